@@ -191,6 +191,15 @@ class Change(Frozen):
     change: Literal["merged", "confirmed", "contested", "withdrawn", "lowered", "raised"]
 
 
+class Missed(Frozen):
+    """A bug that escaped the review, by the user's word. It leaves the verdict as it was."""
+
+    file: str
+    line: int
+    """In the file as it was reviewed."""
+    reason: str
+
+
 class Review(Outcome):
     protocol: Literal["review"] = "review"
     verdict: Literal["waiting", "fail", "contested", "incomplete", "pass"]
@@ -211,6 +220,7 @@ class Review(Outcome):
     follows: str | None = None
     """The last review of the same branch or documents."""
     earlier: tuple[Followed, ...] = ()
+    missed: tuple[Missed, ...] = ()
 
     def markable(self) -> Mapping[str, Sequence[str]]:
         return {claim.id: ("fixed", "dismissed") for claim in (*self.claims, *self.dismissed)}
