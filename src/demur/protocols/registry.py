@@ -10,6 +10,7 @@ OUTCOMES = {
     "debate": "Debate",
     "review": "Review",
     "counter-read": "CounterRead",
+    "judge": "Judgement",
     "post": "Post",
     "trim": "Trim",
 }

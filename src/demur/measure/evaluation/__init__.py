@@ -1,0 +1,1 @@
+"""Measuring panels on changes whose bugs are known."""
