@@ -1,6 +1,6 @@
 """A waiting request as files: `SEAT/NAME.md` to read, `NAME.json` for scripts, `NAME.reply.json` to write.
 
-The name and the page hold nothing that an API seat would not be sent, so neither gives away a case or a label.
+The name and the page hold nothing that an API seat would not be sent, so neither gives its case away.
 A file is replaced or removed only while it still holds what demur wrote.
 """
 
@@ -68,7 +68,7 @@ class RequestFiles:
         return (
             f"# System\n\n{request.system}\n\n# Prompt\n\n{request.prompt}\n\n"
             f"# Reply schema\n\n```json\n{json.dumps(request.reply_schema, indent=2)}\n```\n\n"
-            f"Write your reply, one JSON object that fits the schema, beside this file as {self.name}{REPLY}\n"
+            f"Write your reply, one JSON object in that schema, beside this file as {self.name}{REPLY}\n"
         )
 
 

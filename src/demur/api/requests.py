@@ -71,9 +71,9 @@ def write_requests(project: Project, folder: Path, cases: Iterable[str] | None =
     waiting = list(_waiting(project.store, folder, cases))
     current = {each.name for each in waiting}
     for files in written_in(folder):
-        if files.name not in current and (history := _history(project.store, files.request.case)):
-            if files.request.turn not in {each.turn for each in history.pending()}:
-                files.remove()
+        history = None if files.name in current else _history(project.store, files.request.case)
+        if history and files.request.turn not in {each.turn for each in history.pending()}:
+            files.remove()
     if waiting:
         claim(folder)
     for files in waiting:

@@ -1,26 +1,58 @@
 """`demur answer`."""
 
+import asyncio
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from demur.cli import options
 from demur.cli.results import Results
-from demur.cli.streams import read_stdin
+from demur.cli.streams import read_stdin, say
+from demur.errors import DemurError
+
+if TYPE_CHECKING:
+    from demur.protocols.outcome import Outcome
+
+AT_ONCE = 4
+"""Cases that go on together."""
 
 
 @click.command("answer")
-@click.argument("case")
-@click.argument("file", metavar="FILE|-", type=click.Path(readable=False, allow_dash=True))
-@click.option("--seat", required=True, metavar="SEAT", help="The seat that answers.")
+@click.argument("case", required=False)
+@click.argument("file", metavar="[FILE|-]", required=False, type=click.Path(readable=False, allow_dash=True))
+@click.option("--seat", metavar="SEAT", help="The seat that answers.")
 @click.option("--turn", metavar="KEY", help="The request to answer. Default: the seat's first open one.")
+@click.option(
+    "--requests", type=options.PATH, metavar="DIR", help="Answer every waiting case through this folder."
+)
 @options.results
-def command(case: str, file: str, seat: str, turn: str | None, results: Results) -> int:
+def command(
+    case: str | None,
+    file: str | None,
+    seat: str | None,
+    turn: str | None,
+    requests: Path | None,
+    results: Results,
+) -> int:
     """Give a waiting seat's reply, as JSON in FILE or on standard input, and go on with CASE.
 
     `demur show CASE --format json` lists each request and its schema under `waiting`. A reply that does not
     fit is refused, and the case goes on waiting.
+
+    With --requests and no CASE, it records the replies in DIR, goes on with their cases, and writes each
+    request that waits as DIR/SEAT/NAME.md. Run it until it no longer exits 4.
     """
+    if requests is not None:
+        if any(each is not None for each in (case, file, seat, turn)):
+            raise click.UsageError("--requests answers every case. Leave out CASE, FILE, --seat and --turn.")
+        return _in_bulk(requests, results)
+    if case is None or file is None or seat is None:
+        missing = (
+            "argument 'CASE'" if case is None else "argument 'FILE|-'" if file is None else "option '--seat'"
+        )
+        raise click.UsageError(f"Missing {missing}. Give CASE --seat SEAT FILE, or --requests DIR.")
+
     from demur.api.cases import answer_async
     from demur.cli.running import run_case
     from demur.workspace.files import as_text, read_text
@@ -37,3 +69,52 @@ def command(case: str, file: str, seat: str, turn: str | None, results: Results)
         results,
     )
     return results.outcome(outcome)
+
+
+def _in_bulk(folder: Path, results: Results) -> int:
+    from demur.api.project import Project
+    from demur.api.requests import answered_cases, take_replies, write_requests
+    from demur.cli.running import until_signalled
+    from demur.cli.signals import Interrupted
+    from demur.reports.requests import blocks
+
+    if results.form in ("sarif", "github"):
+        raise DemurError(f"--format {results.form} shows one case's findings. Use text, markdown or json.")
+    project = Project(None, results.config, results.store)
+    try:
+        taken = until_signalled(take_replies(project, folder))
+        for problem in taken.problems:
+            say(f"demur: {problem}")
+        went_on = until_signalled(_go_on(answered_cases(project), results))
+    except KeyboardInterrupt:
+        raise Interrupted(
+            f"The replies are kept. For cases to resume, run: demur list{results.flags}"
+        ) from None
+    waiting = write_requests(project, folder)
+    outcomes = [each for each in went_on if each]
+    data = {
+        "recorded": taken.recorded,
+        "problems": taken.problems,
+        "cases": [each.model_dump(include={"case", "protocol", "title", "verdict"}) for each in outcomes],
+        "waiting": waiting,
+    }
+    results.facts(data, blocks(taken.recorded, outcomes, waiting, str(folder), results.flags))
+    codes = {each.exit_code if each else 3 for each in went_on}
+    return 4 if waiting else next((code for code in (1, 3) if code in codes), 0)
+
+
+async def _go_on(cases: list[str], results: Results) -> "list[Outcome | None]":
+    """None for a case that could not go on."""
+    from demur.api.cases import resume_async
+
+    room = asyncio.Semaphore(AT_ONCE)
+
+    async def resume(case: str) -> "Outcome | None":
+        async with room:
+            try:
+                return await resume_async(case, config=results.config, store=results.store)
+            except DemurError as error:
+                say(f"demur: case {case} could not go on: {error}")
+                return None
+
+    return await asyncio.gather(*map(resume, cases))
