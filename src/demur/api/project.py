@@ -6,8 +6,8 @@ Everything that can be wrong with a request is found before its case opens, so b
 import asyncio
 import math
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any
 
 from demur.api.reuse import fingerprint, made_here, signed, twin_of
 from demur.cases.budget import Budget
-from demur.cases.calls import Calls
+from demur.cases.calls import Calls, Lines
 from demur.cases.entries import Opened
 from demur.cases.floor import LiveFloor
 from demur.cases.history import History
@@ -53,6 +53,16 @@ class Terms:
     max_cost: float | None = None
     origin: Origin | None = None
     """Where the subject may be read again."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What a case is given by the batch that it belongs to."""
+
+    seats: Mapping[str, Seat]
+    scripted: Collection[str]
+    lines: Lines
+    budget: Budget
 
 
 class Project:
@@ -105,14 +115,17 @@ class Project:
 class Sitting:
     """Seats that are built and checked, and ready to open a case or go on with one."""
 
-    def __init__(self, project: Project, terms: Terms) -> None:
+    def __init__(self, project: Project, terms: Terms, shared: Shared | None = None) -> None:
         self._store, self._terms = project.store, terms
+        self._budget = shared.budget if shared else None
         own = [each.api_key_env for each in terms.seats.values() if each.api_key_env]
         key_names = (*project.config.key_names, *own)
-        self.seats = {name: build_seat(name, each, key_names) for name, each in terms.seats.items()}
-        self.warnings = (*project.config.warnings, *_budget_warnings(terms.max_cost, self.seats))
+        built, scripted = (shared.seats, shared.scripted) if shared else ({}, ())
+        self.seats = {n: built.get(n) or build_seat(n, each, key_names) for n, each in terms.seats.items()}
+        called = {name: seat for name, seat in self.seats.items() if name not in scripted}
+        self.warnings = (*project.config.warnings, *budget_warnings(terms.max_cost, called))
         self._secrets = secret_values(key_names)
-        self.calls = Calls(self.seats, self._secrets)
+        self.calls = Calls(self.seats, self._secrets, shared.lines if shared else None, scripted)
         self._workspace = Workspace(project.store.vault, terms.checks, key_names, origin=terms.origin)
 
     async def prepare(self) -> None:
@@ -163,12 +176,21 @@ class Sitting:
             self._store.remember(fingerprint(opened), record.case)
             return await run(record, self.floor(record, progress))
 
-    def floor(self, record: Record, progress: Listener | None) -> LiveFloor:
+    def floor(self, record: Record, progress: Listener | None, lenders: Sequence[str] = ()) -> LiveFloor:
         history = History(record.entries)
         if progress:
             progress(Progress(record.case, "opened", detail=history.opened.title))
-        spent = history.spent()
-        return LiveFloor(record, self.calls, self._workspace, Budget(self._terms.max_cost, spent), progress)
+        budget = self._budget or Budget(self._terms.max_cost, history.spent())
+        lending = self._lending([*history.opened.lenders, *lenders])
+        return LiveFloor(record, self.calls, self._workspace, budget, progress, lending)
+
+    def _lending(self, cases: Sequence[str]) -> list[History]:
+        """A case that is gone, damaged or another machine's lends nothing."""
+        histories = []
+        for case in dict.fromkeys(cases):
+            with suppress(DemurError):
+                histories.append(History(self._store.read(case)))
+        return [each for each in histories if made_here(each.opened)]
 
 
 def select(paths: Sequence[PathLike], text: str | bytes | None, **choice: Any) -> Selection:
@@ -182,7 +204,7 @@ def listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _budget_warnings(limit: float | None, seats: Mapping[str, Seat]) -> list[str]:
+def budget_warnings(limit: float | None, seats: Mapping[str, Seat]) -> list[str]:
     if limit is None:
         return []
     if not (math.isfinite(limit) and limit >= 0):

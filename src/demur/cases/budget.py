@@ -21,6 +21,8 @@ class Allowance:
 class Budget:
     def __init__(self, limit: float | None, spent: float = 0.0) -> None:
         self.limit, self.spent = limit, spent
+        self.ran_out = False
+        """Whether a call has been refused."""
         self._set_aside: list[Allowance] = []
         self._settled = asyncio.Event()
 
@@ -59,6 +61,7 @@ class Budget:
         for tokens in (*range(wanted, least, -500), least):
             if (seat.price(input_tokens, tokens) or 0.0) <= self._left():
                 return tokens
+        self.ran_out = True
         raise SeatError(
             "budget",
             f"the budget of ${self.limit:g} does not cover this call (${self.spent:.4f} spent). "

@@ -1,7 +1,8 @@
 """Calling seats: within each one's time and concurrency, and with no key in what comes back."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from demur.cases.draft import Draft
 from demur.cases.replies import readable
@@ -10,25 +11,37 @@ from demur.evidence.parts import estimate_tokens
 from demur.seats.seat import MAX_REPLY_BYTES, Answer, Lookup, Request, Seat, SeatError
 
 LASTING = ("not_logged_in", "usage_limit", "bad_model", "unknown_flag")
-"""After one of these, a seat is not called again in the same run."""
+"""After one of these, a seat is not called again in the same case."""
 
-Queues = dict[str, asyncio.Semaphore]
+
+@dataclass
+class Lines:
+    """What is known of seats that may sit on several cases at once."""
+
+    queues: dict[str, asyncio.Semaphore] = field(default_factory=dict)
+    prepared: dict[Seat, asyncio.Future[None]] = field(default_factory=dict)
+    refused: dict[Seat, SeatError] = field(default_factory=dict)
+    """A usage limit is not here, since it may have lifted by the next case."""
 
 
 class Calls:
     def __init__(
-        self, seats: Mapping[str, Seat], secrets: Sequence[str], queues: Queues | None = None
+        self,
+        seats: Mapping[str, Seat],
+        secrets: Sequence[str],
+        lines: Lines | None = None,
+        scripted: Collection[str] = (),
     ) -> None:
-        self.seats = seats
+        self.seats, self.scripted = seats, scripted
         self._secrets = secrets
-        self._queues = {} if queues is None else queues
-        self._prepared: dict[str, asyncio.Future[None]] = {}
+        self._lines = lines or Lines()
         self._out: dict[str, SeatError] = {}
 
     async def prepare(self, name: str) -> None:
-        if name not in self._prepared:
-            self._prepared[name] = asyncio.ensure_future(self.seats[name].prepare())
-        await self._prepared[name]
+        seat, prepared = self.seats[name], self._lines.prepared
+        if seat not in prepared or prepared[seat].cancelled():
+            prepared[seat] = asyncio.ensure_future(seat.prepare())
+        await prepared[seat]
 
     async def close(self) -> None:
         await asyncio.gather(*(seat.close() for seat in self.seats.values()), return_exceptions=True)
@@ -37,9 +50,9 @@ class Calls:
         """`started` is told when the seat's queue lets the call go out."""
         seat = self.seats[request.seat]
         await self.prepare(seat.name)
-        async with self._queues.setdefault(seat.queue, asyncio.Semaphore(seat.concurrency)):
-            if seat.name in self._out:
-                raise self._out[seat.name]
+        async with self._lines.queues.setdefault(seat.queue, asyncio.Semaphore(seat.concurrency)):
+            if out := self._out.get(seat.name) or self._lines.refused.get(seat):
+                raise SeatError(out.cause, str(out))
             started()
             try:
                 return self.cleaned(await _in_time(seat, request), request)
@@ -47,6 +60,8 @@ class Calls:
                 safe = SeatError(error.cause, mask_keys(readable(str(error)), self._secrets))
                 if error.cause in LASTING:
                     self._out[seat.name] = safe
+                    if error.cause != "usage_limit":
+                        self._lines.refused[seat] = safe
                 raise safe from None
 
     def draft(self, tell: Callable[[str], None]) -> Draft:

@@ -25,6 +25,8 @@ class Opened(Stamped):
     checks: dict[str, dict[str, Any]] = Field(default_factory=dict)
     max_cost: float | None = None
     warnings: tuple[str, ...] = ()
+    lenders: tuple[str, ...] = ()
+    """Cases whose answers this one takes, where it would send the same seat the same request."""
     signature: str = ""
     """Shows that this machine wrote the seats and checks, which is what lets `resume` run them."""
 
@@ -52,7 +54,7 @@ class Asked(Stamped):
     later: bool = False
     """Whether it waits for `demur answer`."""
     free: bool = False
-    """Whether the answer is the user's own say, which counts as no call."""
+    """Whether the answer is the user's own say or a script's, which counts as no call."""
 
 
 class Answered(Stamped):
@@ -66,6 +68,8 @@ class Answered(Stamped):
     problem: str | None = None
     on_trust: bool = False
     """Whether the seat could have read another's sealed reply from the disk."""
+    borrowed_from: str | None = None
+    """The case that made the call. The answer's tokens, cost and seconds were spent there."""
 
 
 class Failed(Stamped):

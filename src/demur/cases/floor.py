@@ -14,6 +14,7 @@ from demur.cases.budget import Budget
 from demur.cases.calls import Calls
 from demur.cases.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
 from demur.cases.history import History
+from demur.cases.lending import Loans
 from demur.cases.process import attached
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.record import Record
@@ -103,13 +104,20 @@ class Replay:
 
 class LiveFloor(Replay):
     def __init__(
-        self, record: Record, calls: Calls, workspace: Workspace, budget: Budget, listener: Listener | None
+        self,
+        record: Record,
+        calls: Calls,
+        workspace: Workspace,
+        budget: Budget,
+        listener: Listener | None,
+        lenders: Sequence[History] = (),
     ) -> None:
         super().__init__(History(record.entries))
         self._record, self._calls, self._workspace, self._budget = record, calls, workspace, budget
         self._listener = listener
         self._seal = Seal(self._write)
-        self._on_disk = set(self.history.spoken)
+        self._loans = Loans(self.history.opened, lenders)
+        self._on_disk = self.history.spoken | self._loans.seats
         """The seats whose sealed replies can be read from the disk."""
 
     def so_far(self, outcome: Outcome) -> None:
@@ -138,6 +146,11 @@ class LiveFloor(Replay):
 
     async def _hear(self, turn: Turn[Any]) -> None:
         seat, request = self._calls.seats[turn.seat], self._request(turn)
+        if loan := self._loans.answer_to(request, explores=seat.explores):
+            self._asked(request, later=False)
+            self._keep(loan, telling=True)
+            self._tell("finished", turn)
+            return
         self._seal.asking(seat.name, reads_disk=seat.reads_disk and not seat.answers_later)
         if seat.answers_later:
             if turn.key not in self.history.asked:
@@ -159,7 +172,7 @@ class LiveFloor(Replay):
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
                 trail = Trail(lambda cost: self._budget.extend(allowance, cost))
                 request = replace(request, max_output_tokens=allowance.output_tokens, trail=trail)
-                self._asked(request, later=False)
+                self._asked(request, later=False, free=seat.name in self._calls.scripted)
                 try:
                     answer = await self._calls.call(request, start)
                 except SeatError as error:

@@ -1,7 +1,7 @@
 """A record's entries, read as the state of its case. Nothing that is sealed gets out of here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from demur.cases.entries import (
     Answered,
@@ -96,7 +96,17 @@ class History:
 
     def spent(self) -> float:
         """What the turns so far are known to have cost."""
-        return sum(answer.cost or 0.0 for turn in self.asked if (answer := self._answer_to(turn)))
+        own = (turn for turn in self.asked if not self._lender_of(turn))
+        return sum(answer.cost or 0.0 for turn in own if (answer := self._answer_to(turn)))
+
+    def _lender_of(self, turn: str) -> str | None:
+        return self.answered[turn].borrowed_from if turn in self.answered else None
+
+    def lendable(self) -> list[tuple[Asked, Answered]]:
+        """The unsealed answers that could be used, and those that a repair turn made good."""
+        shown = {k: v for k, v in self.answered.items() if k not in self._hidden and k not in self.failed}
+        usable = {turn for turn, each in shown.items() if each.reply is not None}
+        return [(self.asked[turn], each) for turn, each in shown.items() if {turn, f"{turn}/repair"} & usable]
 
     def exploring_warnings(self) -> list[str]:
         """A seat that meets its own caps has explored. One that is stopped from outside may not have."""
@@ -110,8 +120,8 @@ class History:
             return self.answered[turn].answer
         return self.failed[turn].so_far if turn in self.failed else None
 
-    def usage(self) -> Usage:
-        return total(map(self._usage_of, self.asked.values()))
+    def usage(self, without: Collection[str] = ()) -> Usage:
+        return total(self._usage_of(each) for each in self.asked.values() if each.turn not in without)
 
     def usage_by_kind(self) -> dict[str, Usage]:
         kinds = defaultdict(list)
@@ -120,7 +130,7 @@ class History:
         return {kind: total(usages) for kind, usages in kinds.items()}
 
     def _usage_of(self, asked: Asked) -> Usage:
-        if asked.free:
+        if asked.free or self._lender_of(asked.turn):
             return Usage()
         if answered := self.answered.get(asked.turn):
             answer = answered.answer
@@ -171,6 +181,7 @@ class History:
             problem=problem,
             lookups=tuple(LookedUp(**dict(each)) for each in answer.lookups) if answer else (),
             limit=answer.limit if answer else None,
+            borrowed_from=self._lender_of(asked.turn),
         )
 
 

@@ -57,6 +57,10 @@ class Store:
         return self.root / "git"
 
     @property
+    def index(self) -> Path:
+        return self._cases / INDEX
+
+    @property
     def _cases(self) -> Path:
         return self.root / "cases"
 

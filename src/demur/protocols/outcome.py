@@ -120,6 +120,8 @@ class Exchange(Frozen):
     """Empty while the turn is sealed."""
     limit: str | None = None
     """The cap that ended the lookups: calls, bytes, context, time or budget."""
+    borrowed_from: str | None = None
+    """The case in which this very request was answered and paid for."""
 
 
 class Transcript(Frozen):

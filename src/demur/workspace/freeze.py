@@ -16,8 +16,9 @@ from demur.workspace.bases import default_base, named_base
 from demur.workspace.comparing import diff_between
 from demur.workspace.documents import name_of, read_documents
 from demur.workspace.files import read_bytes
-from demur.workspace.git import GitError, printable
+from demur.workspace.git import printable
 from demur.workspace.repository import Repository
+from demur.workspace.visits import Visits
 
 DIFF_SUFFIXES = (".diff", ".patch")
 PROSE_SUFFIXES = (".md", ".markdown", ".rst", ".adoc")
@@ -39,14 +40,22 @@ class Selection(Frozen):
     uncommitted: bool = False
 
 
-def freeze(selection: Selection, *, cwd: Path, vault: Path, known_secrets: Sequence[str] = ()) -> Subject:
+def freeze(
+    selection: Selection,
+    *,
+    cwd: Path,
+    vault: Path,
+    known_secrets: Sequence[str] = (),
+    visits: Visits | None = None,
+) -> Subject:
+    visits = visits or Visits(vault)
     _refuse_two_choices(selection)
     try:
         if selection.text is not None:
-            return _freeze_text(selection.text, cwd, vault, known_secrets)
+            return _freeze_text(selection.text, cwd, visits, known_secrets)
         if selection.paths:
-            return _freeze_paths([cwd / path for path in selection.paths], cwd, vault, known_secrets)
-        repository = Repository.open(cwd, vault)
+            return _freeze_paths([cwd / path for path in selection.paths], cwd, visits, known_secrets)
+        repository = visits.repository(cwd, or_bare=selection.commit is not None)
         if selection.commit is not None:
             title, snapshot, unread = _commit(repository, selection.commit)
         else:
@@ -113,9 +122,9 @@ def _commit(repository: Repository, name: str) -> tuple[str, Snapshot, list[Skip
     return f"commit {commit[:7]}{against}: {summary}", snapshot.model_copy(update={"commit": commit}), []
 
 
-def _freeze_text(text: str, cwd: Path, vault: Path, secrets: Sequence[str]) -> Subject:
+def _freeze_text(text: str, cwd: Path, visits: Visits, secrets: Sequence[str]) -> Subject:
     title = "standard input"
-    here = _surroundings(cwd, vault)
+    here = visits.surroundings(cwd)
     if looks_like_diff(text):
         snapshot = here and _with_diff(*here, text.encode(errors="replace"))
         return subject_from_diff(text, title=title, snapshot=snapshot, known_secrets=secrets)
@@ -125,13 +134,13 @@ def _freeze_text(text: str, cwd: Path, vault: Path, secrets: Sequence[str]) -> S
     )
 
 
-def _freeze_paths(paths: list[Path], cwd: Path, vault: Path, secrets: Sequence[str]) -> Subject:
+def _freeze_paths(paths: list[Path], cwd: Path, visits: Visits, secrets: Sequence[str]) -> Subject:
     # Each file is read once, since it may be a pipe.
     contents = {path: read_bytes(path, "file") for path in paths if not path.is_dir()}
     diffs = {path: data for path, data in contents.items() if _is_diff(path, data)}
     if diffs and len(set(paths)) > 1:
         raise DemurError(f"{next(iter(diffs))} is a diff, and a diff is reviewed alone. Name only that file.")
-    here = _surroundings(cwd, vault)
+    here = visits.surroundings(cwd)
     top = here[0].root if here else cwd
     names = [name_of(path, top) for path in paths]
     title = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
@@ -151,15 +160,6 @@ def _is_diff(path: Path, data: bytes) -> bool:
     if (suffix := path.suffix.lower()) in DIFF_SUFFIXES + PROSE_SUFFIXES:
         return suffix in DIFF_SUFFIXES
     return looks_like_diff(decode_diff(data) or "")
-
-
-def _surroundings(cwd: Path, vault: Path) -> tuple[Repository, str] | None:
-    """The repository and its working tree. Files and standard input can be reviewed without them."""
-    try:
-        repository = Repository.open(cwd, vault)
-        return repository, repository.working_tree()[0]
-    except GitError:
-        return None
 
 
 def _with_diff(repository: Repository, tree: str, diff: bytes) -> Snapshot | None:

@@ -1,0 +1,99 @@
+"""The options and the progress bar of the commands that run many cases."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from demur.cli.options import PATH, together
+from demur.cli.streams import can_draw, say
+
+if TYPE_CHECKING:
+    from demur.api.batch.jobs import Done
+
+
+def _limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
+    limits = {}
+    for each in given:
+        name, _equals, most = (part.strip() for part in each.rpartition("="))
+        if not (name and most.isdecimal() and len(most) < 9 and int(most)):
+            raise click.BadParameter(f"{each!r} is no limit. Write it like openai=4.")
+        limits[name] = int(most)
+    return limits
+
+
+batch_options = together(
+    click.option(
+        "--jobs",
+        "-j",
+        type=click.IntRange(1, 1000),
+        default=8,
+        metavar="N",
+        help="Cases at once. Default: 8.",
+    ),
+    click.option(
+        "--max-cost", type=float, metavar="USD", help="The most that this run spends, over all its cases."
+    ),
+    click.option(
+        "--limit",
+        "limits",
+        multiple=True,
+        callback=_limits,
+        metavar="PROVIDER=N",
+        help="Calls at once to a provider or a seat, over all cases. Repeatable.",
+    ),
+    click.option("--temporal", metavar="ADDRESS", help="Run on the workers of this Temporal server."),
+    click.option(
+        "--requests",
+        type=PATH,
+        metavar="DIR",
+        help="Take external seats' replies from this folder, and write their requests to it.",
+    ),
+)
+"""Gives `jobs`, `max_cost`, `limits` (a dict), `temporal` and `requests`."""
+
+
+class _Count:
+    def __init__(self) -> None:
+        self.states: Counter[str] = Counter()
+        self.cost = 0.0
+
+    def add(self, done: "Done") -> str:
+        """The run so far, in a few words."""
+        self.states[done.state] += 1
+        self.cost += done.usage.cost or 0.0
+        words = [f"{count} {state}" for state, count in self.states.items() if state != "closed"]
+        return ", ".join([*words, *([f"${self.cost:.2f}"] if self.cost else [])])
+
+
+@contextmanager
+def progress_bar(total: int) -> "Iterator[Callable[[Done], None]]":
+    """A bar on a terminal, and a line for each job anywhere else."""
+    count, began = _Count(), time.monotonic()
+
+    def line(done: "Done") -> None:
+        count.add(done)
+        words = f"{done.id}: {done.state}" + (f": {done.reason}" if done.reason else "")
+        say(f"[{count.states.total()}/{total}, {time.monotonic() - began:.0f} s] {' '.join(words.split())}")
+
+    if not can_draw(sys.stderr):
+        yield line
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
+    bar = Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False
+    )
+    task = bar.add_task("", total=total)
+    bar.start()
+    try:
+        yield lambda done: bar.update(task, advance=1, description=count.add(done))
+    finally:
+        with suppress(OSError):
+            bar.stop()
