@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from demur.api.misses import add_miss
 from demur.api.project import PathLike, Project
 from demur.cases.entries import Marked
 from demur.cases.history import History
@@ -12,6 +13,7 @@ from demur.errors import DemurError
 from demur.evidence.masking import mask
 from demur.protocols.outcome import Outcome
 from demur.protocols.prompting import listing
+from demur.protocols.review.outcome import MISSED, Missed, Review
 from demur.workspace.environment import secret_values
 
 LONGEST_REASON = 2000
@@ -20,18 +22,30 @@ LONGEST_REASON = 2000
 def mark(
     case: str,
     id: str,  # noqa: A002 (the word of the command and of the outcome)
-    mark: Literal["fixed", "dismissed", "changed", "unchanged"],
+    mark: Literal["fixed", "dismissed", "changed", "unchanged", "missed"],
     *,
     reason: str | None = None,
     store: PathLike | None = None,
     cwd: PathLike | None = None,
 ) -> Outcome:
-    """Say what became of a finding, and get the outcome as it now stands. The last mark on an id holds."""
+    """Say what became of a finding, and get the outcome as it now stands. The last mark on an id holds.
+
+    `missed` records a bug that escaped a review: the id is its `FILE:LINE`, and `reason` says what is wrong.
+    """
+    if mark.strip().lower() == MISSED:
+        return mark_missed(Project(cwd, store=store), case, id, reason)[0]
     cases = Project(cwd, store=store).store
+    return add_mark(cases, cases.find(case), id, mark, _said(reason) or None)
+
+
+def mark_missed(project: Project, case: str, place: str, reason: str | None) -> tuple[Review, Missed]:
+    return add_miss(project.store, project.store.find(case), place, _said(reason), project.cwd)
+
+
+def _said(reason: str | None) -> str:
     if len(reason or "") > LONGEST_REASON:
         raise DemurError(f"the reason is over {LONGEST_REASON:,} characters. Give a sentence or two.")
-    said = mask(readable(reason or ""), secret_values(()))[0].strip()
-    return add_mark(cases, cases.find(case), id, mark, said or None)
+    return mask(readable(reason or ""), secret_values(()))[0].strip()
 
 
 def add_mark(cases: Store, case: str, name: str, word: str, reason: str | None) -> Outcome:

@@ -27,6 +27,7 @@ def report(review: Review, view: View) -> Report:
     contested = [claim for claim in ordered if claim.status == "contested"]
     reproduced = [claim for claim in ordered if claim.reproduced and claim in (*standing, *contested)]
     body = [
+        *_missed(review),
         *section("Reproduced", [_claim(claim, review, view) for claim in reproduced]),
         *section("Still failing", [proofs.failing(each, view) for each in proofs.still_failing(review)]),
         *section("Findings", [_claim(claim, review, view) for claim in standing if not claim.reproduced]),
@@ -43,7 +44,12 @@ def report(review: Review, view: View) -> Report:
     ]
     headline, advice = _lead(review, standing, contested)
     fixed = sum(each.rerun is not None and each.rerun.result == "fixed" for each in review.earlier)
-    asides = ((len(reproduced), "reproduced"), (fixed, "fixed"), (len(review.dismissed), "dismissed"))
+    asides = (
+        (len(reproduced), "reproduced"),
+        (fixed, "fixed"),
+        (len(review.dismissed), "dismissed"),
+        (len(review.missed), "missed"),
+    )
     if aside := ", ".join(f"{number} {word}" for number, word in asides if number):
         headline += f" ({aside})"
     return Report(headline, [Paragraph(" ".join(advice))] if advice else [], body)
@@ -129,6 +135,17 @@ def _gaps(review: Review) -> str:
     if not review.closed:
         return "The review has not finished."
     return f"The review is incomplete: see the {'notice above' if review.notice else 'warnings'}."
+
+
+def _missed(review: Review) -> list[Block]:
+    if not review.missed:
+        return []
+    lines: list[Text] = [[literal(f"{each.file}:{each.line}"), f" {each.reason}"] for each in review.missed]
+    said: Text = [
+        Span("Escaped this review,", "warn"),
+        " as marked after it closed. The verdict is as it was.",
+    ]
+    return section("Missed", [Paragraph(said), Bullets(lines)])
 
 
 def _earlier(review: Review, view: View) -> list[Block]:

@@ -6,22 +6,46 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
+from demur.errors import DemurError
 
 
 @click.command("mark")
 @click.argument("case")
-@click.argument("name", metavar="ID")
-@click.argument("word", metavar="fixed|dismissed|changed|unchanged")
+@click.argument("name", metavar="[ID", required=False)
+@click.argument("word", metavar="fixed|dismissed|changed|unchanged]", required=False)
+@click.option(
+    "--missed", metavar="FILE:LINE", help="A bug that the review missed. Say what is wrong in place of ID."
+)
 @click.option("--reason", metavar="TEXT", help="Why, for the record. No seat is shown it.")
 @options.results
-def command(case: str, name: str, word: Any, reason: str | None, results: Results) -> int:
+def command(
+    case: str, name: str | None, word: Any, missed: str | None, reason: str | None, results: Results
+) -> int:
     """Mark the finding or objection ID, such as C1 or O1, of the closed CASE. CASE may be `latest`.
 
     A dismissed finding stops counting toward the verdict, and stays out of later reviews of the branch while
     its code is unchanged. A fixed one counts until you review again. The last mark on a finding holds.
 
     On a counter-read's objection, `changed` or `unchanged` corrects whether it changed the outcome.
+
+    With --missed, it records a bug that escaped a review, and makes it a case for `demur eval`.
+
+    \b
+    Examples:
+      demur mark latest C2 dismissed --reason "Callers never pass an empty list."
+      demur mark latest --missed src/pay.py:42 "A refund is counted twice."
     """
+    if missed is not None:
+        if word is not None or (name and reason):
+            raise DemurError('--missed takes one description. Put it in quotes: --missed FILE:LINE "..."')
+        return _missed(case, missed, name or reason, results)
+    if name is None or word is None:
+        raise DemurError(
+            'say what to mark. Give an id and a mark, such as C1 fixed, or --missed FILE:LINE "..."'
+        )
+    if word.strip().lower() == "missed":
+        return _missed(case, name, reason, results)
+
     from demur.api.marks import mark
     from demur.reports.blocks import Paragraph, literal
 
@@ -35,4 +59,30 @@ def command(case: str, name: str, word: Any, reason: str | None, results: Result
         ]
     )
     results.facts({"case": outcome.case, **made.model_dump(), "verdict": outcome.verdict}, [said])
+    return 0
+
+
+def _missed(case: str, place: str, reason: str | None, results: Results) -> int:
+    from demur.api.marks import mark_missed
+    from demur.api.misses import missed_file
+    from demur.api.project import Project
+    from demur.reports.blocks import Command, Paragraph, literal
+    from demur.workspace.git import printable
+
+    project = Project(None, store=results.store)
+    review, miss = mark_missed(project, case, place, reason)
+    where, file = f"{miss.file}:{miss.line}", printable(str(missed_file(project.store)))
+    said = [
+        "Case ",
+        literal(review.case),
+        " missed ",
+        literal(where),
+        f". Its verdict stays {review.verdict}.",
+    ]
+    kept = ["It is an eval case in ", literal(file), ". To see which panel finds it:"]
+    facts = {"case": review.case, "id": where, "mark": "missed", **miss.model_dump()}
+    results.facts(
+        facts | {"verdict": review.verdict, "eval_cases": file},
+        [Paragraph(said), Command(kept, f"demur eval{results.flags}")],
+    )
     return 0

@@ -18,6 +18,8 @@ Fate = Literal["raised_again", "not_raised", "code_gone", "not_read", "fixed", "
 
 SEVERITIES: tuple[Severity, ...] = ("blocker", "major", "minor")
 STANDING: tuple[Status, ...] = ("independent", "confirmed", "unchallenged")
+MISSED = "missed"
+"""The mark whose id is FILE:LINE, and no claim's."""
 
 
 def reaches(severity: Severity, fail_on: FailOn) -> bool:
@@ -200,6 +202,11 @@ class Missed(Frozen):
     reason: str
 
 
+def _missed(mark: Mark) -> Missed:
+    file, _, line = mark.id.rpartition(":")
+    return Missed(file=file, line=int(line), reason=mark.reason or "")
+
+
 class Review(Outcome):
     protocol: Literal["review"] = "review"
     verdict: Literal["waiting", "fail", "contested", "incomplete", "pass"]
@@ -234,11 +241,16 @@ class Review(Outcome):
 
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         """A claim marked fixed still counts, since only another review can show that it is."""
+        missed = tuple({each.id: _missed(each) for each in marks if each.mark == MISSED}.values())
+        marks = [each for each in marks if each.mark != MISSED]
+        if not marks:
+            return self.model_copy(update={"missed": missed})
         last = {each.id: each for each in marks}
         ordered = in_order((*self.claims, *self.dismissed))
         every = [claim.model_copy(update={"mark": last.get(claim.id, claim.mark)}) for claim in ordered]
         update = {
             "marks": tuple(marks),
+            "missed": missed,
             "claims": tuple(claim for claim in every if claim.marked != "dismissed"),
             "dismissed": tuple(claim for claim in every if claim.marked == "dismissed"),
         }

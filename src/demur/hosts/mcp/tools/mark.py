@@ -19,11 +19,14 @@ HINTS = ToolAnnotations(
 async def mark(
     context: ToolContext,
     case: Annotated[Case, Field(min_length=1)],
-    claim: Annotated[str, Field(description="The claim's or objection's id.")],
+    claim: Annotated[str, Field(description="The claim's or objection's id; FILE:LINE for `missed`.")],
     mark: Annotated[
-        Literal["fixed", "dismissed", "changed", "unchanged"], Field(description="What became of it.")
+        Literal["fixed", "dismissed", "changed", "unchanged", "missed"],
+        Field(description="What became of it."),
     ],
-    reason: Annotated[str, Field(description="Why, in a sentence or two. Needed to dismiss.")] = "",
+    reason: Annotated[
+        str, Field(description="Why, in a sentence or two. Needed for `dismissed` and `missed`.")
+    ] = "",
     cwd: Cwd = "",
 ) -> str:
     """Record what became of a finding in a closed case. No model is called.
@@ -33,9 +36,13 @@ async def mark(
     only what you have shown to be wrong or the user has waived, and tell the user.
 
     `changed`, `unchanged`: corrects whether a counter-read's objection changed the outcome.
+
+    `missed`: a real bug escaped this review, at that line as it was reviewed. It becomes an eval case.
     """
     if mark == "dismissed" and not reason.strip():
         raise DemurError("a dismissal stays in the record for the user to judge. Give a `reason`.")
+    if mark == "missed" and not reason.strip():
+        raise DemurError("a missed bug needs its description. Give a `reason`.")
     reading = Call(context, cwd).reading
     outcome = await asyncio.to_thread(marks.mark, case, claim, mark, reason=reason or None, **reading)
     return "\n".join([f"Marked {claim.strip()} {mark}.", *results.facts(outcome)])
