@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from demur.cases.draft import Draft
@@ -22,6 +23,8 @@ class Lines:
     prepared: dict[Seat, asyncio.Future[None]] = field(default_factory=dict)
     refused: dict[Seat, SeatError] = field(default_factory=dict)
     """A usage limit is not here, since it may have lifted by the next case."""
+    gate: Callable[[Seat], AbstractAsyncContextManager[object]] = nullcontext
+    """A limit that other processes share. A call passes it after its seat's queue."""
 
 
 class Calls:
@@ -50,7 +53,8 @@ class Calls:
         """`started` is told when the seat's queue lets the call go out."""
         seat = self.seats[request.seat]
         await self.prepare(seat.name)
-        async with self._lines.queues.setdefault(seat.queue, asyncio.Semaphore(seat.concurrency)):
+        queue = self._lines.queues.setdefault(seat.queue, asyncio.Semaphore(seat.concurrency))
+        async with queue, self._lines.gate(seat):
             if out := self._out.get(seat.name) or self._lines.refused.get(seat):
                 raise SeatError(out.cause, str(out))
             started()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from demur.api.batch.jobs import Done
 
 
-def _limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
+def parse_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
     limits = {}
     for each in given:
         name, _equals, most = (part.strip() for part in each.rpartition("="))
@@ -42,7 +42,7 @@ batch_options = together(
         "--limit",
         "limits",
         multiple=True,
-        callback=_limits,
+        callback=parse_limits,
         metavar="PROVIDER=N",
         help="Calls at once to a provider or a seat, over all cases. Repeatable.",
     ),

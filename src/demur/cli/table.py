@@ -9,6 +9,7 @@ COMMANDS = {
     "counter-read": "Ask one reader for its one objection, in two rounds at most.",
     "trim": "Have an Improver and a Critic keep CLAUDE.md short and true.",
     "debate": "Have seats argue a question, with you in the chair.",
+    "worker": "Run a batch's or an eval's cases for a Temporal server.",
     "show": "Print a case's report, or its whole exchange.",
     "list": "List the cases: what is running, and what needs attention.",
     "resume": "Go on with an interrupted case, repeating no call.",

@@ -65,7 +65,7 @@ class Venue:
         self._limits = _checked(limits, list(project.config.seats))
         self._room = asyncio.Semaphore(at_once)
         self._preparing = asyncio.Lock()
-        self._lines = Lines()
+        self.lines = Lines()
         self._seats: dict[tuple[str, SeatSettings], Seat] = {}
         self._visits = Visits(project.store.vault)
         self._secrets = secret_values(project.config.key_names)
@@ -91,7 +91,7 @@ class Venue:
         terms = Terms(
             {**seats, **{name: each.settings for name, each in scripted.items()}}, max_cost=self.budget.limit
         )
-        return Sitting(self.project, terms, Shared({**built, **scripted}, scripted, self._lines, self.budget))
+        return Sitting(self.project, terms, Shared({**built, **scripted}, scripted, self.lines, self.budget))
 
     async def hold(
         self,
@@ -140,10 +140,7 @@ class Venue:
     def _built(self, name: str, settings: SeatSettings) -> Seat:
         if (name, settings) not in self._seats:
             seat = build_seat(name, settings, self.project.config.key_names)
-            provider = (settings.model or "command").partition(":")[0].strip().lower()
-            limited = next((each for each in (name.lower(), provider) if each in self._limits), None)
-            # Embedded models take turns, whatever the limit.
-            if limited and provider != "local":
+            if limited := limit_on(seat, self._limits):
                 seat.queue, seat.concurrency = f"limit {limited}", self._limits[limited]
             self._seats[name, settings] = seat
         return self._seats[name, settings]
@@ -174,6 +171,13 @@ class Venue:
                 if made_here(history.opened) and _key(history.opened) == key:
                     return history
         return None
+
+
+def limit_on(seat: Seat, limits: Mapping[str, int]) -> str | None:
+    """The seat's own limit, or else its provider's. Embedded models take turns, whatever the limit."""
+    provider = (seat.settings.model or "command").partition(":")[0].strip().lower()
+    limited = next((each for each in (seat.name.lower(), provider) if each in limits), None)
+    return None if provider == "local" else limited
 
 
 async def _go_on(sitting: Sitting, record: Record, lenders: Sequence[str]) -> Outcome:

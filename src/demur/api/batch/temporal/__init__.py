@@ -1,0 +1,11 @@
+"""A run's jobs on several machines: Temporal hands them out, and the shared store holds all else.
+
+The check below comes before any file here imports Temporal's library.
+"""
+
+from importlib.util import find_spec
+
+from demur.errors import DemurError
+
+if find_spec("temporalio") is None:
+    raise DemurError("--temporal needs an extra. Run: pip install 'demur[temporal]'")
