@@ -16,7 +16,7 @@ class Share(Frozen):
     high: float
 
 
-def share(count: int, total: int) -> Share | None:
+def share(count: float, total: int) -> Share | None:
     """None of nothing: that is no share of zero."""
     if not total:
         return None

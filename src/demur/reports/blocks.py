@@ -35,6 +35,8 @@ class Command(NamedTuple):
 class Code(NamedTuple):
     text: str
     first_line: int | None = None
+    svg: str | None = None
+    """The same as a picture, for a page. It is shown as an image, in which nothing can run."""
 
 
 class Bullets(NamedTuple):

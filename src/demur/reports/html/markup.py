@@ -1,6 +1,7 @@
 """Blocks as HTML. All text goes through `escaped` or `name`, and none ever becomes an id or an address."""
 
 import re
+from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 from typing import assert_never
@@ -80,6 +81,9 @@ def _block(block: Block, level: int) -> str:
 
 def _code(code: Code) -> str:
     text = escaped(code.text).removesuffix("\n")
+    if code.svg:
+        picture = b64encode(code.svg.encode()).decode()
+        return f'<img class="plot" alt="{text}" src="data:image/svg+xml;base64,{picture}">'
     if code.first_line is None:
         return f"<pre><code>{text}</code></pre>"
     lines = enumerate(text.split("\n"), code.first_line)

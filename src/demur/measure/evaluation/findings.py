@@ -1,0 +1,110 @@
+"""What a view says of one change, which of it is the known bug, and the points that this earns.
+
+A hit needs the right place and, if there is a judge, the right fault. Silence earns nothing. So does
+flagging everything, at any severity and with no judge: a hit is worth less the deeper it is buried.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from demur.evidence.facts import Place
+from demur.measure.evaluation.held import ChangedLine, Held
+from demur.protocols.judge.outcome import claim_key
+from demur.protocols.review.outcome import Claim, Position, Review, Severity, Status, reaches
+
+ROOM = 5
+"""How many claims a report may make before a hit is buried among them."""
+SPARED = 5
+"""How many changed lines a hit may quote for nothing."""
+
+
+class Finding(NamedTuple):
+    """One item of a view's report: a sealed claim, or a claim as the debate left it."""
+
+    claim: Claim
+    positions: tuple[Position, ...]
+    """The sealed claims behind it."""
+    severity: Severity
+    status: Status
+
+    @property
+    def stands(self) -> bool:
+        return self.status not in ("withdrawn", "unsupported")
+
+    @property
+    def weighty(self) -> bool:
+        return reaches(self.severity, "major")
+
+
+def sealed_positions(claim: Claim) -> tuple[Position, ...]:
+    return tuple(each for each in claim.positions if each.round == 0)
+
+
+def every_claim(review: Review) -> tuple[Claim, ...]:
+    """What a person dismissed later was still said."""
+    return (*review.claims, *review.dismissed)
+
+
+def sealed(review: Review, seats: Sequence[str]) -> list[Finding]:
+    return [
+        Finding(
+            claim, (each,), each.severity or claim.severity, "unchallenged" if each.place else "unsupported"
+        )
+        for claim in every_claim(review)
+        for each in sealed_positions(claim)
+        if each.seat in seats
+    ]
+
+
+def debated(review: Review) -> list[Finding]:
+    return [Finding(each, sealed_positions(each), each.severity, each.status) for each in every_claim(review)]
+
+
+class Key(NamedTuple):
+    """One row's answer key."""
+
+    held: Held
+    judged: bool
+
+    def label(self, position: Position) -> str | None:
+        labels = self.held.judged.labels if self.judged and self.held.judged else {}
+        return labels.get(claim_key(position))
+
+    def is_at(self, position: Position) -> bool:
+        return self.held.case.kind == "bug" and self.held.case.is_at(position.place)
+
+    def is_hit(self, position: Position) -> bool:
+        return self.is_at(position) and (not self.judged or self.label(position) == "same_fault")
+
+    def hits(self, finding: Finding) -> bool:
+        return any(map(self.is_hit, finding.positions))
+
+    def points(self, findings: Sequence[Finding]) -> float:
+        """From 0 to 1 for a bug; for a clean change 0, or -1 if a major claim keeps it from passing."""
+        if self.held.case.kind == "clean":
+            return -float(any(each.weighty and each.status != "withdrawn" for each in findings))
+        standing = [each for each in findings if each.stands]
+        if not any(map(self.hits, standing)):
+            return 0.0
+        return min(1.0, ROOM / len(standing)) * (1 - self._spread(standing))
+
+    def _spread(self, standing: Sequence[Finding]) -> float:
+        """The share of the rest of the change that is quoted. Each seat's tightest hit is not the rest."""
+        positions = [position for each in standing for position in each.positions]
+        spared: set[ChangedLine] = set()
+        hits = list(filter(self.is_hit, positions))
+        for seat in {each.seat for each in hits}:
+            spared.update(
+                min((self._quoted(each.place) for each in hits if each.seat == seat), key=len)[:SPARED]
+            )
+        rest = set(self.held.changed) - spared
+        quoted = {line for each in positions for line in self._quoted(each.place)}
+        return len(quoted & rest) / len(rest) if rest else 0.0
+
+    def _quoted(self, place: Place | None) -> list[ChangedLine]:
+        if place is None or place.line is None:
+            return []
+        span = range(place.line, (place.end_line or place.line) + 1)
+        return [
+            each for each in self.held.changed if each[2] in span and each[:2] == (place.file, place.side)
+        ]

@@ -1,0 +1,153 @@
+"""All that was held for one eval case, read from the records. The rest of the scorer does no I/O.
+
+A borrowed turn is counted as the call that first answered it, so a view costs what it would cost alone.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from demur.cases.history import History
+from demur.cases.running import stored
+from demur.cases.store import Store
+from demur.errors import DemurError
+from demur.evidence.diff import parse_diff
+from demur.evidence.facts import Places, Quote
+from demur.evidence.frozen import Frozen
+from demur.evidence.quotes import Locator
+from demur.evidence.subject import Subject
+from demur.measure.evaluation.cases import EvalCase
+from demur.protocols.judge.outcome import Judgement
+from demur.protocols.outcome import Usage
+from demur.protocols.review.outcome import Review
+from demur.protocols.review.replies import ReviewReply
+
+State = Literal["scored", "failed", "skipped", "waiting"]
+ChangedLine = tuple[str, Literal["new", "old"], int]
+
+
+class Call(Frozen):
+    origin: str
+    """`CASE/TURN` where it was paid for: the same in every case that borrowed it."""
+    seat: str
+    step: str
+    """`review` for the sealed round and its repairs, then `cross`, `defence`, `cross-2` and so on."""
+    usage: Usage
+    seconds: float = 0
+    quotes: int = 0
+    """The claims of a first sealed reply, before any repair of their quotes."""
+    absent: int = 0
+
+
+class Held(Frozen):
+    case: EvalCase
+    state: State
+    reason: str = ""
+    reviews: dict[str, Review] = Field(default_factory=dict)
+    """By panel."""
+    planted: dict[str, Review] = Field(default_factory=dict)
+    """By the real seat that met the plant."""
+    judged: Judgement | None = None
+    cases: dict[str, str] = Field(default_factory=dict)
+    """By role: `panel/NAME`, `plant/SEAT` or `judge`. So are `calls`."""
+    calls: dict[str, tuple[Call, ...]] = Field(default_factory=dict)
+    changed: tuple[ChangedLine, ...] = ()
+
+
+def held_from(
+    store: Store, case: EvalCase, cases: Mapping[str, str], state: str = "closed", reason: str = ""
+) -> Held:
+    """`cases`, `state` and `reason` are those of the row's job. A damaged record fails its row alone."""
+    found: dict[str, dict[str, Review]] = {"panel": {}, "plant": {}}
+    calls: dict[str, tuple[Call, ...]] = {}
+    judged, changed = None, list[ChangedLine]()
+    read = cache(lambda name: History(store.read(name)))
+    for role, name in cases.items():
+        kind, _, whose = role.partition("/")
+        try:
+            history = read(name)
+            calls[role] = tuple(_calls(history, read))
+            outcome = stored(history)
+        except (DemurError, ValidationError):
+            state, reason = "failed", f"case {name} cannot be read. Run: demur verify {name}"
+            continue
+        if isinstance(outcome, Judgement):
+            judged = outcome
+        elif isinstance(outcome, Review):
+            found[kind][whose] = outcome
+            changed = changed or changed_lines(_subject(history))
+    return Held.model_validate(
+        {"case": case, "state": "scored" if state == "closed" else state, "reason": reason}
+        | {"reviews": found["panel"], "planted": found["plant"], "judged": judged}
+        | {"cases": cases, "calls": calls, "changed": changed}
+    )
+
+
+def changed_lines(subject: Subject) -> list[ChangedLine]:
+    """The lines that it adds, or if there are none those that it removes. No blank line can be quoted."""
+    lines = [
+        (change.path, line)
+        for change in parse_diff(subject.diff)
+        for hunk in change.hunks
+        for line in hunk.lines
+        if line.text.strip()
+    ]
+    added: list[ChangedLine] = [(path, "new", line.new) for path, line in lines if line.marker == "+"]
+    return added or [(path, "old", line.old) for path, line in lines if line.marker == "-"]
+
+
+def _subject(history: History) -> Subject:
+    return Subject.model_validate(history.opened.brief["subject"])
+
+
+def _calls(history: History, read: Callable[[str], History]) -> Iterator[Call]:
+    for turn, asked in history.asked.items():
+        payer, paid_turn = _origin(history, turn, read)
+        usage = payer._usage_of(payer.asked[paid_turn])
+        answered = payer.answered.get(paid_turn)
+        if answered and getattr(answered, "borrowed_from", None):
+            usage = Usage(calls=1, cost=None, estimated=True)
+        # Nothing that is sealed gets out, not even a count.
+        quotes, absent = _quoted(history, turn) if history.closed and asked.kind == "review" else (0, 0)
+        yield Call(
+            origin=f"{payer.opened.case}/{paid_turn}",
+            seat=asked.seat,
+            step=turn.split("/")[1] if turn.startswith("part-") else asked.kind,
+            usage=usage,
+            seconds=answered.seconds if answered else 0,
+            quotes=quotes,
+            absent=absent,
+        )
+
+
+def _origin(history: History, turn: str, read: Callable[[str], History]) -> tuple[History, str]:
+    """The case and turn that made the call. If a lender is gone, the borrower, whose cost is then unknown."""
+    answered = history.answered.get(turn)
+    name = getattr(answered, "borrowed_from", None)
+    if not (answered and name):
+        return history, turn
+    try:
+        lender = read(name)
+    except DemurError:
+        return history, turn
+    same = [key for key, each in lender.answered.items() if each.answer.text == answered.answer.text]
+    return _origin(lender, turn if turn in same else same[0], read) if same else (history, turn)
+
+
+def _quoted(history: History, turn: str) -> tuple[int, int]:
+    """The outcome forgets a quote that was absent and then repaired, so the reply itself is read again."""
+    key = turn.removesuffix("/repair")
+    answered = history.answered.get(turn)
+    if not answered or answered.reply is None or key != f"{key.split('/')[0]}/review/{answered.seat}":
+        return 0, 0
+    claims = ReviewReply.model_validate(answered.reply).claims
+    if f"{key}/quotes" not in history.asked:
+        return len(claims), 0
+    locator = Locator(_subject(history))
+    quotes = [Quote(text=each.quote, file=each.file, line=each.line) for each in claims]
+    found = sum(bool(each.text.strip() and locator.locate(each)) for each in quotes)
+    if elsewhere := history.found.get(f"{key}/places"):
+        found += sum(place is not None for place in Places.model_validate(elsewhere.fact).places)
+    return len(claims), len(claims) - found
