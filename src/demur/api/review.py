@@ -109,9 +109,9 @@ async def _briefed(
     project = Project(options.get("cwd"), options.get("config"), options.get("store"))
     rounds, fail_on = options.get("rounds", 2), options.get("fail_on", "major")
     seats = project.config.choose_seats(listed(options.get("seats", ())))
-    _check(rounds, fail_on, len(seats))
+    check_terms(rounds, fail_on, len(seats))
     checks = project.config.choose_checks(listed(options.get("checks", ())))
-    rubric = _rubric(options.get("rubric"), project.cwd)
+    rubric = rubric_named(options.get("rubric"), project.cwd)
     if prove := bool(options.get("prove")):
         from demur.workspace.sandbox import require_sandbox
 
@@ -153,7 +153,7 @@ def pull_of(options: Options) -> "Pull | None":
     return Pull(pr, url, Path(options.get("cwd") or "."), to_post=post)
 
 
-def _check(rounds: int, fail_on: str, seats: int) -> None:
+def check_terms(rounds: int, fail_on: str, seats: int) -> None:
     if not 0 <= rounds <= MOST_ROUNDS:
         raise DemurError(f"--rounds {rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
     if fail_on not in get_args(FailOn):
@@ -173,7 +173,7 @@ def _check_runnable(subject: Subject) -> None:
         )
 
 
-def _rubric(name: PathLike | None, cwd: Path) -> Rubric | None:
+def rubric_named(name: PathLike | None, cwd: Path) -> Rubric | None:
     if name is None:
         return None
     if (word := str(name).strip().lower()) in BUILT_IN:
