@@ -52,7 +52,7 @@ async def run_on_temporal(
                 on_done(results[number])
 
     with posted(project.store) as posting:
-        posting.write("terms", run.model_dump(mode="json", include={"max_cost", "limits"}))
+        posting.write("terms", run.model_dump(mode="json", include={"cwd", "max_cost", "limits"}))
         lanes = [asyncio.create_task(lane(posting)) for _ in range(min(run.at_once, len(jobs)))]
         watch = asyncio.create_task(queue.watch())
         try:

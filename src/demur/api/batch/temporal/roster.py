@@ -1,7 +1,7 @@
 """The workers that serve a store, and which of them may take a run's jobs.
 
 A queue is named after all that a client and a worker must have in common, so a worker that differs is never
-offered a job. Each worker keeps a card in the store, locked while it lives, by which a client says what differs.
+offered a job. Each keeps a card in the store, locked while it lives, so a client can say what differs.
 """
 
 import json
@@ -28,7 +28,7 @@ class Card(Frozen):
     key: str
     """A signature, which shows whether two machines have one key."""
     seats: dict[str, str]
-    """A digest of each seat's table."""
+    """A digest of each seat's table, and of the panel."""
 
     @property
     def queue(self) -> str:
@@ -48,11 +48,12 @@ class Card(Frozen):
 def card_of(project: Project) -> Card:
     if not (key := sign(b"demur worker")):
         raise DemurError(
-            "no machine.key can be kept, so no case could be resumed. Set XDG_STATE_HOME to a writable folder."
+            "workers need machine.key, which cannot be kept. Set XDG_STATE_HOME to a writable folder."
         )
     seats = {
         f"seat {name}": _digest(each.model_dump(mode="json")) for name, each in project.config.seats.items()
     }
+    seats["the panel"] = _digest(project.config.panel)
     return Card(version=version("demur"), store=os.path.realpath(project.store.root), key=key, seats=seats)
 
 

@@ -7,7 +7,9 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from copy import copy
 from datetime import timedelta
+from pathlib import Path
 
 from temporalio import activity
 from temporalio.worker import Worker
@@ -109,7 +111,10 @@ class _Desk:
                     await stack.enter_async_context(place_in(posting.folder, shared, limits[shared]))
                 yield
 
-        venue = Venue(self._project, self._at_once, max_cost, limits | self._limits)
+        # Relative paths mean what they did to the client. The config, already read, stays this worker's.
+        project = copy(self._project)
+        project.cwd = Path(terms["cwd"])
+        venue = Venue(project, self._at_once, max_cost, limits | self._limits)
         venue.lines.gate = gate
         if max_cost is not None:
             is_alive = Roster(self._project.store).is_alive
