@@ -77,7 +77,9 @@ def progress_bar(total: int) -> "Iterator[Callable[[Done], None]]":
 
     def line(done: "Done") -> None:
         count.add(done)
-        words = f"{done.id}: {done.state}" + (f": {done.reason}" if done.reason else "")
+        words = f"{done.id}: {(done.state == 'closed' and done.verdict) or done.state}" + (
+            f": {done.reason}" if done.reason else ""
+        )
         say(f"[{count.states.total()}/{total}, {time.monotonic() - began:.0f} s] {' '.join(words.split())}")
 
     if not can_draw(sys.stderr):

@@ -18,6 +18,7 @@ COMMANDS = {
     "apply": "Make the changes that a case proposes.",
     "verify": "Check that a case's record is whole and unedited.",
     "stats": "Show objection yield, and the size of CLAUDE.md over time.",
+    "batch": "Run many reviews on one budget, doing only what is missing.",
     "channel": "Let two long-lived agents write to each other, in turns.",
     "audit": "Find paperwork that is broken, stale or bloated.",
     "streak": "Count green days without human intervention.",

@@ -160,6 +160,7 @@ def transcript(value: Transcript) -> list[Block]:
         if each.problem or not reply:
             reply.append(Paragraph(Span(each.problem or "No reply.", "warn")))
         model = f" ({each.model})" if each.model else ""
+        model += f", borrowed from case {each.borrowed_from}" if each.borrowed_from else ""
         parts = [
             *section("System", [Code(each.system)] if each.system else []),
             Section("Prompt", [Code(each.prompt)]),

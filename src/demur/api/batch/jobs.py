@@ -24,6 +24,11 @@ class Done(Frozen):
     """By role, the id of each case that was held."""
     usage: Usage = Usage()
     """What this run paid for. `run_job` fills it in."""
+    verdict: str | None = None
+    """A single review's, or `incomplete` for a job that the budget left out."""
+    findings: dict[str, int] = Field(default_factory=dict)
+    """By severity, how many claims stand."""
+    reused: bool = False
 
 
 class Job(Frozen):

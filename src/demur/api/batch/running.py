@@ -49,7 +49,9 @@ async def run_job(job: Job, venue: Venue) -> Done:
     with tally() as paid:
         try:
             done = await job.run(venue)
-        except (OutOfBudget, NoChange) as error:
+        except OutOfBudget as error:
+            done = Done(id=job.id, state="skipped", reason=str(error), verdict="incomplete")
+        except NoChange as error:
             done = Done(id=job.id, state="skipped", reason=str(error))
         except DemurError as error:
             done = Done(id=job.id, state="failed", reason=str(error))

@@ -165,7 +165,7 @@ class Venue:
         store = self.project.store
         with suppress(DemurError):
             if case := store.recall(key):
-                while store.is_running(case):  # noqa: ASYNC110 (another process holds the lock)
+                while store.is_running(case):
                     await asyncio.sleep(PAUSE)
                 history = History(store.read(case))
                 if made_here(history.opened) and _key(history.opened) == key:

@@ -1,0 +1,60 @@
+"""One review in a batch. It follows up no other, and its config is the run's, never its repository's."""
+
+from collections import Counter
+from pathlib import Path
+from typing import cast
+
+from demur.api.batch.jobs import Done, Job
+from demur.api.batch.venue import Venue
+from demur.api.project import Sitting
+from demur.api.review import check_terms, rubric_named
+from demur.protocols.review.brief import Brief
+from demur.protocols.review.outcome import FailOn, Review
+from demur.protocols.review.planning import plan
+from demur.protocols.review.protocol import RULES
+from demur.protocols.review.rubrics import pick
+from demur.workspace.freeze import Selection
+
+STANDING = ("independent", "confirmed", "unchallenged", "contested")
+
+
+class ReviewJob(Job):
+    kind: str = "review"
+    repo: Path
+    selection: Selection
+    seats: tuple[str, ...] = ()
+    rubric: str | None = None
+    """A built-in one's name, or a path from `rubric_folder`."""
+    rubric_folder: Path = Path()
+    focus: str | None = None
+    rounds: int = 2
+    fail_on: FailOn = "major"
+
+    async def run(self, venue: Venue) -> Done:
+        seats = venue.project.config.choose_seats(self.seats)
+        check_terms(self.rounds, self.fail_on, len(seats))
+        rubric = rubric_named(self.rubric, self.rubric_folder)
+        subject = await venue.freeze(self.repo, self.selection)
+
+        def brief(sitting: Sitting) -> Brief:
+            made = Brief(
+                subject=subject,
+                panel=tuple(map(sitting.info, seats)),
+                rubric=rubric or pick(subject),
+                focus=sitting.masked(self.focus or "") or None,
+                rounds=self.rounds,
+                fail_on=self.fail_on,
+            )
+            plan(made)
+            return made
+
+        review = cast(Review, await venue.hold(RULES, seats, brief, subject.title))
+        return Done(
+            id=self.id,
+            state="closed" if review.closed else "waiting",
+            reason=next((f"seat {each.seat}: {each.reason}" for each in review.failures), ""),
+            cases={"review": review.case},
+            verdict=review.verdict,
+            findings=Counter(each.severity for each in review.claims if each.status in STANDING),
+            reused=review.reused,
+        )

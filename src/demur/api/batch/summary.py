@@ -1,0 +1,36 @@
+"""Running the lines of a batch, and accounting for every one."""
+
+from collections.abc import Callable, Sequence
+
+from demur.api.batch.jobs import Done
+from demur.api.batch.reviews import ReviewJob
+from demur.api.batch.rows import Line
+from demur.api.batch.running import Run, open_venue, run_jobs
+from demur.api.review import check_terms, rubric_named
+from demur.cases.history import total
+from demur.reports.batch import Batch, BatchRow
+
+
+async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None:
+    """What would fail every row alike is an error of the command, before any seat is called."""
+    rubric_named(usual.rubric, usual.rubric_folder)
+    check_terms(usual.rounds, usual.fail_on, seats=2)
+    jobs = [each for each in lines if isinstance(each, ReviewJob) and each.seats == usual.seats]
+    async with open_venue(run) as venue:
+        if jobs:
+            seats = venue.project.config.choose_seats(usual.seats)
+            if all(each.rounds == usual.rounds for each in jobs):
+                check_terms(usual.rounds, usual.fail_on, len(seats))
+            # Workers hold the keys, which this machine need not.
+            if not run.temporal:
+                venue.seat(seats)
+
+
+async def run_batch(lines: Sequence[Line], run: Run, on_done: Callable[[Done], None]) -> Batch:
+    ended = {each.id: each for each in lines if isinstance(each, Done)}
+    for done in ended.values():
+        on_done(done)
+    if jobs := [each for each in lines if isinstance(each, ReviewJob)]:
+        ended |= {each.id: each for each in await run_jobs(jobs, run, on_done)}
+    rows = tuple(BatchRow(**dict(ended[each.id]), case=ended[each.id].cases.get("review")) for each in lines)
+    return Batch(rows=rows, usage=total(each.usage for each in rows))

@@ -1,0 +1,134 @@
+"""`demur batch`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from demur.cli import options
+from demur.cli.batching import batch_options, progress_bar
+from demur.cli.results import Results
+from demur.cli.streams import read_stdin, say
+from demur.errors import DemurError
+
+if TYPE_CHECKING:
+    from demur.api.batch.reviews import ReviewJob
+    from demur.api.batch.rows import Line
+    from demur.api.batch.running import Run
+    from demur.reports.batch import Batch
+
+
+@click.command("batch")
+@click.argument("files", nargs=-1, metavar="[FILE...|-]", type=click.Path(readable=False, allow_dash=True))
+@click.option("--commits", metavar="RANGE", help="Review each commit of this range, merges aside.")
+@click.option(
+    "--seat", "seats", multiple=True, metavar="SEAT", help="As for a review. Default: the config's panel."
+)
+@click.option("--rubric", metavar="NAME|FILE", help="What to look for. Default: picked by each subject.")
+@click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")
+@click.option(
+    "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."
+)
+@click.option(
+    "--fail-on",
+    type=options.one_of("blocker", "major", "minor", "never"),
+    default="major",
+    help="The least severity that fails a review. Default: major.",
+)
+@batch_options
+@options.results
+def command(
+    files: Sequence[str],
+    commits: str | None,
+    jobs: int,
+    max_cost: float | None,
+    limits: dict[str, int],
+    temporal: str | None,
+    requests: Path | None,
+    results: Results,
+    **terms: Any,
+) -> int:
+    """Run many reviews on one budget. A rerun does only what is missing.
+
+    A FILE that ends in .jsonl, or - for standard input, has a review on each line. Any other FILE is a diff
+    or a document, reviewed by itself. A row's own seats, rubric, focus and rounds win over the flags.
+
+    \b
+    Examples:
+      demur batch --commits v1.0..HEAD --max-cost 5
+      demur batch patches/*.diff --jobs 20 --limit openai=10
+      echo '{"id": "a", "repo": "../api", "commit": "HEAD"}' | demur batch -
+    """
+    from demur.api.batch.reviews import ReviewJob
+    from demur.api.batch.rows import distinct
+    from demur.api.batch.running import Run
+    from demur.cli.running import until_signalled
+    from demur.cli.signals import Interrupted
+    from demur.workspace.freeze import Selection
+
+    if results.form not in ("text", "json", "markdown"):
+        raise DemurError(f"a batch has no {results.form} report. Use text, json or markdown.")
+    results.spare([*files, terms["rubric"]])
+    cwd = Path.cwd()
+    usual = ReviewJob(id="", repo=cwd, selection=Selection(), rubric_folder=cwd, **terms)
+    if not (lines := distinct(_lines(files, commits, usual))):
+        raise DemurError(
+            "there is nothing to review. Name a .jsonl file with rows, some diffs, or --commits with a range "
+            "that holds commits."
+        )
+    run = Run(
+        cwd=cwd,
+        config=results.config and cwd / results.config,
+        store=results.store and cwd / results.store,
+        at_once=jobs,
+        max_cost=max_cost,
+        limits=limits,
+        temporal=temporal,
+    )
+    try:
+        batch = until_signalled(_held(usual, lines, run, requests))
+    except KeyboardInterrupt:
+        raise Interrupted("To go on, run the same command again. It repeats no recorded call.") from None
+    results.facts(batch, batch.blocks(results.flags))
+    if results.output:
+        say(f"demur: {batch.verdict}. The report is in {results.output}")
+    return batch.exit_code
+
+
+def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
+    from demur.api.batch.rows import SUFFIXES, from_file, from_range, from_rows
+    from demur.workspace.files import as_text, read_text
+
+    for name in files:
+        path = Path(name)
+        if not name:
+            raise DemurError("an empty path names nothing. Check the variable that it came from.")
+        if name == "-":
+            yield from from_rows(as_text(read_stdin(), path, "input"), "stdin", usual.repo, usual)
+        elif path.suffix.lower() in SUFFIXES:
+            yield from from_rows(read_text(path, "file of rows"), name, path.absolute().parent, usual)
+        else:
+            yield from_file(name, usual)
+    if commits is not None:
+        yield from from_range(commits, usual)
+
+
+async def _held(usual: "ReviewJob", lines: "Sequence[Line]", run: "Run", requests: Path | None) -> "Batch":
+    from demur.api.batch.summary import check_usual, run_batch
+    from demur.api.project import Project
+    from demur.api.requests import take_replies, write_requests
+
+    await check_usual(usual, lines, run)
+    project = Project(run.cwd, run.config, run.store)
+    for warning in project.config.warnings:
+        say(f"demur: {warning}")
+    if requests:
+        for problem in (await take_replies(project, requests)).problems:
+            say(f"demur: {problem}")
+    with progress_bar(len(lines)) as on_done:
+        batch = await run_batch(lines, run, on_done)
+    cases = [each.case for each in batch.rows if each.case and each.state == "waiting"]
+    if requests and (count := write_requests(project, requests, cases)):
+        say(f"demur: requests that wait in {requests}: {count}. Reply there, then run this again.")
+    return batch
