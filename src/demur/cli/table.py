@@ -19,6 +19,7 @@ COMMANDS = {
     "verify": "Check that a case's record is whole and unedited.",
     "stats": "Show objection yield, and the size of CLAUDE.md over time.",
     "batch": "Run many reviews on one budget, doing only what is missing.",
+    "eval": "Measure panels on known bugs: alone, pooled and after debate.",
     "channel": "Let two long-lived agents write to each other, in turns.",
     "audit": "Find paperwork that is broken, stale or bloated.",
     "streak": "Count green days without human intervention.",

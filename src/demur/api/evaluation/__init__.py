@@ -1,0 +1,1 @@
+"""Holding the reviews of an eval, and scoring them."""

@@ -1,0 +1,138 @@
+"""`demur eval`."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from demur.cli import options
+from demur.cli.batching import batch_options, progress_bar
+from demur.cli.results import Results
+from demur.cli.streams import say
+from demur.errors import DemurError
+
+if TYPE_CHECKING:
+    from demur.api.batch.jobs import Done
+    from demur.api.evaluation.running import Eval
+
+
+class _EvalOrMine(click.Command):
+    """Not a group, which would take a file of cases for a command."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        if args[:1] == ["mine"]:
+            from demur.cli.commands.eval_mine import command as mine
+
+            return mine.make_context(f"{info_name} mine", args[1:], parent, **extra)
+        return super().make_context(info_name, args, parent, **extra)
+
+
+def _panels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[list[str]]:
+    panels = [[name for name in re.split(r"\s*,\s*", each.strip()) if name] for each in given]
+    if not all(panels):
+        raise click.BadParameter("it names no seat. Write it like --panel a,b")
+    return panels
+
+
+@click.command("eval", cls=_EvalOrMine)
+@click.argument("files", nargs=-1, type=options.PATH, metavar="[FILE]...")
+@click.option(
+    "--panel",
+    "panels",
+    multiple=True,
+    callback=_panels,
+    metavar="S,S",
+    help="Seats that review together. Repeatable. Default: the config's panel.",
+)
+@click.option("--judge", metavar="S", help="A seat that says whether a claim is about the known bug.")
+@click.option("--repos", type=options.PATH, metavar="DIR", help="The folder with clones, as OWNER/NAME.")
+@click.option("--only", multiple=True, metavar="ID", help="Only this case. Repeatable.")
+@click.option("--rubric", metavar="R", help="A built-in rubric or a file, for the cases that name none.")
+@click.option("--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one. Default: 2.")
+@click.option("--plot", type=options.PATH, metavar="FILE.svg", help="Also draw the ranking here.")
+@click.option("--no-plants", is_flag=True, help="Leave out the planted claims and disputes.")
+@batch_options
+@options.results
+def command(
+    results: Results,
+    plot: Path | None,
+    no_plants: bool,
+    jobs: int,
+    max_cost: float | None,
+    limits: dict[str, int],
+    temporal: str | None,
+    requests: Path | None,
+    **chosen: Any,
+) -> int:
+    """Measure panels on changes whose bugs are known: each seat alone, pooled, and after debate.
+
+    Each FILE holds cases, one JSON object to a line. With none, it takes those that `demur mark --missed`
+    and `demur eval mine` stored; `mine` builds cases from your git history. A rerun does only what is
+    missing. See [eval](eval.md).
+
+    \b
+    Examples:
+      demur eval mine
+      demur eval --panel claude,codex --panel claude,gemini --judge codex
+      demur eval bugs.jsonl --repos ~/clones --max-cost 5 --plot panels.svg
+    """
+    from demur.api.batch.running import Run
+    from demur.api.evaluation.running import Choices, Eval
+    from demur.cli.running import until_signalled
+    from demur.cli.signals import Interrupted
+
+    if results.form in ("sarif", "github"):
+        raise DemurError(f"an eval cannot be shown as {results.form}. Use text, markdown, html or json.")
+    _check_plot(plot, results)
+    cwd = Path.cwd()
+    config, store = (path and cwd / path for path in (results.config, results.store))
+    run = Run(
+        cwd=cwd, config=config, store=store, at_once=jobs, max_cost=max_cost, limits=limits, temporal=temporal
+    )
+    ready = Eval(Choices(plants=not no_plants, **chosen), run)
+    results.spare(ready.files)
+    try:
+        ended = until_signalled(_hold(ready, requests))
+    except KeyboardInterrupt:
+        raise Interrupted("To go on, run the same command again.") from None
+    evaluation = ready.score(ended)
+    results.facts(evaluation, evaluation.blocks(f" --store {shlex.quote(str(ready.project.store.root))}"))
+    if plot:
+        from demur.reports.evaluation_plot import plot as drawn
+        from demur.workspace.files import write_atomically
+
+        write_atomically(plot, drawn(evaluation).encode())
+    if results.output:
+        say(f"demur: the report is in {results.output}")
+    return evaluation.exit_code
+
+
+async def _hold(ready: "Eval", requests: Path | None) -> "list[Done]":
+    from demur.api.requests import take_replies, write_requests
+
+    if requests:
+        for problem in (await take_replies(ready.project, requests)).problems:
+            say(f"demur: {problem}")
+    with progress_bar(len(ready.jobs)) as on_done:
+        ended = await ready.hold(on_done)
+    if requests:
+        cases = [case for done in ended for case in done.cases.values()]
+        if count := write_requests(ready.project, requests, cases):
+            waiting = "1 request waits" if count == 1 else f"{count} requests wait"
+            say(f"demur: {waiting} in {requests}. Save the replies there, and run this command again.")
+    elif any(done.state == "waiting" for done in ended):
+        say("demur: external seats are awaited. Add --requests DIR to get their requests as files.")
+    return ended
+
+
+def _check_plot(plot: Path | None, results: Results) -> None:
+    if plot is None:
+        return
+    if plot.suffix.lower() != ".svg" or plot.is_dir():
+        raise DemurError(f"--plot {plot}: the plot is an SVG file. Give a name that ends in .svg")
+    if results.output and results.output.resolve() == plot.resolve():
+        raise DemurError(f"--plot and --output both name {plot}. Give each its own file.")
