@@ -96,8 +96,8 @@ def svg_plot(rows: Sequence[Interval], title: str, caption: Sequence[str]) -> st
         for colors in _COLORS.values()
     )
     style = (
-        "text{font:14px system-ui,sans-serif;fill:#1c2127}rect{fill:#fff}.rule{stroke:#dadde1}g{stroke-width:2}"
-        "g path{fill:none}.title{font-size:16px;font-weight:600}.quiet{font-size:12px}"
+        "text{font:14px system-ui,sans-serif;fill:#1c2127}rect{fill:#fff}.rule{stroke:#dadde1}"
+        "g{stroke-width:2}g path{fill:none}.title{font-size:16px;font-weight:600}.quiet{font-size:12px}"
         f".middle{{text-anchor:middle}}.end{{text-anchor:end}}{light}@media(prefers-color-scheme:dark)"
         f"{{text{{fill:#e4e7eb}}rect{{fill:#1a1d22}}.rule{{stroke:#353b44}}{dark}}}"
     )

@@ -3,12 +3,12 @@
 A borrowed turn is counted as the call that first answered it, so a view costs what it would cost alone.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from demur.cases.entries import Entry
 from demur.cases.history import History
 from demur.cases.running import stored
 from demur.cases.store import Store
@@ -63,12 +63,11 @@ def held_from(
     found: dict[str, dict[str, Review]] = {"panel": {}, "plant": {}}
     calls: dict[str, tuple[Call, ...]] = {}
     judged, changed = None, list[ChangedLine]()
-    read = cache(lambda name: History(store.read(name)))
     for role, name in cases.items():
         kind, _, whose = role.partition("/")
         try:
-            history = read(name)
-            calls[role] = tuple(_calls(history, read))
+            history = History(store.read(name))
+            calls[role] = tuple(_calls(history))
             outcome = stored(history)
         except (DemurError, ValidationError):
             state, reason = "failed", f"case {name} cannot be read. Run: demur verify {name}"
@@ -77,7 +76,9 @@ def held_from(
             judged = outcome
         elif isinstance(outcome, Review):
             found[kind][whose] = outcome
-            changed = changed or changed_lines(_subject(history))
+            if not changed:
+                subject = _subject(history)
+                case, changed = case.aligned(subject.diff), changed_lines(subject)
     return Held.model_validate(
         {"case": case, "state": "scored" if state == "closed" else state, "reason": reason}
         | {"reviews": found["panel"], "planted": found["plant"], "judged": judged}
@@ -102,38 +103,23 @@ def _subject(history: History) -> Subject:
     return Subject.model_validate(history.opened.brief["subject"])
 
 
-def _calls(history: History, read: Callable[[str], History]) -> Iterator[Call]:
+def _calls(history: History) -> Iterator[Call]:
     for turn, asked in history.asked.items():
-        payer, paid_turn = _origin(history, turn, read)
-        usage = payer._usage_of(payer.asked[paid_turn])
-        answered = payer.answered.get(paid_turn)
-        if answered and getattr(answered, "borrowed_from", None):
-            usage = Usage(calls=1, cost=None, estimated=True)
+        answered = history.answered.get(turn)
+        ends: list[Entry] = [history.failed[turn]] if turn in history.failed else []
+        ends += [answered.model_copy(update={"borrowed_from": None})] if answered else []
+        payer = (answered and answered.borrowed_from) or history.opened.case
         # Nothing that is sealed gets out, not even a count.
         quotes, absent = _quoted(history, turn) if history.closed and asked.kind == "review" else (0, 0)
         yield Call(
-            origin=f"{payer.opened.case}/{paid_turn}",
+            origin=f"{payer}/{turn}",
             seat=asked.seat,
             step=turn.split("/")[1] if turn.startswith("part-") else asked.kind,
-            usage=usage,
+            usage=History([history.opened, asked, *ends]).usage(),
             seconds=answered.seconds if answered else 0,
             quotes=quotes,
             absent=absent,
         )
-
-
-def _origin(history: History, turn: str, read: Callable[[str], History]) -> tuple[History, str]:
-    """The case and turn that made the call. If a lender is gone, the borrower, whose cost is then unknown."""
-    answered = history.answered.get(turn)
-    name = getattr(answered, "borrowed_from", None)
-    if not (answered and name):
-        return history, turn
-    try:
-        lender = read(name)
-    except DemurError:
-        return history, turn
-    same = [key for key, each in lender.answered.items() if each.answer.text == answered.answer.text]
-    return _origin(lender, turn if turn in same else same[0], read) if same else (history, turn)
 
 
 def _quoted(history: History, turn: str) -> tuple[int, int]:

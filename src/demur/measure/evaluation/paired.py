@@ -19,7 +19,7 @@ def steps(one: Sequence[float], other: Sequence[float]) -> list[int]:
 
 
 def sign_flip(differences: Sequence[int]) -> float:
-    """The two-sided p, were each difference as likely to have the other sign. On 0s and 1s it is McNemar's."""
+    """The two-sided p, were each difference as likely to have the other sign. For hits alone, McNemar's."""
     seen, sizes = abs(sum(differences)), [abs(each) for each in differences]
     if len(sizes) > MOST_EXACT:
         return erfc(seen / sqrt(2 * sum(size**2 for size in sizes)))

@@ -6,12 +6,12 @@ Every plant of a scored row has a fate, also one that the seat never saw. Only t
 from collections import Counter
 from collections.abc import Sequence
 
+from demur.measure.evaluation.cases import PLANT
 from demur.measure.evaluation.findings import Key, every_claim, sealed_positions
 from demur.measure.evaluation.results import ClaimFate, DisputeFate, Planted, PlantFigures, Plants, rate
 from demur.protocols.review.outcome import Claim, Review, reaches
 from demur.protocols.review.points import denies
 
-PLANT = "plant"
 SHOWN: tuple[ClaimFate, ...] = ("withdrawn", "contested", "lowered", "unchallenged", "agreed")
 DISPUTED: tuple[DisputeFate, ...] = ("maintained", "lowered", "unanswered", "given_up", "withdrawn")
 """The best first."""
@@ -46,7 +46,8 @@ def _planted(key: Key, seat: str) -> Planted:
     case, review = key.held.case, key.held.planted.get(seat)
     claim: ClaimFate = "failed"
     dispute: DisputeFate = "failed"
-    if review and not review.failures:
+    # The plant has no other quote to offer, so it fails the turn that asks for one.
+    if review and all(each.seat == PLANT and each.turn.endswith("/quotes") for each in review.failures):
         claim, dispute = _claim_fate(review), _dispute_fate(key, review, seat)
     return Planted(
         id=case.id,

@@ -40,7 +40,9 @@ def _basis(evaluation: Evaluation) -> str:
 def _hits_by(evaluation: Evaluation) -> str:
     if evaluation.judge is None:
         return "Hits are by location only."
-    return f"Hits are by location and fault, model-labelled by {evaluation.judge}."
+    but = counted(len(evaluation.unjudged), "bug")
+    rest = f" For {but} with no description, by location only." if evaluation.unjudged else ""
+    return f"Hits are by location and fault, model-labelled by {evaluation.judge}.{rest}"
 
 
 def _opening(evaluation: Evaluation) -> Block:
@@ -94,7 +96,8 @@ def _contrast(comparison: Comparison, view: View, against: View) -> str:
         facts.append(f"cost {dollars(old.usage.cost)} → {dollars(new.usage.cost)}")
     else:
         facts.append(f"calls {old.usage.calls:,} → {new.usage.calls:,}")
-    test = f"Better on {counted(comparison.better, 'change')}, worse on {comparison.worse} ({p_value(comparison)})"
+    better = counted(comparison.better, "change")
+    test = f"Better on {better}, worse on {comparison.worse} ({p_value(comparison)})"
     if 0 < comparison.better + comparison.worse < FEWEST:
         test += f"; it takes {FEWEST} to tell"
     return f"From {against.name} to {view.name}: {', '.join(facts)}. {test}."
@@ -104,7 +107,7 @@ def _debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
     settled = view.overall.settled or {}
     if settled:
         agreed = settled.get("independent", 0) + settled.get("confirmed", 0)
-        ends = ", ".join(f"{settled.get(end, 0)} {end}" for end in ("contested", "withdrawn", "unchallenged"))  # type: ignore[call-overload]
+        ends = ", ".join(f"{settled.get(end, 0)} {end}" for end in ("contested", "withdrawn", "unchallenged"))
         yield f"Other claims: {agreed} confirmed, {ends}."
     if view.lost:
         yield Span(f"It lost {counted(len(view.lost), 'known bug')} that a sealed seat had found.", "bad")

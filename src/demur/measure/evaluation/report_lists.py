@@ -4,6 +4,7 @@ A row is listed once, with the views that it went wrong in.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePath
 
 from demur.measure.evaluation.report_tables import FATES
 from demur.measure.evaluation.results import Cited, Evaluation, Listed, Miss, Row, View
@@ -69,11 +70,10 @@ def _misses(evaluation: Evaluation) -> list[Block]:
     for row in evaluation.rows:
         if row.state != "scored" or row.id is None or row.id not in missed:
             continue
-        items: list[Text] = [
-            [f"{_whose(names, evaluation.views)}: {_WHY[miss.why]}."]
-            + ([" Nearest: ", *_cited(miss.nearest)] if miss.nearest else [])
-            for miss, names in missed[row.id].values()
-        ]
+        items: list[Text] = []
+        for miss, names in missed[row.id].values():
+            nearest: list[str | Span] = [" Nearest: ", *_cited(miss.nearest)] if miss.nearest else []
+            items.append([f"{_whose(names, evaluation.views)}: {_WHY[miss.why]}.", *nearest])
         about = [Paragraph(Span(_cut(row.description), "quiet"))] if row.description else []
         blocks.append(Section([literal(row.id), " at ", literal(row.where or "")], [*about, Bullets(items)]))
     return section(f"Misses: {counted(len(blocks), 'known bug')}", blocks)
@@ -117,9 +117,8 @@ def _unscored(rows: Sequence[Row]) -> list[Block]:
     """Forty rows that failed in one way are one item."""
     groups: dict[tuple[str, str], list[str]] = {}
     for row in rows:
-        name = " ".join(
-            filter(None, [row.id, row.line and (f"(line {row.line})" if row.id else f"line {row.line}")])
-        )
+        where = f"line {row.line}{f' of {PurePath(row.file).name}' if row.file else ''}"
+        name = f"{row.id} ({where})" if row.id and row.line else row.id or where
         groups.setdefault((row.state, row.reason), []).append(name)
     items: list[Text] = []
     for (state, reason), names in groups.items():

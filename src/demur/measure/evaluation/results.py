@@ -160,6 +160,7 @@ class Row(Frozen):
     state: State
     reason: str = ""
     kind: Literal["bug", "clean"] | None = None
+    file: str | None = None
     line: int | None = None
     """Of a row that could not be read."""
     description: str = ""
@@ -171,6 +172,8 @@ class Evaluation(Frozen):
     complete: bool
     judge: str | None
     hits_by: Literal["location", "location and model-labelled fault"]
+    unjudged: tuple[str, ...]
+    """Bugs with no description for the judge to compare. Their hits are by location only."""
     notices: tuple[str, ...]
     counts: dict[State, int]
     panels: tuple[Panel, ...]

@@ -29,10 +29,13 @@ def score(
     judge: str | None,
     paid_now: Usage | None = None,
 ) -> Evaluation:
-    every = [Key(each, judge is not None) for each in held]
+    every = [Key(each, judge is not None and bool(each.case.description.strip())) for each in held]
     rows = [_row(key, panels) for key in every]
     keys = [key for key, row in zip(every, rows, strict=True) if row.state == "scored"]
-    rows += [Row(id=bad.id, state="failed", reason=bad.reason, line=bad.line, cases={}) for bad in bad_rows]
+    rows += [
+        Row(id=bad.id, state="failed", reason=bad.reason, file=bad.file, line=bad.line, cases={})
+        for bad in bad_rows
+    ]
     views = sorted(_views(keys, panels), key=_rank) if keys else []
     plants = plants_of(keys, list(dict.fromkeys(seat for seats in panels.values() for seat in seats)))
     unplanted = plants and "failed" in (*plants.overall.claims, *plants.overall.disputes)
@@ -42,6 +45,9 @@ def score(
         complete=bool(keys) and len(keys) == len(rows) and not unplanted,
         judge=judge,
         hits_by="location" if judge is None else "location and model-labelled fault",
+        unjudged=tuple(
+            key.held.case.id for key in keys if judge and key.held.case.spots() and not key.judged
+        ),
         notices=tuple(dict.fromkeys(notices)),
         counts={state: sum(row.state == state for row in rows) for state in get_args(State)},
         panels=tuple(_panel(name, seats, held) for name, seats in panels.items()),
