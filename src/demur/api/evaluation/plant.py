@@ -37,10 +37,8 @@ class Plant(Seat):
         return Answer(text=json.dumps(reply), cost=0.0)
 
     def _review(self, request: Request) -> dict[str, Any]:
-        if request.turn.endswith("/quotes"):
-            raise SeatError("error", "the quote of `false_claim` is absent. Copy it exactly from the change.")
-        # Code finds the quote in whichever part holds it.
-        claim = self._case.false_claim if request.turn.startswith("part-1/") else None
+        # Code finds the quote in whichever part holds it. Asked to repair an absent one, the plant drops it.
+        claim = self._case.false_claim if request.turn == f"part-1/review/{PLANT}" else None
         verdict = "request_changes" if claim and claim.severity != "minor" else "approve"
         return {"claims": [claim.model_dump()] if claim else [], "verdict": verdict}
 

@@ -102,10 +102,10 @@ def command(
     evaluation = ready.score(ended)
     results.facts(evaluation, evaluation.blocks(f" --store {shlex.quote(str(ready.project.store.root))}"))
     if plot:
-        from demur.reports.evaluation_plot import plot as drawn
+        from demur.measure.evaluation.report import evaluation_svg
         from demur.workspace.files import write_atomically
 
-        write_atomically(plot, drawn(evaluation).encode())
+        write_atomically(plot, evaluation_svg(evaluation).encode())
     if results.output:
         say(f"demur: the report is in {results.output}")
     return evaluation.exit_code
