@@ -1,10 +1,11 @@
-"""`demur stats` on cases that `demur counter-read` really held. The arithmetic is tested in tests/measure."""
+"""`demur stats` on cases that were really held. The arithmetic is tested in tests/measure."""
 
 import json
 from pathlib import Path
 
 from support.command_line import demur
 from support.plans import FIX, PLAN, objects
+from support.seats import claim, every, finds
 
 
 def test_an_objection_counts_once_its_case_closes_and_follows_a_mark(panel):
@@ -24,3 +25,28 @@ def test_an_objection_counts_once_its_case_closes_and_follows_a_mark(panel):
 
     assert demur("mark", "latest", "O1", "unchanged").code == 0
     assert "0 of 1 objection sent changed the outcome" in demur("stats").out
+
+
+def test_a_review_its_follow_up_and_a_missed_bug_are_each_counted_once(panel):
+    Path("plan.md").write_text("# Plan\n\nDrop the old table.\n\nThen copy its rows.\n")
+    panel.a.follow({"review": finds(claim("Drop the old table.", "plan.md"))})
+    panel.b.follow({"cross": every("agree")})
+    assert [demur("review", "plan.md", *flags).code for flags in ([], [], ["--fresh"])] == [1, 1, 1]
+    assert demur("mark", "latest", "C1", "fixed").code == 0
+    assert demur("mark", "latest", "--missed", "plan.md:5", "The rows are gone by then.").code == 0
+    found = demur("stats", "--format", "json").json["reviews"]
+    a, b = found["by_seat"]
+    assert [a[name] for name in ("seat", "cases", "findings", "fixed", "missed", "calls")] == [
+        "a",
+        2,
+        1,
+        1,
+        1,
+        2,
+    ]
+    assert [b[name]["count"] for name in ("bare_agreements", "approvals_over_findings", "theater")] == [
+        2,
+        1,
+        2,
+    ]
+    assert (found["by_pair"][0]["only"], found["total"]["cost"]) == ([1, 0], None)

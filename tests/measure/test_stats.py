@@ -143,10 +143,10 @@ def test_open_and_damaged_cases_are_named_and_the_rest_still_count(store):
     (store.folder(wiped) / "head.json").unlink()
     expected = dict.fromkeys((edited, blobless, wiped), "damaged") | {
         begun(store): "interrupted",
+        case_of(store): "interrupted",
         begun(store, asked("builder", later=True)): "waiting",
         begun(store, Closed(outcome={"verdict": "from the future"})): "unreadable",
     }
-    case_of(store)  # An open review is no concern of these figures.
 
     found, ran = demur.stats(), command("stats")
     assert {each.case: each.why for each in found.left_out} == expected
@@ -166,7 +166,7 @@ def test_many_open_cases_are_counted_and_hide_no_damaged_one(store):
 
 
 def test_an_empty_store_says_what_to_run_and_is_not_created(store):
-    assert "demur counter-read" in command("stats").out
+    assert "demur review" in command("stats").out
     assert demur.stats().objection_yield is None
     assert not store.root.exists()
 

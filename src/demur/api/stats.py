@@ -1,4 +1,4 @@
-"""Figures from the stored cases. No seat is called, and nothing is written."""
+"""Figures from the stored cases. No seat is called, and nothing is written to the store."""
 
 from datetime import date
 

@@ -5,7 +5,7 @@ no figure rests on one that `demur verify` would call damaged. A case that canno
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -17,7 +17,10 @@ from demur.cases.store import CaseSummary, Store
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.measure.periods import day_of
+from demur.measure.remembered import Remembered
+from demur.measure.reviewed import Reviewed, reviewed
 from demur.protocols.outcome import Outcome
+from demur.protocols.review.outcome import Review
 
 Why = Literal["running", "interrupted", "waiting", "damaged", "unreadable"]
 """Unreadable is a sound record whose outcome this version does not understand."""
@@ -35,31 +38,53 @@ class LeftOut(Frozen):
     why: Why
 
 
-def read_closed(
-    store: Store, protocols: Collection[str], since: date | None
-) -> tuple[list[ClosedCase], list[LeftOut]]:
-    """The newest first."""
-    closed, left_out = [], []
-    for summary in store.summaries():
+@dataclass
+class Closed:
+    """Each list has the newest first."""
+
+    cases: list[ClosedCase] = field(default_factory=list)
+    reviews: list[Reviewed] = field(default_factory=list)
+    """Apart, and boiled down, since a store may hold many thousands."""
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def read_closed(store: Store, protocols: Collection[str], since: date | None) -> Closed:
+    closed, summaries, remembered = Closed(), store.summaries(), Remembered(store)
+    for summary in summaries:
         day = day_of(summary.time)
         # Damage can take a case's protocol and time, and then it may be one of those asked for.
         if (summary.protocol and summary.protocol not in protocols) or (since and day and day < since):
             continue
-        found = _read(store, summary, day)
+        found = _read(store, summary, day, remembered)
         if isinstance(found, ClosedCase):
-            closed.append(found)
+            closed.cases.append(found)
+        elif isinstance(found, Reviewed):
+            closed.reviews.append(found)
         else:
-            left_out.append(LeftOut(case=summary.case, why=found))
-    return closed, left_out
+            closed.left_out.append(LeftOut(case=summary.case, why=found))
+    remembered.save({each.case for each in summaries})
+    return closed
 
 
-def _read(store: Store, summary: CaseSummary, day: date | None) -> ClosedCase | Why:
+def _read(
+    store: Store, summary: CaseSummary, day: date | None, remembered: Remembered
+) -> ClosedCase | Reviewed | Why:
     if summary.state != "closed":
         return summary.state
+    stamp = remembered.stamp(summary.case)
+    if known := remembered.recall(summary.case, stamp):
+        return known
     try:
-        outcome = stored(History(store.read(summary.case)))
+        history = History(store.read(summary.case))
+        outcome = stored(history)
     except DemurError:
         return "damaged"
     except ValidationError:
         return "unreadable"
-    return ClosedCase(day, outcome) if day and outcome else "damaged"
+    if not (day and outcome):
+        return "damaged"
+    if not isinstance(outcome, Review):
+        return ClosedCase(day, outcome)
+    review = reviewed(history, outcome)
+    remembered.keep(summary.case, stamp, review)
+    return review

@@ -9,11 +9,12 @@ from demur.measure.closed import LeftOut, read_closed
 from demur.measure.instruction_sizes import InstructionSizes, instruction_sizes
 from demur.measure.section import Figures
 from demur.measure.sections.objection_yield import ObjectionYield
+from demur.measure.sections.reviews import Reviews
 from demur.reports.blocks import Block
 from demur.reports.stats import stats_blocks
 
 SECTIONS: dict[str, type[Figures]] = {"objection_yield": ObjectionYield}
-PROTOCOLS = tuple(dict.fromkeys([*(each.protocol for each in SECTIONS.values()), "trim"]))
+PROTOCOLS = tuple(dict.fromkeys(["review", *(each.protocol for each in SECTIONS.values()), "trim"]))
 
 
 class Stats(Frozen):
@@ -26,10 +27,11 @@ class Stats(Frozen):
     objection_yield: ObjectionYield | None = None
     instruction_sizes: InstructionSizes | None = None
     """Not of `SECTIONS`, since git speaks to it even when no case does."""
+    reviews: Reviews | None = None
+    """Not of `SECTIONS`, since it rests on more than outcomes."""
 
     def blocks(self, flags: str = "") -> list[Block]:
-        sections: list[Figures | InstructionSizes | None] = [getattr(self, name) for name in SECTIONS]
-        sections.append(self.instruction_sizes)
+        sections = [self.reviews, *(getattr(self, name) for name in SECTIONS), self.instruction_sizes]
         return stats_blocks(
             [block for each in sections if each for block in each.blocks()],
             cases=self.cases,
@@ -41,11 +43,14 @@ class Stats(Frozen):
 
 
 def gather(store: Store, since: date | None, root: Path | None = None) -> Stats:
-    cases, left_out = read_closed(store, PROTOCOLS, since)
+    closed = read_closed(store, PROTOCOLS, since)
+    cases = closed.cases
     sections: dict[str, object] = {
         name: figures.of(own)
         for name, figures in SECTIONS.items()
         if (own := [each for each in cases if each.outcome.protocol == figures.protocol])
     }
     sections["instruction_sizes"] = instruction_sizes(root, cases, since) if root else None
-    return Stats.model_validate({"since": since, "cases": len(cases), "left_out": left_out, **sections})
+    sections["reviews"] = Reviews.of(closed.reviews[::-1]) if closed.reviews else None
+    count = len(cases) + len(closed.reviews)
+    return Stats.model_validate({"since": since, "cases": count, "left_out": closed.left_out, **sections})

@@ -27,7 +27,7 @@ def stats_blocks(
     left_out: Mapping[str, str],
     flags: str,
 ) -> list[Block]:
-    kind = f"closed {' or '.join(protocols)} case"
+    kind = f"closed {', '.join(protocols[:-1])} or {protocols[-1]} case"
     span = f" since {since}" if since else ""
     opening: Block
     if cases:

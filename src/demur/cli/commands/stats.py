@@ -14,10 +14,11 @@ from demur.cli.results import Results
 )
 @options.results
 def command(since: str | None, results: Results) -> int:
-    """Show how often a counter-reader's objections changed the outcome, by reader and over time.
+    """Show what each seat and pair adds to reviews, how it argues, and what a useful finding costs.
 
-    The figures come from the closed cases in the store, and follow `demur mark`. An open or damaged case is
-    named and left out. It also shows the size of each instruction file over time. No seat is called.
+    It also shows how often a counter-reader's objections changed the outcome, and the size of each
+    instruction file over time. The figures come from the closed cases in the store, and follow `demur mark`.
+    An open or damaged case is named and left out. No seat is called.
     """
     from demur.api.stats import stats
 

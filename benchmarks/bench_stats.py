@@ -1,0 +1,44 @@
+"""`demur stats` on a store of 10,000 reviews: the first time, and once it has read them."""
+
+import json
+import statistics
+from pathlib import Path
+from unittest.mock import patch
+
+from timing import DEMUR, own_machine, timed
+
+CASES = 10_000
+
+
+def fill(work):
+    """One real review of a 12 kB document, with four findings and a debate, stored many times over."""
+    from support.seats import CommandSeat, claim, every, finds, write_config
+
+    from demur.cases.store import Store
+
+    lines = [f"Step {number}: copy table {number} to the new server, then drop it." for number in range(200)]
+    Path("plan.md").write_text("\n".join(lines))
+    seats = {}
+    for name, start, stance in (("a", 0, "agree"), ("b", 100, "dispute")):
+        found = finds(*(claim(line, "plan.md") for line in lines[start : start + 2]))
+        seats[name] = CommandSeat(work, name, {"review": found, "cross": every(stance, lines[50])}).settings
+    timed(DEMUR, "review", "plan.md", "--config", str(write_config(work, seats)), codes=(1,))
+    store = Store.locate(work, None)
+    opened, *rest = store.read(store.find(None))
+    with patch("os.fsync"):
+        for _ in range(CASES - 1):
+            with store.open(store.new_case()) as record:
+                record.append(opened.model_copy(update={"case": record.case}), *rest)
+
+
+def main():
+    with own_machine() as work:
+        fill(work)
+        runs = [timed(DEMUR, "stats", "--format", "json") for _ in range(4)]
+        assert all(json.loads(out)["reviews"]["total"]["findings"] == 4 * CASES for _, out in runs)
+        later = statistics.median(seconds for seconds, _ in runs[1:])
+        print(f"demur stats on {CASES:,} reviews: {runs[0][0]:.1f} s the first time, then {later:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
