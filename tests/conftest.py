@@ -13,6 +13,7 @@ CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 TOOLS = ("git", "sh", "env", "cat", "sleep", "true", "false")
 REAL_ENVIRONMENT = dict(os.environ)
 HEAVY = {
+    "api/test_eval.py",
     "channel/test_interop.py",
     "cli/test_background.py",
     "cli/test_debate_command.py",

@@ -105,10 +105,8 @@ def test_the_plant_disputes_only_the_known_bug_and_nothing_gives_it_or_the_label
 
 def test_a_plant_whose_quote_is_absent_fails_with_the_reason_until_it_is_corrected(row, seats):
     wrong = {"false_claim": PLANTS["false_claim"] | {"quote": "limit = 99"}}
-    (failure,) = shown(hold(row | wrong, "b"), "plant/b").failures
-    assert failure.seat == "plant"
-    assert "quote of `false_claim` is absent" in failure.reason
-    assert not shown(hold(row | PLANTS, "b"), "plant/b").failures
+    assert "not planted (its quote is absent)" in " ".join(run([row | wrong], "--panel", "b").out.split())
+    assert "Overflow" in [each.title for each in shown(hold(row | PLANTS, "b"), "plant/b").claims]
 
 
 def test_the_judge_sees_each_real_claim_once_and_one_that_it_skips_is_unclear(row, seats):
