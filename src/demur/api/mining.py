@@ -165,14 +165,12 @@ def _few_controls(found: int, wanted: int) -> str:
 
 
 def _unreadable(count: int) -> str:
-    return (
-        f"Git could not read the files of {count} of the fixes. If this is a partial clone, mine a full one."
-    )
+    return f"Git could not read the files of {count} of the fixes. Is this a partial clone? Mine a full one."
 
 
 def _outdated(rows: Sequence[EvalCase | BadRow], fixes: dict[str, Commit]) -> list[str]:
     return [
-        f"{row.id} is in the file as clean, but commit {fix.id[:10]} now points to it. Delete that row."
+        f"{row.id} is a control, but the fix {fix.id[:10]} now points to it. Delete that row."
         for row in rows
         if isinstance(row, EvalCase) and row.kind == "clean" and (fix := fixes.get(row.commit or ""))
     ]

@@ -118,6 +118,14 @@ def _diff_name(case: str) -> str:
     return f"missed/{case}.diff"
 
 
+def _commit(subject: Subject) -> dict[str, str]:
+    """A review of one commit replays with its tree, and falls back on the diff once the commit is gone."""
+    snapshot = subject.snapshot
+    if snapshot and snapshot.commit and subject.title.startswith(f"commit {snapshot.commit[:7]}"):
+        return {"repo": snapshot.root, "commit": snapshot.commit}
+    return {}
+
+
 def _row(case: str, miss: Missed, brief: Brief) -> dict[str, Any]:
     place = hashlib.sha256(f"{miss.file}:{miss.line}".encode(errors="replace")).hexdigest()[:6]
     return {
@@ -127,6 +135,7 @@ def _row(case: str, miss: Missed, brief: Brief) -> dict[str, Any]:
         "description": miss.reason,
         "file": miss.file,
         "lines": [miss.line],
+        **_commit(brief.subject),
         "diff": _diff_name(case),
         **({"rubric": brief.rubric.name} if brief.rubric.name in BUILT_IN else {}),
     }

@@ -45,7 +45,7 @@ class Bug:
     """The fix changed lines next to these, and not these."""
 
 
-class LeftOut(Exception):  # noqa: N818 (it is no error)
+class LeftOut(Exception):
     """A lead that gives no case. The text is the reason, for the tally."""
 
 
@@ -107,6 +107,13 @@ def _named(history: History, lead: Lead, cause: Commit) -> Bug:
         if places := written & {(each.path, each.line) for each in sources if each.commit == cause.id}:
             sure = lead.how in ("trailer", "phrase") and not beside
             return _bug(cause, lead.fix, lead.how, "high" if sure else "medium", places, beside=beside)
+    # Blame stops at the last commit to touch a line, which may be later than the one that is named.
+    for path, lines in _lines_at(change, 1).items() if lead.how != "revert" else ():
+        if any(file == path for file, _ in written):
+            then = history.lines_then(cause.id, lead.fix.parents[0], path, lines)
+            if places := written & {(path, line) for line in then}:
+                sureness: Sureness = "low" if lead.how == "mention" else "medium"
+                return _bug(cause, lead.fix, lead.how, sureness, places, beside=True)
     raise LeftOut("the fix is not at the lines of the commit that it names")
 
 
@@ -152,10 +159,15 @@ def _fixed(history: History, fix: Commit) -> Change:
 def _sources(
     history: History, fix: Commit, change: Change, around: int, cause: Commit | None
 ) -> Iterator[Source]:
+    for path, lines in _lines_at(change, around).items():
+        yield from history.blame(fix.parents[0], path, lines, back_to=cause).values()
+
+
+def _lines_at(change: Change, around: int) -> dict[str, set[int]]:
+    """By file, the lines that a fix took out, or all within `around` of its edits, as they were before it."""
     wanted: dict[str, set[int]] = defaultdict(set)
     for edit in change.edits:
         lines = range(max(1, edit.start - around), edit.end + around) if around else edit.removed
         if edit.old_path and lines:
             wanted[edit.old_path].update(lines)
-    for path, numbers in wanted.items():
-        yield from history.blame(fix.parents[0], path, numbers, back_to=cause).values()
+    return wanted

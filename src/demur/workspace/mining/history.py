@@ -20,8 +20,11 @@ from demur.workspace.mining.messages import pull_of
 
 HUGE_LINES = 3000
 HUGE_FILES = 100
+MOST_REWRITTEN = 10
+"""Lines. In a longer run that was rewritten, no line can be told from the rest."""
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)")
+_PATCH = ("-r", "-p", "-M", "-w", "-U0", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?", re.MULTILINE)
 _BLAMED = re.compile(r"([0-9a-f]{40,64}) (\d+) (\d+)")
 
 
@@ -89,7 +92,7 @@ class History:
         self.change = cache(self._change)
 
     def named(self, name: str) -> Commit | None:
-        """By a prefix that fits one commit of this history, or by the `#NUMBER` of a squashed pull request."""
+        """By a prefix that fits one commit of this history, or by a squashed pull request's `#NUMBER`."""
         if name.startswith("#"):
             return self._pulls.get(name)
         at = bisect_left(self._ids, name)
@@ -112,6 +115,20 @@ class History:
                 head = _BLAMED.match(row) or head
         return sources
 
+    def lines_then(self, then: str, now: str, path: str, lines: Collection[int]) -> set[int]:
+        """Where lines of the commit `now` stood in `then`. One that was rewritten since gives what it replaced."""
+        env = self._env | {"GIT_LITERAL_PATHSPECS": "1"}
+        text = git("diff-tree", *_PATCH, then, now, "--", path, cwd=self.root, env=env)
+        hunks = [(_span(each[1], each[2]), _span(each[3], each[4])) for each in _HUNK.finditer(text)]
+        found: set[int] = set()
+        for line in lines:
+            old, new = next((each for each in reversed(hunks) if each[1].start <= line), (range(0), range(0)))
+            if line not in new:
+                found.add(line - new.stop + old.stop)
+            elif len(old) <= MOST_REWRITTEN:
+                found.update(old)
+        return found
+
     def files(self) -> set[str]:
         return set(
             git("ls-tree", "-r", "-z", "--name-only", "HEAD", cwd=self.root, env=self._env).split("\0")
@@ -126,8 +143,7 @@ class History:
             yield Commit(name, tuple(parents), int(time), message)
 
     def _change(self, commit: Commit) -> Change:
-        options = ("-r", "-p", "-M", "-w", "-U0", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
-        text = git("diff-tree", *options, commit.parents[0], commit.id, cwd=self.root, env=self._env)
+        text = git("diff-tree", *_PATCH, commit.parents[0], commit.id, cwd=self.root, env=self._env)
         files = f"\n{text}".split("\ndiff --git ")[1:]
         lines = text.count("\n+") + text.count("\n-") - 2 * text.count("\n+++ ")
         edits = tuple(edit for each in files for edit in _edits(each))
@@ -145,18 +161,23 @@ def _edits(patch: str) -> Iterator[Edit]:
     for hunk in hunks:
         found, rows = _HUNK.match(hunk), hunk.split("\n")[1:]
         assert found
-        count = int(found[2] or 1)
-        start = int(found[1]) + (not count)
+        gone = _span(found[1], found[2])
         removed, added = (
             tuple(
                 number
                 for number, text in enumerate((row[1:] for row in rows if row.startswith(sign)), first)
                 if is_code_line(text)
             )
-            for sign, first in (("-", start), ("+", int(found[3])))
+            for sign, first in (("-", gone.start), ("+", int(found[3])))
         )
         if removed or added:
-            yield Edit(old_path, path, start, start + count, removed, added)
+            yield Edit(old_path, path, gone.start, gone.stop, removed, added)
+
+
+def _span(first: str, count: str | None) -> range:
+    """Git numbers an empty side of a hunk by the line before it."""
+    start = int(first) + (count == "0")
+    return range(start, start + int(count or 1))
 
 
 def _spans(lines: Collection[int]) -> list[tuple[int, int]]:

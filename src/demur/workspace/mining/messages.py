@@ -21,7 +21,8 @@ _NAMINGS: dict[How, re.Pattern[str]] = {
         rf"^[ \t]*(?:Fixes|Regressed-by|Introduced-by|Caused-by){_FILLER}{_SHA}", re.I | re.M
     ),
     "phrase": re.compile(
-        rf"{_CAUSE}{_FILLER}{_NAME}|{_NAME}\s+(?:\([^\n]{{0,200}}?\)\s+)?(?:broke|introduced a (?:bug|regression))",
+        rf"{_CAUSE}{_FILLER}{_NAME}"
+        rf"|{_NAME}\s+(?:\([^\n]{{0,200}}?\)\s+)?(?:broke|introduced a (?:bug|regression))",
         re.I,
     ),
     "mention": re.compile(_NAME),
@@ -30,6 +31,8 @@ _FIX = re.compile(
     r"\b(?:(?:bug|hot)?fix(?:e[sd])?|bug|regression|crash(?:es)?|segfault|panic|leak|reinstate|broken)\b",
     re.I,
 )
+_SINCE = re.compile(rf"\bsince{_FILLER}{_SHA}", re.I)
+_FIXES_COMMIT = re.compile(rf"\bfix(?:es)?\b[^.]{{0,80}}\bcommit\s+{_SHA}", re.I)
 _BROKE = re.compile(r"\b(?:regress\w+|broke|broken)\b", re.I)
 _CHORE = re.compile(
     r"\b(?:typos?|spelling|grammar|wording|docs?|docstrings?|documentation|comments?|readme|changelog|tests?"
@@ -38,7 +41,7 @@ _CHORE = re.compile(
     re.I,
 )
 _SIGNATURE = re.compile(
-    r"^(?:[\w-]+-by|Cc|Change-Id):.*$|^\(cherry picked from .*$|<!--[\s\S]*?-->", re.I | re.M
+    r"^(?:[\w.-]+-by|Cc|Change-Id):.*$|^\(cherry picked from .*$|<!--[\s\S]*?-->", re.I | re.M
 )
 _PULL = re.compile(r"\((#\d+)\)$")
 
@@ -49,7 +52,7 @@ def subject_of(message: str) -> str:
 
 def names_in(message: str) -> Iterator[tuple[How, str]]:
     """Each commit id or `#NUMBER` that may be the cause, the plainest way of naming it first."""
-    repairs = is_repair(message)
+    repairs = is_repair(message) or _SINCE.search(message) or _FIXES_COMMIT.search(message)
     for how, pattern in _NAMINGS.items():
         if how != "mention" or repairs:
             for found in pattern.finditer(message):
