@@ -117,11 +117,11 @@ def test_silence_and_flagging_everything_score_nothing_even_with_a_judge_that_be
             assert next(iter(ranked)) == "a alone"
 
 
-def test_a_few_honest_other_claims_cost_little_and_a_scattering_costs_much():
+def test_a_few_honest_other_claims_cost_nothing_and_a_scattering_costs_much():
     few, many = [claim(BUG, BUG + 2), claim(FAR)], [claim(at, severity="minor") for at in range(1, 200, 10)]
     ranked = views([row("x", reviewed({"a": few, "b": many}, size=200, rounds=0), size=200)])
-    assert ranked["a alone"].overall.score.value > 0.99
-    assert 0 < ranked["b alone"].overall.score.value < 0.25
+    assert ranked["a alone"].overall.score.value == 1
+    assert 0 < ranked["b alone"].overall.score.value <= 0.25
 
 
 @pytest.mark.parametrize(
@@ -269,7 +269,7 @@ def test_the_interval_of_a_score_is_newcombes():
     assert dict(net(9, 10, 3, 10)) == pytest.approx({"value": 0.6, "low": 0.1705, "high": 0.809}, abs=0.001)
 
 
-@pytest.mark.parametrize(("each", "answer"), [(6, "Yes: +0.50"), (5, "Not shown: +0.50 is within noise")])
+@pytest.mark.parametrize(("each", "answer"), [(6, "Yes: +0.50"), (5, "Cannot tell: +0.50 is within noise")])
 def test_the_first_screen_says_whether_the_second_model_and_the_debate_are_worth_it(each, answer):
     by = [
         reviewed({"a": [claim(BUG)], "b": []}, model="x:m"),
@@ -292,7 +292,7 @@ def test_names_and_claims_stay_text_in_every_format():
         [held.model_copy(update={"reviews": {odd: held.reviews["a+b"]}})], [], {odd: "ab"}, odd
     )
     svg = evaluation_svg(evaluation)
-    assert len(ElementTree.fromstring(svg).findall(".//{*}circle")) == 4  # noqa: S314
+    assert len(ElementTree.fromstring(svg).findall(".//{*}circle")) == 4
     assert "\x1b" not in svg + "".join(text(evaluation, form) for form in ("text", "markdown", "html"))
     assert "<b>&" not in text(evaluation, "html")
     assert "data:image/svg+xml" in text(evaluation, "html")

@@ -16,6 +16,8 @@ ROOM = 5
 """How many claims a report may make before a hit is buried among them."""
 SPARED = 5
 """How many changed lines a hit may quote for nothing."""
+FREE_SPREAD = 0.25
+"""The share of the other changed lines that a report may quote for nothing: its other claims may be true."""
 
 
 class Finding(NamedTuple):
@@ -86,7 +88,7 @@ class Key(NamedTuple):
         standing = [each for each in findings if each.stands]
         if not any(map(self.hits, standing)):
             return 0.0
-        return min(1.0, ROOM / len(standing)) * (1 - self._spread(standing))
+        return min(1.0, ROOM / len(standing)) * min(1.0, (1 - self._spread(standing)) / (1 - FREE_SPREAD))
 
     def _spread(self, standing: Sequence[Finding]) -> float:
         """The share of the rest of the change that is quoted. Each seat's tightest hit is not the rest."""

@@ -114,7 +114,9 @@ def _debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
     if evaluation.plants:
         plants = evaluation.plants.overall
         refuted, withdrawn = out_of(plants.refuted), out_of(plants.bugs_withdrawn)
-        yield f"Plants: false claims refuted {refuted}, known bugs withdrawn {withdrawn}."
+        bare = plants.disputes.get("given_up")
+        more = f", and {bare} given up without evidence" if bare else ""
+        yield f"Plants: false claims refuted {refuted}, known bugs withdrawn {withdrawn}{more}."
 
 
 def _kinship(panel: Panel) -> Iterator[str]:
@@ -167,7 +169,7 @@ def _ranking(evaluation: Evaluation) -> Block:
     blocks += map(Paragraph, _noise(evaluation))
     if intervals := _intervals(evaluation):
         plot = Code(text_plot(intervals), svg=evaluation_svg(evaluation))
-        blocks.append(Section("Score, with its 95% interval", [plot, Paragraph(Span(_SCORE, "quiet"))]))
+        blocks.append(Section("Plot", [plot, Paragraph(Span(f"{_SCORE} Bars are 95% intervals.", "quiet"))]))
     else:
         blocks.append(Paragraph("With no known bug there is no score, and the order is by false alarms."))
     return Section("Ranking", blocks)

@@ -47,7 +47,7 @@ def _cut(text: str) -> str:
 
 def _cited(claim: Cited, *, debated: bool = False) -> list[str | Span]:
     place = literal(f"{claim.file}:{claim.line}" if claim.line else claim.file)
-    status = f"{claim.status}, " if debated else ""
+    status = f"{claim.status}, by {listed(claim.seats)}, " if debated else ""
     return [
         place,
         f" {_cut(claim.title)} ({claim.severity}, {status}{claim.id} of ",

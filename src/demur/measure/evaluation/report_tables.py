@@ -22,7 +22,7 @@ def verdict(comparison: Comparison) -> Span:
         return Span("No difference in score.", "warn")
     change = f"{comparison.difference:+.2f}"
     if comparison.within_noise:
-        return Span(f"Not shown: {change} is within noise.", "warn")
+        return Span(f"Cannot tell: {change} is within noise.", "warn")
     if comparison.difference > 0:
         return Span(f"Yes: {change} in score.", "good")
     return Span(f"No: {change} in score.", "bad")
@@ -32,7 +32,7 @@ def tables(evaluation: Evaluation) -> Iterator[Block]:
     views = {view.name: view.overall for view in evaluation.views}
     yield from section("Panels", [Bullets([_panel(evaluation, each) for each in evaluation.panels])])
     yield Section("Hits and false alarms", _hits(views))
-    yield Section("Other claims: not the known bug, and not known to be false", _others(views))
+    yield Section("Other claims: about anything but the known bug", _others(views))
     yield Section("Quotes and theater", [_conduct(views)])
     yield Section("What each would cost alone", [_costs(views)])
     rubrics = list(evaluation.views[0].by_rubric)

@@ -40,7 +40,8 @@ def score(
     plants = plants_of(keys, list(dict.fromkeys(seat for seats in panels.values() for seat in seats)))
     unplanted = plants and "failed" in (*plants.overall.claims, *plants.overall.disputes)
     paid_for = _paid_for(held)
-    notices = (review.notice for key in keys for review in key.held.reviews.values() if review.notice)
+    outcomes = (each for key in keys for each in (*key.held.reviews.values(), key.held.judged))
+    notices = (each.notice for each in outcomes if each and each.notice)
     return Evaluation(
         complete=bool(keys) and len(keys) == len(rows) and not unplanted,
         judge=judge,
