@@ -57,7 +57,7 @@ def temporal_server(program, folder):
     log = folder / "temporal.log"
     with log.open("wb") as out, subprocess.Popen(start, env=environment, stdout=out, stderr=out) as server:
         try:
-            eventually(lambda: address in log.read_text() or server.poll() is not None)
+            eventually(lambda: f":{port}" in log.read_text() or server.poll() is not None)
             assert server.poll() is None, log.read_text()
             yield address
         finally:

@@ -4,29 +4,25 @@ A job that is cut short, whether by this worker's end or its client's, leaves ca
 """
 
 import asyncio
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from copy import copy
-from datetime import timedelta
 from pathlib import Path
 
-from temporalio import activity
-from temporalio.worker import Worker
-
-from demur.api.batch.jobs import Done, job_from
+from demur.api.batch.jobs import Done, Job, job_from
 from demur.api.batch.running import Run, open_venue, run_job
 from demur.api.batch.temporal.connecting import connect
+from demur.api.batch.temporal.polling import polling
 from demur.api.batch.temporal.posting import Posting
 from demur.api.batch.temporal.roster import Roster, card_of, new_name
 from demur.api.batch.temporal.sharing import SharedBudget, place_in
-from demur.api.batch.temporal.workflow import ACTIVITY, JobWorkflow, Ticket
+from demur.api.batch.temporal.workflow import Ticket
 from demur.api.batch.venue import Venue, limit_on
 from demur.api.project import Project
-from demur.errors import DemurError
+from demur.errors import DemurError, Stopped
 from demur.seats.seat import Seat
 
-BEAT_SECONDS = 0.5
+LOOK_SECONDS = 0.5
 LONGEST_REASON = 2000
 
 
@@ -36,26 +32,17 @@ async def work(own: Run, on_ready: Callable[[str], None], on_done: Callable[[Don
     async with open_venue(own) as venue:
         project = venue.project
     card, desk = card_of(project), _Desk(project, own, on_done)
-    worker = Worker(
-        await connect(own.temporal, desk.name),
-        task_queue=card.queue,
-        workflows=[JobWorkflow],
-        activities=[desk.take],
-        max_concurrent_activities=own.at_once,
-        # A cached workflow is offered to its last worker first, which may be dead.
-        max_cached_workflows=0,
-        disable_eager_activity_execution=True,
-        max_heartbeat_throttle_interval=timedelta(seconds=1),
-    )
+    client = await connect(own.temporal, desk.name)
     with Roster(project.store).enrolled(desk.name, card):
         try:
-            async with worker:
+            async with polling(client, card.queue, own.at_once, desk.take) as polled:
                 on_ready(desk.name)
-                while True:
-                    await asyncio.sleep(BEAT_SECONDS)
-                    await desk.clear()
+                while not polled.done():
+                    await asyncio.sleep(LOOK_SECONDS)
+                    await desk.tidy()
         finally:
-            await desk.clear(everything=True)
+            await desk.close()
+    raise Stopped(f"Temporal at {own.temporal} refused this worker: {polled.exception()}. Start it again.")
 
 
 class _Desk:
@@ -67,34 +54,52 @@ class _Desk:
         self._limits = _lowered(own.limits)
         self._queues = {name: asyncio.Semaphore(most) for name, most in self._limits.items()}
         self._venues: dict[str, Venue] = {}
-        self._busy: Counter[str] = Counter()
+        self._jobs: dict[asyncio.Task[Done], Posting] = {}
 
-    @activity.defn(name=ACTIVITY)
     async def take(self, ticket: Ticket) -> str:
         name = f"job-{ticket.number}"
-        self._busy += {ticket.run: 1}
         try:
             posting = Posting(self._project.store, ticket.run)
             if not posting.is_open:
                 return Done(id=name, state="skipped", reason="its client has stopped.").model_dump_json()
             posted = posting.read(name)
             name = posted["id"]
-            job, venue = job_from(posted), self._venue(posting)
-            done = await _while_wanted(asyncio.create_task(run_job(job, venue)), posting)
-            done = done or Done(id=name, state="skipped", reason="its client has stopped.")
+            done = await self._run(job_from(posted), posting)
         except DemurError as error:
             done = Done(id=name, state="failed", reason=str(error))
-        finally:
-            self._busy -= {ticket.run: 1}
         self._on_done(done)
         where = f" (on worker {self.name})" if done.state == "failed" else ""
         return done.model_copy(update={"reason": done.reason[:LONGEST_REASON] + where}).model_dump_json()
 
-    async def clear(self, *, everything: bool = False) -> None:
-        """Release the seats of the runs that have ended."""
-        for run in list(self._venues):
-            if everything or not (self._busy[run] or Posting(self._project.store, run).is_open):
-                await self._venues.pop(run).close()
+    async def tidy(self) -> None:
+        """Stop the jobs of runs whose clients have gone, and then release their seats."""
+        gone = {run for run in self._venues if not Posting(self._project.store, run).is_open}
+        for task, posting in self._jobs.items():
+            if posting.run in gone:
+                _stop(task)
+        for run in gone - {posting.run for posting in self._jobs.values()}:
+            await self._venues.pop(run).close()
+
+    async def close(self) -> None:
+        for task in self._jobs:
+            _stop(task)
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+        await asyncio.gather(*(venue.close() for venue in self._venues.values()))
+
+    async def _run(self, job: Job, posting: Posting) -> Done:
+        task = asyncio.create_task(run_job(job, self._venue(posting)))
+        self._jobs[task] = posting
+        task.add_done_callback(self._jobs.pop)
+        try:
+            await asyncio.wait([task])
+        finally:
+            _stop(task)
+        if task.cancelled():
+            if posting.is_open:
+                # It is this worker that stops, so Temporal must give the job to another.
+                raise asyncio.CancelledError
+            return Done(id=job.id, state="skipped", reason="its client has stopped.")
+        return task.result()
 
     def _venue(self, posting: Posting) -> Venue:
         if posting.run in self._venues:
@@ -122,19 +127,10 @@ class _Desk:
         return self._venues.setdefault(posting.run, venue)
 
 
-async def _while_wanted(job: asyncio.Task[Done], posting: Posting) -> Done | None:
-    """Send heartbeats until the job ends. None if its client went first."""
-    try:
-        while posting.is_open:
-            activity.heartbeat()
-            await asyncio.wait([job], timeout=BEAT_SECONDS)
-            if job.done():
-                return job.result()
-        return None
-    finally:
-        job.cancel()
-        with suppress(asyncio.CancelledError):
-            await asyncio.shield(job)
+def _stop(task: asyncio.Task[Done]) -> None:
+    """A second cancellation would cut short a seat that is ending its child processes."""
+    if not task.cancelling():
+        task.cancel()
 
 
 def _lowered(limits: Mapping[str, int]) -> dict[str, int]:
