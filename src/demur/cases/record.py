@@ -2,9 +2,13 @@
 
 Blobs reach the disk first, then the lines that name them, then the side file that counts those lines.
 A crash at any point therefore leaves a record that opens. An append that fails is taken back.
+
+A lazy record hands its lines to the system at once, so they outlive its process, but waits for the disk only
+in `flush`, which another thread may call. A power cut can take what came after the last one.
 """
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -24,16 +28,18 @@ PATIENCE = 0.1
 
 
 class Record:
-    def __init__(self, folder: Path, file: FileIO, found: Scan) -> None:
+    def __init__(self, folder: Path, file: FileIO, found: Scan, *, lazy: bool = False) -> None:
         self.case = folder.name
         self.entries: list[Entry] = list(found.entries.values())
         self._folder, self._file, self._blobs = folder, file, found.blobs
         self._hash, self._size = found.last_hash, found.size
         self._torn = bool(found.torn)
         self._line_end = b"\n" if found.unterminated else b""
+        self._lazy, self._flushing = lazy, threading.Lock()
+        self._written = self._flushed = head_of(self.entries, self._hash, self._size)
 
     def append(self, *entries: Entry) -> None:
-        """Stamp the entries with the time, and return once all of them are on the disk."""
+        """Stamp the entries with the time, and return once all of them are on the disk, unless lazy."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         stamped = [entry.model_copy(update={"time": now}) for entry in entries]
         lines, digest = [self._line_end], self._hash
@@ -44,7 +50,24 @@ class Record:
         self._write(b"".join(lines))
         self.entries += stamped
         self._hash, self._line_end = digest, b""
-        self._acknowledge()
+        self._written = head_of(self.entries, self._hash, self._size)
+        if not self._lazy:
+            self._acknowledge()
+
+    def flush(self) -> None:
+        """Return once all that a lazy record has been given is on the disk."""
+        with self._flushing:
+            if (head := self._written) is self._flushed:
+                return
+            try:
+                os.fsync(self._file.fileno())
+            except OSError as error:
+                raise cannot_write(self._folder / RECORD, error) from None
+            if not self._flushed.count:
+                sync_folder(self._folder)
+                sync_folder(self._folder.parent)
+            write_head(self._folder, head)
+            self._flushed = head
 
     def _write(self, data: bytes) -> None:
         try:
@@ -53,7 +76,8 @@ class Record:
             rest = memoryview(data)
             while rest:
                 rest = rest[self._file.write(rest) :]
-            os.fsync(self._file.fileno())
+            if not self._lazy:
+                os.fsync(self._file.fileno())
         except OSError as error:
             with suppress(OSError):
                 self._drop_torn_line()
@@ -66,23 +90,23 @@ class Record:
             self._torn = False
 
     def _acknowledge(self) -> None:
-        write_head(self._folder, head_of(self.entries, self._hash, self._size))
+        write_head(self._folder, self._written)
 
 
 @contextmanager
-def open_record(folder: Path) -> Iterator[Record]:
+def open_record(folder: Path, *, lazy: bool = False) -> Iterator[Record]:
     case = folder.name
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(folder / LOCK, patience=PATIENCE))
             found = scan(folder)
             found.sound_entries(case)
-            record = Record(folder, stack.enter_context(FileIO(folder / RECORD, "a")), found)
+            record = Record(folder, stack.enter_context(FileIO(folder / RECORD, "a")), found, lazy=lazy)
             record._drop_torn_line()
-            if not record.entries:
+            if not record.entries and not lazy:
                 sync_folder(folder)
                 sync_folder(folder.parent)
-            elif found.head is None or found.head.count < len(record.entries):
+            elif record.entries and (found.head is None or found.head.count < len(record.entries)):
                 # The last writer may have died between its write and its fsync.
                 os.fsync(record._file.fileno())
         except TimeoutError:
@@ -93,6 +117,8 @@ def open_record(folder: Path) -> Iterator[Record]:
             raise cannot_write(folder, error) from None
         # Also before the first entry, so that no killed process leaves a record without its side file.
         record._acknowledge()
+        if lazy:
+            stack.callback(record.flush)
         yield record
 
 

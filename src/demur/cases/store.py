@@ -121,9 +121,9 @@ class Store:
     def read(self, case: str) -> list[Entry]:
         return scan(self.folder(case)).sound_entries(case)
 
-    def open(self, case: str) -> AbstractContextManager[Record]:
+    def open(self, case: str, *, lazy: bool = False) -> AbstractContextManager[Record]:
         """The case's record, locked until the block ends."""
-        return open_record(self.folder(case))
+        return open_record(self.folder(case), lazy=lazy)
 
     def is_running(self, case: str) -> bool:
         return is_locked(self.folder(case) / LOCK)

@@ -37,6 +37,8 @@ from demur.workspace.visits import Visits
 PAUSE = 0.05
 """Seconds between looks at a case that someone else is running."""
 MOST_LENDERS = 32
+FLUSH_EVERY = 1.0
+"""Seconds. A case that waited for the disk after each entry would make every other case wait too."""
 
 _PAID: ContextVar[list[Usage] | None] = ContextVar("paid", default=None)
 
@@ -116,26 +118,36 @@ class Venue:
         async with self._alone(key):
             twin = await self._twin(key)
             if twin and not twin.closed:
-                async with self._room:
-                    with self.project.store.open(twin.opened.case) as record:
-                        outcome = await _go_on(sitting, record, lenders)
+                async with self._record(twin.opened.case, sitting) as record:
+                    outcome = await _go_on(sitting, record, lenders)
                 if not (twin.failed and _lacks_turns(outcome)):
                     return outcome
             elif twin and (closed := stored(twin)) and not _lacks_turns(closed):
                 return closed.model_copy(update={"reused": True, "title": title})
             earlier = (twin.opened.case, *twin.opened.lenders) if twin else ()
             lenders = tuple(dict.fromkeys((*lenders, *earlier[:MOST_LENDERS])))
-            async with self._room:
-                return await self._open(sitting, opened.model_copy(update={"lenders": lenders}), key)
+            async with self._record(None, sitting) as record:
+                record.append(signed(opened.model_copy(update={"case": record.case, "lenders": lenders})))
+                self.project.store.remember(key, record.case)
+                return await _go_on(sitting, record, ())
 
-    async def _open(self, sitting: Sitting, opened: Opened, key: str) -> Outcome:
-        store = self.project.store
-        if self.budget.ran_out and any(seat.price(1000, 1000) for seat in sitting.seats.values()):
-            raise OutOfBudget(f"the budget of ${self.budget.limit:g} ran out. Run again to go on.")
-        with store.open(store.new_case()) as record:
-            record.append(signed(opened.model_copy(update={"case": record.case})))
-            store.remember(key, record.case)
-            return await _go_on(sitting, record, ())
+    @asynccontextmanager
+    async def _record(self, case: str | None, sitting: Sitting) -> AsyncIterator[Record]:
+        """The case's record, or a new one's, when there is room to run it."""
+        store, budget = self.project.store, self.budget
+        with ExitStack() as stack:
+            async with self._room:
+                if not case and budget.ran_out and any(x.price(1000, 1000) for x in sitting.seats.values()):
+                    raise OutOfBudget(f"the budget of ${budget.limit:g} ran out before it started.")
+                record = stack.enter_context(store.open(case or store.new_case(), lazy=True))
+                flushing = asyncio.ensure_future(_keep_flushed(record))
+                try:
+                    yield record
+                finally:
+                    flushing.cancel()
+            if flushing.done() and not flushing.cancelled():
+                flushing.result()
+            await asyncio.to_thread(record.flush)
 
     def _built(self, name: str, settings: SeatSettings) -> Seat:
         if (name, settings) not in self._seats:
@@ -178,6 +190,12 @@ def limit_on(seat: Seat, limits: Mapping[str, int]) -> str | None:
     provider = (seat.settings.model or "command").partition(":")[0].strip().lower()
     limited = next((each for each in (seat.name.lower(), provider) if each in limits), None)
     return None if provider == "local" else limited
+
+
+async def _keep_flushed(record: Record) -> None:
+    while True:
+        await asyncio.sleep(FLUSH_EVERY)
+        await asyncio.to_thread(record.flush)
 
 
 async def _go_on(sitting: Sitting, record: Record, lenders: Sequence[str]) -> Outcome:

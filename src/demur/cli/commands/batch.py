@@ -23,6 +23,13 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, metavar="[FILE...|-]", type=click.Path(readable=False, allow_dash=True))
 @click.option("--commits", metavar="RANGE", help="Review each commit of this range, merges aside.")
 @click.option(
+    "--eval",
+    "cases",
+    type=options.PATH,
+    metavar="FILE",
+    help="Run `demur eval` on this file of cases instead.",
+)
+@click.option(
     "--seat", "seats", multiple=True, metavar="SEAT", help="As for a review. Default: the config's panel."
 )
 @click.option("--rubric", metavar="NAME|FILE", help="What to look for. Default: picked by each subject.")
@@ -41,6 +48,7 @@ if TYPE_CHECKING:
 def command(
     files: Sequence[str],
     commits: str | None,
+    cases: Path | None,
     jobs: int,
     max_cost: float | None,
     limits: dict[str, int],
@@ -67,6 +75,11 @@ def command(
     from demur.cli.signals import Interrupted
     from demur.workspace.freeze import Selection
 
+    if cases:
+        if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
+            raise DemurError("--eval takes no other subject, --focus or --fail-on. Leave those out.")
+        shared = {"jobs": jobs, "max_cost": max_cost, "limits": limits, "temporal": temporal}
+        return _evaluated(cases, terms, results, requests=requests, **shared)
     if results.form not in ("text", "json", "markdown"):
         raise DemurError(f"a batch has no {results.form} report. Use text, json or markdown.")
     results.spare([*files, terms["rubric"]])
@@ -94,6 +107,16 @@ def command(
     if results.output:
         say(f"demur: {batch.verdict}. The report is in {results.output}")
     return batch.exit_code
+
+
+def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: Any) -> int:
+    from demur.cli.commands.eval import command as evaluate
+
+    with evaluate.make_context("eval", [], parent=click.get_current_context()) as context:
+        context.params |= {"files": (cases,), "rubric": terms["rubric"], "rounds": terms["rounds"]}
+        context.params |= {"panels": [list(terms["seats"])] if terms["seats"] else []}
+        context.params |= shared | vars(results)
+        return int(evaluate.invoke(context))
 
 
 def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
