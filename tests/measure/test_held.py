@@ -35,7 +35,7 @@ def test_a_view_costs_what_it_would_alone_and_the_eval_pays_for_a_borrowed_turn_
         config = write_config(Path.cwd(), seats, name="seats.toml")
         panels = ("--panel", "a,b", "--panel", "a,c")
         result = demur("eval", "cases.jsonl", *panels, "--config", config, "--format", "json").json
-        made = len(server.calls)
+        made = len(server.requests)
     views = {("".join(each["seats"]), each["stage"]): each["overall"] for each in result["views"]}
     spent = {name: (each["usage"]["calls"], each["usage"]["cost"]) for name, each in views.items()}
     assert spent["a", "alone"] == (2, pytest.approx(2))

@@ -96,11 +96,14 @@ def _contrast(comparison: Comparison, view: View, against: View) -> str:
         facts.append(f"cost {dollars(old.usage.cost)} → {dollars(new.usage.cost)}")
     else:
         facts.append(f"calls {old.usage.calls:,} → {new.usage.calls:,}")
+    said = f"From {against.name} to {view.name}: {', '.join(facts)}."
+    if not comparison.better + comparison.worse:
+        return said
     better = counted(comparison.better, "change")
     test = f"Better on {better}, worse on {comparison.worse} ({p_value(comparison)})"
-    if 0 < comparison.better + comparison.worse < FEWEST:
+    if comparison.better + comparison.worse < FEWEST:
         test += f"; it takes {FEWEST} to tell"
-    return f"From {against.name} to {view.name}: {', '.join(facts)}. {test}."
+    return f"{said} {test}."
 
 
 def _debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
