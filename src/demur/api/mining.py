@@ -165,7 +165,7 @@ def _few_controls(found: int, wanted: int) -> str:
 
 
 def _unreadable(count: int) -> str:
-    return f"Git could not read the files of {count} of the fixes. Is this a partial clone? Mine a full one."
+    return f"Git could not read the files of {count} of the fixes. If this clone is partial, use a full one."
 
 
 def _outdated(rows: Sequence[EvalCase | BadRow], fixes: dict[str, Commit]) -> list[str]:

@@ -1,6 +1,7 @@
 """`demur eval mine`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,7 @@ def command(
     edit it. A rerun only adds rows, and keeps your edits and deletions. No seat is called.
     """
     from demur.api.mining import mine
-    from demur.cli.streams import say
+    from demur.cli.streams import is_terminal, say
 
     if str(output) == "-":
         raise DemurError("the cases go to a file, where you can edit them. Give --output FILE.")
@@ -58,6 +59,8 @@ def command(
             told.add(count)
             say(f"demur: {count} of at most {most} bugs found")
 
+    if is_terminal(sys.stderr):
+        say("demur: reading the history; a long one takes a minute.")
     mined = mine(since=since, most=most, clean=clean, output=output, store=store, on_found=tell)
     results = Results(None, store, form or "text", None)
     named = f" {shlex.quote(str(output))}" if output else ""

@@ -66,20 +66,20 @@ def _missed(case: str, place: str, reason: str | None, results: Results) -> int:
     from demur.api.marks import mark_missed
     from demur.api.misses import missed_file
     from demur.api.project import Project
-    from demur.reports.blocks import Command, Paragraph, literal
+    from demur.reports.blocks import Command, Paragraph, Text, literal
     from demur.workspace.git import printable
 
     project = Project(None, store=results.store)
     review, miss = mark_missed(project, case, place, reason)
     where, file = f"{miss.file}:{miss.line}", printable(str(missed_file(project.store)))
-    said = [
+    said: Text = [
         "Case ",
         literal(review.case),
         " missed ",
         literal(where),
         f". Its verdict stays {review.verdict}.",
     ]
-    kept = ["It is an eval case in ", literal(file), ". To see which panel finds it:"]
+    kept: Text = ["It is an eval case in ", literal(file), ". To see which panel finds it:"]
     facts = {"case": review.case, "id": where, "mark": "missed", **miss.model_dump()}
     results.facts(
         facts | {"verdict": review.verdict, "eval_cases": file},

@@ -6,6 +6,7 @@ later fix wrote a line beside one.
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from demur.workspace.git import GitError
 from demur.workspace.mining.bugs import BESIDE, Lead
@@ -23,16 +24,16 @@ def find_controls(history: History, leads: Collection[Lead], blamed: Collection[
     """The newest first."""
     suspects = {*blamed, *(lead.cause for lead in leads), *(lead.fix for lead in leads)}
     latest = history.head.time - OLD_DAYS * 86_400
-    old = [
+    old = (
         each
         for each in history.commits.values()
         if each.time <= latest
         and len(each.parents) == 1
         and each not in suspects
         and not is_repair(each.message)
-    ]
+    )
     files = history.files()
-    for commit in old[:MOST_TRIED]:
+    for commit in islice(old, MOST_TRIED):
         with suppress(GitError):
             if _stands(history, commit, files, suspects):
                 yield commit

@@ -116,7 +116,7 @@ class History:
         return sources
 
     def lines_then(self, then: str, now: str, path: str, lines: Collection[int]) -> set[int]:
-        """Where lines of the commit `now` stood in `then`. One that was rewritten since gives what it replaced."""
+        """Where lines of the commit `now` stood in `then`. A rewritten one gives what it replaced."""
         env = self._env | {"GIT_LITERAL_PATHSPECS": "1"}
         text = git("diff-tree", *_PATCH, then, now, "--", path, cwd=self.root, env=env)
         hunks = [(_span(each[1], each[2]), _span(each[3], each[4])) for each in _HUNK.finditer(text)]

@@ -33,6 +33,8 @@ _FIX = re.compile(
 )
 _SINCE = re.compile(rf"\bsince{_FILLER}{_SHA}", re.I)
 _FIXES_COMMIT = re.compile(rf"\bfix(?:es)?\b[^.]{{0,80}}\bcommit\s+{_SHA}", re.I)
+_MAY_NAME = re.compile(r"[0-9a-fA-F]{7}|#\d|/pull/")
+"""Most messages fail this, at a fraction of the cost of the patterns above."""
 _BROKE = re.compile(r"\b(?:regress\w+|broke|broken)\b", re.I)
 _CHORE = re.compile(
     r"\b(?:typos?|spelling|grammar|wording|docs?|docstrings?|documentation|comments?|readme|changelog|tests?"
@@ -52,6 +54,8 @@ def subject_of(message: str) -> str:
 
 def names_in(message: str) -> Iterator[tuple[How, str]]:
     """Each commit id or `#NUMBER` that may be the cause, the plainest way of naming it first."""
+    if not _MAY_NAME.search(message):
+        return
     repairs = is_repair(message) or _SINCE.search(message) or _FIXES_COMMIT.search(message)
     for how, pattern in _NAMINGS.items():
         if how != "mention" or repairs:
@@ -77,7 +81,7 @@ def is_bug_fix(message: str) -> bool:
 
 
 def is_revert(message: str) -> bool:
-    return bool(_NAMINGS["revert"].search(message))
+    return "this reverts commit" in message.lower()
 
 
 def description_in(message: str) -> str:
