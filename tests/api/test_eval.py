@@ -159,6 +159,19 @@ def test_a_diff_is_reviewed_without_the_tree_around_it(row, seats):
     assert b"SECRET" not in stored_bytes(f"{STORE}/cases")
 
 
+def test_a_diffs_hashes_have_one_length_however_many_objects_the_store_can_reach(row, seats):
+    hold(row, "a")
+    assert re.search(r"^index \w{10}\.\.\w{10} ", seats[1][0].prompt, re.MULTILINE)
+
+
+def test_resuming_a_plants_case_alone_says_to_run_the_eval(row):
+    write_config(Path.cwd(), {"a": {"model": "external"}})
+    first = hold(row | PLANTS, "a").cases["panel/a"]
+    library.answer(first, seat="a", reply={"verdict": "approve", "claims": []}, store=STORE)
+    ran = demur("resume", hold(row | PLANTS, "a").cases["plant/a"], "--store", STORE)
+    assert (ran.code, "demur eval" in ran.err) == (2, True), ran.err
+
+
 def test_external_seats_get_each_sealed_request_once(row):
     write_config(Path.cwd(), {name: {"model": "external"} for name in "abc"})
     asked = []

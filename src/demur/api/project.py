@@ -96,6 +96,11 @@ class Project:
 
     def terms_of(self, opened: Opened) -> Terms:
         """A record names the commands to run, and the paths to read, only if this machine wrote it."""
+        if any(str(each.get("model")).startswith("scripted:") for each in opened.seats.values()):
+            raise DemurError(
+                f"case {opened.case} has an eval's scripted seat, so only its eval can go on with it. "
+                "Run that `demur eval` again, with --requests DIR if a seat waits."
+            )
         if made_here(opened):
             seats = {name: SeatSettings.model_validate(each) for name, each in opened.seats.items()}
             checks = {name: CheckSettings.model_validate(each) for name, each in opened.checks.items()}

@@ -14,9 +14,9 @@ MAX_FUNCTION_CONTEXT = 24_000
 MAX_DECODED_BYTES = 10_000_000
 
 
-def diff_between(vault: Vault, old: str, new: str) -> tuple[str, list[Skipped]]:
+def diff_between(vault: Vault, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
     try:
-        patch = _patch(vault, old, new)
+        patch = _patch(vault, old, new, options)
     except GitError as error:
         raise GitError(
             f"{error}. If this is a partial clone, run `git diff {old[:12]}` once to fetch what is missing."
@@ -27,7 +27,7 @@ def diff_between(vault: Vault, old: str, new: str) -> tuple[str, list[Skipped]]:
     submodules = dict.fromkeys(e.path for pair, _ in changes for e in pair if e.mode == SUBMODULE)
     before, after = _readable(vault, changes)
     if before or after:
-        patch = _patch(vault, vault.replacing(old, before), vault.replacing(new, after))
+        patch = _patch(vault, vault.replacing(old, before), vault.replacing(new, after), options)
     reason = "a submodule or nested repository; review it from inside"
     return _text(patch), [Skipped(file=printable(path), reason=reason) for path in submodules]
 
@@ -36,9 +36,10 @@ def _text(patch: bytes) -> str:
     return decode_diff(patch) or patch.decode(errors="replace")
 
 
-def _patch(vault: Vault, old: str, new: str) -> bytes:
+def _patch(vault: Vault, old: str, new: str, given: tuple[str, ...]) -> bytes:
     def sections(*options: str) -> list[bytes]:
-        patch = vault.output("-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", *options, old, new)
+        flags = ("-r", "-p", "-M", *given, *options)
+        patch = vault.output("-c", "core.quotePath=false", "diff-tree", *flags, old, new)
         return re.split(rb"(?m)^(?=diff --git )", patch)
 
     wide = sections("--function-context")

@@ -48,6 +48,8 @@ def freeze(
     known_secrets: Sequence[str] = (),
     visits: Visits | None = None,
 ) -> Subject:
+    # Git lengthens a diff's hashes as the vault borrows more repositories, and a rerun must find its cases.
+    steady = ("--abbrev=10",) if visits else ()
     visits = visits or Visits(vault)
     _refuse_two_choices(selection)
     try:
@@ -63,7 +65,7 @@ def freeze(
     except OSError as error:
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
-    diff, skipped = diff_between(repository.vault, snapshot.base, snapshot.tree)
+    diff, skipped = diff_between(repository.vault, snapshot.base, snapshot.tree, *steady)
     skipped = list({each.file: each for each in unread + skipped}.values())
     if not diff and not skipped:
         raise NoChange(
