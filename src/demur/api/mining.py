@@ -159,7 +159,7 @@ def _no_bugs(leads: Sequence[Lead], day: str | None) -> str:
 
 def _few_controls(found: int, wanted: int) -> str:
     return (
-        f"Found {found} of {wanted} clean controls. One must be {OLD_DAYS} days older than the newest commit, "
+        f"Found {found} of {wanted} controls. One must be {OLD_DAYS} days older than the newest commit, "
         "with all its lines still standing."
     )
 
