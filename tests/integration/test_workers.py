@@ -161,7 +161,8 @@ def test_a_stopped_worker_leaves_an_evals_jobs_to_the_next_whose_own_limit_holds
     Path("bugs.jsonl").write_text("\n".join(map(json.dumps, rows)))
     first = cluster.worker("one", "--jobs", 1)
     with started("eval", "bugs.jsonl", "--temporal", cluster.address, *cluster.flags) as client:
-        eventually(lambda: models.held)
+        eventually(lambda: models.held or client.poll() is not None)
+        assert models.held, ended(client).err
         first.terminate()
         assert first.wait(PATIENCE) == 130
         assert "Traceback" not in Path("one/log").read_text()
@@ -170,6 +171,7 @@ def test_a_stopped_worker_leaves_an_evals_jobs_to_the_next_whose_own_limit_holds
         models.peak, models.seconds = 0, 0.1
         cluster.worker("two", "--limit", "openai-compatible=1")
         ran = ended(client)
+    cluster.store = Store(cluster.store.root / "eval")
     assert (ran.code, cluster.states(), models.peak) == (0, {"closed": 3}, 1), ran.err
     assert Counter(kind for _, _, kind in models.calls) == {"review": 6, "cross": 4}
 

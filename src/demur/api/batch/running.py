@@ -27,6 +27,8 @@ class Run(Frozen):
     cwd: Path
     config: Path | None = None
     store: Path | None = None
+    within: Path | None = None
+    """The store that workers serve, when `store` is a folder inside it."""
     at_once: int = AT_ONCE
     max_cost: float | None = None
     limits: dict[str, int] = Field(default_factory=dict)

@@ -49,7 +49,7 @@ class Eval:
     def __init__(self, choices: Choices, run: Run) -> None:
         users = Project(run.cwd, run.config, run.store)
         self._users_store = users.store
-        self._run = run.model_copy(update={"store": users.store.root / OWN_STORE})
+        self._run = run.model_copy(update={"store": users.store.root / OWN_STORE, "within": users.store.root})
         self.project = Project(run.cwd, run.config, self._run.store)
         """With the eval's own store."""
         self.files = [run.cwd / each for each in choices.files] or _stored(users.store)

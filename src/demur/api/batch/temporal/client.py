@@ -33,7 +33,8 @@ async def run_on_temporal(
     assert run.temporal is not None
     # Opening it finds what is wrong with the terms once, and not on every job.
     async with open_venue(run) as venue:
-        project = venue.project
+        records = venue.project.store.root
+    project = Project(run.cwd, run.config, run.within or run.store)
     queue = _Queue(await connect(run.temporal), run.temporal, project)
     if not jobs:
         return []
@@ -52,7 +53,8 @@ async def run_on_temporal(
                 on_done(results[number])
 
     with posted(project.store) as posting:
-        posting.write("terms", run.model_dump(mode="json", include={"cwd", "max_cost", "limits"}))
+        terms = run.model_dump(mode="json", include={"cwd", "max_cost", "limits"})
+        posting.write("terms", terms | {"store": str(records.relative_to(project.store.root))})
         lanes = [asyncio.create_task(lane(posting)) for _ in range(min(run.at_once, len(jobs)))]
         watch = asyncio.create_task(queue.watch())
         try:

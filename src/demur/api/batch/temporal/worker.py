@@ -19,6 +19,7 @@ from demur.api.batch.temporal.sharing import SharedBudget, place_in
 from demur.api.batch.temporal.workflow import Ticket
 from demur.api.batch.venue import Venue, limit_on
 from demur.api.project import Project
+from demur.cases.store import Store
 from demur.errors import DemurError, Stopped
 from demur.seats.seat import Seat
 
@@ -118,7 +119,7 @@ class _Desk:
 
         # Relative paths mean what they did to the client. The config, already read, stays this worker's.
         project = copy(self._project)
-        project.cwd = Path(terms["cwd"])
+        project.cwd, project.store = Path(terms["cwd"]), Store(project.store.root / terms["store"])
         venue = Venue(project, self._at_once, max_cost, limits | self._limits)
         venue.lines.gate = gate
         if max_cost is not None:
