@@ -6,13 +6,15 @@ import signal
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from support.command_line import PATIENCE, demur, ended, eventually, started
+from support.command_line import PATIENCE, demur, ended, eventually, is_running, started
 from support.model_server import ModelServer, Reply
-from support.seats import claim, every, finds, reply_to, served, write_config
+from support.seats import CommandSeat, claim, does, every, finds, reply_to, served, write_config
 from support.temporal import find_temporal, temporal_server, worker
 
 from demur.cases.history import History
@@ -196,3 +198,22 @@ def test_an_unknown_namespace_names_the_command_that_makes_it(address):
     ran = demur("worker", "--temporal", f"{address}/reviews")
     assert ran.code == 2
     assert "temporal operator namespace create" in ran.err
+
+
+def test_a_server_that_dies_ends_the_client_with_advice(real_environment, tmp_path, monkeypatch):
+    monkeypatch.setattr("demur.api.batch.temporal.client.LATER_WAIT", 0.1)
+    monkeypatch.setattr("demur.api.batch.temporal.connecting.PATIENCE", timedelta(seconds=3))
+    seat = CommandSeat(tmp_path, "a", {"review": does(until=tmp_path / "never")})
+    flags = ["--config", write_config(Path.cwd(), {"a": seat.settings})]
+    Path("plan.md").write_text("# Plan\n\nShip it.\n")
+    with ExitStack() as server, ThreadPoolExecutor(1) as aside:
+        address = server.enter_context(temporal_server(find_temporal(real_environment), tmp_path))
+        with worker(address, tmp_path / "log", *flags) as left:
+            aside.submit(lambda: eventually(lambda: seat.requests) and server.close())
+            ran = demur("batch", "plan.md", "--rounds", 0, "--temporal", address, *flags)
+            assert ran.code == 3, ran.err
+            assert f"at {address}" in ran.err
+            assert "run the same command again" in ran.err
+            eventually(lambda: not is_running(seat.requests[0]["pids"][0]))
+            left.terminate()
+            assert left.wait(PATIENCE) == 130

@@ -15,7 +15,7 @@ from temporalio.service import RPCError
 
 from demur.api.batch.jobs import Done, Job
 from demur.api.batch.running import Run, open_venue
-from demur.api.batch.temporal.connecting import PATIENCE, connect, pollers
+from demur.api.batch.temporal.connecting import connect, pollers
 from demur.api.batch.temporal.posting import Posting, posted
 from demur.api.batch.temporal.roster import Roster, card_of
 from demur.api.batch.temporal.workflow import ATTEMPTS, SILENCE, JobWorkflow, Ticket
@@ -104,9 +104,8 @@ class _Queue:
         """Why no job could run now."""
         alive = self._roster.alive()
         polling = None
-        with suppress(RPCError, TimeoutError):
-            async with asyncio.timeout(PATIENCE.total_seconds()):
-                polling = await pollers(self._client, self._card.queue)
+        with suppress(RPCError):
+            polling = await pollers(self._client, self._card.queue)
         if polling is None:
             return f"the Temporal server at {self._address} no longer answers. Start it again."
         if polling & alive.keys():
