@@ -3,7 +3,6 @@
 import json
 import statistics
 from pathlib import Path
-from unittest.mock import patch
 
 from timing import DEMUR, own_machine, timed
 
@@ -14,6 +13,7 @@ def fill(work):
     """One real review of a 12 kB document, with four findings and a debate, stored many times over."""
     from support.seats import CommandSeat, claim, every, finds, write_config
 
+    from demur.cases.chain import line_for
     from demur.cases.store import Store
 
     lines = [f"Step {number}: copy table {number} to the new server, then drop it." for number in range(200)]
@@ -24,11 +24,21 @@ def fill(work):
         seats[name] = CommandSeat(work, name, {"review": found, "cross": every(stance, lines[50])}).settings
     timed(DEMUR, "review", "plan.md", "--config", str(write_config(work, seats)), codes=(1,))
     store = Store.locate(work, None)
-    opened, *rest = store.read(store.find(None))
-    with patch("os.fsync"):
-        for _ in range(CASES - 1):
-            with store.open(store.new_case()) as record:
-                record.append(opened.model_copy(update={"case": record.case}), *rest)
+    real = store.folder(store.find(None))
+    entries = [json.loads(line)["entry"] for line in (real / "record.jsonl").read_bytes().splitlines()]
+    head, blobs = json.loads((real / "head.json").read_bytes()), list((real / "blobs").iterdir())
+    # Written directly, since the store's own careful writes would take minutes.
+    for copy in range(CASES - 1):
+        folder = real.with_name(f"20200101-000000-{copy:04x}")
+        (folder / "blobs").mkdir(parents=True)
+        for blob in blobs:
+            (folder / "blobs" / blob.name).hardlink_to(blob)
+        entries[0]["case"], record, last = folder.name, b"", ""
+        for number, entry in enumerate(entries, 1):
+            line, last = line_for(number, entry, last)
+            record += line
+        (folder / "record.jsonl").write_bytes(record)
+        (folder / "head.json").write_text(json.dumps(head | {"hash": last, "size": len(record)}))
 
 
 def main():

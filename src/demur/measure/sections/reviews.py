@@ -101,7 +101,7 @@ class Reviews(Frozen):
             ),
         ]
         opening: list[Block] = [Paragraph(self._headline()), Table(("seat", "model"), legend)]
-        return [Section("Reviews", [*opening, Section("Findings", findings), Section("Conduct", conduct)])]
+        return [Section("Reviews", opening), Section("Findings", findings), Section("Conduct", conduct)]
 
     def _headline(self) -> str:
         total = self.total
