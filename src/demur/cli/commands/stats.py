@@ -1,5 +1,7 @@
 """`demur stats`. Figures judge nothing, so it exits with 0 whatever they are."""
 
+import gc
+
 import click
 
 from demur.cli import options
@@ -22,6 +24,11 @@ def command(since: str | None, results: Results) -> int:
     """
     from demur.api.stats import stats
 
-    figures = stats(since=since, store=results.store)
+    # A large store makes millions of small objects that all stay, and each collection would walk them again.
+    gc.disable()
+    try:
+        figures = stats(since=since, store=results.store)
+    finally:
+        gc.enable()
     results.facts(figures, figures.blocks(results.flags))
     return 0
