@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from demur.config.loading import load_config
-from demur.config.signing import is_ours, sign
 from demur.config.trust import revoke, trust
 from demur.errors import DemurError
 from demur.workspace.files import user_state_dir
+from demur.workspace.signing import is_ours, sign
 
 PROJECT = """panel = ["a", "b"]
 [seats.a]

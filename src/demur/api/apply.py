@@ -92,8 +92,8 @@ def _offer(history: History, case: str) -> Offer:
         raise DemurError(f"case {case} is a {outcome.protocol} with nothing to apply. {fix}")
     if not made_here(history.opened):
         raise DemurError(
-            f"case {case} was not opened on this machine, so it may not write files. Start a new case, "
-            f"or read its changes with: demur show {case}"
+            f"case {case} was not opened on this machine, or was changed elsewhere, so it may not write "
+            f"files. Start a new case, or read its changes with: demur show {case}"
         )
     if offer.instructions.root:
         return offer

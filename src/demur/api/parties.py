@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import cast
 
 from demur.api.project import PathLike, Project, Sitting, Terms, listed
+from demur.api.reuse import twin_of
+from demur.cases.history import History
+from demur.cases.running import run, stored
 from demur.channel import refs
 from demur.channel.branches import Branches
 from demur.channel.mailbox import Mailbox
@@ -20,6 +23,7 @@ from demur.config.trust import is_trusted
 from demur.errors import DemurError
 from demur.evidence.intake import subject_from_diff
 from demur.evidence.subject import Snapshot, Subject
+from demur.protocols.outcome import Outcome
 from demur.protocols.post.brief import Brief, Message
 from demur.protocols.post.entry import body_of
 from demur.protocols.post.outcome import Post
@@ -74,7 +78,7 @@ async def speak(
             instructions=sitting.masked(instructions or "") or None,
         )
         room_of(brief.seat, brief.instructions)
-        post = cast(Post, await sitting.open(RULES, brief, f"{party} in thread {thread}", None, fresh=True))
+        post = cast(Post, await _held(project, sitting, brief))
     if post.type is None:
         why = post.failures[-1].reason.rstrip(".") if post.failures else "it gave no reply"
         raise DemurError(
@@ -88,6 +92,16 @@ async def speak(
     return await asyncio.to_thread(
         mailbox.post, party, post.type, thread, body, after=after, resolved=resolved
     )
+
+
+async def _held(project: Project, sitting: Sitting, brief: Brief) -> Outcome:
+    """A case on this very thread was cut short before its post, so it goes on, unless something failed."""
+    title = f"{brief.party} in thread {brief.thread}"
+    twin = twin_of(sitting.opening(RULES, brief, title), project.store)
+    if twin and not twin.failed and not project.store.is_running(twin.opened.case):
+        with project.store.open(twin.opened.case) as record:
+            return stored(History(record.entries)) or await run(record, sitting.floor(record, None))
+    return await sitting.open(RULES, brief, title, None, fresh=True)
 
 
 def _terms(

@@ -1,6 +1,7 @@
 """Telling that a case has been held before, so that it is not paid for twice."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -9,14 +10,15 @@ from typing import Any
 from demur.cases.entries import Opened
 from demur.cases.history import History
 from demur.cases.store import Store
-from demur.config.signing import is_ours, sign
 from demur.errors import DemurError
+from demur.workspace.signing import is_ours, sign
 
 MOST_SEARCHED = 100
 """Older counter-readings are found only by the work that they opened on."""
 
 
 def signed(opened: Opened) -> Opened:
+    opened = opened.model_copy(update={"signs_lines": True})
     return opened.model_copy(update={"signature": sign(_as_signed(opened))})
 
 
@@ -30,6 +32,9 @@ def fingerprint(opened: Opened) -> str:
     if opened.protocol == "counter-read":
         return _of_the_work(opened, opened.brief["subject"])
     brief = {key: value for key, value in opened.brief.items() if key != "earlier"}
+    if opened.protocol == "post":
+        # What git said counts, and not when it was asked.
+        brief["git"] = re.sub(r"\d{4}-\d\d-\d\dT[\d:+]+", "", brief["git"], count=1)
     if isinstance(subject := brief.get("subject"), dict):
         tree = (subject.get("snapshot") or {}).get("tree") if _looks_around(opened) else None
         brief["subject"] = subject | {"title": None, "snapshot": tree}

@@ -61,7 +61,8 @@ class Calls:
             try:
                 return self.cleaned(await _in_time(seat, request), request)
             except SeatError as error:
-                safe = SeatError(error.cause, mask_keys(readable(str(error)), self._secrets))
+                said = mask_keys(readable(str(error)), self._secrets)
+                safe = SeatError(error.cause, said, billed=error.billed)
                 if error.cause in LASTING:
                     self._out[seat.name] = safe
                     if error.cause != "usage_limit":

@@ -3,6 +3,9 @@
 A line is `{"n": NUMBER, "entry": {...}, "prev": HASH, "hash": HASH}`, and the first also has `"format"`.
 Its hash is the SHA-256 of its bytes up to the comma before `"hash"`. Everything that reads a record
 reads it through `scan`, so nothing accepts a chain that `verify` would refuse.
+
+A line may have a `"signature"` of the bytes before it. Through `prev` it covers every earlier line, so a
+record is this machine's only while its last line is: an opening vouches for no tail that another wrote.
 """
 
 import codecs
@@ -21,12 +24,14 @@ from demur.cases.blobs import BlobError, Blobs
 from demur.cases.entries import Entry, Opened
 from demur.cases.head import HEAD, Head, read_head
 from demur.errors import DemurError
+from demur.workspace.signing import is_ours, sign
 
 FORMAT = 1
 RECORD = "record.jsonl"
 UPGRADE = "Upgrade demur to open it."
 
 _HASH = b', "hash": "'
+_SIGNATURE = b', "signature": "'
 # Legal in JSON, but they end a line for some readers, or steer the terminal of whoever prints the file.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -60,11 +65,15 @@ class Scan:
         return list(self.entries.values())
 
 
-def line_for(number: int, packed: Any, previous: str) -> tuple[bytes, str]:
+def line_for(number: int, packed: Any, previous: str, *, signed: bool = False) -> tuple[bytes, str]:
     """The line, and its hash."""
     fields = {"n": number, **({"format": FORMAT} if number == 1 else {}), "entry": packed, "prev": previous}
     text = json.dumps(fields, ensure_ascii=False, default=to_jsonable_python)[:-1]
-    body = _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode("utf-8", "backslashreplace")
+    if not text.isascii() or "\x7f" in text:
+        text = _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    body = text.encode("utf-8", "backslashreplace")
+    if signed:
+        body += _SIGNATURE + sign(_as_signed(body)).encode() + b'"'
     digest = hashlib.sha256(body).hexdigest()
     return body + _HASH + digest.encode() + b'"}\n', digest
 
@@ -89,6 +98,9 @@ def scan(folder: Path) -> Scan:
     _read_lines(found, lines, folder.name)
     if not found.newer:
         _compare_with_head(found)
+    opened = found.entries.get(1)
+    if isinstance(opened, Opened) and opened.signs_lines and not _is_signed(lines[-1]):
+        found.entries[1] = opened.model_copy(update={"signature": ""})
     return found
 
 
@@ -169,6 +181,16 @@ def _compare_with_head(found: Scan) -> None:
 def _is_intact(line: bytes) -> bool:
     body, _, rest = line.removesuffix(b"\r").rpartition(_HASH)
     return bool(body) and rest == hashlib.sha256(body).hexdigest().encode() + b'"}'
+
+
+def _is_signed(line: bytes) -> bool:
+    body, _, signature = line.rpartition(_HASH)[0].rpartition(_SIGNATURE)
+    return is_ours(_as_signed(body), signature.removesuffix(b'"').decode(errors="replace"))
+
+
+def _as_signed(body: bytes) -> bytes:
+    """The prefix keeps a signature that was made for something else from passing for a line's."""
+    return b"record line " + body
 
 
 def _fields(line: bytes) -> dict[str, Any]:

@@ -29,6 +29,8 @@ class Opened(Stamped):
     """Cases whose answers this one takes, where it would send the same seat the same request."""
     signature: str = ""
     """Shows that this machine wrote the seats and checks, which is what lets `resume` run them."""
+    signs_lines: bool = False
+    """Whether every line is signed too. If the last is not, `signature` reads as empty."""
 
 
 class Sealed(Stamped):
@@ -82,6 +84,8 @@ class Failed(Stamped):
     """False when the request was never sent."""
     so_far: Answer | None = None
     """What a seat that explores had looked up and cost by then."""
+    cost_unknown: bool = False
+    """Whether the seat has no price, or may have been billed for a reply that never came whole."""
 
 
 class Found(Stamped):

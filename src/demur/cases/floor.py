@@ -176,16 +176,18 @@ class LiveFloor(Replay):
                 try:
                     answer = await self._calls.call(request, start)
                 except SeatError as error:
-                    # A call that timed out may have been billed in full.
                     paid = (trail.so_far.cost or 0.0) if trail.so_far else 0.0
-                    allowance.cost = max(allowance.cost, paid) if error.cause == "timeout" else paid
+                    allowance.cost = max(allowance.cost, paid) if error.billed else paid
                     raise
                 finally:
                     draft.stop()
                 allowance.cost = answer.cost or 0.0
         except SeatError as error:
             so_far = request.trail.so_far and self._calls.cleaned(request.trail.so_far, request)
-            self._fail(turn, error.cause, str(error), called=bool(started), so_far=so_far)
+            unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
+            self._fail(
+                turn, error.cause, str(error), called=bool(started), so_far=so_far, cost_unknown=unknown
+            )
         else:
             seconds = round(time.monotonic() - started[0], 3)
             try:
@@ -248,13 +250,9 @@ class LiveFloor(Replay):
         if not unread:
             self._tell("finished", turn)
 
-    def _fail(
-        self, turn: Turn[Any], cause: str, reason: str, *, called: bool, so_far: Answer | None = None
-    ) -> None:
-        failed = Failed(
-            turn=turn.key, seat=turn.seat, cause=cause, reason=reason, called=called, so_far=so_far
-        )
-        self._keep(failed, telling=so_far is not None)
+    def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool, **spent: Any) -> None:
+        failed = Failed(turn=turn.key, seat=turn.seat, cause=cause, reason=reason, called=called, **spent)
+        self._keep(failed, telling=failed.so_far is not None)
         self._tell("failed", turn, reason)
 
     def _is_exposed(self, seat: str) -> bool:

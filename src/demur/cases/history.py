@@ -149,7 +149,7 @@ class History:
                 calls=1,
                 input_tokens=paid.input_tokens or 0,
                 output_tokens=paid.output_tokens or 0,
-                cost=None if failed.cause == "timeout" else paid.cost,
+                cost=None if failed.cost_unknown or failed.cause == "timeout" else paid.cost,
                 estimated=paid.estimated,
             )
         return Usage()

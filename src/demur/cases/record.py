@@ -16,7 +16,7 @@ from io import FileIO
 from pathlib import Path
 
 from demur.cases.chain import RECORD, Scan, line_for, scan
-from demur.cases.entries import Entry
+from demur.cases.entries import Entry, Opened
 from demur.cases.head import head_of, write_head
 from demur.errors import DemurError
 from demur.workspace.files import sync_folder
@@ -43,9 +43,13 @@ class Record:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         stamped = [entry.model_copy(update={"time": now}) for entry in entries]
         lines, digest = [self._line_end], self._hash
+        opened = next(iter(self.entries or stamped), None)
+        # Never on top of another's line, which the signature would then vouch for.
+        signed = isinstance(opened, Opened) and opened.signs_lines and bool(opened.signature)
         for number, entry in enumerate(stamped, len(self.entries) + 1):
             fields = entry.model_dump(by_alias=True)
-            line, digest = line_for(number, self._blobs.pack({"type": entry.type, **fields}), digest)
+            packed = self._blobs.pack({"type": entry.type, **fields})
+            line, digest = line_for(number, packed, digest, signed=signed)
             lines.append(line)
         self._write(b"".join(lines))
         self.entries += stamped

@@ -133,9 +133,11 @@ class Answer(Frozen):
 class SeatError(Exception):
     """A turn that brought no answer. The message gives the cause and the fix, without the seat's name."""
 
-    def __init__(self, cause: Cause, message: str) -> None:
+    def __init__(self, cause: Cause, message: str, *, billed: bool = False) -> None:
         super().__init__(message)
         self.cause: Cause = cause
+        self.billed = billed or cause == "timeout"
+        """Whether the call may have been billed in full, though no reply came of it."""
 
 
 class Seat(ABC):

@@ -55,5 +55,5 @@ def _explained(error: Exception, endpoint: Endpoint) -> Exception:
         return fault(error.status_code, {}, endpoint.without_key(str(error.body)), endpoint.key_name)
     if isinstance(error, ModelAPIError):
         said = " ".join(endpoint.without_key(str(error)).split())[:200]
-        return PassingError("error", f"{endpoint.url} broke off its reply ({said}). Try again.")
+        return PassingError("error", f"{endpoint.url} broke off its reply ({said}). Try again.", billed=True)
     return broken_off(endpoint)

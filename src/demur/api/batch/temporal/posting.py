@@ -15,10 +15,10 @@ from typing import Any
 
 from demur.api.batch.temporal.roster import shared_folder
 from demur.cases.store import Store
-from demur.config.signing import is_ours, sign
 from demur.errors import DemurError
 from demur.workspace.files import write_atomically
 from demur.workspace.locks import is_locked, locked
+from demur.workspace.signing import is_ours, sign
 
 KEPT_SECONDS = 3600
 """Workers may still be tidying up in the folder of a run that was interrupted."""

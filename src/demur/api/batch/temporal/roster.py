@@ -15,11 +15,11 @@ from pathlib import Path
 
 from demur.api.project import Project
 from demur.cases.store import Store
-from demur.config.signing import sign
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.workspace.files import user_state_dir, write_atomically
 from demur.workspace.locks import is_locked, locked
+from demur.workspace.signing import sign
 
 
 class Card(Frozen):
