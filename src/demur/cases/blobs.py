@@ -36,6 +36,8 @@ class Blobs:
         if depth > MAX_NESTING:
             raise DemurError(f"an entry nests over {MAX_NESTING} levels deep. Flatten the data.")
         if isinstance(value, str):
+            if len(value) <= LONGEST_INLINE and value.isascii():
+                return value
             data = value.encode("utf-8", "surrogatepass")
             # JSON would join two lone surrogates into one character, and many readers refuse even one.
             if len(data) > LONGEST_INLINE or _SURROGATE.search(value):
@@ -79,8 +81,8 @@ class Blobs:
 
 
 def _escaped(key: str) -> str:
-    return "$" + key if _LOOKALIKE.fullmatch(key) else key
+    return "$" + key if "$" in key and _LOOKALIKE.fullmatch(key) else key
 
 
 def _unescaped(key: str) -> str:
-    return key[1:] if _LOOKALIKE.fullmatch(key) else key
+    return key[1:] if "$" in key and _LOOKALIKE.fullmatch(key) else key

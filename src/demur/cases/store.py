@@ -191,16 +191,23 @@ def _claim(folder: Path) -> None:
 
 def _is_the_users(folder: Path) -> bool:
     """Whether a folder that has the name of one of ours was there for another purpose."""
+    if _has_our_mark(folder):
+        return False
     try:
         names = {each.name for each in folder.iterdir()} - {".gitignore"}
     except FileNotFoundError:
         return False
-    # Read after the listing, since another process writes this file before any other.
-    with suppress(FileNotFoundError):
-        if (folder / ".gitignore").read_bytes().split() == IGNORE.split():
-            return False
+    # Read again after the listing, since another process writes this file before any other.
+    if _has_our_mark(folder):
+        return False
     of_a_vault = {"setup.lock", "sha256"} & names
     return not of_a_vault and any(not (_ID.fullmatch(name) or _DRAFT.fullmatch(name)) for name in names)
+
+
+def _has_our_mark(folder: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return (folder / ".gitignore").read_bytes().split() == IGNORE.split()
+    return False
 
 
 def _summary(case: str, folder: str) -> CaseSummary | None:

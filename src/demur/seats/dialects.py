@@ -3,7 +3,6 @@
 Only the SDK in use is imported. The SDKs get a placeholder for the key and do not retry: `Wire` does both.
 """
 
-import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,6 +31,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.endpoint import Endpoint
 from demur.seats.faults import NotStreamedError, StreamRefusedError, own_error
+from demur.seats.plain import with_schema
 from demur.seats.seat import Request, SeatError
 from demur.seats.streaming import read_stream
 from demur.seats.wire import Wire, in_hand, retried
@@ -105,11 +105,16 @@ class Dialect:
         except Exception as error:
             raise self._explain(error) from None
 
+    async def read(self, request: Request, body: bytes) -> ModelResponse:
+        """A whole reply that has already come."""
+        with in_hand(body):
+            return await self.ask(request, None, native=False)
+
     def _message(self, request: Request, native: bool) -> ModelRequest:
         task = request.task
         # OpenRouter drops a schema without a word when the model behind it takes none.
         if not native or self._endpoint.provider == "openrouter":
-            task += f"\n\nReply with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
+            task = with_schema(request)
         prompt = UserPromptPart(request.material + task)
         if self._marks_cache and request.material.strip() and task.strip():
             prompt = UserPromptPart([request.material, CachePoint(), task])

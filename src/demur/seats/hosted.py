@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
 
     from demur.seats.dialects import Conversation, Dialect
+    from demur.seats.plain import PlainChat, Said
 
 OLLAMA_CONTEXT = 4096
 """Ollama's smallest default. It drops whatever does not fit, and a request cannot raise the size."""
@@ -26,6 +27,8 @@ LARGEST_ASSUMED_CONTEXT = 200_000
 """Larger listed sizes often depend on the account, include room kept for output, or cost more."""
 SCHEMA_BESIDE_TOOLS = ("openai", "anthropic")
 """Gemini before 3 and Groq refuse the pair. Under a schema, vLLM and Ollama silently never call a tool."""
+PLAIN = ("mistral", "deepseek", "ollama", "openai-compatible")
+"""Those that speak Chat Completions and nothing more."""
 
 
 class HostedSeat(Seat):
@@ -45,6 +48,7 @@ class HostedSeat(Seat):
         self._endpoint = find_endpoint(provider, settings)
         self._key_names = [*key_names, *filter(None, [self._endpoint.key_name])]
         self._dialect: Dialect | None = None
+        self._plain: PlainChat | None = None
         self._takes_schema = provider != "deepseek"
         self._free = provider == "ollama" and self._endpoint.on_this_machine and not model.endswith("cloud")
         self.lab = settings.lab or lab_of(provider, model)
@@ -62,7 +66,15 @@ class HostedSeat(Seat):
         return min(listed or self.context_tokens, LARGEST_ASSUMED_CONTEXT)
 
     async def prepare(self) -> None:
-        self._connect()
+        if not self._plain_chat() or self.explores:
+            self._connect()
+
+    def _plain_chat(self) -> "PlainChat | None":
+        if self._plain is None and self._endpoint.provider in PLAIN:
+            from demur.seats.plain import PlainChat
+
+            self._plain = PlainChat(self._endpoint, self._model, self.timeout)
+        return self._plain
 
     def _connect(self) -> "Dialect":
         if self._dialect is None:
@@ -73,6 +85,8 @@ class HostedSeat(Seat):
 
     async def ask(self, request: Request) -> Answer:
         if not (self.explores and request.view):
+            if (plain := self._plain_chat()) and plain.takes(request):
+                return await self._send_plainly(plain, request)
             return (await self._send(request, None))[1]
         from demur.seats.exploring import Exploration
         from demur.workspace.browsing import Browser
@@ -87,6 +101,19 @@ class HostedSeat(Seat):
                 ) from None
             raise
 
+    async def _send_plainly(self, plain: "PlainChat", request: Request) -> Answer:
+        said = None
+        if self._takes_schema:
+            try:
+                said = await plain.ask(request, native=True)
+            except SchemaRefusedError:
+                self._takes_schema = False
+        if said is None:
+            said = await plain.ask(request, native=False)
+        if isinstance(said, bytes):
+            said = _said(await self._connect().read(request, said))
+        return self._answer(said)
+
     async def _send(
         self, request: Request, conversation: "Conversation | None"
     ) -> "tuple[ModelResponse, Answer]":
@@ -97,31 +124,24 @@ class HostedSeat(Seat):
             except SchemaRefusedError:
                 self._takes_schema = False
         response = response or await dialect.ask(request, conversation, native=False)
-        return response, self._answer(response)
+        return response, self._answer(_said(response))
 
-    def _answer(self, response: "ModelResponse") -> Answer:
-        if response.finish_reason == "content_filter":
-            raise SeatError("error", "the model refused, or a content filter stopped it. Seat another model.")
-        if response.finish_reason == "error" or not (response.parts or response.finish_reason):
-            raise SeatError("error", "the server sent no finished reply. Check base_url, or try again.")
-        usage = response.usage
-        counted = usage.input_tokens > 0
+    def _answer(self, said: "Said") -> Answer:
+        sent, received, *_ = said.tokens
         return Answer(
-            text="".join(part.content for part in response.parts if part.part_kind == "text"),
-            model=response.model_name or None,
-            input_tokens=usage.input_tokens if counted else None,
-            output_tokens=usage.output_tokens if counted else None,
-            cost=self._cost(response) if counted or self._free else None,
-            cut_off=response.finish_reason == "length",
+            text=said.text,
+            model=said.model,
+            input_tokens=sent if sent > 0 else None,
+            output_tokens=received if sent > 0 else None,
+            cost=self._cost(said) if sent > 0 or self._free else None,
+            cut_off=said.cut_off,
         )
 
-    def _cost(self, response: "ModelResponse") -> float | None:
-        usage = response.usage
+    def _cost(self, said: "Said") -> float | None:
         if self.settings.price or self._free:
-            return self.price(usage.input_tokens, usage.output_tokens)
-        counts = usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
-        served = listed_price(self._endpoint, response.model_name or self._model, *counts)
-        return listed_price(self._endpoint, self._model, *counts) if served is None else served
+            return self.price(*said.tokens[:2])
+        served = listed_price(self._endpoint, said.model or self._model, *said.tokens)
+        return listed_price(self._endpoint, self._model, *said.tokens) if served is None else served
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         if self.settings.price:
@@ -129,9 +149,26 @@ class HostedSeat(Seat):
         return 0.0 if self._free else listed_price(self._endpoint, self._model, input_tokens, output_tokens)
 
     async def close(self) -> None:
-        dialect, self._dialect = self._dialect, None
-        if dialect:
-            await dialect.wire.aclose()
+        speakers, self._dialect, self._plain = (self._dialect, self._plain), None, None
+        for each in speakers:
+            if each:
+                await each.wire.aclose()
+
+
+def _said(response: "ModelResponse") -> "Said":
+    from demur.seats.plain import Said
+
+    if response.finish_reason == "content_filter":
+        raise SeatError("error", "the model refused, or a content filter stopped it. Seat another model.")
+    if response.finish_reason == "error" or not (response.parts or response.finish_reason):
+        raise SeatError("error", "the server sent no finished reply. Check base_url, or try again.")
+    usage = response.usage
+    return Said(
+        text="".join(part.content for part in response.parts if part.part_kind == "text"),
+        model=response.model_name or None,
+        cut_off=response.finish_reason == "length",
+        tokens=(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens),
+    )
 
 
 def _installed(package: str) -> bool:

@@ -6,6 +6,7 @@ A reply is read whole before an SDK sees it, except within `streaming`.
 """
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -69,18 +70,26 @@ async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 def broken_off(endpoint: Endpoint) -> PassingError:
-    return PassingError("unreachable", f"{endpoint.url} broke off its reply. Try again.")
+    return PassingError("unreachable", f"{endpoint.url} broke off its reply. Try again.", billed=True)
 
 
 def too_large() -> SeatError:
     size = MAX_REPLY_BYTES // 1_000_000
-    return SeatError("too_large", f"the reply is over {size} MB. Check the server at base_url.")
+    return SeatError("too_large", f"the reply is over {size} MB. Check the server at base_url.", billed=True)
 
 
 class Wire(httpx2.AsyncClient):
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        # A proxy cannot reach this machine's loopback, and should not see what is sent there.
-        super().__init__(timeout=timeout, trust_env=not endpoint.on_this_machine)
+        no_tls = endpoint.on_this_machine and endpoint.url.startswith("http:")
+        super().__init__(
+            timeout=timeout,
+            # A proxy cannot reach this machine's loopback, and should not see what is sent there.
+            trust_env=not endpoint.on_this_machine,
+            # Loading the certificates takes time. A context that has none trusts nobody.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if no_tls else True,
+            # The seat's queue limits its calls, and a connection that is dropped costs another handshake.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        )
         self._endpoint = endpoint
         self._limits = httpx2.Timeout(timeout, connect=min(timeout, 10)).as_dict()
 
