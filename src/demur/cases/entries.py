@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from demur.evidence.frozen import Frozen
-from demur.seats.seat import Answer
+from demur.seats.seat import IT_SAID, Answer
 
 
 class Stamped(Frozen):
@@ -86,6 +86,12 @@ class Failed(Stamped):
     """What a seat that explores had looked up and cost by then."""
     cost_unknown: bool = False
     """Whether the seat has no price, or may have been billed for a reply that never came whole."""
+    charged: float = 0
+    """US dollars that the budget counts for it: the worst case, if it may have been billed."""
+
+    @property
+    def quotes_seat(self) -> bool:
+        return IT_SAID in self.reason
 
 
 class Found(Stamped):

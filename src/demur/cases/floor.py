@@ -167,7 +167,7 @@ class LiveFloor(Replay):
         if turn.streams and self._listener and not self.history.sealed:
             request = replace(request, writing=draft.write)
         on_trust = seat.reads_disk and self._is_exposed(seat.name)
-        tokens = estimate_tokens(request.system + request.prompt)
+        tokens, charged = estimate_tokens(request.system + request.prompt), 0.0
         try:
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
                 trail = Trail(lambda cost: self._budget.extend(allowance, cost))
@@ -177,7 +177,7 @@ class LiveFloor(Replay):
                     answer = await self._calls.call(request, start)
                 except SeatError as error:
                     paid = (trail.so_far.cost or 0.0) if trail.so_far else 0.0
-                    allowance.cost = max(allowance.cost, paid) if error.billed else paid
+                    allowance.cost = charged = max(allowance.cost, paid) if error.billed else paid
                     raise
                 finally:
                     draft.stop()
@@ -185,9 +185,8 @@ class LiveFloor(Replay):
         except SeatError as error:
             so_far = request.trail.so_far and self._calls.cleaned(request.trail.so_far, request)
             unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
-            self._fail(
-                turn, error.cause, str(error), called=bool(started), so_far=so_far, cost_unknown=unknown
-            )
+            spent = {"so_far": so_far, "cost_unknown": unknown, "charged": charged}
+            self._fail(turn, error.cause, str(error), called=bool(started), **spent)
         else:
             seconds = round(time.monotonic() - started[0], 3)
             try:
@@ -252,8 +251,8 @@ class LiveFloor(Replay):
 
     def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool, **spent: Any) -> None:
         failed = Failed(turn=turn.key, seat=turn.seat, cause=cause, reason=reason, called=called, **spent)
-        self._keep(failed, telling=failed.so_far is not None)
-        self._tell("failed", turn, reason)
+        self._keep(failed, telling=failed.so_far is not None or failed.quotes_seat)
+        self._tell("failed", turn, self.history.failure(turn.key).reason)
 
     def _is_exposed(self, seat: str) -> bool:
         return self.history.sealed and bool(self._on_disk - {seat})
@@ -266,6 +265,7 @@ class LiveFloor(Replay):
         self._record.append(*entries)
         if self.history.sealed:
             self._on_disk |= {entry.seat for entry in entries if isinstance(entry, Answered)}
+            self._on_disk |= {each.seat for each in entries if isinstance(each, Failed) and each.quotes_seat}
 
     def _tell(self, state: State, turn: Turn[Any], detail: str = "") -> None:
         if self._listener and not (state == "writing" and self.history.sealed):

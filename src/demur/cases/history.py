@@ -18,7 +18,7 @@ from demur.cases.entries import (
 from demur.errors import DemurError
 from demur.evidence.parts import estimate_tokens
 from demur.protocols.outcome import Exchange, Failure, LookedUp, Pending, Transcript, Usage
-from demur.seats.seat import Answer
+from demur.seats.seat import IT_SAID, Answer
 
 SEALED = "sealed until every seat has answered"
 
@@ -59,9 +59,7 @@ class History:
                         self.spoken.add(entry.seat)
                         self._hidden.add(entry.turn)
                 case Failed():
-                    self.failed[entry.turn] = entry
-                    if self.sealed and entry.so_far:
-                        self._hidden.add(entry.turn)
+                    self._add_failure(entry)
                 case Found():
                     self.found[entry.key] = entry
                 case Sealed() | Unsealed():
@@ -72,9 +70,22 @@ class History:
                 case Marked():
                     self.marks.append(entry)
 
+    def _add_failure(self, entry: Failed) -> None:
+        self.failed[entry.turn] = entry
+        if self.sealed and entry.quotes_seat:
+            self.spoken.add(entry.seat)
+        if self.sealed and (entry.so_far or entry.quotes_seat):
+            self._hidden.add(entry.turn)
+
+    def failure(self, turn: str) -> Failure:
+        failed = self.failed[turn]
+        reason = failed.reason
+        if failed.quotes_seat and turn in self._hidden:
+            reason = f"{reason.partition(IT_SAID)[0]} What it said is {SEALED}."
+        return Failure(turn=turn, seat=failed.seat, cause=failed.cause, reason=reason)
+
     def failures(self) -> tuple[Failure, ...]:
-        failed = (self.failed[turn] for turn in sorted(self.failed))
-        return tuple(Failure(turn=x.turn, seat=x.seat, cause=x.cause, reason=x.reason) for x in failed)
+        return tuple(map(self.failure, sorted(self.failed)))
 
     def pending(self) -> tuple[Pending, ...]:
         """Under the seal, requests that repeat a seat's words come last, and for one seat at a time."""
@@ -95,9 +106,12 @@ class History:
         )
 
     def spent(self) -> float:
-        """What the turns so far are known to have cost."""
-        own = (turn for turn in self.asked if not self._lender_of(turn))
-        return sum(answer.cost or 0.0 for turn in own if (answer := self._answer_to(turn)))
+        """What the turns so far count against the budget."""
+        return sum(self._charge_for(turn) for turn in self.asked if not self._lender_of(turn))
+
+    def _charge_for(self, turn: str) -> float:
+        answer, failed = self._answer_to(turn), self.failed.get(turn)
+        return max((answer.cost or 0.0) if answer else 0.0, failed.charged if failed else 0.0)
 
     def _lender_of(self, turn: str) -> str | None:
         return self.answered[turn].borrowed_from if turn in self.answered else None

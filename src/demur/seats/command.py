@@ -10,7 +10,16 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.evidence.decoding import decode
 from demur.evidence.masking import mask
-from demur.seats.seat import LONGEST_DRAFT, MAX_REPLY_BYTES, Answer, Request, Seat, SeatError, SeatSettings
+from demur.seats.seat import (
+    IT_SAID,
+    LONGEST_DRAFT,
+    MAX_REPLY_BYTES,
+    Answer,
+    Request,
+    Seat,
+    SeatError,
+    SeatSettings,
+)
 from demur.workspace.copies import empty_folder
 from demur.workspace.environment import scrubbed, secret_values
 from demur.workspace.processes import CannotStart, find_program, run
@@ -65,7 +74,7 @@ class CommandSeat(Seat):
 
     def _last_words(self, output: bytes) -> str:
         words = mask(_text(output), self._secrets)[0].strip()[-SHOWN_CHARACTERS:]
-        return f" It said: {words}" if words else ""
+        return IT_SAID + words if words else ""
 
 
 def _text(output: bytes) -> str:

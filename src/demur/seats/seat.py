@@ -19,6 +19,8 @@ MAX_REPLY_BYTES = 4_000_000
 MOST_LOOKUPS = 12
 LONGEST_DRAFT = 50_000
 """How much of a reply is shown while it is written."""
+IT_SAID = " It said: "
+"""In a `SeatError`, comes before output that may hold the seat's opinion, and so is sealed like a reply."""
 
 Limit = Literal["calls", "bytes", "context", "time", "budget"]
 
