@@ -1,0 +1,48 @@
+"""The user's project that every trial is about: a real repository with uncommitted work."""
+
+from itertools import count
+
+from support.changes import AFTER, BEFORE
+
+from demur.evidence.subject import Skipped
+from demur.workspace.freeze import Selection, freeze
+
+from .protocol_replies import ELSEWHERE, RULES, STEPS
+
+OLD = {
+    "pay.py": BEFORE,
+    "rates.py": f"{ELSEWHERE}\n",
+    "CLAUDE.md": "# Rules\n\n" + "".join(f"- {rule}\n" for rule in RULES),
+}
+NEW = OLD | {"pay.py": AFTER, "ledger.py": "\n".join(STEPS) + "\n"}
+
+
+class UsersProject:
+    def __init__(self, repo, folder):
+        self.repo, self._folder, self._numbers = repo, folder, count()
+        self.commit = repo.commit(OLD)
+        repo.write(NEW)
+        self.at_first = self.files()
+        self.vault = folder / "vault"
+        self.vault.mkdir()
+        self.frozen = freeze(Selection(uncommitted=True), cwd=repo.root, vault=self.vault, known_secrets=())
+        self.context_tokens, self.unread = 128_000, False
+
+    def new_folder(self):
+        """Its store shares the one vault, so that the work is frozen only once."""
+        folder = self._folder / f"trial-{next(self._numbers)}"
+        (folder / "store").mkdir(parents=True)
+        (folder / "store" / "git").symlink_to(self.vault)
+        return folder
+
+    def subject(self, *, in_repository):
+        skipped = (Skipped(file="huge.sql", reason="it is too large"),) if self.unread else ()
+        snapshot = self.frozen.snapshot if in_repository else None
+        return self.frozen.model_copy(update={"skipped": skipped, "snapshot": snapshot})
+
+    def lines(self, file, side):
+        return (OLD if side == "old" else NEW)[file].split("\n")
+
+    def files(self):
+        """Git's own among them."""
+        return {path: path.read_bytes() for path in self.repo.root.rglob("*") if path.is_file()}

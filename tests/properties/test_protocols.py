@@ -1,0 +1,222 @@
+"""Whatever the seats say, every protocol keeps the invariants.
+
+The examples are seeded and few. For a longer search on new ones, give their number for each protocol:
+
+    DEMUR_SEARCH=500 .venv/bin/pytest tests/properties/test_protocols.py --hypothesis-show-statistics
+"""
+
+import os
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, event, given, settings
+from hypothesis import strategies as st
+
+from demur.cases.entries import Answered
+from demur.evidence.conversation import Conversation, Message
+from demur.evidence.facts import Origin
+from demur.protocols.debate.brief import MOST_STEERS, MOST_TURNS, Source
+from demur.protocols.judge.outcome import Submitted
+from demur.protocols.post import brief as posting
+from demur.protocols.post.entry import ADDED, body_of
+from demur.protocols.registry import OUTCOMES, rules_of
+from demur.protocols.review.rubrics import pick
+from demur.reports.render import render
+from demur.workspace.instructions import read_instructions
+
+from .protocol_invariants import hold_all
+from .protocol_project import UsersProject
+from .protocol_replies import ABSENT, IN_THE_CHANGE, TAG, tempers
+from .protocol_trials import CHECKS, Sitter, Trial
+
+SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
+KINDS = ("api", "api", "api", "api", "command", "command", "external", "external", "hung")
+RARELY = st.sampled_from((False, False, False, False, True))
+
+
+class Draws:
+    """The terms of one trial."""
+
+    def __init__(self, protocol, project, draw):
+        self.protocol, self.project, self.draw = protocol, project, draw
+        project.context_tokens = draw(st.sampled_from((128_000, 128_000, 3000)))
+        project.unread = draw(RARELY)
+
+    def seats(self, *names):
+        return {name: Sitter(self.draw(tempers), self.draw(st.sampled_from(KINDS))) for name in names}
+
+    def work(self):
+        """The subject, and the checks to run on it."""
+        if not self.draw(RARELY):
+            return self.project.subject(in_repository=False), ()
+        checks = self.draw(st.lists(st.sampled_from(list(CHECKS)), max_size=2, unique=True))
+        return self.project.subject(in_repository=True), tuple(checks)
+
+    def hold(self, sitters, fields, checks=(), origin=None):
+        cost = self.draw(st.sampled_from((0.1, 0.2, 0.02, 0.0))) if self.draw(RARELY) else None
+        trial = Trial(self.project, self.protocol, sitters, checks, cost)
+        return trial.hold(lambda info: rules_of(self.protocol).brief(**fields(info)), origin)
+
+
+def replies(trial, kind):
+    """By turn, those that could be used."""
+    turns = {each.turn for each in trial.heard if each.kind == kind}
+    answered = (each for each in trial.entries if isinstance(each, Answered) and each.turn in turns)
+    return {each.turn.removesuffix("/repair"): each.reply for each in answered if each.reply}
+
+
+def is_reported(trial, texts):
+    return set(TAG.findall(" ".join(texts))) <= set(
+        TAG.findall(render(trial.outcome, "markdown", everything=True))
+    )
+
+
+def review(draws):
+    sitters = draws.seats(*"abc"[: draws.draw(st.integers(2, 3))])
+    subject, checks = draws.work()
+    rounds = draws.draw(st.sampled_from((2, 0, 1, 3, 6)))
+    terms = {"subject": subject, "rubric": pick(subject), "rounds": rounds, "checks": checks}
+    terms["fail_on"] = draws.draw(st.sampled_from(("major", "blocker", "minor", "never")))
+    trial = draws.hold(sitters, lambda info: {"panel": tuple(map(info, sitters)), **terms}, checks)
+    outcome = trial.outcome
+    kept = [each.reason for claim in outcome.claims for each in claim.positions]
+    found = [x for each in replies(trial, "review").values() for x in each["claims"]]
+    titles = {each["title"] for each in found if [x["title"] for x in found].count(each["title"]) == 1}
+    for each in found:
+        if each["quote"] in IN_THE_CHANGE and each["title"] in titles and TAG.match(each["title"]):
+            assert each["reason"] in kept
+    assert is_reported(trial, [each.title for each in (*outcome.claims, *outcome.dropped)])
+    for claim in outcome.claims:
+        event("claim", claim.status)
+        assert (claim.status == "unsupported") == (claim.place is None)
+        last = {each.seat: each for each in claim.positions}.values()
+        if len(claim.raised_by) == 1 and any(x.stance == "dispute" and not x.severity_only for x in last):
+            assert claim.status in ("contested", "withdrawn")
+        if claim.status == "withdrawn":
+            assert any(each.round and each.evidence == "found" for each in claim.positions)
+        if claim.severity == "blocker" and claim.status != "withdrawn" and outcome.fail_on != "never":
+            assert outcome.exit_code != 0
+    assert outcome.rounds <= rounds
+    return trial, outcome.coverage.parts * len(sitters) * (2 + rounds)
+
+
+def counter_read(draws):
+    subject, checks = draws.work()
+    # Work that is read again comes back whole, with nothing unread.
+    piped = subject.snapshot is None or draws.project.unread
+    origin = Origin(cwd=str(draws.project.repo.root), uncommitted=True, piped=piped)
+    terms = {"subject": subject, "checks": checks, "origin": origin}
+    sitters = draws.seats("a", "b")
+    trial = draws.hold(
+        sitters, lambda info: {"reader": info("a"), "builder": info("b"), **terms}, checks, origin
+    )
+    outcome = trial.outcome
+    assert len(outcome.objections) <= len(outcome.rounds) <= 2
+    parked = [x.strip() for each in replies(trial, "counter_read").values() for x in each["parked"]]
+    for each in filter(TAG.match, parked):
+        assert each in outcome.parked
+        assert not any(each in heard.sent for heard in trial.heard if heard.seat == "b")
+    assert is_reported(trial, outcome.parked)
+    if outcome.rounds[-1].answer == "hold" and not outcome.decision:
+        assert outcome.exit_code != 0
+    return trial, 2 * 2 * outcome.rounds[0].parts + 3
+
+
+def trim(draws):
+    root = draws.project.repo.root
+    messages = tuple(Message(number=n, role="user", text=f"You forgot step {n}.") for n in (1, 2, 3))
+    conversation = Conversation(agent="text", source="chat.txt", messages=messages)
+    terms = {
+        "instructions": read_instructions(root, None, ()),
+        "conversation": None if draws.draw(RARELY) else conversation,
+    }
+    trial = draws.hold(
+        draws.seats("a", "b"), lambda info: {"improver": info("a"), "critic": info("b"), **terms}
+    )
+    outcome = trial.outcome
+    said = [x["reason"] for each in replies(trial, "proposals").values() for x in each["proposals"]]
+    assert [each.reason for each in (*outcome.proposals, *outcome.set_aside)] == said
+    assert is_reported(trial, said)
+    for each in outcome.proposals:
+        event("proposal", each.ending)
+        if each.action != "add" and each.old in ABSENT:
+            assert each.status in ("unsupported", "rejected")
+        if each.status == "accepted":
+            assert (each.positions[-1].role, each.positions[-1].stance) == ("critic", "accept")
+    if outcome.patch:
+        subprocess.run(["git", "apply", "--check"], input=outcome.patch.encode(), cwd=root, check=True)
+    return trial, 1 + 3 + 2
+
+
+def debate(draws):
+    panel = "abc"[: draws.draw(st.integers(2, 3))]
+    auto, turns = not draws.draw(RARELY), draws.draw(st.integers(0, 5))
+    sitters = draws.seats(*panel, "referee", "synthesizer")
+    if not auto:
+        sitters["chair"] = Sitter(draws.draw(tempers), "external")
+    source = Source(name="change", text=draws.project.frozen.diff, is_diff=True)
+    draws.project.context_tokens = max(draws.project.context_tokens, 6000)
+    terms = {"question": "Is it safe?", "sources": (source,), "auto": auto, "turns": turns}
+    trial = draws.hold(
+        sitters,
+        lambda info: terms | {x: info(x) for x in ("referee", "synthesizer")} | {"panel": map(info, panel)},
+    )
+    outcome = trial.outcome
+    assert [each.number for each in outcome.turns] == list(range(1, len(outcome.turns) + 1))
+    spoken = [each for each in outcome.turns if each.seat != "chair"]
+    said = replies(trial, "speech")
+    for each in spoken:
+        reply = said.get(f"turn-{each.number}/speech/{each.seat}")
+        assert (each.text, each.failed) == ((reply["text"], False) if reply else ("", True))
+    assert is_reported(trial, [each.text for each in spoken])
+    if not any(each.concession == "free" for each in spoken):
+        counters = {x.number for x in spoken if x.move == "counter" and x.replies_to and not x.failed}
+        assert counters <= {each.turn for each in outcome.dissent}
+    for each in spoken:
+        if each.demand and auto and not any(later.place for later in outcome.turns[each.number :]):
+            assert each.demand in [demand.text for demand in outcome.unmet_demands]
+    later = 2 * turns if auto else 2 * MOST_TURNS + MOST_STEERS
+    return trial, 3 * len(panel) + later + 1
+
+
+def post(draws):
+    subject, checks = draws.work()
+    message = posting.Message(number=1, time="noon", sender="bob", type="review-request", body="Look at it.")
+    terms = {"party": "ann", "other": "bob", "supervisor": "owner", "thread": "pay", "messages": (message,)}
+    terms |= {"places_left": draws.draw(st.integers(0, 2)), "scope": "the branch", "subject": subject}
+    trial = draws.hold(draws.seats("a"), lambda info: {"seat": info("a"), "checks": checks, **terms}, checks)
+    assert body_of(trial.outcome, []).splitlines().count(ADDED) == 1
+    assert terms["places_left"] or trial.outcome.type in ("close", None)
+    return trial, 1
+
+
+def judge(draws):
+    quotes = draws.draw(st.lists(st.sampled_from((*IN_THE_CHANGE, *ABSENT)), max_size=4))
+    claims = tuple(
+        Submitted(key=f"k{n}", quote=x, reason="It divides by zero.") for n, x in enumerate(quotes)
+    )
+    terms = {"title": "A bug", "bug": "No orders, no average.", "where": "pay.py:3", "claims": claims}
+    trial = draws.hold(draws.seats("a"), lambda info: {"seat": info("a"), **terms})
+    assert set(trial.outcome.labels) == (set() if trial.outcome.failures else {each.key for each in claims})
+    return trial, 1
+
+
+TRIALS = {each.__name__.replace("_", "-"): each for each in (review, counter_read, trim, debate, post, judge)}
+"""Each holds one case, checks what is its protocol's own, and gives it with the most turns allowed."""
+
+
+@pytest.mark.parametrize("protocol", OUTCOMES)
+@pytest.mark.parametrize("examples", [6, pytest.param(100, marks=pytest.mark.integration)])
+def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
+    project = UsersProject(repo, tmp_path)
+
+    @settings(
+        max_examples=SEARCH or examples, derandomize=not SEARCH, suppress_health_check=list(HealthCheck)
+    )
+    @given(st.data())
+    def holds(data):
+        trial, most_turns = TRIALS[protocol](Draws(protocol, project, data.draw))
+        event("verdict", trial.outcome.verdict)
+        hold_all(trial, most_turns, stop=data.draw(st.integers(0, 200)))
+
+    holds()
