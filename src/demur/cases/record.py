@@ -36,7 +36,7 @@ class Record:
         self._torn = bool(found.torn)
         self._line_end = b"\n" if found.unterminated else b""
         self._lazy, self._flushing = lazy, threading.Lock()
-        self._written = self._flushed = head_of(self.entries, self._hash, self._size)
+        self._written = self._flushed = (len(self.entries), self._hash, self._size)
 
     def append(self, *entries: Entry) -> None:
         """Stamp the entries with the time, and return once all of them are on the disk, unless lazy."""
@@ -54,24 +54,24 @@ class Record:
         self._write(b"".join(lines))
         self.entries += stamped
         self._hash, self._line_end = digest, b""
-        self._written = head_of(self.entries, self._hash, self._size)
+        self._written = (len(self.entries), self._hash, self._size)
         if not self._lazy:
             self._acknowledge()
 
     def flush(self) -> None:
         """Return once all that a lazy record has been given is on the disk."""
         with self._flushing:
-            if (head := self._written) is self._flushed:
+            if (written := self._written) is self._flushed:
                 return
             try:
                 os.fsync(self._file.fileno())
             except OSError as error:
                 raise cannot_write(self._folder / RECORD, error) from None
-            if not self._flushed.count:
+            if not self._flushed[0]:
                 sync_folder(self._folder)
                 sync_folder(self._folder.parent)
-            write_head(self._folder, head)
-            self._flushed = head
+            self._acknowledge(written)
+            self._flushed = written
 
     def _write(self, data: bytes) -> None:
         try:
@@ -93,8 +93,9 @@ class Record:
             self._file.truncate(self._size)
             self._torn = False
 
-    def _acknowledge(self) -> None:
-        write_head(self._folder, self._written)
+    def _acknowledge(self, written: tuple[int, str, int] | None = None) -> None:
+        count, last_hash, size = written or self._written
+        write_head(self._folder, head_of(self.entries[:count], last_hash, size))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ that may be a secret pasted in the wrong place is not repeated in an error.
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from demur.errors import DemurError
@@ -21,7 +22,7 @@ class Endpoint:
     key_name: str | None = None
     key: str | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def on_this_machine(self) -> bool:
         return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.url).hostname or ""))
 

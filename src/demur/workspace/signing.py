@@ -7,11 +7,13 @@ import hmac
 import os
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from demur.workspace.files import user_state_dir
 
 KEY_BYTES = 32
+_HOMES = ("XDG_STATE_HOME", "HOME", "LOCALAPPDATA")
 
 
 def sign(data: bytes) -> str:
@@ -26,15 +28,30 @@ def is_ours(data: bytes, signature: str) -> bool:
 
 def _signature(data: bytes, *, make_key: bool) -> str:
     try:
-        path = user_state_dir() / "machine.key"
-        if not path.is_absolute():
+        if (path := _key_path(*map(os.environ.get, _HOMES))) is None:
             return ""
-        if make_key and not path.exists():
+        try:
+            key = _read_key(path)
+        except FileNotFoundError:
+            if not make_key:
+                raise
             _make_key(path)
-        key = path.read_bytes()
+            key = _read_key(path)
     except (OSError, RuntimeError):
         return ""
     return hmac.new(key, data, "sha256").hexdigest() if len(key) == KEY_BYTES else ""
+
+
+@lru_cache(maxsize=1)
+def _key_path(*_homes: str | None) -> Path | None:
+    """Every line of a record is signed, and finding the folder takes longer than signing."""
+    path = user_state_dir() / "machine.key"
+    return path if path.is_absolute() else None
+
+
+def _read_key(path: Path) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        return file.read(KEY_BYTES + 1)
 
 
 def _make_key(path: Path) -> None:
