@@ -13,7 +13,7 @@ from demur.cases.progress import Listener
 from demur.cases.replies import UnusableError
 from demur.cases.running import look, play, run, stored
 from demur.cases.store import CaseSummary
-from demur.errors import DemurError
+from demur.errors import DemurError, Stopped
 from demur.protocols.outcome import Outcome, Transcript
 from demur.seats.seat import MAX_REPLY_BYTES
 
@@ -100,6 +100,8 @@ async def answer_async(
                     f"the reply cannot be used: {problem}. The case still waits; for the schema, run: "
                     f"demur show {record.case} --format json"
                 ) from None
+            except DemurError as error:
+                raise Stopped(f"{error} The case still waits, so then give the answer again.") from None
             return await run(record, floor)
 
 

@@ -62,7 +62,12 @@ async def speak(
     thread, entries = await asyncio.to_thread(_open_thread, mailbox, party, after)
     async with project.seated(terms) as sitting:
         await sitting.prepare()
-        subject, scope = await asyncio.to_thread(_change, project, mailbox, entries)
+        try:
+            subject, scope = await asyncio.to_thread(_change, project, mailbox, entries)
+        except OSError as error:
+            raise DemurError(
+                f"cannot freeze the branch: {error}. Check permissions and free space."
+            ) from None
         brief = Brief(
             seat=sitting.info(next(iter(terms.seats))),
             party=party,

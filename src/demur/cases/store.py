@@ -3,17 +3,20 @@
 It hides itself from git, and never a file of the user's.
 """
 
+import errno
 import os
 import re
 import time
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from demur.cases.chain import RECORD, scan
 from demur.cases.entries import Entry
 from demur.cases.head import Head, head_of, read_head
+from demur.cases.planted import refuse_if_tracked
 from demur.cases.record import LOCK, Record, open_record
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
@@ -52,8 +55,13 @@ class Store:
     def locate(cls, cwd: Path, path: Path | None) -> "Store":
         return cls(((repository_root(cwd) or cwd) / DEFAULT if path is None else cwd / path).absolute())
 
-    @property
+    @cached_property
     def vault(self) -> Path:
+        # An eval's store lies in the user's.
+        start = next(
+            (each.parent for each in (self.root.parent, self.root) if each.name == DEFAULT), self.root
+        )
+        refuse_if_tracked(self.root / "git", start)
         return self.root / "git"
 
     @property
@@ -134,10 +142,20 @@ class Store:
         return [each for name in self._names() if (each := _summary(name, f"{cases}/{name}"))]
 
     def remember(self, key: str, case: str) -> None:
-        """Note the latest case for a key made of hex digits. It is only a hint, so it may be lost."""
-        with suppress(OSError):
-            (self._cases / INDEX).mkdir(exist_ok=True)
-            (self._cases / INDEX / key).write_text(case, encoding="ascii")
+        """Note the latest case for a key made of hex digits. It is only a hint, so it may be lost.
+
+        On a full disk it raises: the case is about to stop, and a rerun would not find what it had paid for.
+        """
+        draft = self.index / f".{os.urandom(8).hex()}.tmp"
+        try:
+            self.index.mkdir(exist_ok=True)
+            draft.write_text(case, encoding="ascii")
+            draft.replace(self.index / key)
+        except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise self._unwritable(error.strerror) from None
 
     def recall(self, key: str) -> str | None:
         with suppress(OSError, ValueError), (self._cases / INDEX / key).open(encoding="ascii") as hint:

@@ -25,6 +25,7 @@ from demur.seats.providers import lab_of_family
 from demur.seats.seat import Answer, Cause, Request, Seat, SeatError, SeatSettings, View
 from demur.workspace.copies import empty_folder
 from demur.workspace.environment import scrubbed, secret_values
+from demur.workspace.files import stop_if_disk_is_full
 from demur.workspace.processes import CannotStart, Finished, find_program, run
 from demur.workspace.safe_copy import safe_copy
 
@@ -143,6 +144,7 @@ class AgentSeat(Seat):
                     max_output=MAX_OUTPUT_BYTES,
                 )
         except (DemurError, OSError) as error:
+            stop_if_disk_is_full(error, f"start seat {self.name}")
             raise SeatError("error", str(error)) from None
         if finished.overflowed:
             size = MAX_OUTPUT_BYTES // 10**6

@@ -22,6 +22,7 @@ from demur.seats.seat import (
 )
 from demur.workspace.copies import empty_folder
 from demur.workspace.environment import scrubbed, secret_values
+from demur.workspace.files import stop_if_disk_is_full
 from demur.workspace.processes import CannotStart, find_program, run
 
 SHOWN_CHARACTERS = 1000
@@ -63,6 +64,7 @@ class CommandSeat(Seat):
                     printed=printed,
                 )
         except (CannotStart, OSError) as error:
+            stop_if_disk_is_full(error, f"start seat {self.name}")
             raise SeatError("error", str(error)) from None
         if finished.overflowed:
             problem = f"the command printed over {MAX_REPLY_BYTES // 10**6} MB. Make it print only its reply."

@@ -20,6 +20,7 @@ from demur.evidence.subject import Snapshot
 from demur.workspace.copies import disposable_copy
 from demur.workspace.dependencies import link_dependencies, reaching
 from demur.workspace.environment import scrubbed, secret_values
+from demur.workspace.files import stop_if_disk_is_full
 from demur.workspace.processes import Finished, run
 
 SHOWN_CHARACTERS = 4000
@@ -70,6 +71,7 @@ async def run_check(
         async with disposable_copy(vault, snapshot) as copy:
             result, detail, finished = await _run_in(copy, Path(snapshot.root), settings, key_names)
     except (DemurError, OSError) as error:
+        stop_if_disk_is_full(error, f"run the check {name}")
         return could_not_run(name, str(error), snapshot)
     output = COLOUR.sub("", finished.stderr.decode(errors="replace")).replace("\r\n", "\n")
     output = output.replace(f"{copy}{os.sep}", "").replace(str(copy), ".")

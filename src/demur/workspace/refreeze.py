@@ -1,4 +1,4 @@
-"""Taking a case's subject again, as it is now. Whatever prevents that is a fact, never an error."""
+"""Taking a case's subject again, as it is now. Whatever prevents that is a fact, but for a full disk."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.evidence.facts import Origin, Refrozen
 from demur.evidence.masking import mask
+from demur.workspace.files import stop_if_disk_is_full
 from demur.workspace.freeze import NoChange, Selection, freeze
 from demur.workspace.git import printable
 
@@ -35,6 +36,7 @@ def refreeze(origin: Origin | None, since: str | None, vault: Path, secrets: Seq
         except NoChange:
             continue
         except DemurError as error:
+            stop_if_disk_is_full(error, "read the work again")
             cause = printable(str(error)).partition(". ")[0].rstrip(".")
             return Refrozen(problem=mask(cause, secrets)[0])
     return Refrozen(problem="nothing is left of the change", empty=True)
