@@ -47,9 +47,9 @@ def does(reply=None, **acts):
     return {"$does": acts, "reply": reply}
 
 
-def if_shown(text, reply):
-    """The reply when the prompt holds the text, and otherwise the mildest."""
-    return {"$if": text, "reply": reply}
+def if_shown(text, reply, otherwise=None):
+    """The reply when the prompt holds the text, and `otherwise` when not. None is the mildest."""
+    return {"$if": text, "reply": reply, "otherwise": otherwise}
 
 
 MILDEST = {"review": APPROVE, "cross": every("unsure"), "defence": every("maintain")}
@@ -83,7 +83,7 @@ def reply_to(step, request):
     if isinstance(step, dict) and "$does" in step:
         return reply_to(step["reply"], request)
     if isinstance(step, dict) and "$if" in step:
-        return reply_to(step["reply"] if step["$if"] in request["prompt"] else None, request)
+        return reply_to(step["reply"] if step["$if"] in request["prompt"] else step["otherwise"], request)
     if isinstance(step, dict) and "$every" in step:
         return {"responses": [{"claim": each, **step["$every"]} for each in allowed(request["schema"])]}
     return step
