@@ -37,8 +37,9 @@ from demur.workspace.visits import Visits
 PAUSE = 0.05
 """Seconds between looks at a case that someone else is running."""
 MOST_LENDERS = 32
-STAGGER = 0.004
-"""Seconds between starts. Cases that start as one take each step as one, and all wait for the last."""
+STAGGER = 0.03
+"""Seconds between starts, about the processor time of one case. Cases that start as one take each step as
+one, and all wait for the last."""
 FLUSH_EVERY = 1.0
 """Seconds. A case that waited for the disk after each entry would make every other case wait too."""
 
@@ -68,7 +69,7 @@ class Venue:
         self.project, self.budget = project, Budget(max_cost)
         self._limits = _checked(limits, list(project.config.seats))
         self._room = asyncio.Semaphore(at_once)
-        self._door = asyncio.Lock()
+        self._next_start = 0.0
         self._preparing = asyncio.Lock()
         self.lines = Lines()
         self._seats: dict[tuple[str, SeatSettings], Seat] = {}
@@ -140,8 +141,11 @@ class Venue:
         store, budget = self.project.store, self.budget
         with ExitStack() as stack:
             async with self._room:
-                async with self._door:
-                    await asyncio.sleep(STAGGER)
+                now = asyncio.get_running_loop().time()
+                start = max(now, self._next_start)
+                self._next_start = start + STAGGER
+                if start > now:
+                    await asyncio.sleep(start - now)
                 if not case and budget.ran_out and any(x.price(1000, 1000) for x in sitting.seats.values()):
                     raise OutOfBudget(f"the budget of ${budget.limit:g} ran out before it started.")
                 record = stack.enter_context(store.open(case or store.new_case(), lazy=True))
