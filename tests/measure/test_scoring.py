@@ -121,7 +121,13 @@ def test_a_few_honest_other_claims_cost_nothing_and_a_scattering_costs_much():
     few, many = [claim(BUG, BUG + 2), claim(FAR)], [claim(at, severity="minor") for at in range(1, 200, 10)]
     ranked = views([row("x", reviewed({"a": few, "b": many}, size=200, rounds=0), size=200)])
     assert ranked["a alone"].overall.score.value == 1
-    assert 0 < ranked["b alone"].overall.score.value <= 0.25
+    assert ranked["b alone"].overall.score.value == ranked["a+b pooled"].overall.score.value == 9 / 20
+
+
+def test_two_seats_that_say_the_same_score_no_worse_pooled_than_alone():
+    said = [claim(at) for at in (BUG, 20, 25, FAR, 35)]
+    ranked = views([row("x", reviewed({"a": said, "b": said}))])
+    assert {view.overall.score.value for view in ranked.values()} == {1}
 
 
 @pytest.mark.parametrize(

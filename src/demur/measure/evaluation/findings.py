@@ -13,11 +13,13 @@ from demur.protocols.judge.outcome import claim_key
 from demur.protocols.review.outcome import Claim, Position, Review, Severity, Status, reaches
 
 ROOM = 5
-"""How many claims a report may make before a hit is buried among them."""
+"""How many claims a seat may make on a small change before a hit is buried among them."""
+LINES_PER_CLAIM = 50
+"""A larger change has room for one more claim for each so many changed lines."""
 SPARED = 5
 """How many changed lines a hit may quote for nothing."""
 FREE_SPREAD = 0.25
-"""The share of the other changed lines that a report may quote for nothing: its other claims may be true."""
+"""The share of the other changed lines that a seat may quote for nothing: its other claims may be true."""
 
 
 class Finding(NamedTuple):
@@ -88,18 +90,19 @@ class Key(NamedTuple):
         standing = [each for each in findings if each.stands]
         if not any(map(self.hits, standing)):
             return 0.0
-        return min(1.0, ROOM / len(standing)) * min(1.0, (1 - self._spread(standing)) / (1 - FREE_SPREAD))
-
-    def _spread(self, standing: Sequence[Finding]) -> float:
-        """The share of the rest of the change that is quoted. Each seat's tightest hit is not the rest."""
+        # Seat by seat, or two seats that say the same would look noisier than either.
         positions = [position for each in standing for position in each.positions]
-        spared: set[ChangedLine] = set()
-        hits = list(filter(self.is_hit, positions))
-        for seat in {each.seat for each in hits}:
-            spared.update(
-                min((self._quoted(each.place) for each in hits if each.seat == seat), key=len)[:SPARED]
-            )
-        rest = set(self.held.changed) - spared
+        seats = {each.seat for each in positions}
+        return min(self._unburied([each for each in positions if each.seat == seat]) for seat in seats)
+
+    def _unburied(self, positions: Sequence[Position]) -> float:
+        room = ROOM + len(self.held.changed) // LINES_PER_CLAIM
+        return min(1.0, room / len(positions)) * min(1.0, (1 - self._spread(positions)) / (1 - FREE_SPREAD))
+
+    def _spread(self, positions: Sequence[Position]) -> float:
+        """The share of the rest of the change that one seat quotes. Its tightest hit is not the rest."""
+        hits = (self._quoted(each.place) for each in positions if self.is_hit(each))
+        rest = set(self.held.changed) - set(min(hits, key=len, default=[])[:SPARED])
         quoted = {line for each in positions for line in self._quoted(each.place)}
         return len(quoted & rest) / len(rest) if rest else 0.0
 
