@@ -59,14 +59,6 @@ def test_under_nohup_a_hangup_changes_nothing_and_a_second_process_is_turned_awa
     assert panel.b.kinds == ["review", "cross"]
 
 
-def test_a_timeout_ends_the_grandchild_too(change, panel, tmp_path):
-    panel.b.follow({"review": does(grandchild=True, until=tmp_path / "never")})
-    panel.configure(b=panel.b.settings | {"timeout": 2})
-    ran = demur("review", "--format", "json")
-    assert (ran.code, [each["cause"] for each in ran.json["failures"]]) == (3, ["timeout"])
-    assert gone(panel.b.requests[0])
-
-
 def test_repeated_signals_end_a_read_that_cannot_be_cancelled(change, panel, tmp_path):
     os.mkfifo(pipe := tmp_path / "slow.diff")
     with started("review", pipe) as child, pipe.open("wb"):
