@@ -5,7 +5,7 @@ Prompts are Markdown files. Text from a subject or a seat goes in a fence, and i
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -26,12 +26,17 @@ def fill(template: str, **values: str) -> str:
     return _BLANK.sub(lambda blank: values[blank[1]], template)
 
 
+def prompts(protocol: str) -> Callable[..., str]:
+    """The function that gives one of this folder's prompts by name, with its blanks filled."""
+
+    def prompt(name: str, /, **values: str) -> str:
+        return fill(load(f"demur.protocols.{protocol}", f"prompts/{name}.md"), **values)
+
+    return prompt
+
+
 def paragraphs(*texts: str | None) -> str:
     return "\n\n".join(text for text in texts if text)
-
-
-def reply_tokens(seat: SeatInfo) -> int:
-    return min(seat.max_output_tokens, seat.context_tokens // 4)
 
 
 def panel_warnings(panel: Sequence[SeatInfo]) -> list[str]:

@@ -6,8 +6,9 @@ from demur.protocols.counter_read.hearing import Hearing
 from demur.protocols.counter_read.outcome import Answer, Decision
 from demur.protocols.counter_read.planning import plan, share
 from demur.protocols.counter_read.replies import BuilderReply, DecisionReply
+from demur.protocols.fitting import reply_tokens
 from demur.protocols.floor import ReplyT, Turn
-from demur.protocols.prompting import paragraphs, reply_tokens
+from demur.protocols.prompting import paragraphs
 
 
 async def respond(hearing: Hearing, answer: Answer) -> BuilderReply | None:

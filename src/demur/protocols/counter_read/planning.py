@@ -1,25 +1,14 @@
 """How the work is divided so that a seat can hold it beside the account, the facts and an objection."""
 
-from dataclasses import dataclass
-
 from demur.errors import DemurError
-from demur.evidence.parts import CHARS_PER_TOKEN, Part, outline, split
-from demur.evidence.subject import Skipped, Subject
+from demur.evidence.parts import Part
+from demur.evidence.subject import Subject
 from demur.protocols.counter_read.wording import prompt
+from demur.protocols.fitting import LEAST_PART, Divided, capacity, divide
 from demur.protocols.floor import SeatInfo
-from demur.protocols.prompting import fence, paragraphs, reply_tokens
 
-MOST_PARTS = 200
-_LEAST_ROOM = 300
 _FRAMING = 3500
 """Characters of instructions, fences and headings."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    parts: tuple[Part, ...]
-    materials: tuple[str, ...]
-    skipped: tuple[Skipped, ...]
 
 
 def share(seat: SeatInfo) -> int:
@@ -27,32 +16,23 @@ def share(seat: SeatInfo) -> int:
     return max(1, min(_free(seat) // 8, 40_000))
 
 
-def plan(subject: Subject, seat: SeatInfo) -> Plan:
+def plan(subject: Subject, seat: SeatInfo) -> Divided:
     """Raises `DemurError` when the seat cannot read the work."""
     outline_room = min(share(seat) // 2, 6000)
     room = _free(seat) - 4 * share(seat) - outline_room
-    if room < _LEAST_ROOM:
+    if room < LEAST_PART:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens, which leaves no room for the work. "
             "Raise its context_tokens, or seat a larger model."
         )
-    division = split(subject, room)
-    count = len(division.parts)
-    if count > MOST_PARTS:
-        raise DemurError(
-            f"the work needs {count:,} parts to fit seat {seat.name}, and the limit is {MOST_PARTS}. "
-            "Name fewer files, or seat a model with larger context_tokens."
-        )
-    skipped = (*subject.skipped, *division.skipped)
-    whole = fence("outline of the whole", outline(subject, outline_room)) if count > 1 or skipped else None
-    materials = (paragraphs(whole, fence(f"the work: {subject.kind}", part.text)) for part in division.parts)
-    return Plan(tuple(division.parts), tuple(materials), skipped)
+    advice = "Name fewer files, or seat a model with larger context_tokens."
+    return divide(subject, seat, room, outline_room, called="the work", advice=advice)
 
 
-def note_on(part: Part, planned: Plan) -> str | None:
+def note_on(part: Part, planned: Divided) -> str | None:
     count = len(planned.parts)
     return prompt("split", number=str(part.number), parts=str(count)) if count > 1 else None
 
 
 def _free(seat: SeatInfo) -> int:
-    return (seat.context_tokens - reply_tokens(seat)) * CHARS_PER_TOKEN - _FRAMING
+    return capacity(seat) - _FRAMING

@@ -16,8 +16,9 @@ from demur.protocols.counter_read.idleness import why_idle
 from demur.protocols.counter_read.outcome import Answer, Idleness, Objection, Round, Unsent
 from demur.protocols.counter_read.planning import note_on, share
 from demur.protocols.counter_read.replies import Raised, ReaderReply
+from demur.protocols.fitting import exhibit, reply_tokens
 from demur.protocols.floor import Turn
-from demur.protocols.prompting import paragraphs, reply_tokens
+from demur.protocols.prompting import paragraphs
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator
     first = await ask(turn)
     if first is None or first.idle is None or first.idle == "closed":
         return [first] if first else []
-    shown = wording.exhibit("your objection", share(hearing.brief.reader) // 4, **dict(first.raised))
+    shown = exhibit("your objection", share(hearing.brief.reader) // 4, **dict(first.raised))
     again = wording.prompt("idle", answer=first.answer, why=f"{wording.WHY[first.idle]}.")
     second = await ask(replace(turn, key=f"{turn.key}/idle", task=paragraphs(turn.task, shown, again)))
     if second and second.idle == "no_point" and first.idle != "no_point":

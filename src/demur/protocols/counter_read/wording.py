@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from demur.evidence.facts import Mentions
 from demur.protocols.counter_read.brief import Brief
 from demur.protocols.counter_read.outcome import Checked, Idleness, Objection
-from demur.protocols.prompting import fence, fill, load, paragraphs
+from demur.protocols.fitting import cut, exhibit, told_of
+from demur.protocols.prompting import fence, paragraphs, prompts
 
+prompt = prompts("counter_read")
 WHY: dict[Idleness, str] = {
     "no_point": "it names no point",
     "quote_absent": "its quote is not in the work",
@@ -14,14 +16,6 @@ WHY: dict[Idleness, str] = {
     "about_a_check": "it is about how the work was verified, not about the work",
 }
 LONGEST_AIM = 600
-
-
-def prompt(name: str, **values: str) -> str:
-    return fill(load("demur.protocols.counter_read", f"prompts/{name}.md"), **values)
-
-
-def cut(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[:room]} [cut]"
 
 
 def aim(brief: Brief) -> str:
@@ -37,13 +31,8 @@ def account(brief: Brief, room: int) -> str | None:
 
 
 def facts(checks: Sequence[Checked], mentions: Mentions, room: int) -> str:
-    each_output = room // 2 // max(1, sum(check.result == "failed" for check in checks))
-    said = [] if checks else ["No check was run."]
-    for check in checks:
-        when = ", before the work was revised" if check.before_revision else ""
-        said.append(f"The check `{check.name}` {check.result.replace('_', ' ')}{when}.")
-        if check.result == "failed" and check.output and each_output:
-            said.append(fence("the end of its output", check.output[-each_output:]))
+    ran = told_of(checks, room // 2, lambda check: ", before the work was revised" * check.before_revision)
+    said = [ran or "No check was run."]
     rows = [
         f"{each.kind} {each.name}: {each.result.replace('_', ' ')}{each.detail and f' ({each.detail})'}"
         for each in mentions.mentions
@@ -69,7 +58,3 @@ def exchange(objections: Sequence[Objection], room: int) -> str:
                 exhibit(f"the builder {each.action}ed {each.id}", each_text, reason=each.reason or "")
             )
     return paragraphs(*said)
-
-
-def exhibit(label: str, room: int, **said: str) -> str:
-    return fence(label, "\n".join(f"{name}: {cut(text, room)}" for name, text in said.items() if text))

@@ -7,7 +7,7 @@ A transcript that does not fit is cut where the seat can see the cut.
 from collections.abc import Sequence
 from functools import partial
 
-from demur.evidence.parts import CHARS_PER_TOKEN
+from demur.protocols import fitting
 from demur.protocols.debate.brief import Brief, Source
 from demur.protocols.debate.outcome import Demand, Speech
 from demur.protocols.floor import SeatInfo
@@ -22,12 +22,12 @@ _SOURCES_SHARE = 0.7
 
 
 def reply_tokens(seat: SeatInfo) -> int:
-    return min(_LONGEST_REPLY, seat.max_output_tokens, seat.context_tokens // 4)
+    return min(_LONGEST_REPLY, fitting.reply_tokens(seat))
 
 
 def room_of(seat: SeatInfo) -> int:
     """Characters for the question, the sources and the transcript."""
-    whole = (seat.context_tokens - reply_tokens(seat)) * CHARS_PER_TOKEN
+    whole = fitting.capacity(seat, reply_tokens)
     return max(whole - _INSTRUCTIONS, whole // 4)
 
 
@@ -93,4 +93,4 @@ def _turn(turn: Speech, limit: int | None, unmet: dict[int, str]) -> str:
 
 
 def cut(text: str, limit: int | None) -> str:
-    return text if limit is None or len(text) <= limit else f"{text[:limit]} [shortened]"
+    return fitting.cut(text, limit, "[shortened]")

@@ -6,8 +6,9 @@ from demur.protocols.debate.order import eligible
 from demur.protocols.debate.outcome import CHAIR, MOVES, Suggestion
 from demur.protocols.debate.replies import RefereeReply, SpeechReply, SteerReply, SynthesisReply
 from demur.protocols.floor import SeatInfo, Turn
-from demur.protocols.prompting import fence, fill, listing, load, paragraphs
+from demur.protocols.prompting import fence, listing, paragraphs, prompts
 
+_prompt = prompts("debate")
 REFEREE_TOKENS = 2000
 """A ruling takes about fifty. The rest lets a reasoning model think first."""
 _REFEREES_ROOM = 12_000
@@ -15,7 +16,7 @@ _REFEREES_CUT = 1500
 
 
 def opening(chamber: Chamber, seat: str, number: int) -> Turn[SpeechReply]:
-    return _speech(chamber, seat, number, _words("opening", seat=seat))
+    return _speech(chamber, seat, number, _prompt("opening", seat=seat))
 
 
 def speech(chamber: Chamber, seat: str, order: Suggestion) -> Turn[SpeechReply]:
@@ -24,7 +25,7 @@ def speech(chamber: Chamber, seat: str, order: Suggestion) -> Turn[SpeechReply]:
     else:
         aim = f"turn {order.target}, by {chamber.turns[order.target - 1].seat}"
     number = chamber.next_number
-    task = _words("speech", seat=seat, number=str(number), move=order.move, aim=aim, how=_words(order.move))
+    task = _prompt("speech", seat=seat, number=str(number), move=order.move, aim=aim, how=_prompt(order.move))
     heard = _heard(chamber, chamber.seats[seat], order.target)
     return _speech(chamber, seat, number, paragraphs(heard, task))
 
@@ -34,7 +35,7 @@ def _speech(chamber: Chamber, seat: str, number: int, task: str) -> Turn[SpeechR
         key=f"turn-{number}/speech/{seat}",
         seat=seat,
         kind="speech",
-        system=_words("speaker"),
+        system=_prompt("speaker"),
         material=showing.material(chamber.brief.question, chamber.sources),
         task=task,
         reply=SpeechReply,
@@ -49,7 +50,7 @@ def ruling(chamber: Chamber) -> Turn[RefereeReply]:
     question = fence("the question", showing.cut(chamber.brief.question, room // 4))
     heard, _ = showing.transcript(chamber.turns, chamber.unmet, room * 3 // 4, longest=_REFEREES_CUT)
     moves = MOVES if chamber.stage == "round_two" else (*MOVES, "end")
-    task = _words(
+    task = _prompt(
         "ruling",
         sources=listing([source.name for source in chamber.sources]) or "none",
         speakers=", ".join(speakers),
@@ -59,7 +60,7 @@ def ruling(chamber: Chamber) -> Turn[RefereeReply]:
         key=f"turn-{chamber.next_number}/referee",
         seat=referee.name,
         kind="referee",
-        system=_words("referee"),
+        system=_prompt("referee"),
         material=f"{question}\n\n",
         task=paragraphs(heard, task),
         reply=RefereeReply,
@@ -76,7 +77,7 @@ def steering(chamber: Chamber, suggestion: Suggestion) -> Turn[SteerReply]:
         aim = f", answering turn {suggestion.target}" if suggestion.target else ""
         advice = f"{suggestion.speaker} to {suggestion.move}{aim}"
     unmet = [demand.id for demand in chamber.unmet]
-    task = _words("steer", turns=str(len(chamber.turns)), advice=advice, unmet=listing(unmet) or "none")
+    task = _prompt("steer", turns=str(len(chamber.turns)), advice=advice, unmet=listing(unmet) or "none")
     return Turn(
         key=f"steer-{len(chamber.steers) + 1}",
         seat=CHAIR,
@@ -94,12 +95,12 @@ def synthesis(chamber: Chamber) -> Turn[SynthesisReply]:
     seat = chamber.brief.synthesizer
     standing = [str(each.turn) for each in chamber.outcome().dissent]
     unmet = [f"{demand.id} (turn {demand.turn})" for demand in chamber.unmet]
-    task = _words("synthesis", dissent=", ".join(standing) or "none", unmet=", ".join(unmet) or "none")
+    task = _prompt("synthesis", dissent=", ".join(standing) or "none", unmet=", ".join(unmet) or "none")
     return Turn(
         key="synthesis",
         seat=seat.name,
         kind="synthesis",
-        system=_words("synthesizer"),
+        system=_prompt("synthesizer"),
         material=showing.material(chamber.brief.question, chamber.sources),
         task=paragraphs(_heard(chamber, seat, None), task),
         reply=SynthesisReply,
@@ -113,7 +114,3 @@ def _heard(chamber: Chamber, seat: SeatInfo, target: int | None) -> str:
     if shortened:
         chamber.shortened_for.add(seat.name)
     return text
-
-
-def _words(name: str, **values: str) -> str:
-    return fill(load("demur.protocols.debate", f"prompts/{name}.md"), **values)

@@ -8,20 +8,19 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from demur.evidence.frozen import Frozen
-from demur.evidence.parts import CHARS_PER_TOKEN
+from demur.protocols.fitting import capacity, exhibit, reply_tokens
 from demur.protocols.floor import Floor, Rules, SeatInfo, Turn
 from demur.protocols.judge.outcome import Judgement, Label, Submitted
 from demur.protocols.prompting import (
     digest,
     fence,
-    fill,
     listing,
-    load,
     paragraphs,
-    reply_tokens,
+    prompts,
     too_small_notice,
 )
 
+_prompt = prompts("judge")
 _LIMITS = (4000, 1500, 500, 200)
 """The lengths to which a claim's texts are cut, until all the claims fit."""
 
@@ -81,7 +80,7 @@ async def judge(floor: Floor, brief: Brief) -> Judgement:
 
 def _turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply]:
     system, known = _prompt("system"), fence("the known bug", f"at: {brief.where}\nfault: {brief.bug}")
-    room = (brief.seat.context_tokens - reply_tokens(brief.seat)) * CHARS_PER_TOKEN - len(system + known)
+    room = capacity(brief.seat) - len(system + known)
     for limit in _LIMITS:
         task = _prompt(
             "task", claims=paragraphs(*(_shown(name, each, limit) for name, each in named.items()))
@@ -107,13 +106,9 @@ def _shown(name: str, claim: Submitted, limit: int) -> str:
     place = claim.place
     fate = f"quote found at {place.file}:{place.line or 1}" if place else "quote absent"
     removed = ", in removed lines" if place and place.side == "old" else ""
-    said = {"title": claim.title, "reason": claim.reason, "quote": claim.quote}
-    lines = [f"{key}: {text[:limit]}{' [cut]' * (len(text) > limit)}" for key, text in said.items() if text]
-    return fence(f"claim {name}; {fate}{removed}", "\n".join(lines))
-
-
-def _prompt(name: str, **values: str) -> str:
-    return fill(load("demur.protocols.judge", f"prompts/{name}.md"), **values)
+    return exhibit(
+        f"claim {name}; {fate}{removed}", limit, title=claim.title, reason=claim.reason, quote=claim.quote
+    )
 
 
 RULES = Rules(name="judge", version=1, brief=Brief, run=judge)

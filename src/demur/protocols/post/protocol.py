@@ -1,12 +1,15 @@
 """A post: run the checks, then give the seat one turn."""
 
 from demur.evidence.facts import RunCheck
+from demur.protocols.fitting import reply_tokens
 from demur.protocols.floor import Floor, Rules, Turn
 from demur.protocols.post.brief import Brief
 from demur.protocols.post.outcome import Post
 from demur.protocols.post.replies import LastReply, Reply
 from demur.protocols.post.showing import show
-from demur.protocols.prompting import fill, load, paragraphs, reply_tokens, too_small_notice
+from demur.protocols.prompting import paragraphs, prompts, too_small_notice
+
+_prompt = prompts("post")
 
 
 async def post(floor: Floor, brief: Brief) -> Post:
@@ -58,10 +61,6 @@ def _task(brief: Brief) -> str:
         brief.instructions and f"Your standing instructions:\n\n{brief.instructions}",
         _prompt("types", left=str(brief.places_left)) if brief.places_left > 0 else _prompt("full", **names),
     )
-
-
-def _prompt(name: str, **values: str) -> str:
-    return fill(load("demur.protocols.post", f"prompts/{name}.md"), **values)
 
 
 RULES = Rules(name="post", version=1, brief=Brief, run=post)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from demur.errors import DemurError
 from demur.evidence.facts import CheckResult
-from demur.evidence.parts import CHARS_PER_TOKEN, outline, split
+from demur.evidence.parts import outline, split
+from demur.protocols.fitting import capacity
 from demur.protocols.floor import SeatInfo
 from demur.protocols.post.brief import Brief, Message
-from demur.protocols.prompting import fence, listing, paragraphs, reply_tokens
+from demur.protocols.prompting import fence, listing, paragraphs
 
 _FRAMING = 4000
 """Characters of instructions, headings and the fences that are not counted one by one."""
@@ -24,7 +25,7 @@ class Shown(NamedTuple):
 
 def room_of(seat: SeatInfo, instructions: str | None = None) -> int:
     """In characters. Raises `DemurError` when the seat cannot hold a thread."""
-    room = (seat.context_tokens - reply_tokens(seat)) * CHARS_PER_TOKEN - _FRAMING - len(instructions or "")
+    room = capacity(seat) - _FRAMING - len(instructions or "")
     if room < _LEAST_ROOM:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens, which leaves no room for the thread. "

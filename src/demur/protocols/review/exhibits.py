@@ -6,6 +6,7 @@ What code found stands outside the fence, where no seat can write.
 import shlex
 
 from demur.evidence.facts import Place
+from demur.protocols.fitting import exhibit
 from demur.protocols.prompting import fence, paragraphs
 from demur.protocols.review.outcome import Position, Proof
 from demur.protocols.review.points import Point
@@ -22,19 +23,19 @@ _RESULTS = {
 
 def of_absent(raised: Raised, limit: int | None) -> str:
     said = {"title": raised.title, "severity": raised.severity, "file": raised.file, "reason": raised.reason}
-    return _exhibit("claim; quote absent", limit, **said, quote=raised.quote)
+    return exhibit("claim; quote absent", limit, **said, quote=raised.quote)
 
 
 def of_point(point: Point, limit: int | None) -> str:
     raised = point.raised
     said = {"title": raised.title, "severity": point.claimed, "reason": raised.reason, "quote": raised.quote}
-    return _exhibit(f"claim {point.id}; {_fate(point.place)}", limit, **said)
+    return exhibit(f"claim {point.id}; {_fate(point.place)}", limit, **said)
 
 
 def of_position(label: str, position: Position, limit: int | None) -> str:
     fate = _fate(position.place) if position.quote else "no quote"
     said = {"stance": position.stance, "reason": position.reason, "quote": position.quote or ""}
-    return _exhibit(f"{label}; {fate}", limit, **said)
+    return exhibit(f"{label}; {fate}", limit, **said)
 
 
 def of_proof(claim: str, proof: Proof, limit: int | None) -> str:
@@ -46,7 +47,7 @@ def of_proof(claim: str, proof: Proof, limit: int | None) -> str:
     if proof.result == "inconclusive":
         outputs["before the change"] = proof.base_output
     return paragraphs(
-        _exhibit(f"test of {claim}; {_RESULTS[proof.result]}", limit or _LONGEST_TEST, **said),
+        exhibit(f"test of {claim}; {_RESULTS[proof.result]}", limit or _LONGEST_TEST, **said),
         *(fence(f"its output {when}", _end(text, room)) for when, text in outputs.items() if text.strip()),
     )
 
@@ -62,11 +63,3 @@ def _fate(place: Place | None) -> str:
     removed = ", in removed lines" if place.side == "old" else ""
     outside = ", outside the subject" if place.within == "repository" else ""
     return f"quote found at {place.file}{line}{removed}{outside}"
-
-
-def _exhibit(label: str, limit: int | None, **said: str) -> str:
-    return fence(label, "\n".join(f"{name}: {_cut(text, limit)}" for name, text in said.items() if text))
-
-
-def _cut(text: str, limit: int | None) -> str:
-    return text if limit is None or len(text) <= limit else f"{text[:limit]} [cut]"

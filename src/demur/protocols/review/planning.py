@@ -8,16 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from demur.errors import DemurError
-from demur.evidence.parts import CHARS_PER_TOKEN, Part, estimate_tokens, outline, split
-from demur.evidence.subject import Skipped
+from demur.evidence.parts import estimate_tokens
+from demur.protocols.fitting import LEAST_PART, Divided, capacity, divide
 from demur.protocols.floor import SeatInfo
-from demur.protocols.prompting import fence, panel_warnings, paragraphs, too_small_notice
+from demur.protocols.prompting import panel_warnings, paragraphs, too_small_notice
 from demur.protocols.review import wording
 from demur.protocols.review.brief import Brief
 from demur.protocols.review.outcome import Estimate, PartEstimate, SeatEstimate
 
-MOST_PARTS = 200
-_LEAST_ROOM = 300
 _FRAMING = 400
 """Characters of fences and headings around the subject."""
 _ORDINARY_REPLY = 1500
@@ -27,12 +25,7 @@ Price = Callable[[str, int, int], float | None]
 
 
 @dataclass(frozen=True)
-class Plan:
-    parts: tuple[Part, ...]
-    skipped: tuple[Skipped, ...]
-    """All that no seat will be sent, with what the subject already lists."""
-    materials: tuple[str, ...]
-    """What seats are shown of each part."""
+class Plan(Divided):
     check_room: int
     warnings: tuple[str, ...]
 
@@ -44,12 +37,11 @@ def reply_tokens(seat: SeatInfo) -> int:
 
 def window(seat: SeatInfo) -> int:
     """How many characters the seat can be sent."""
-    return (seat.context_tokens - reply_tokens(seat)) * CHARS_PER_TOKEN
+    return capacity(seat, reply_tokens)
 
 
 def plan(brief: Brief) -> Plan:
     """Raises `DemurError` when the panel cannot read the subject."""
-    subject = brief.subject
     smallest = min(brief.panel, key=lambda seat: _free(brief, seat))
     free = _free(brief, smallest)
     check_room = min(free // 8, 2000 * len(brief.checks))
@@ -57,29 +49,20 @@ def plan(brief: Brief) -> Plan:
     shares = (len(brief.panel) - 1 if brief.rounds else 0) + (len(brief.panel) if brief.prove else 0)
     claims_room = min(free // 4, 30_000 * shares)
     room = free - check_room - outline_room - claims_room
-    if room < _LEAST_ROOM:
+    if room < LEAST_PART:
         raise DemurError(
             f"seat {smallest.name} holds {smallest.context_tokens:,} tokens, which leaves no room for the "
             "subject beside the rubric. Raise its context_tokens, seat a larger model, or shorten the rubric."
         )
-    division = split(subject, room)
-    count = len(division.parts)
-    if count > MOST_PARTS:
-        raise DemurError(
-            f"the subject needs {count:,} parts to fit seat {smallest.name}, and the limit is {MOST_PARTS}. "
-            "Review fewer files or commits at a time, or seat models with larger context_tokens."
-        )
-    skipped = (*subject.skipped, *division.skipped)
-    whole = fence("outline of the whole", outline(subject, outline_room)) if count > 1 or skipped else None
-    materials = tuple(
-        paragraphs(
-            whole,
-            wording.prompt("split", number=str(part.number), parts=str(count)) if count > 1 else None,
-            fence(f"the subject: {subject.kind}", part.text),
-        )
-        for part in division.parts
+    advice = "Review fewer files or commits at a time, or seat models with larger context_tokens."
+    made = divide(
+        brief.subject, smallest, room, outline_room, called="the subject", advice=advice, note=_note
     )
-    return Plan(tuple(division.parts), skipped, materials, check_room, _warnings(brief, count))
+    return Plan(made.parts, made.skipped, made.materials, check_room, _warnings(brief, len(made.parts)))
+
+
+def _note(number: int, count: int) -> str | None:
+    return wording.prompt("split", number=str(number), parts=str(count)) if count > 1 else None
 
 
 def _free(brief: Brief, seat: SeatInfo) -> int:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from demur.errors import DemurError
 from demur.evidence.conversation import Message
-from demur.evidence.parts import CHARS_PER_TOKEN, estimate_tokens
+from demur.evidence.parts import estimate_tokens
+from demur.protocols.fitting import capacity
 from demur.protocols.floor import SeatInfo
-from demur.protocols.prompting import fence, paragraphs, reply_tokens
+from demur.protocols.prompting import fence, paragraphs
 from demur.protocols.trim.brief import Brief
 from demur.protocols.trim.counting import sizes, total
 
@@ -54,7 +55,7 @@ def plan(brief: Brief) -> Plan:
 
 def room(seat: SeatInfo) -> int:
     """The characters that the material and the debate may take together."""
-    return (seat.context_tokens - reply_tokens(seat)) * CHARS_PER_TOKEN - FRAMING
+    return capacity(seat) - FRAMING
 
 
 def quoted(message: Message) -> str:

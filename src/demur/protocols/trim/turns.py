@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from demur.protocols.fitting import reply_tokens
 from demur.protocols.floor import ReplyT, SeatInfo, Turn
-from demur.protocols.prompting import fence, fill, listing, load, paragraphs, reply_tokens
+from demur.protocols.prompting import fence, listing, paragraphs, prompts
 from demur.protocols.trim.brief import Brief
 from demur.protocols.trim.counting import clash, own_lines
 from demur.protocols.trim.docket import Docket, Motion
 from demur.protocols.trim.planning import Plan, fitted, quoted, room, shortened
 from demur.protocols.trim.replies import Critique, Proposals, Revision
 
+_prompt = prompts("trim")
 MOST_ROUNDS = 3
 _LENGTHS = (1_000_000, 2000, 600, 200, 80)
 """Tried in turn for reasons, and for text that the files show anyway."""
@@ -109,7 +111,3 @@ def _turn(
         choices=choices,
         max_output_tokens=reply_tokens(seat),
     )
-
-
-def _prompt(name: str, **values: str) -> str:
-    return fill(load("demur.protocols.trim", f"prompts/{name}.md"), **values)
