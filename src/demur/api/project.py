@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from demur.api.reuse import fingerprint, made_here, signed, twin_of
+from demur.api.reuse import finds_the_same, fingerprint, made_here, signed, twin_of
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls, Lines
 from demur.cases.entries import Opened
@@ -174,7 +174,8 @@ class Sitting:
         """Hold a new case, unless a complete one on the same terms is in the store."""
         opened = self.opening(rules, brief, title)
         twin = None if fresh else twin_of(opened, self._store)
-        if twin and (outcome := stored(twin)) and outcome.complete:
+        outcome = stored(twin) if twin else None
+        if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
             return outcome.model_copy(update={"reused": True})
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))

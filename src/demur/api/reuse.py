@@ -11,6 +11,8 @@ from demur.cases.entries import Opened
 from demur.cases.history import History
 from demur.cases.store import Store
 from demur.errors import DemurError
+from demur.evidence.facts import NAMES_KEY, LookUpNames, Sightings
+from demur.workspace.inquiries import Workspace
 from demur.workspace.signing import is_ours, sign
 
 MOST_SEARCHED = 100
@@ -32,6 +34,9 @@ def fingerprint(opened: Opened) -> str:
     if opened.protocol == "counter-read":
         return _of_the_work(opened, opened.brief["subject"])
     brief = {key: value for key, value in opened.brief.items() if key != "earlier"}
+    if not brief.get("look_up"):
+        # Cases from before there was such a field have the same fingerprint as those that turn it off.
+        brief.pop("look_up", None)
     if opened.protocol == "post":
         # What git said counts, and not when it was asked.
         brief["git"] = re.sub(r"\d{4}-\d\d-\d\dT[\d:+]+", "", brief["git"], count=1)
@@ -52,6 +57,20 @@ def twin_of(opened: Opened, store: Store) -> History | None:
     return (
         history if history and made_here(history.opened) and fingerprint(history.opened) == wanted else None
     )
+
+
+async def finds_the_same(twin: History, opened: Opened, workspace: Workspace) -> bool:
+    """Whether the code that the twin looked up is still as its seats saw it. Other files may have changed."""
+    found = twin.found.get(NAMES_KEY)
+    if not found or tree_of(twin.opened) == tree_of(opened):
+        return True
+    then = Sightings.model_validate(found.fact)
+    snapshot = opened.brief["subject"]["snapshot"]
+    return then == await workspace.answer(LookUpNames(snapshot=snapshot, search=then.search))
+
+
+def tree_of(opened: Opened) -> str | None:
+    return ((opened.brief.get("subject") or {}).get("snapshot") or {}).get("tree")
 
 
 def earlier_reading(opened: Opened, store: Store) -> History | None:

@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     rounds: int
     checks: Sequence[str]
     prove: bool
+    diff_only: bool
     fail_on: FailOn
     max_cost: float | None
     fresh: bool
@@ -137,6 +138,7 @@ async def _briefed(
             checks=tuple(checks),
             fail_on=fail_on,
             prove=prove,
+            look_up=bool(subject.snapshot) and not (options.get("diff_only") or project.config.diff_only),
         )
         yield sitting, brief, Thread(project, subject, selection)
 

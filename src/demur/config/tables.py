@@ -24,6 +24,7 @@ class Tables(Frozen):
     panel: tuple[str, ...] = ()
     seats: dict[str, SeatSettings] = Field(default_factory=dict)
     checks: dict[str, CheckSettings] = Field(default_factory=dict)
+    diff_only: bool = False
     audit: Annotated[AuditSettings, HARMLESS] = Field(default_factory=AuditSettings)
     goal: Annotated[str | None, HARMLESS] = Field(default=None, max_length=1000)
     streak: StreakSettings = Field(default_factory=StreakSettings)

@@ -6,6 +6,8 @@ from demur.evidence.frozen import Frozen
 from demur.evidence.subject import Snapshot, Subject
 
 FactT = TypeVar("FactT", bound=Frozen)
+NAMES_KEY = "names"
+"""Under which a case records its `Sightings`."""
 
 
 class Inquiry(Frozen, Generic[FactT]):
@@ -46,6 +48,62 @@ class FindQuotes(Inquiry[Places]):
     fact = Places
     snapshot: Snapshot
     quotes: tuple[Quote, ...]
+
+
+class Lines(Frozen):
+    file: str
+    first: int
+    last: int
+
+
+class Wanted(Frozen):
+    """The names that one claim mentions."""
+
+    claim: str
+    file: str
+    part: int
+    """An index into `shown`."""
+    argued: tuple[str, ...]
+    """Those of its reason and title."""
+    quoted: tuple[str, ...] = ()
+    in_subject: tuple[str, ...] = ()
+    """Those of either kind whose uses are wanted too."""
+
+
+class Excerpt(Lines):
+    text: str
+    cut: bool = False
+    """Whether the definition goes on."""
+
+
+class Sighting(Frozen):
+    """One thing that code found out about a name, beyond what the seats were shown."""
+
+    name: str
+    kind: Literal["definition", "uses", "source_uses", "no_use", "many_uses", "many_definitions"]
+    """`uses` are all that there are; `source_uses` leave out those in tests and documentation."""
+    excerpts: tuple[Excerpt, ...] = ()
+
+
+class NameSearch(Frozen):
+    wanted: tuple[Wanted, ...]
+    shown: tuple[tuple[Lines, ...], ...]
+    """For each part of the subject, the lines that seats have already."""
+
+
+class Sightings(Frozen):
+    search: NameSearch
+    """Kept so that it can be made again in a later tree, to tell whether the case still holds there."""
+    by_claim: dict[str, tuple[Sighting, ...]]
+    """The most telling come first."""
+
+
+class LookUpNames(Inquiry[Sightings]):
+    """Where the frozen repository defines and uses the names that claims mention."""
+
+    fact = Sightings
+    snapshot: Snapshot
+    search: NameSearch
 
 
 class CheckResult(Frozen):

@@ -116,7 +116,7 @@ def _check_size(size: int) -> None:
         )
 
 
-def _why_named(path: str) -> str | None:
+def why_named(path: str) -> str | None:
     name = posixpath.basename(path).lower()
     if _LOCK_FILES.fullmatch(name):
         return "generated lock file"
@@ -126,7 +126,7 @@ def _why_named(path: str) -> str | None:
 
 
 def _why_generated(change: FileChange) -> str | None:
-    if _why_named(change.old_path) and (reason := _why_named(change.path)):
+    if why_named(change.old_path) and (reason := why_named(change.path)):
         return reason
     top = [line for hunk in change.hunks for line in hunk.lines[: 2 * _MARK_WITHIN]]
     marked = {
@@ -145,4 +145,4 @@ def _why_unreadable(document: Document) -> str | None:
 
 def _why_made(document: Document) -> str | None:
     top = document.text.split("\n", _MARK_WITHIN)[:_MARK_WITHIN]
-    return _why_named(document.path) or (_MARKED if any(map(_MARK.match, top)) else None)
+    return why_named(document.path) or (_MARKED if any(map(_MARK.match, top)) else None)

@@ -13,12 +13,14 @@ from demur.evidence.facts import (
     FindQuotes,
     Inquiry,
     LookUpMentions,
+    LookUpNames,
     Mentions,
     Origin,
     Places,
     Refreeze,
     Refrozen,
     RunCheck,
+    Sightings,
 )
 from demur.evidence.frozen import Frozen
 from demur.evidence.proofs import HowTestsRun, RunProof, Testing, Trial
@@ -26,6 +28,7 @@ from demur.workspace.checks import CheckSettings, could_not_run, run_check
 from demur.workspace.environment import secret_values
 from demur.workspace.lookup import FrozenTree, read_frozen
 from demur.workspace.mentions import look_up
+from demur.workspace.names import look_up_names
 from demur.workspace.proving import run_proof
 from demur.workspace.refreeze import refreeze
 from demur.workspace.testing import how_tests_run
@@ -55,6 +58,11 @@ async def _answer(inquiry: object, workspace: Workspace) -> Frozen:
 async def _find_quotes(inquiry: FindQuotes, workspace: Workspace) -> Places:
     tree = FrozenTree(workspace.vault, inquiry.snapshot, workspace.key_names)
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, inquiry.quotes))))
+
+
+@_answer.register
+async def _look_up_names(inquiry: LookUpNames, workspace: Workspace) -> Sightings:
+    return await asyncio.to_thread(look_up_names, inquiry, workspace.vault, workspace.key_names)
 
 
 @_answer.register

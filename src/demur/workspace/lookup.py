@@ -5,7 +5,7 @@ before anything looks at it, so a quote can neither reveal a secret nor confirm 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -49,6 +49,14 @@ class FrozenTree:
                 text = None
             self._texts[path] = text and mask(text, self._secrets)[0]
         return self._texts[path]
+
+    def read_ahead(self, paths: Iterable[str], largest: int) -> None:
+        """Fetch many files at once. Those of over `largest` bytes then read as absent."""
+        blobs = {path: self.files[path] for path in paths if path in self.files and path not in self._texts}
+        read = dict(self._vault.read_each(set(blobs.values()), largest)) if blobs else {}
+        for path, blob in blobs.items():
+            text = decode(read[blob]) if blob in read else None
+            self._texts[path] = text and mask(text, self._secrets)[0]
 
     def _decoded(self, blob: str) -> str | None:
         if self._largest is not None and int(self._vault.git("cat-file", "-s", blob)) > self._largest:

@@ -152,6 +152,20 @@ class Vault:
         found = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False).stdout
         return [name.removeprefix(f"{tree}:") for name in os.fsdecode(found).split("\0") if name]
 
+    def lines_with(self, tree: str, names: Iterable[str]) -> Iterator[tuple[str, int, str]]:
+        """The path, number and unmasked text of each line that holds one of these identifiers."""
+        either = "|".join(names)
+        # Perl's patterns are many times quicker, but git can be built without them.
+        for pattern in (("-P", "-e", rf"\b(?:{either})\b"), ("-E", "-w", "-e", either)):
+            arguments = ("grep", "-n", "-z", "-I", *pattern, tree)
+            done = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False)
+            if done.returncode in (0, 1) and not done.stderr:
+                break
+        else:
+            raise GitError(f"git could not search: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+        for row in re.finditer(rb"\w+:([^\0]*)\0(\d+)\0(.*)\n", done.stdout):
+            yield os.fsdecode(row[1]), int(row[2]), row[3].decode(errors="replace")
+
     def check_out(self, tree: str, folder: Path) -> None:
         try:
             with self.index() as index:

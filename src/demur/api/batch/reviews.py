@@ -44,6 +44,7 @@ class ReviewJob(Job):
                 focus=sitting.masked(self.focus or "") or None,
                 rounds=self.rounds,
                 fail_on=self.fail_on,
+                look_up=not venue.project.config.diff_only,
             )
             plan(made)
             return made

@@ -127,7 +127,10 @@ class _Trial:
         rubric = own or rubric_named(job.rubric, self._venue.project.cwd) or pick(subject)
 
         def brief(sitting: Sitting) -> Brief:
-            made = Brief(subject=subject, panel=seated(sitting), rubric=rubric, rounds=rounds)
+            look_up = not self._venue.project.config.diff_only
+            made = Brief(
+                subject=subject, panel=seated(sitting), rubric=rubric, rounds=rounds, look_up=look_up
+            )
             plan(made)
             return made
 

@@ -20,3 +20,9 @@ class Brief(Frozen):
     earlier: Earlier = Earlier()
     prove: bool = False
     """Whether tests that seats write are run, those of earlier findings included. It needs a snapshot."""
+    look_up: bool = False
+    """Whether later rounds show what the snapshot holds on the names that claims mention."""
+
+    @property
+    def looks_up(self) -> bool:
+        return self.look_up and self.subject.snapshot is not None

@@ -5,7 +5,7 @@ nothing that is said in the same round: positions are added only when every repl
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +14,7 @@ from demur.evidence.parts import Part
 from demur.evidence.quotes import adds_evidence
 from demur.protocols.floor import SeatInfo, Turn
 from demur.protocols.prompting import digest, listing, paragraphs
-from demur.protocols.review import exhibits, wording
+from demur.protocols.review import exhibits, lookups, wording
 from demur.protocols.review.hearing import Hearing
 from demur.protocols.review.outcome import SEVERITIES, Position
 from demur.protocols.review.points import Group, Point, denies, grouped, plain
@@ -111,6 +111,14 @@ def _own(points: Sequence[Point], seat: SeatInfo, part: Part, others: Sequence[P
     ]
 
 
+def _fitted(hearing: Hearing, call: _Call, task: Callable[[int | None, str], str]) -> str:
+    """What was looked up gets only the room that the claims leave when they are whole."""
+    spare = hearing.room(call.part, call.seat) - len(task(None, ""))
+    sightings = [] if call.seat.explores else [hearing.sightings.get(point.id, ()) for point in call.points]
+    found = lookups.shown(sightings, spare)
+    return hearing.fitted(call.part, call.seat, lambda limit: task(limit, found))
+
+
 def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
     def shown(point: Point, limit: int | None) -> str:
         mine = [each for each in point.disputes if each.seat == call.seat.name]
@@ -122,19 +130,20 @@ def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
             *(exhibits.of_position(f"an author's answer on {point.id}", each, limit) for each in answers),
         )
 
-    def task(limit: int | None) -> str:
+    def task(limit: int | None, found: str) -> str:
+        claims = paragraphs(*(shown(point, limit) for point in call.points))
         own = paragraphs(*(exhibits.of_point(point, limit) for point in call.own))
         return wording.task(
             hearing.brief,
             call.seat,
             wording.prompt("again") if call.round > 1 else None,
             wording.prompt("tested") if call.tested else None,
-            wording.prompt("cross", claims=paragraphs(*(shown(point, limit) for point in call.points))),
+            wording.prompt("cross", claims=paragraphs(claims, found), judging=wording.prompt("judging")),
             own and wording.prompt("own", claims=own),
         )
 
     choices = {"claim": [point.id for point in call.points], "same_as": [point.id for point in call.own]}
-    text = hearing.fitted(call.part, call.seat, task)
+    text = _fitted(hearing, call, task)
     return hearing.turn(call.key("cross"), "cross", call.part, call.seat, text, CrossReply, choices)
 
 
@@ -148,13 +157,16 @@ def _defence(hearing: Hearing, call: _Call) -> Turn[DefenceReply]:
             *dict.fromkeys(exhibits.of_position(f"dispute of {point.id}", each, limit) for each in disputes),
         )
 
-    def task(limit: int | None) -> str:
+    def task(limit: int | None, found: str) -> str:
         claims = paragraphs(*(shown(point, limit) for point in call.points))
         tested = wording.prompt("tested") if call.tested else None
-        return wording.task(hearing.brief, call.seat, tested, wording.prompt("defence", claims=claims))
+        request = wording.prompt(
+            "defence", claims=paragraphs(claims, found), judging=wording.prompt("judging")
+        )
+        return wording.task(hearing.brief, call.seat, tested, request)
 
     choices = {"claim": [point.id for point in call.points]}
-    text = hearing.fitted(call.part, call.seat, task)
+    text = _fitted(hearing, call, task)
     return hearing.turn(call.key("defence"), "defence", call.part, call.seat, text, DefenceReply, choices)
 
 

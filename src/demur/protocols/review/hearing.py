@@ -6,9 +6,10 @@ For one part, the system prompt and the material are the same in every turn, so 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from demur.evidence.facts import CheckResult, FindQuotes, Place, Quote
+from demur.evidence.facts import CheckResult, FindQuotes, Place, Quote, Sighting
 from demur.evidence.parts import Part
 from demur.evidence.quotes import Locator
+from demur.protocols.fitting import told_of
 from demur.protocols.floor import Floor, ReplyT, SeatInfo, Turn
 from demur.protocols.prompting import digest, paragraphs
 from demur.protocols.review import wording
@@ -27,8 +28,10 @@ class Hearing:
         self.warnings: set[str] = set()
         """A set, since turns finish in any order and an outcome must not depend on it."""
         self.reruns: dict[Finding, Rerun] = {}
+        self.sightings: Mapping[str, Sequence[Sighting]] = {}
+        """By claim, what code found on the names that it mentions."""
         self._system = wording.system(brief)
-        told = wording.told_of(checks, plan.check_room)
+        told = told_of(checks, plan.check_room)
         self._materials = [paragraphs(material, told) for material in plan.materials]
         self._locator = Locator(brief.subject)
 
@@ -60,9 +63,13 @@ class Hearing:
             snapshot=self.brief.subject.snapshot,
         )
 
+    def room(self, part: Part, seat: SeatInfo) -> int:
+        """How many characters a task may have."""
+        return window(seat) - len(self._system) - len(self._materials[part.number - 1])
+
     def fitted(self, part: Part, seat: SeatInfo, task: Callable[[int | None], str]) -> str:
         """The task with every claim in it, and each text cut to the longest limit that the seat can hold."""
-        room = window(seat) - len(self._system) - len(self._materials[part.number - 1])
+        room = self.room(part, seat)
         text = whole = task(None)
         for limit in _LIMITS:
             if len(text) > room:

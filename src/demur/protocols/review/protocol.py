@@ -6,6 +6,7 @@ from demur.protocols.review.brief import Brief
 from demur.protocols.review.conclusion import conclude, opening
 from demur.protocols.review.exchange import hold_round
 from demur.protocols.review.hearing import Hearing
+from demur.protocols.review.lookups import look_up
 from demur.protocols.review.outcome import Review
 from demur.protocols.review.planning import plan
 from demur.protocols.review.proving import prove
@@ -30,6 +31,7 @@ async def review(floor: Floor, brief: Brief) -> Review:
     heard = [point for point in points if not point.dismissal]
     if brief.prove:
         await prove(hearing, heard)
+    hearing.sightings = await look_up(hearing, heard)
     rounds = 0
     while rounds < brief.rounds and await hold_round(hearing, heard, rounds + 1):
         rounds += 1

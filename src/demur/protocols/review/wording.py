@@ -1,15 +1,10 @@
 """The words that frame a review. No seat is shown another's name, or the subject's title."""
 
-from collections.abc import Sequence
-
-from demur.evidence.facts import CheckResult
 from demur.protocols.floor import SeatInfo
-from demur.protocols.prompting import fence, fill, load, paragraphs
+from demur.protocols.prompting import paragraphs, prompts
 from demur.protocols.review.brief import Brief
 
-
-def prompt(name: str, **values: str) -> str:
-    return fill(load("demur.protocols.review", f"prompts/{name}.md"), **values)
+prompt = prompts("review")
 
 
 def system(brief: Brief) -> str:
@@ -25,15 +20,5 @@ def sealed_task(brief: Brief, seat: SeatInfo) -> str:
     """Roles go to the last seats, and never to the first, so that one reading is always plain."""
     roles = dict(zip(reversed(brief.panel[1:]), brief.rubric.roles, strict=False))
     role = roles.get(seat)
-    return task(brief, seat, f"Your role: {role.name}. {role.text}" if role else None, prompt("review"))
-
-
-def told_of(checks: Sequence[CheckResult], room: int) -> str:
-    """How each check ended, and for a failed one as much of the end of its output as there is room for."""
-    share = room // max(1, sum(check.result == "failed" for check in checks))
-    said = []
-    for check in checks:
-        said.append(f"The check `{check.name}` {check.result.replace('_', ' ')}.")
-        if check.result == "failed" and check.output and share:
-            said.append(fence("the end of its output", check.output[-share:]))
-    return paragraphs(*said)
+    played = f"Your role: {role.name}. {role.text}" if role else None
+    return task(brief, seat, played, prompt("review"), prompt("names") if brief.looks_up else None)

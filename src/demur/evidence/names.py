@@ -1,0 +1,114 @@
+"""Names in a claim, and their definitions in a file, told by shape alone and in any language.
+
+These are guesses. A wrong one shows a seat some lines that it did not need, so nothing here may be used to
+say that a definition does not exist.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+_CHAIN = re.compile(r"(?<!\w)[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)*(\()?", re.ASCII)
+_COMPOUND = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
+_FILE = re.compile(r".*\.(?:py|pyi|go|rs|cc|cpp|[ch]|[jt]sx?|java|rb|md|rst|txt|toml|ya?ml|html)")
+_KEYWORDS = """
+and assert async await bool break case catch char class cls const continue def defer elif else enum err except
+false float for from func function import int len let new nil none not null raise range return self sizeof
+static str string struct super switch this throw true try var void while with yield
+"""
+_RESERVED = frozenset(_KEYWORDS.split())
+_STATEMENT = r"(?!\s*(?:if|else|elif|for|while|switch|case|match|return|new|await|throw|go|defer|assert)\b)"
+_SHAPES = (
+    r"\s*(?:[a-z]+(?:\(\w+\))? +)*(?:def|class|func|fn|fun|function|module|trait|interface|type|sub|macro)"
+    r"\*? +(?:\([^()]*\) *|self\.)?NAME\b",
+    r"\s*(?:[a-z]+(?:\(\w+\))? +)*(?:struct|enum|union|record|object) +NAME\s*(?:[{:<(]|$)",
+    r"\s*# *define +NAME\b",
+    # At the margin: the head of a function in the manner of C, and an assignment.
+    _STATEMENT + r"\w[\w *&:<>,]*[ *&:]NAME *\([^;]*$",
+    r"NAME *\((?:[^;=]*\{|[^;=()]*,|[^;=()]*\w[ *]+\w+\))$",
+    _STATEMENT + r"(?:\w[\w *&<>,]*[ *&])?NAME(?:\[\w*\])* *(?::[^=]+)?:?=(?!=)",
+    r"(?:var|const) +NAME\b",
+    # Indented: a method with braces, and a constant.
+    _STATEMENT + r"\s+(?:\w[\w *&:<>,\[\]]*[ *&])?NAME *\([^;()]*\)[\w :<>,\[\]|]*\{$",
+    r"\s+(?:[a-z]+ +)*(?:\w+ +)?CONSTANT *(?::[^=]+)?=(?!=)",
+)
+_NAME, _CONSTANT = "\u02ad", "\u02ac"
+"""Letters that no code uses, which stand in for the name that is sought."""
+_LEADS_IN = ("@", "//", "/*", "*", "# ", "#[")
+_LONGEST_LEAD = 4
+_LONGEST_HEAD = 300
+_FAMILIES = ("c h cc cpp cxx hpp m mm", "py pyi", "js jsx mjs cjs ts tsx vue", "java kt kts scala")
+_PROSE = re.compile(r"\.(?:mdx?|markdown|rst|txt|adoc|org|tex|scd|po)$|(?:^|/)docs?/", re.IGNORECASE)
+_TEST = re.compile(r"(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|fixtures?)(?:[/_. -])|[a-z]Tests?\.")
+
+
+def names_in(text: str) -> Iterator[str]:
+    """The words that look like code: in backticks, compound, dotted, or before a bracket."""
+    for chain in _CHAIN.finditer(text):
+        if _FILE.fullmatch(chain[0]):
+            continue
+        words = re.findall(r"\w+", chain[0])
+        # Several plain words in backticks are more often a command or an input than names.
+        ticked = text[chain.start() - 1 : chain.start()] == text[chain.end() : chain.end() + 1] == "`"
+        marked = chain[1] or words[1:] or ticked
+        for word in reversed(words):
+            # What stands before a dot is mostly a local variable, unless it is written as a type.
+            wanted = _COMPOUND.search(word) or (marked and (word == words[-1] or word[0].isupper()))
+            if wanted and 2 < len(word) <= 100 and word.lower() not in _RESERVED:
+                yield word
+
+
+def is_compound(name: str) -> bool:
+    """Whether it is unlikely to be an ordinary word too."""
+    return bool(_COMPOUND.search(name))
+
+
+def defines(line: str, name: str) -> bool:
+    if len(line) > _LONGEST_HEAD:
+        return False
+    # One pattern serves every name, since compiling one for each would take longer than the search.
+    marked = line.rstrip().replace(name, _CONSTANT if name.isupper() else _NAME)
+    return bool(_definition().match(marked))
+
+
+@cache
+def _definition() -> re.Pattern[str]:
+    shapes = "|".join(f"(?:{shape})" for shape in _SHAPES)
+    return re.compile(shapes.replace("NAME", f"[{_NAME}{_CONSTANT}]").replace("CONSTANT", _CONSTANT))
+
+
+def extent(lines: Sequence[str], head: int) -> range:
+    """The indexes of the definition that starts at `head`, by indentation, with the comment above it."""
+    depth, first, last = _depth(lines[head]), head, head
+    while first > max(0, head - _LONGEST_LEAD) and lines[first - 1].lstrip().startswith(_LEADS_IN):
+        first -= 1
+    for at in range(head + 1, len(lines)):
+        text = lines[at].strip()
+        if not text or re.match(r"#|\w+:$", lines[at]):
+            continue
+        if _depth(lines[at]) <= depth:
+            if _depth(lines[at]) < depth or not re.match(r"[\])}{]|end\b", text):
+                break
+            if not text.endswith(("{", ":", "(")):
+                return range(first, at + 1)
+        last = at
+    return range(first, last + 1)
+
+
+def is_aside(path: str) -> bool:
+    """Whether it is a test or documentation."""
+    return bool(_TEST.search(path) or _PROSE.search(path))
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def language(path: str) -> str:
+    suffix = posixpath.splitext(path)[1][1:].lower()
+    return next((family for family in _FAMILIES if suffix in family.split()), suffix)
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
