@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from demur.cases.entries import Answered, Asked, Closed, Entry, Failed, Sealed, Unsealed
+from demur.wording import squeezed
 
 SUBSTANTIAL = 20
 """Characters. Anything shorter, such as a verdict, turns up in requests by chance."""
@@ -103,9 +104,12 @@ class _Round:
             answered = self._answered[source]
             strings = [answered.answer.text] if answered.reply is None else _strings(answered.reply)
             self._words[source] = [
-                {_flat(text), *(_flat(json.dumps(text, ensure_ascii=flag)[1:-1]) for flag in (True, False))}
+                {
+                    squeezed(text),
+                    *(squeezed(json.dumps(text, ensure_ascii=flag)[1:-1]) for flag in (True, False)),
+                }
                 for text in strings
-                if len(_flat(text)) >= SUBSTANTIAL
+                if len(squeezed(text)) >= SUBSTANTIAL
             ]
         return self._words[source]
 
@@ -122,12 +126,8 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(each)
 
 
-def _flat(text: str) -> str:
-    return " ".join(text.split())
-
-
 def _joined(texts: Iterable[str]) -> str:
-    return "\n".join(map(_flat, texts))
+    return "\n".join(map(squeezed, texts))
 
 
 def _holds(text: str, forms: set[str]) -> bool:

@@ -26,6 +26,10 @@ class Progress:
     """When changed, the case as it now stands."""
 
     @property
+    def who(self) -> str:
+        return self.seat or f"check {self.detail}"
+
+    @property
     def is_step(self) -> bool:
         """False for what only a screen that redraws has use for."""
         return self.state not in ("writing", "changed")

@@ -18,6 +18,7 @@ from demur.protocols.outcome import Outcome, Pending
 from demur.reports.blocks import Block, Paragraph, Span
 from demur.reports.common import View, warnings
 from demur.reports.counter_read import answering, builders_turn, question, reply_to
+from demur.wording import listed
 
 CHOICES = {"builder": ("accept", "reject"), "decision": ("ship", "rework", "drop")}
 LEADS = {"builder": "Your answer", "decision": "There is no third round. Your decision"}
@@ -88,7 +89,7 @@ def _hand_back(pending: Pending, reply: Mapping[str, str], results: Results) -> 
 def _choose(lead: str, words: tuple[str, ...]) -> str:
     """The start of a word will do. There is no default."""
     while True:
-        typed = _line(f"{lead} ({', '.join(words[:-1])} or {words[-1]}): ").lower()
+        typed = _line(f"{lead} ({listed(words, 'or')}): ").lower()
         if typed and (chosen := next((word for word in words if word.startswith(typed)), None)):
             return chosen
         lead = "Ctrl-C leaves the case waiting. Type one"

@@ -11,9 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from demur.cases.progress import Progress
-from demur.cli.progress import heading, squeezed, who
-from demur.cli.streams import say
-from demur.reports.text import plain
+from demur.reports.text import flat
 
 DOING = {"review": "reading in private", "cross": "cross-examining", "defence": "answering disputes"}
 """Any other kind of turn is shown by its name."""
@@ -46,11 +44,10 @@ class Row:
             done = f", {self.done} done" if self.done else ""
             return Text.assemble(doing, (f"  {time.monotonic() - since:.0f} s{others}{done}", "dim"))
         if self.failure:
-            return Text(f"failed: {squeezed(plain(self.failure))}", "red")
-        return Text("waits for an answer", "yellow") if self.waiting else Text(self._ended(), "dim")
-
-    def _ended(self) -> str:
-        return f"finished {self.done} turns" if self.done > 1 else "finished"
+            return Text(f"failed: {flat(self.failure)}", "red")
+        if self.waiting:
+            return Text("waits for an answer", "yellow")
+        return Text(f"finished {self.done} turns" if self.done > 1 else "finished", "dim")
 
 
 class Board:
@@ -67,12 +64,7 @@ class Board:
         )
 
     def show(self, event: Progress) -> None:
-        if not event.is_step:
-            return
-        if event.state == "opened":
-            say(heading(event))
-            return
-        self._rows.setdefault(who(event), Row()).note(event)
+        self._rows.setdefault(event.who, Row()).note(event)
         # Not before the first turn: a model's download draws a bar of its own.
         with suppress(OSError):
             self._live.start(refresh=True)
@@ -91,7 +83,5 @@ class Board:
         table.add_column(no_wrap=True, overflow="crop", max_width=32)
         table.add_column(no_wrap=True, overflow="crop", ratio=1)
         for name, row in list(self._rows.items()):
-            table.add_row(
-                self._spinner if row.running else "", Text(squeezed(plain(name)), "bold"), row.words()
-            )
+            table.add_row(self._spinner if row.running else "", Text(flat(name), "bold"), row.words())
         return table

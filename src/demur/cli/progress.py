@@ -7,33 +7,33 @@ from contextlib import contextmanager
 
 from demur.cases.progress import Listener, Progress
 from demur.cli.streams import can_draw, say
+from demur.wording import squeezed
 
 
 @contextmanager
 def watching() -> Iterator[Listener]:
     if not can_draw(sys.stderr):
-        yield Lines().show
+        yield _of_turns(Lines().show)
         return
     from demur.cli.board import Board
 
     board = Board()
     try:
-        yield board.show
+        yield _of_turns(board.show)
     finally:
         board.close()
 
 
-def who(event: Progress) -> str:
-    return event.seat or f"check {event.detail}"
+def _of_turns(show: Listener) -> Listener:
+    """A case's opening is a line of its own, wherever its turns are shown."""
 
+    def listen(event: Progress) -> None:
+        if event.state == "opened":
+            say(f"case {event.case}: {squeezed(event.detail)}")
+        elif event.is_step:
+            show(event)
 
-def heading(event: Progress) -> str:
-    return f"case {event.case}: {squeezed(event.detail)}"
-
-
-def squeezed(text: str) -> str:
-    """So that nobody's words can pass for a line of demur's own."""
-    return " ".join(text.split())
+    return listen
 
 
 class Lines:
@@ -41,11 +41,6 @@ class Lines:
         self._started: dict[str, float] = {}
 
     def show(self, event: Progress) -> None:
-        if not event.is_step:
-            return
-        if event.state == "opened":
-            say(heading(event))
-            return
         words: str = event.state
         if event.state == "started":
             self._started[event.turn] = time.monotonic()
@@ -56,4 +51,4 @@ class Lines:
         elif event.turn in self._started:
             words = f"finished in {time.monotonic() - self._started.pop(event.turn):.1f} s"
         turn = f" {event.turn}" if event.seat else ""
-        say("  " + squeezed(f"{who(event)}:{turn} {words}"))
+        say("  " + squeezed(f"{event.who}:{turn} {words}"))

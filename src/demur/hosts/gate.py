@@ -16,7 +16,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 from demur.errors import DemurError
 from demur.hosts import gate_memory
-from demur.reports.text import counted, plain
+from demur.reports.text import flat
+from demur.wording import counted
 from demur.workspace.git import git_or_none, run_git
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ def _capped(limits: Limits, flags: str) -> Reply:
 
 
 def _note(words: str) -> Reply:
-    line = " ".join(plain(words).split())
+    line = flat(words)
     if len(line) > MOST_MESSAGE:
         # The end holds the command to run.
         line = f"{line[: MOST_MESSAGE // 2]} ... {line[-MOST_MESSAGE // 2 :]}"

@@ -7,7 +7,8 @@ import json
 
 from demur.protocols.review.outcome import STANDING, Claim, Followed, Proof, Review, reaches
 from demur.reports import proofs
-from demur.reports.text import counted, listed, plain
+from demur.reports.text import flat, plain
+from demur.wording import counted, listed
 
 MOST_FINDINGS = 8
 MOST_CHARACTERS = 6000
@@ -111,5 +112,5 @@ def _quoted(text: str, most: int) -> str:
 
 
 def _cut(text: str, most: int) -> str:
-    line = " ".join(plain(text).split())
+    line = flat(text)
     return line if len(line) <= most else f"{line[: most - 3]}..."

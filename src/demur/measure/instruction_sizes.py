@@ -19,8 +19,8 @@ from demur.evidence.parts import estimate_tokens
 from demur.measure.closed import ClosedCase
 from demur.protocols.trim.outcome import Trim
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
-from demur.reports.text import counted
 from demur.upkeep.audit.roles import instructs_agents, role_of
+from demur.wording import counted
 from demur.workspace.files import read_bytes
 from demur.workspace.git import GitError, git_or_none, printable, run_git, user_environment
 

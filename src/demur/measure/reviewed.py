@@ -5,10 +5,10 @@ work that was done again has another.
 """
 
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import NamedTuple
 
 from demur.cases.history import History
+from demur.evidence.fencing import digest
 from demur.protocols.review.outcome import Claim, Opinion, Position, Review, Status, reaches
 from demur.protocols.review.points import denies
 
@@ -142,4 +142,4 @@ def _responses(claim: Claim, seat: str, said: _Words) -> Iterator[Response]:
 
 
 def _digest(*texts: str) -> str:
-    return sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
+    return digest(*texts)[:16]

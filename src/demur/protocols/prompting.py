@@ -12,6 +12,7 @@ from importlib.resources import files
 from demur.evidence.fencing import digest as digest
 from demur.evidence.fencing import fence as fence
 from demur.protocols.floor import SeatInfo
+from demur.wording import listed
 
 _BLANK = re.compile(r"\{\{(\w+)\}\}")
 
@@ -66,5 +67,4 @@ def too_small_notice(panel: Sequence[SeatInfo]) -> str | None:
 
 def listing(names: Sequence[str], most: int = 8) -> str:
     """Such as `a, b and c`, or `a, b and 7 more`."""
-    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return listed([*names[:most], f"{len(names) - most} more"] if len(names) > most else names)

@@ -4,7 +4,8 @@ The runner shows only the first ten of each level in a step, so the verdict come
 """
 
 from demur.reports.remarks import Remark, Remarks
-from demur.reports.text import counted, defused, one_line, plain
+from demur.reports.text import defused, one_line, plain
+from demur.wording import counted
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 

@@ -1,8 +1,9 @@
 """An audit as blocks: each project's findings, then one row a project for its paperwork and its code."""
 
 from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Table, Text, Tone, literal
-from demur.reports.text import counted, one_line
+from demur.reports.text import one_line
 from demur.upkeep.audit.results import Audit, Finding, Paperwork, ProjectAudit
+from demur.wording import counted
 
 
 def report(audit: Audit) -> list[Block]:

@@ -9,7 +9,7 @@ from demur.evidence.frozen import Frozen
 from demur.protocols.outcome import EXIT_CODES, Usage
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, Tone, literal, section
 from demur.reports.common import spent
-from demur.reports.text import counted
+from demur.wording import counted
 
 SEVERITIES = ("blocker", "major", "minor")
 TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "contested": "bad", "skipped": "quiet"}

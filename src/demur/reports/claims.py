@@ -11,7 +11,7 @@ from demur.reports import proofs
 from demur.reports.blocks import Block, Code, Paragraph, Section, Sides, Span, Text, Tone, literal
 from demur.reports.common import View
 from demur.reports.evidence import excerpt, file_line, where
-from demur.reports.text import listed
+from demur.wording import listed
 
 _TONES: dict[Severity, Tone] = {"blocker": "bad", "major": "warn", "minor": "quiet"}
 _FATES = {

@@ -26,7 +26,7 @@ from demur.reports.blocks import (
     section,
     spans,
 )
-from demur.reports.text import counted, listed
+from demur.wording import counted, listed
 
 
 class View(NamedTuple):

@@ -14,7 +14,8 @@ from demur.protocols.outcome import Pending
 from demur.reports import evidence, terminal
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Span, Text, section
 from demur.reports.common import Report, View, awaited, framed
-from demur.reports.text import counted, listed, plain
+from demur.reports.text import flat
+from demur.wording import counted, listed
 
 ROWS, COLUMNS = 23, 80
 """The screen's last row is for the shell's prompt."""
@@ -212,7 +213,7 @@ def _said(label: str, words: str, most: int | None) -> Paragraph:
 
 def _cut(text: str, most: int | None) -> str:
     """On one line, so that no seat's words pass for demur's."""
-    line = " ".join(plain(text).split())
+    line = flat(text)
     if most is None:
         return line
     # A word wider than the screen is never wrapped, and would take rows that were not counted.

@@ -12,7 +12,8 @@ from demur.protocols.debate.outcome import CHAIR, Debate, Disagreement, Position
 from demur.reports import speeches
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Sides, Span, Text, section
 from demur.reports.common import Report, View, awaited
-from demur.reports.text import counted, listed, one_line
+from demur.reports.text import one_line
+from demur.wording import counted, listed
 
 LAST_TURNS = 3
 GIST_BYTES, DIGEST_ITEMS = 240, 3

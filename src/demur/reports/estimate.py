@@ -4,7 +4,7 @@ from demur.protocols.review.outcome import Estimate
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal, section
 from demur.reports.common import View, dollars, warnings
 from demur.reports.evidence import skipped
-from demur.reports.text import counted
+from demur.wording import counted
 
 
 def estimate(value: Estimate) -> list[Block]:

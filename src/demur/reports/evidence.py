@@ -7,7 +7,7 @@ from demur.evidence.facts import CheckResult, Place
 from demur.evidence.subject import Skipped
 from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, Text, Tone, literal, section
 from demur.reports.common import View
-from demur.reports.text import counted
+from demur.wording import counted
 
 FEW = 8
 """A longer list folds."""

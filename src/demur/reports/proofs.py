@@ -10,7 +10,8 @@ from demur.protocols.review.outcome import SEVERITIES, Claim, Followed, Proof, R
 from demur.reports.blocks import Block, Code, Paragraph, Section, Span, literal
 from demur.reports.common import View
 from demur.reports.evidence import file_line
-from demur.reports.text import counted, one_line
+from demur.reports.text import one_line
+from demur.wording import counted
 
 LAST_LINES = 20
 
@@ -55,6 +56,11 @@ def attempt(proof: Proof | None, view: View) -> list[Block]:
         return [Paragraph([Span(word, "bad"), f" {meaning}"]), *shown]
     folded = view.fold(Span("The test, its command and its output.", "quiet"), shown)
     return [Paragraph([Span(word, "strong"), f" {meaning}"]), folded]
+
+
+def is_theater(review: Review) -> bool:
+    """Whether to say so. Beside a finding that a test reproduced, it would read as doubt about that."""
+    return review.theater and not any(claim.reproduced for claim in review.claims)
 
 
 def failing(finding: Followed, view: View) -> Section:

@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 from demur.protocols.trim.outcome import Draft, Position, Proposal, Trim
 from demur.reports.blocks import Block, Bullets, Code, Paragraph, Section, Sides, Span, Text, literal
 from demur.reports.common import View
-from demur.reports.text import listed, plain
+from demur.reports.text import flat
+from demur.wording import listed
 
 ENDS = 4
 """How many lines are shown at each end of a long run that is removed or kept."""
@@ -115,8 +116,8 @@ def _last(proposal: Proposal, role: str) -> Position | None:
 def _side(role: str, proposal: Proposal, trim: Trim) -> Section:
     seat = trim.improver if role == "improver" else trim.critic
     if last := _last(proposal, role):
-        return Section(f"{role.title()} ({seat}): {last.stance}", [Paragraph(_flat(last.reason))])
-    words = _flat(proposal.reason) if role == "improver" else "It gave no ruling."
+        return Section(f"{role.title()} ({seat}): {last.stance}", [Paragraph(flat(last.reason))])
+    words = flat(proposal.reason) if role == "improver" else "It gave no ruling."
     return Section(f"{role.title()} ({seat})", [Paragraph(words)])
 
 
@@ -125,21 +126,16 @@ def _debate(proposal: Proposal) -> list[Block]:
     if first := proposal.first:
         blocks += [Paragraph("As first proposed:"), Code("\n".join(_diff(first.old, first.new, whole=True)))]
     said: list[Text] = [
-        [Span(f"Round {each.round}, {each.role.title()}, {each.stance}: ", "quiet"), _flat(each.reason)]
+        [Span(f"Round {each.round}, {each.role.title()}, {each.stance}: ", "quiet"), flat(each.reason)]
         for each in proposal.positions
     ]
     return [*blocks, *([Bullets(said)] if said else [])]
 
 
 def _said(label: str, words: str) -> Paragraph:
-    return Paragraph([Span(f"{label}: ", "quiet"), _flat(words) or "no reason given"])
-
-
-def _flat(text: str) -> str:
-    """On one line, so that no seat's words pass for demur's."""
-    return " ".join(plain(text).split())
+    return Paragraph([Span(f"{label}: ", "quiet"), flat(words) or "no reason given"])
 
 
 def _glimpse(text: str) -> str:
-    line = _flat(text)
+    line = flat(text)
     return line if len(line) <= GLIMPSE else f"{line[:GLIMPSE].rstrip()} [...]"

@@ -19,7 +19,7 @@ from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Text,
 from demur.reports.common import View, spent
 from demur.reports.fingerprints import fingerprints
 from demur.reports.review import report
-from demur.reports.text import counted, listed
+from demur.wording import counted, listed
 
 Said = TypeVar("Said", Claim, Position)
 
@@ -130,7 +130,7 @@ def _summary(review: Review, commit: str, counts: list[str]) -> list[Block]:
     if review.checks:
         results = [f"{check.name} {check.result.replace('_', ' ')}" for check in review.checks]
         lead.append(Paragraph(_cut(f"Checks: {', '.join(results)}.", 1000)))
-    if review.theater:
+    if proofs.is_theater(review):
         lead.append(Paragraph("No response brought evidence of its own, so give the debate no weight."))
     if not review.complete:
         lead += section("This review is incomplete", [Bullets(_gaps(review))])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from demur.protocols.outcome import Outcome
 from demur.reports.blocks import Block, Command, Paragraph, Table, Text, literal
-from demur.reports.text import counted
+from demur.wording import counted
 
 
 def blocks(recorded: int, outcomes: Sequence[Outcome], waiting: int, folder: str, flags: str) -> list[Block]:

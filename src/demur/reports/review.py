@@ -9,7 +9,7 @@ from demur.protocols.review.outcome import STANDING, Claim, Review, reaches
 from demur.reports import claims, evidence, proofs
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, literal, section
 from demur.reports.common import Report, View, awaited, spent
-from demur.reports.text import counted, listed
+from demur.wording import counted, listed
 
 _CHANGES = {
     "merged": "Merged with another seat's claim",
@@ -253,7 +253,7 @@ def _conduct(review: Review) -> list[Block]:
         ),
     ]
     blocks: list[Block] = []
-    if review.theater:
+    if proofs.is_theater(review):
         blocks.append(
             Paragraph(
                 [

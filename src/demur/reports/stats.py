@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from demur.reports.blocks import Block, Command, Paragraph, Section, Span, Table, Text, literal
-from demur.reports.text import counted
+from demur.wording import counted, listed
 
 NOTHING = Span("-", "quiet")
 MOST_NAMED = 10
@@ -27,7 +27,7 @@ def stats_blocks(
     left_out: Mapping[str, str],
     flags: str,
 ) -> list[Block]:
-    kind = f"closed {', '.join(protocols[:-1])} or {protocols[-1]} case"
+    kind = f"closed {listed(protocols, 'or')} case"
     span = f" since {since}" if since else ""
     opening: Block
     if cases:

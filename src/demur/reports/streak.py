@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 from demur.evidence.facts import CheckResult
 from demur.reports.blocks import Block, Code, Command, Paragraph, Span, Table, Text, Tone, literal
-from demur.reports.text import counted
 from demur.upkeep.streak.days import State, Streak
+from demur.wording import counted
 
 _WEEKDAYS = ("Mo", "Tu", "We", "Th", "Fr", "Sa", "Su")
 _MARKS: dict[State, tuple[str, Tone, str]] = {

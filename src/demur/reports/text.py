@@ -2,6 +2,10 @@
 
 import re
 
+from demur.wording import counted as counted
+from demur.wording import listed as listed
+from demur.wording import squeezed
+
 # Controls but for tab and newline; then marks that reorder a line, break it, or hide text in it.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff"
@@ -21,18 +25,14 @@ def one_line(text: str) -> str:
     return _UNSAFE.sub(_spelt, text).replace("\n", "\\n").replace("\t", "\\t")
 
 
+def flat(text: str) -> str:
+    """As `plain`, and on one line, so that no seat's words pass for demur's."""
+    return squeezed(plain(text))
+
+
 def defused(text: str) -> str:
     """The text with a backslash in whatever a CI runner would obey if it met it in a log."""
     return _INLINE_COMMAND.sub(r"\1\\[", _LEADING_COMMAND.sub(r"\1\\", text))
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def listed(names: tuple[str, ...] | list[str]) -> str:
-    """`a`, `a and b`, or `a, b and c`."""
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def _spelt(match: re.Match[str]) -> str:

@@ -11,7 +11,7 @@ from demur.protocols.trim.outcome import Change, Draft, Proposal, Size, Trim
 from demur.reports import proposals
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, literal, section
 from demur.reports.common import Report, View, awaited
-from demur.reports.text import counted, listed
+from demur.wording import counted, listed
 
 _AGENTS = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
 

@@ -23,12 +23,12 @@ from demur.cases.progress import Listener, Progress
 from demur.errors import DemurError
 from demur.protocols.debate.outcome import CHAIR, Debate
 from demur.protocols.outcome import Outcome
-from demur.reports.text import listed
 from demur.tui import steers, wording
 from demur.tui.form import Form
 from demur.tui.panes import Positions, Turns
 from demur.tui.stored import StoredCase
 from demur.tui.wording import BAD, GOLD, QUIET, keys, lines, said
+from demur.wording import listed, squeezed
 
 Start = Callable[[Listener], Awaitable[Outcome]]
 
@@ -236,7 +236,7 @@ class DebateScreen(App[None], inherit_bindings=False):
         debate, texts, width = self.debate, self._texts, self.size.width
         meter = wording.meter(debate)
         room = max(2 * (width - meter.cell_len - 10), 20)
-        texts["question"].update(said(wording.squeezed(debate.question, room)))
+        texts["question"].update(said(squeezed(debate.question, room)))
         texts["meter"].update(meter)
         texts["tally"].update(wording.tally(debate))
         texts["ledger"].update(wording.ledger(debate, width * 3 // 4))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from demur.errors import DemurError
 from demur.protocols.debate.outcome import CHAIR, MOVES, Debate
-from demur.tui.wording import squeezed
+from demur.wording import squeezed
 from demur.workspace.documents import name_of
 from demur.workspace.files import read_text
 

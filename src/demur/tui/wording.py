@@ -6,7 +6,8 @@ from rich.text import Text
 
 from demur.protocols.debate.outcome import CHAIR, Debate, Demand, Disagreement, Speech, Suggestion
 from demur.reports.common import dollars
-from demur.reports.text import counted, plain
+from demur.reports.text import plain
+from demur.wording import counted, squeezed
 
 SEATS = ("#7dcfff", "#c9a7ff", "#73daca", "#ff9e64", "#f5a3d0", "#8fa8ff")
 GOLD, GOOD, BAD, QUIET = "#e8c170", "#9ece6a", "#f7768e", "#8b93ad"
@@ -35,11 +36,6 @@ def said(*pieces: str | tuple[str, str]) -> Text:
 
 def lines(*texts: Text) -> Text:
     return Text("\n").join(texts)
-
-
-def squeezed(text: str, most: int | None = None) -> str:
-    text = " ".join(text.split())
-    return text if most is None or len(text) <= most else text[: most - 1].rstrip() + "…"
 
 
 def colour(debate: Debate, seat: str) -> str:

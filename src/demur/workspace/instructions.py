@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from demur.errors import DemurError
 from demur.evidence.instructions import COMMAND_FOLDERS, Agent, InstructionFile, Instructions
 from demur.evidence.masking import mask
+from demur.wording import listed
 from demur.workspace.files import as_text, read_bytes, read_text
 from demur.workspace.git import git_or_none, printable, repository_root
 
@@ -109,7 +110,7 @@ def _default(cwd: Path, root: Path) -> Path:
         for name in NAMES:
             if found := _spelt(folder / name):
                 return found
-    raise DemurError(f"{root} has no {', '.join(NAMES[:-1])} or {NAMES[-1]}. Name the instruction file.")
+    raise DemurError(f"{root} has no {listed(NAMES, 'or')}. Name the instruction file.")
 
 
 def _passed_over(root: Path, start: Path, read: set[str]) -> Iterator[str]:

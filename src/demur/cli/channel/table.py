@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from demur.cli.channel.printing import print_json, print_lines
 from demur.cli.streams import say
 from demur.errors import DemurError
+from demur.wording import nearest
 
 REFUSED, BAD_USAGE = 1, 2
 
@@ -107,9 +108,7 @@ def _no_subcommand(name: str) -> int:
         print_lines(overview())
         return 0
     if name:
-        from difflib import get_close_matches
-
-        near = "".join(f" Did you mean {each}?" for each in get_close_matches(name.lower(), SUBCOMMANDS, n=1))
+        near = nearest(name.lower(), SUBCOMMANDS)
         say(f"demur: there is no channel command {name!r}.{near} Run: demur channel --help")
     else:
         say(overview())

@@ -19,7 +19,7 @@ from demur.api import cases
 from demur.api.project import Project
 from demur.errors import DemurError
 from demur.hosts.mcp import results
-from demur.hosts.mcp.runs import Run, Runs, Work, who
+from demur.hosts.mcp.runs import Run, Runs, Work
 from demur.protocols.outcome import Outcome
 
 GLANCE_SECONDS, HEARTBEAT_SECONDS = 0.25, 5.0
@@ -99,7 +99,7 @@ class Call:
             await asyncio.wait([run.task], timeout=max(0, min(GLANCE_SECONDS, self._left)))
             news, heard = run.events[heard:], len(run.events)
             for event in news:
-                words = event.state if event.state == "opened" else f"{who(event)} {event.state} {event.turn}"
+                words = event.state if event.state == "opened" else f"{event.who} {event.state} {event.turn}"
                 await self._tell(f"case {event.case}: {words}")
             if run.task.done():
                 return await self._told_of(self._runs.take(run))

@@ -18,7 +18,8 @@ from demur.protocols.review.outcome import Review
 from demur.protocols.trim.outcome import Trim
 from demur.reports import brief, debate
 from demur.reports.common import spent
-from demur.reports.text import counted, listed, one_line
+from demur.reports.text import one_line
+from demur.wording import counted, listed
 
 REPORT_BYTES = 8_000
 REQUEST_BYTES = 24_000

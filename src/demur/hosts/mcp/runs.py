@@ -32,7 +32,7 @@ class Run:
     def working(self) -> list[str]:
         """The seats and checks that have a turn in hand."""
         latest = {event.turn: event for event in self.events}
-        return sorted({who(event) for event in latest.values() if event.state == "started"})
+        return sorted({event.who for event in latest.values() if event.state == "started"})
 
     def _hear(self, event: Progress) -> None:
         self.case = event.case
@@ -66,7 +66,3 @@ class Runs:
         """Cancelling a run ends its seats' processes, and leaves its case fit to resume."""
         if tasks := [run.task for run in self._runs if run.task.cancel()]:
             await asyncio.wait(tasks, timeout=TIDYING_SECONDS)
-
-
-def who(event: Progress) -> str:
-    return event.seat or f"check {event.detail}"

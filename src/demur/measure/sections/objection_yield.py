@@ -17,7 +17,7 @@ from demur.measure.shares import Share, share
 from demur.protocols.counter_read.outcome import CounterRead
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
 from demur.reports.stats import NOTHING, percent
-from demur.reports.text import counted
+from demur.wording import counted
 
 COLUMNS = ("cases", "sent", "changed", "parked", "yield", "95% interval")
 

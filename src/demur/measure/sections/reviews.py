@@ -15,7 +15,7 @@ from demur.measure.tallies import Group, Ledger, Ratio, Tally
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
 from demur.reports.common import dollars
 from demur.reports.stats import NOTHING, percent
-from demur.reports.text import counted
+from demur.wording import counted
 
 ENOUGH = 10
 """With fewer than this, even none or all leaves an interval of over a quarter."""

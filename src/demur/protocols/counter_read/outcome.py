@@ -1,7 +1,7 @@
 """The result of a counter-reading. Closed cases store it, so a new field needs a default.
 
-The fields in `OWNER_ONLY` hold what was parked. They are empty until the case closes, and no builder or
-agent host is handed them.
+`parked`, `unsent` and `held_on` are for the owner alone. They are empty until the case closes, and no builder
+or agent host is handed them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,6 @@ Answer = Literal["close", "close_with_change", "hold"]
 Verdict = Literal["waiting", "closed", "hold", "rework", "drop", "fail", "incomplete"]
 Idleness = Literal["no_point", "quote_absent", "no_consequence", "about_a_check", "not_gravest", "closed"]
 
-OWNER_ONLY = frozenset({"parked", "unsent", "held_on"})
 MARKS = {"changed": True, "unchanged": False, "fixed": True, "dismissed": False}
 
 

@@ -17,7 +17,7 @@ from demur.reports.html.document import Part
 from demur.reports.html.markup import details, drawn, inline, name
 from demur.reports.html.subject import Note, annotated
 from demur.reports.review import report
-from demur.reports.text import counted
+from demur.wording import counted
 
 _STATUSES = (*get_args(Status), "dismissed")
 _LIVE = (*STANDING, "contested")

@@ -9,7 +9,7 @@ from demur.evidence.facts import Place
 from demur.evidence.subject import Document, Subject
 from demur.reports.html.highlight import highlighted
 from demur.reports.html.markup import details, escaped, name
-from demur.reports.text import counted
+from demur.wording import counted
 
 OPEN_LINES = 400
 """In a subject longer than this, a file with no note starts folded."""

@@ -11,7 +11,7 @@ from demur.reports import common
 from demur.reports.blocks import Block, Code, Section, Span
 from demur.reports.html.document import Part
 from demur.reports.html.markup import details, drawn, escaped, heading, inline
-from demur.reports.text import counted
+from demur.wording import counted
 
 WORTH_SHARING = 300
 _FENCE = re.compile(r"^<<<[0-9a-f]{20} |^[0-9a-f]{20}>>>$", re.MULTILINE)
