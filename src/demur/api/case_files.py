@@ -37,7 +37,7 @@ class CaseFile:
         ledger = self.path.with_name(f".{self.path.name}.ids")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with locked(ledger):
+            with locked(ledger, byte=1 << 30):
                 text = self._text()
                 written = ledger.read_text(encoding="utf-8", errors="replace").split() if text else []
                 # By pattern, so that a row that an edit has broken still counts as being there.

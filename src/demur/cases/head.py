@@ -12,6 +12,7 @@ from pathlib import Path
 
 from demur.cases.entries import Answered, Asked, Closed, Entry, Failed, Marked, Opened
 from demur.evidence.frozen import Frozen
+from demur.workspace.renaming import replace_file
 
 HEAD = "head.json"
 
@@ -72,4 +73,4 @@ def write_head(folder: Path, head: Head) -> None:
     draft = folder / "head.tmp"
     with suppress(OSError):
         draft.write_bytes(json.dumps(head.model_dump()).encode() + b"\n")
-        draft.replace(folder / HEAD)
+        replace_file(draft, folder / HEAD)

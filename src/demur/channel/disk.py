@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from demur.workspace.renaming import replace_file
+
 
 def read(path: Path) -> bytes | None:
     try:
@@ -31,7 +33,7 @@ def replace(path: Path, data: bytes, *, durable: bool = True) -> None:
         if durable:
             file.flush()
             os.fsync(file.fileno())
-    draft.replace(target)
+    replace_file(draft, target)
     if durable and sys.platform != "win32":
         with suppress(OSError):  # Not every file system can sync a folder.
             folder = os.open(target.parent, os.O_RDONLY)

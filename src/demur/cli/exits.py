@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from demur.cli.signals import Interrupted, on_signals, shield
-from demur.cli.streams import say, settle
+from demur.cli.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
@@ -17,6 +17,7 @@ GRACE_SECONDS = 1.0
 
 def main() -> NoReturn:
     shield()
+    prefer_utf8()
     # Imports make many objects and almost no garbage. Searching them, then and at exit, is time wasted.
     gc.set_threshold(200_000)
     code = run(sys.argv[1:])

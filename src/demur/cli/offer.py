@@ -22,8 +22,9 @@ def can_ask() -> bool:
     if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
         return False
     # A job in the background would be stopped by reading.
-    with suppress(OSError, AttributeError):
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    if sys.platform != "win32":
+        with suppress(OSError, AttributeError):
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     return True
 
 
@@ -99,6 +100,7 @@ def described(proposal: "Proposal") -> "list[Block]":
 
 def _what_to_add(proposal: "Proposal") -> "list[Block]":
     from demur.reports.blocks import Command, Paragraph
+    from demur.workspace.extras import install_command
 
     labs = [each.lab for each in proposal.seats.values()]
     ready = f"only {labs[0]} is ready" if labs else "none is ready"
@@ -113,6 +115,6 @@ def _what_to_add(proposal: "Proposal") -> "list[Block]":
     return [
         Paragraph(f"A panel needs models from two labs, and {ready}. Add more, then run `demur init` again."),
         *(Command(f"{lead}:", line) for name, lab, lead, line in ways if name in absent and lab not in labs),
-        Command("Or with no account, after a 10 GB download:", "pip install 'demur[local]'"),
+        Command("Or with no account, after a 10 GB download:", install_command("local")),
         Command("Then review with those embedded models:", "demur review --seat local"),
     ]

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 
 import click
 
+from demur.cli import completing
 from demur.cli.results import FORMATS, Results
 from demur.cli.streams import read_stdin
 from demur.errors import DemurError
@@ -33,7 +34,7 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-case = click.argument("case", required=False)
+case = click.argument("case", required=False, shell_complete=completing.cases)
 fresh = click.option("--fresh", is_flag=True, help="Call the seats even if this very case was held before.")
 max_cost = click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."

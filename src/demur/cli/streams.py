@@ -1,5 +1,6 @@
 """The standard streams. None of them can change a verdict: a reader that has left is no error."""
 
+import io
 import os
 import sys
 from contextlib import suppress
@@ -33,7 +34,8 @@ def read_stdin() -> bytes:
     from demur.workspace.files import MAX_FILE_BYTES
 
     if is_terminal(sys.stdin):
-        say("demur: reading standard input; end it with Ctrl-D.")
+        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        say(f"demur: reading standard input; end it with {keys}.")
     try:
         data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError, AttributeError):
@@ -64,6 +66,14 @@ def width_of(stream: TextIO | None) -> int:
         with suppress(OSError):
             width = os.get_terminal_size(stream.fileno()).columns
     return min(width or USUAL_WIDTH, WIDEST)
+
+
+def prefer_utf8() -> None:
+    """On Windows a pipe gets the old code page and CRLF, which would spoil a patch or a report."""
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def settle() -> None:

@@ -43,7 +43,9 @@ class HostedSeat(Seat):
             form = "VENDOR/MODEL" if provider == "openrouter" else "MODEL"
             raise DemurError(f"name the model in full, as {provider}:{form}.")
         if (package := PROVIDERS[provider].package) and not _installed(package):
-            raise DemurError(f"{provider} needs an extra. Run: pip install 'demur[{provider}]'")
+            from demur.workspace.extras import install_command
+
+            raise DemurError(f"{provider} needs an extra. Run: {install_command(provider)}")
         self._model = model
         self._endpoint = find_endpoint(provider, settings)
         self._key_names = [*key_names, *filter(None, [self._endpoint.key_name])]
@@ -84,6 +86,12 @@ class HostedSeat(Seat):
         return self._dialect
 
     async def ask(self, request: Request) -> Answer:
+        from demur.seats.wire import repeating_if
+
+        with repeating_if(request.trail.repeat):
+            return await self._ask(request)
+
+    async def _ask(self, request: Request) -> Answer:
         if not (self.explores and request.view):
             if (plain := self._plain_chat()) and plain.takes(request):
                 return await self._send_plainly(plain, request)

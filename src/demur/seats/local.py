@@ -40,7 +40,9 @@ class LocalSeat(Seat):
         super().__init__(name, settings)
         self._source = MODELS.get(model.lower() or "qwen") or _users_file(model)
         if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
-            raise DemurError("the embedded models need an extra. Run: pip install 'demur[local]'")
+            from demur.workspace.extras import install_command
+
+            raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
         self._server: object = None
         self._wire: Wire | None = None
         self._served = ""

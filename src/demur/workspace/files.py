@@ -8,6 +8,7 @@ from pathlib import Path
 
 from demur.errors import DemurError
 from demur.evidence.decoding import decode
+from demur.workspace.renaming import replace_file
 
 MAX_FILE_BYTES = 50_000_000
 _SMALL_FILE_BYTES = 65_536
@@ -58,7 +59,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        replace_file(draft, target)
     except OSError as error:
         raise DemurError(
             f"cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."

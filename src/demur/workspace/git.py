@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,12 +21,25 @@ def run_git(
     settings = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     environment = {**(user_environment() if env is None else env), **settings}
     try:
-        done = subprocess.run(["git", *arguments], cwd=cwd, env=environment, input=stdin, capture_output=True)
+        done = subprocess.run(
+            [_git(), *arguments], cwd=cwd, env=environment, input=stdin, capture_output=True
+        )
     except (OSError, ValueError) as error:
         raise GitError(f"git could not start in {cwd}: {error}. Check that git is installed.") from None
     if check and done.returncode:
         raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()[-1000:]}")
     return done
+
+
+def _git() -> str:
+    """Windows would look in the working folder first."""
+    if sys.platform == "win32":
+        from demur.workspace.windows import on_path
+
+        if found := on_path("git.exe", os.environ):
+            return found
+        raise FileNotFoundError("git.exe is not on PATH")
+    return "git"
 
 
 def git(*arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> str:

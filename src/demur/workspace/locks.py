@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+LOCKED_BYTE = 1 << 16
+"""On Windows a locked byte cannot be read or written, so it lies past the end. PyPI `debate` agrees."""
+
 
 @contextmanager
-def locked(path: Path, *, patience: float = float("inf")) -> Iterator[None]:
+def locked(path: Path, *, patience: float = float("inf"), byte: int = LOCKED_BYTE) -> Iterator[None]:
     """Raises `TimeoutError` if another still holds the lock after `patience` seconds."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + patience
-        while not _take(descriptor, shared=False):
+        while not _take(descriptor, shared=False, byte=byte):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"{path} is locked")
             time.sleep(0.01)
@@ -34,11 +37,12 @@ def is_locked(path: str | Path) -> bool:
     return False
 
 
-def _take(descriptor: int, *, shared: bool) -> bool:
+def _take(descriptor: int, *, shared: bool, byte: int = LOCKED_BYTE) -> bool:
     try:
         if sys.platform == "win32":
             import msvcrt
 
+            os.lseek(descriptor, byte, os.SEEK_SET)
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         else:
             import fcntl

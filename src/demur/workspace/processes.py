@@ -18,13 +18,18 @@ from pathlib import Path
 from typing import Literal, cast
 
 from demur.errors import DemurError
+from demur.workspace import windows
 
+WINDOWS = sys.platform == "win32"
 TAIL_BYTES = 16_000
 DRAIN_SECONDS = 1.0
 """How long to wait for pipes that a process outside the group still holds."""
 
 # The first line names the group. No second line is ever sent, so that read ends only when demur dies.
 WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; }'
+
+OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+"""Windows has no sessions. Without this, Ctrl-C would end a seat first, and be recorded as its failure."""
 
 Obstacle = Literal["missing", "not_executable", "no_interpreter", "other"]
 
@@ -53,12 +58,17 @@ def find_program(name: str, *, cwd: Path, env: Mapping[str, str]) -> str:
     """The file that `run` would start. On Windows this finds `.cmd` shims too."""
     if Path(name).name != name:
         path = cwd / name
-        if found := shutil.which(str(path)):
+        if found := windows.runnable(path) if WINDOWS else shutil.which(str(path)):
             return found
         if path.is_file():
-            raise CannotStart("not_executable", f"{name} is not executable. Run: chmod +x {name}")
+            fix = "Put its interpreter first in the command." if WINDOWS else f"Run: chmod +x {name}"
+            raise CannotStart("not_executable", f"{name} is not executable. {fix}")
         raise CannotStart("missing", f"there is no program at {name}. Correct the path in the config.")
-    if found := shutil.which(name, path=env.get("PATH", os.defpath)):
+    if (
+        found := windows.on_path(name, env)
+        if WINDOWS
+        else shutil.which(name, path=env.get("PATH", os.defpath))
+    ):
         return str(Path(found).absolute())
     raise CannotStart("missing", f"{name} is not on PATH. Install it, or give its full path in the config.")
 
@@ -80,17 +90,18 @@ async def run(
     `printed` is shown all of stdout so far, whenever it grows.
     """
     program = find_program(argv[0], cwd=cwd, env=env)
+    words = _command_line(program, argv[1:], env)
     output = _Output(max_output, merged, printed)
     with _watchdog() as watchdog:
         starting = asyncio.create_task(
             asyncio.get_running_loop().subprocess_exec(
                 lambda: output,
-                program,
-                *argv[1:],
+                *words,
                 cwd=cwd,
                 env={**env, "PWD": str(cwd.absolute())},
                 stderr=subprocess.STDOUT if merged else subprocess.PIPE,
                 start_new_session=True,
+                creationflags=OWN_GROUP,
             )
         )
         try:
@@ -124,6 +135,13 @@ async def run(
         timed_out=not ended,
         overflowed=len(output.stdout) > max_output,
     )
+
+
+def _command_line(program: str, arguments: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    try:
+        return windows.command_line(program, arguments, env) if WINDOWS else [program, *arguments]
+    except (OSError, ValueError) as error:
+        raise _explain(program, error) from error
 
 
 class _Output(asyncio.SubprocessProtocol):
@@ -192,20 +210,37 @@ def _watchdog() -> Iterator[int | None]:
 
 def _kill_tree(pid: int) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True, check=False)
+        taskkill = Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32", "taskkill.exe")
+        subprocess.run([taskkill, "/T", "/F", "/PID", str(pid)], capture_output=True, check=False)
         return
-    for leader in [pid, *_descendants(pid)]:
+    for leader in [pid, *(_descendants if sys.platform == "linux" else _descendants_by_ps)(pid)]:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
 
 
 def _descendants(pid: int) -> Iterator[int]:
-    """Linux only. These may lead groups of their own, as the shells of agent CLIs do."""
+    """These may lead groups of their own, as the shells of agent CLIs do."""
     with suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
             for child in map(int, (task / "children").read_text().split()):
                 yield child
                 yield from _descendants(child)
+
+
+def _descendants_by_ps(pid: int) -> Iterator[int]:
+    """Where there is no /proc."""
+    children: dict[int, list[int]] = {}
+    with suppress(OSError, ValueError):
+        listed = subprocess.run(
+            ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid="], input=b"", capture_output=True
+        )
+        for child, parent in map(bytes.split, listed.stdout.splitlines()):
+            children.setdefault(int(parent), []).append(int(child))
+    family = [pid]
+    while family:
+        found = children.pop(family.pop(), [])
+        family += found
+        yield from found
 
 
 def _shebang(program: str) -> str:

@@ -56,7 +56,9 @@ def expand(urls: Sequence[str]) -> list[str]:
 
 def require_apprise() -> None:
     if find_spec("apprise") is None:
-        raise DemurError("notifications need an extra. Run: pip install 'demur[notify]'")
+        from demur.workspace.extras import install_command
+
+        raise DemurError(f"notifications need an extra. Run: {install_command('notify')}")
 
 
 def connect(url: str, place: int) -> NotifyBase:

@@ -83,7 +83,7 @@ class State:
                 try:
                     lock.parent.mkdir(parents=True, exist_ok=True)
                     held.enter_context(locked(lock, patience=PATIENCE))
-                    # Windows locks the bytes themselves, and the note is only a courtesy.
+                    # The note is only a courtesy.
                     with suppress(OSError):
                         now = datetime.now(UTC).isoformat(timespec="seconds")
                         lock.write_bytes(os.fsencode(f"{os.getpid()}\n{now}\n{self.root}\n"))
@@ -145,6 +145,6 @@ def _stamp(seconds: float) -> str:
 
 def _holder(lock: Path) -> str:
     with suppress(OSError, ValueError):
-        pid, since, *_ = lock.read_text(errors="replace").splitlines()
+        pid, since, *_ = lock.read_text(encoding="utf-8", errors="replace").splitlines()
         return f"pid {int(pid)}, since {since}"
     return "pid unknown"

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from demur.cli import options
+from demur.cli import completing, options
 from demur.cli.results import Results
 from demur.cli.streams import read_stdin, say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from demur.api.batch.jobs import Done
     from demur.protocols.outcome import Outcome
 
 AT_ONCE = 4
@@ -19,7 +22,7 @@ AT_ONCE = 4
 
 
 @click.command("answer")
-@click.argument("case", required=False)
+@click.argument("case", required=False, shell_complete=completing.cases)
 @click.argument("file", metavar="[FILE|-]", required=False, type=click.Path(readable=False, allow_dash=True))
 @click.option("--seat", metavar="SEAT", help="The seat that answers.")
 @click.option("--turn", metavar="KEY", help="The request to answer. Default: the seat's first open one.")
@@ -74,9 +77,11 @@ def command(
 def _in_bulk(folder: Path, results: Results) -> int:
     from demur.api.project import Project
     from demur.api.requests import answered_cases, take_replies, write_requests
+    from demur.cli.batching import progress_bar
     from demur.cli.running import until_signalled
     from demur.cli.signals import Interrupted
     from demur.reports.requests import blocks
+    from demur.wording import counted
 
     if results.form in ("sarif", "github"):
         raise DemurError(f"--format {results.form} shows one case's findings. Use text, markdown or json.")
@@ -85,7 +90,11 @@ def _in_bulk(folder: Path, results: Results) -> int:
         taken = until_signalled(take_replies(project, folder))
         for problem in taken.problems:
             say(f"demur: {problem}")
-        went_on = until_signalled(_go_on(answered_cases(project), results))
+        cases = answered_cases(project)
+        if cases:
+            say(f"demur: going on with {counted(len(cases), 'case')}.")
+        with progress_bar(len(cases)) as on_done:
+            went_on = until_signalled(_go_on(cases, results, on_done))
     except KeyboardInterrupt:
         raise Interrupted(
             f"The replies are kept. For cases to resume, run: demur list{results.flags}"
@@ -103,8 +112,11 @@ def _in_bulk(folder: Path, results: Results) -> int:
     return 4 if waiting else next((code for code in (1, 3) if code in codes), 0)
 
 
-async def _go_on(cases: list[str], results: Results) -> "list[Outcome | None]":
+async def _go_on(
+    cases: list[str], results: Results, on_done: "Callable[[Done], None]"
+) -> "list[Outcome | None]":
     """None for a case that could not go on."""
+    from demur.api.batch.jobs import Done
     from demur.api.cases import resume_async
 
     room = asyncio.Semaphore(AT_ONCE)
@@ -112,9 +124,12 @@ async def _go_on(cases: list[str], results: Results) -> "list[Outcome | None]":
     async def resume(case: str) -> "Outcome | None":
         async with room:
             try:
-                return await resume_async(case, config=results.config, store=results.store)
+                outcome = await resume_async(case, config=results.config, store=results.store)
             except DemurError as error:
                 say(f"demur: case {case} could not go on: {error}")
+                on_done(Done(id=case, state="failed"))
                 return None
+        on_done(Done(id=case, state="waiting" if outcome.waiting else "closed", verdict=outcome.verdict))
+        return outcome
 
     return await asyncio.gather(*map(resume, cases))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from demur.cli import options
+from demur.cli import completing, options
 from demur.cli.results import Results
 from demur.cli.streams import say
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command("apply")
-@click.argument("case")
+@click.argument("case", shell_complete=completing.cases)
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask, even in a terminal.")
 @click.option("--dry-run", is_flag=True, help="Check and show the changes, and write nothing.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from demur.cli import options
+from demur.cli import completing, options
 from demur.cli.batching import batch_options, progress_bar
 from demur.cli.results import Results
 from demur.cli.streams import read_stdin, say
@@ -32,7 +32,12 @@ if TYPE_CHECKING:
 @click.option(
     "--seat", "seats", multiple=True, metavar="SEAT", help="As for a review. Default: the config's panel."
 )
-@click.option("--rubric", metavar="NAME|FILE", help="What to look for. Default: picked by each subject.")
+@click.option(
+    "--rubric",
+    metavar="NAME|FILE",
+    shell_complete=completing.rubrics,
+    help="What to look for. Default: picked by each subject.",
+)
 @click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")
 @click.option(
     "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from demur.cli import options
+from demur.cli import completing, options
 from demur.cli.batching import batch_options, progress_bar
 from demur.cli.results import Results
 from demur.cli.streams import say
@@ -16,6 +16,7 @@ from demur.errors import DemurError
 if TYPE_CHECKING:
     from demur.api.batch.jobs import Done
     from demur.api.evaluation.running import Eval
+    from demur.api.requests import Taken
 
 
 class _EvalOrMine(click.Command):
@@ -51,7 +52,12 @@ def _panels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
 @click.option("--judge", metavar="S", help="A seat that says whether a claim is about the known bug.")
 @click.option("--repos", type=options.PATH, metavar="DIR", help="The folder with clones, as OWNER/NAME.")
 @click.option("--only", multiple=True, metavar="ID", help="Only this case. Repeatable.")
-@click.option("--rubric", metavar="R", help="A built-in rubric or a file, for the cases that name none.")
+@click.option(
+    "--rubric",
+    metavar="R",
+    shell_complete=completing.rubrics,
+    help="A built-in rubric or a file, for the cases that name none.",
+)
 @click.option("--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one. Default: 2.")
 @click.option("--plot", type=options.PATH, metavar="FILE.svg", help="Also draw the ranking here.")
 @click.option("--no-plants", is_flag=True, help="Leave out the planted claims and disputes.")
@@ -96,10 +102,10 @@ def command(
     ready = Eval(Choices(plants=not no_plants, **chosen), run)
     results.spare(ready.files)
     try:
-        ended = until_signalled(_hold(ready, requests))
+        ended, taken = until_signalled(_hold(ready, requests))
     except KeyboardInterrupt:
         raise Interrupted("To go on, run the same command again.") from None
-    evaluation = ready.score(ended)
+    evaluation = ready.score(ended, taken.usages)
     results.facts(evaluation, evaluation.blocks(f" --store {shlex.quote(str(ready.project.store.root))}"))
     if plot:
         from demur.measure.evaluation.report import evaluation_svg
@@ -111,12 +117,12 @@ def command(
     return evaluation.exit_code
 
 
-async def _hold(ready: "Eval", requests: Path | None) -> "list[Done]":
-    from demur.api.requests import take_replies, write_requests
+async def _hold(ready: "Eval", requests: Path | None) -> "tuple[list[Done], Taken]":
+    from demur.api.requests import Taken, take_replies, write_requests
 
-    if requests:
-        for problem in (await take_replies(ready.project, requests)).problems:
-            say(f"demur: {problem}")
+    taken = await take_replies(ready.project, requests) if requests else Taken()
+    for problem in taken.problems:
+        say(f"demur: {problem}")
     with progress_bar(len(ready.jobs)) as on_done:
         ended = await ready.hold(on_done)
     if requests:
@@ -126,7 +132,7 @@ async def _hold(ready: "Eval", requests: Path | None) -> "list[Done]":
             say(f"demur: {waiting} in {requests}. Save the replies there, and run this command again.")
     elif any(done.state == "waiting" for done in ended):
         say("demur: external seats are awaited. Add --requests DIR to get their requests as files.")
-    return ended
+    return ended, taken
 
 
 def _check_plot(plot: Path | None, results: Results) -> None:

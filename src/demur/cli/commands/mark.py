@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from demur.cli import options
+from demur.cli import completing, options
 from demur.cli.results import Results
 from demur.errors import DemurError
 
 
 @click.command("mark")
-@click.argument("case")
+@click.argument("case", shell_complete=completing.cases)
 @click.argument("name", metavar="[ID", required=False)
 @click.argument("word", metavar="fixed|dismissed|changed|unchanged]", required=False)
 @click.option(

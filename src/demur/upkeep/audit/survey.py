@@ -131,7 +131,7 @@ class Survey:
 
     def _walk(self) -> list[str]:
         def refused(error: OSError) -> None:
-            self._missed(os.path.relpath(error.filename, self.root), error.strerror)
+            self._missed(Path(os.path.relpath(error.filename, self.root)).as_posix(), error.strerror)
 
         paths, repositories = [], 0
         for folder, folders, names in os.walk(self.root, onerror=refused):

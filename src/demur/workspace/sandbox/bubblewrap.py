@@ -6,6 +6,7 @@ The copy is mounted at the project's own path. So an editable install, or a work
 
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,6 +66,8 @@ def mounts(toolchain: Toolchain, *, copy: Path, root: Path, scratch: Path) -> li
 
 def _own_devices(scratch: Path) -> list[str]:
     """Root owns the machine's device files, and needs no capability to change their modes. It gets twins."""
+    if sys.platform != "linux":
+        return []
     words = []
     for name in DEVICES if os.geteuid() == 0 else ():
         with suppress(OSError):

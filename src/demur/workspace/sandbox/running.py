@@ -176,7 +176,7 @@ def _confined(finished: Finished, copy: Path, root: Path) -> Confined:
         text = re.sub(rf"^{SHELL_NAME}: ((line )?\d+: )?(exec: )?", "", text)
     for top in (copy, root):
         text = re.sub(rf"(?<![\w./-]){re.escape(str(top))}/", "", text)
-    too_large = finished.returncode in (128 + signal.SIGXFSZ, -signal.SIGXFSZ)
+    too_large = sys.platform != "win32" and finished.returncode in (128 + signal.SIGXFSZ, -signal.SIGXFSZ)
     return Confined(
         started=inside and not refused,
         returncode=finished.returncode,

@@ -10,6 +10,7 @@ import re
 import select
 import shutil
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -57,6 +58,8 @@ class Watch:
                         yield status.st_size
 
     def _watch(self) -> None:
+        if sys.platform != "linux":
+            return
         pid = json.loads(self.info.read_bytes())["child-pid"]
         try:
             first = os.pidfd_open(pid)
@@ -102,6 +105,8 @@ class Watch:
 
 
 def _ends(pidfd: int, seconds: float) -> bool:
+    if sys.platform != "linux":
+        return False
     waiting = select.poll()
     waiting.register(pidfd, select.POLLIN)
     return bool(waiting.poll(seconds * 1000))
