@@ -8,10 +8,11 @@ ARGS ?= examples/refunds.diff
 
 setup: $(READY)
 
+# Compiling every installed module would take most of the time, and few of them are ever imported.
 $(READY): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "demur needs Python 3.11 or newer. Run: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --require-hashes --no-deps -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-compile --require-hashes --no-deps -r requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
@@ -35,7 +36,9 @@ bench: $(READY)
 	$(BIN)/python -m compileall -q src
 	@for benchmark in benchmarks/bench_*.py; do $(BIN)/python $$benchmark || exit; done
 
-# Needs uv.
+# Needs uv. action.lock is the part of requirements.lock that a review can use.
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev --generate-hashes \
 		--no-header --no-annotate pyproject.toml -o requirements.lock
+	uv pip compile --quiet --universal --python-version 3.11 --extra google --extra local --group build \
+		--generate-hashes --no-header --no-annotate --constraints requirements.lock pyproject.toml -o action.lock

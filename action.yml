@@ -86,7 +86,7 @@ runs:
         venv=$(mktemp -d "$RUNNER_TEMP/demur-venv.XXXXXX")
         "$PYTHON" -I -m venv "$venv"
         install=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile --no-deps)
-        "${install[@]}" --require-hashes --only-binary :all: -r requirements.lock
+        "${install[@]}" --require-hashes --only-binary :all: -r action.lock
         "${install[@]}" --no-build-isolation .
         echo "python=$venv/bin/python" >> "$GITHUB_OUTPUT"
 
