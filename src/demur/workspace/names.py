@@ -119,7 +119,7 @@ def _definitions(name: str, wanted: Wanted, hits: dict[str, list[_Hit]]) -> Iter
         [hit for hit in found if posixpath.dirname(hit.path) == folder and is_compound(name)],
     )
     best = next((tier for tier in tiers if 0 < len(tier) <= FEW_DEFINITIONS), [])
-    for hit in sorted(best, key=lambda hit: hit.path != wanted.file):
+    for hit in sorted(best, key=lambda hit: (hit.path != wanted.file, posixpath.dirname(hit.path) != folder)):
         yield _Lead(name, "definition", [hit])
     if len(found) > len(best) and name in wanted.argued and (best or is_compound(name)):
         yield _Lead(name, "many_definitions")
@@ -145,6 +145,8 @@ def _within_room(leads: Sequence[_Lead], tree: FrozenTree, seen: dict[str, set[i
             yield Sighting(name=lead.name, kind=lead.kind, excerpts=tuple(excerpts))
         elif lead.kind != "definition":
             yield Sighting(name=lead.name, kind="many_uses")
+        elif excerpts:
+            yield Sighting(name=lead.name, kind="many_definitions")
 
 
 def _excerpts(
