@@ -10,7 +10,8 @@ from support.command_line import PATIENCE, demur, records, started
 
 from demur.config.loading import load_config
 from demur.config.writing import save_panel
-from demur.seats.discovery import USUAL_MODELS, ollama_address
+from demur.seats.discovery import USUAL_MODELS
+from demur.seats.endpoint import ollama_address
 from demur.seats.endpoint import Endpoint
 from demur.seats.listings import listed_price
 from demur.seats.seat import SeatSettings
@@ -108,6 +109,8 @@ def test_something_else_at_the_address_of_ollama_offers_no_seat(server, own, pag
         ("", "http://127.0.0.1:11434/v1"),
         ("0.0.0.0", "http://127.0.0.1:11434/v1"),
         (":9000", "http://127.0.0.1:9000/v1"),
+        ("::1", "http://[::1]:11434/v1"),
+        (' " box.invalid " ', "http://box.invalid:11434/v1"),
         ("[::]:9000", "http://[::1]:9000/v1"),
         ("https://box.invalid/ollama/", "https://box.invalid/ollama/v1"),
     ],

@@ -23,6 +23,7 @@ from demur.protocols.prompting import digest
 from demur.protocols.review.brief import Brief
 from demur.protocols.review.earlier import Earlier, Finding
 from demur.protocols.review.outcome import Claim, Followed, Review
+from demur.reports.fingerprints import fingerprints
 from demur.workspace.freeze import Selection
 
 MOST_CARRIED = 50
@@ -149,6 +150,7 @@ class Thread:
             return None
         code, now = traced(claim.quote, claim.place, case.files, self._now)
         reasons = [claim.reason, *(each.reason for each in claim.positions if each.stance == "claim")]
+        every = (*case.review.claims, *case.review.dismissed)
         return Finding(
             case=case.review.case,
             id=claim.id,
@@ -164,6 +166,7 @@ class Thread:
             reported=reported,
             status=claim.status,
             proof=claim.proof if claim.reproduced else None,
+            fingerprint=fingerprints(every)[claim.id] if claim.reproduced else "",
         )
 
 

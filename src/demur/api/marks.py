@@ -1,11 +1,14 @@
 """Marking what a closed case found. A mark is a new entry, and the closed outcome is never rewritten."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
 from demur.api.misses import add_miss
 from demur.api.project import PathLike, Project
 from demur.cases.entries import Marked
 from demur.cases.history import History
+from demur.cases.record import Record
 from demur.cases.replies import readable
 from demur.cases.running import stored
 from demur.cases.store import Store
@@ -35,7 +38,10 @@ def mark(
     if mark.strip().lower() == MISSED:
         return mark_missed(Project(cwd, store=store), case, id, reason)[0]
     cases = Project(cwd, store=store).store
-    return add_mark(cases, cases.find(case), id, mark, _said(reason) or None)
+    outcome = add_mark(cases, cases.find(case), id, mark, _said(reason) or None)
+    if isinstance(outcome, Review):
+        _pass_on(cases, outcome)
+    return outcome
 
 
 def mark_missed(project: Project, case: str, place: str, reason: str | None) -> tuple[Review, Missed]:
@@ -56,14 +62,46 @@ def add_mark(cases: Store, case: str, name: str, word: str, reason: str | None) 
             raise DemurError(f"case {case} is still open, so it has nothing to mark. Run: demur show {case}")
         name, word = _checked(outcome, name, word.strip().lower())
         last = next((each for each in reversed(history.marks) if each.id == name), None)
-        entry = Marked(
-            id=name, mark=word, reason=reason or (last.reason if last and last.mark == word else None)
-        )
-        history.add([entry])
-        marked = stored(history)
-        assert marked
-        record.append(entry.model_copy(update={"verdict": marked.verdict}))
-        return marked
+        reason = reason or (last.reason if last and last.mark == word else None)
+        return _append(record, history, Marked(id=name, mark=word, reason=reason))
+
+
+def _append(record: Record, history: History, entry: Marked) -> Outcome:
+    history.add([entry])
+    marked = stored(history)
+    assert marked
+    record.append(entry.model_copy(update={"verdict": marked.verdict}))
+    return marked
+
+
+def _pass_on(cases: Store, review: Review) -> None:
+    """Give the last mark to the follow-ups that ran that finding's test, since their verdicts rest on it."""
+    made = review.marks[-1]
+    claim = next(each for each in (*review.claims, *review.dismissed) if each.id == made.id)
+    if not claim.reproduced:
+        return
+    name = f"{review.case}/{claim.id}"
+    for later in _naming(cases, review.case):
+        # One that is running or damaged must not stop the mark. The next review finds it in its own case.
+        with suppress(DemurError), cases.open(later) as record:
+            history = History(record.entries)
+            outcome = stored(history)
+            if not isinstance(outcome, Review):
+                continue
+            for finding in (each for each in outcome.earlier if each.name == name and each.rerun):
+                every = (*outcome.claims, *outcome.dismissed)
+                again = [each.id for each in every if each.first == (claim.first or name)]
+                for each in (finding.name, *again):
+                    _append(record, history, Marked(id=each, mark=made.mark, reason=made.reason))
+
+
+def _naming(cases: Store, case: str) -> Iterator[str]:
+    """The other closed reviews whose records name this case. Only those from its day on are searched."""
+    for each in cases.summaries():
+        if (each.protocol, each.state) == ("review", "closed") and case[:8] <= each.case != case:
+            with suppress(OSError):
+                if case.encode() in (cases.root / "cases" / each.case / "record.jsonl").read_bytes():
+                    yield each.case
 
 
 def _checked(outcome: Outcome, name: str, word: str) -> tuple[str, str]:

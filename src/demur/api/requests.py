@@ -21,6 +21,7 @@ from demur.cases.running import play
 from demur.cases.store import Store
 from demur.errors import DemurError
 from demur.protocols.floor import Turn
+from demur.protocols.outcome import Usage
 from demur.seats.seat import MAX_REPLY_BYTES, SeatSettings
 from demur.workspace.files import read_text
 
@@ -32,6 +33,8 @@ class Taken:
     """Those that were given a reply."""
     problems: list[str] = field(default_factory=list)
     """For stderr: a line for each reply file that was left where it is."""
+    usages: list[Usage] = field(default_factory=list)
+    """Of the replies that were recorded, by case."""
 
 
 async def take_replies(project: Project, folder: Path) -> Taken:
@@ -107,6 +110,7 @@ async def _record(project: Project, case: str, given: Mapping[Path, RequestFiles
         }
         async with project.seated(Terms(seats)) as sitting:
             floor = sitting.floor(record, None)
+            before = {*floor.history.answered, *floor.history.failed}
             for path, files in given.items():
                 if problem := _accept(floor, replay.unanswered.get(files.request.turn), path):
                     taken.problems.append(f"{path} cannot be used: {problem}. Correct it; the case waits.")
@@ -118,6 +122,7 @@ async def _record(project: Project, case: str, given: Mapping[Path, RequestFiles
                 taken.recorded += 1
                 if case not in taken.cases[-1:]:
                     taken.cases.append(case)
+            taken.usages.append(floor.history.usage(without=before))
 
 
 def _accept(floor: LiveFloor, turn: Turn[Any] | None, path: Path) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from demur.seats.seat import Seat, SeatError
+from demur.seats.seat import Seat, SeatError, Trail
 
 SHORTEST_USEFUL_REPLY = 2000
 """Tokens. With less, a reply would be paid for and then cut off."""
@@ -16,6 +16,8 @@ class Allowance:
     output_tokens: int
     cost: float
     """The worst case, until the caller puts the real cost here."""
+    lost: float = 0.0
+    """The part of `cost` that is for attempts which broke off, each at its worst case."""
 
 
 class Budget:
@@ -52,6 +54,19 @@ class Budget:
                 return False
             allowance.cost = max(allowance.cost, cost)
         return True
+
+    def trail(self, allowance: Allowance) -> Trail:
+        """How a running call asks for more."""
+
+        def repeat() -> bool:
+            paid = (trail.so_far.cost or 0.0) if trail.so_far else 0.0
+            attempt = max(allowance.cost - allowance.lost - paid, 0.0)
+            if fits := self.extend(allowance, allowance.cost + attempt):
+                allowance.lost += attempt
+            return fits
+
+        trail = Trail(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)
+        return trail
 
     def _left(self) -> float:
         return (self.limit or 0.0) - self.spent - sum(each.cost for each in self._set_aside)

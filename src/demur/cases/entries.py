@@ -72,6 +72,8 @@ class Answered(Stamped):
     """Whether the seat could have read another's sealed reply from the disk."""
     borrowed_from: str | None = None
     """The case that made the call. The answer's tokens, cost and seconds were spent there."""
+    lost: float = 0
+    """US dollars that the budget also counts: the worst case of each attempt that broke off."""
 
 
 class Failed(Stamped):

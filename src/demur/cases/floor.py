@@ -26,7 +26,7 @@ from demur.evidence.parts import estimate_tokens
 from demur.protocols.floor import ReplyT, T, Turn
 from demur.protocols.outcome import Failure, Outcome
 from demur.protocols.prompting import fence
-from demur.seats.seat import Answer, Request, SeatError, Trail, View
+from demur.seats.seat import Answer, Request, SeatError, View
 from demur.workspace.inquiries import Workspace
 
 LONGEST_ECHO = 6000
@@ -170,18 +170,18 @@ class LiveFloor(Replay):
         tokens, charged = estimate_tokens(request.system + request.prompt), 0.0
         try:
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
-                trail = Trail(lambda cost: self._budget.extend(allowance, cost))
+                trail = self._budget.trail(allowance)
                 request = replace(request, max_output_tokens=allowance.output_tokens, trail=trail)
                 self._asked(request, later=False, free=seat.name in self._calls.scripted)
                 try:
                     answer = await self._calls.call(request, start)
                 except SeatError as error:
-                    paid = (trail.so_far.cost or 0.0) if trail.so_far else 0.0
+                    paid = allowance.lost + ((trail.so_far.cost or 0.0) if trail.so_far else 0.0)
                     allowance.cost = charged = max(allowance.cost, paid) if error.billed else paid
                     raise
                 finally:
                     draft.stop()
-                allowance.cost = answer.cost or 0.0
+                allowance.cost = allowance.lost + (answer.cost or 0.0)
         except SeatError as error:
             so_far = request.trail.so_far and self._calls.cleaned(request.trail.so_far, request)
             unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
@@ -193,7 +193,7 @@ class LiveFloor(Replay):
                 draft.flush()
             finally:
                 # It is paid for, whatever the listener does.
-                self._answered(turn, request, answer, seconds, on_trust=on_trust)
+                self._answered(turn, request, answer, seconds, on_trust=on_trust, lost=allowance.lost)
 
     async def _inquire(self, key: str, inquiry: Inquiry[Any]) -> None:
         check = Progress(self._record.case, "started", key, kind="check")
@@ -235,9 +235,18 @@ class LiveFloor(Replay):
         self._keep(asked, telling=request.seat in self.history.spoken)
 
     def _answered(
-        self, turn: Turn[Any], request: Request, answer: Answer, seconds: float, *, on_trust: bool
+        self,
+        turn: Turn[Any],
+        request: Request,
+        answer: Answer,
+        seconds: float,
+        *,
+        on_trust: bool,
+        lost: float = 0,
     ) -> None:
-        entry = Answered(turn=turn.key, seat=turn.seat, answer=answer, seconds=seconds, on_trust=on_trust)
+        entry = Answered(
+            turn=turn.key, seat=turn.seat, answer=answer, seconds=seconds, on_trust=on_trust, lost=lost
+        )
         if unread := _why_unread(request, answer):
             self._fail(turn, "unread", unread, called=True)
         try:

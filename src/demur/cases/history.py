@@ -111,7 +111,8 @@ class History:
 
     def _charge_for(self, turn: str) -> float:
         answer, failed = self._answer_to(turn), self.failed.get(turn)
-        return max((answer.cost or 0.0) if answer else 0.0, failed.charged if failed else 0.0)
+        lost = self.answered[turn].lost if turn in self.answered else 0.0
+        return max(lost + (answer.cost or 0.0) if answer else 0.0, failed.charged if failed else 0.0)
 
     def _lender_of(self, turn: str) -> str | None:
         return self.answered[turn].borrowed_from if turn in self.answered else None

@@ -1,12 +1,14 @@
 """File names as diffs spell them: quoted, with octal escapes, behind any prefix or none."""
 
 import re
+from heapq import nsmallest
 
 NO_FILE = "/dev/null"
 _ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
-_LONGEST_PAIR = 20_000
+_LONGEST_PAIR = 40_000
+_MOST_CUTS = 40
 
 
 def unquote(name: str) -> str:
@@ -27,7 +29,9 @@ def _unescape(match: re.Match[bytes]) -> bytes:
 
 def name_in(line: str) -> str:
     """The name on a `---` or `+++` line, without the date that may follow it."""
-    return unquote(line[4:].split("\t")[0])
+    name, tab, _ = line[4:].partition("\t")
+    # Git and diff put a tab after a name that holds a space, so without one the last spaces are padding.
+    return unquote(name if tab else name.rstrip(" "))
 
 
 def without_prefixes(old: str, new: str) -> tuple[str, str]:
@@ -46,9 +50,11 @@ def without_prefixes(old: str, new: str) -> tuple[str, str]:
 
 def name_pair(text: str, separator: str = " ") -> tuple[str, str]:
     """Two names that may themselves hold the separator: the cut that makes them one file wins."""
-    cuts = [
-        without_prefixes(unquote(text[: cut.start()]), unquote(text[cut.end() :]))
-        for cut in re.finditer(separator, text[:_LONGEST_PAIR])
-    ]
+    if len(text) > _LONGEST_PAIR:
+        return text, text
+    # Each try copies the text. One name said twice is cut near the middle, so the far cuts can go.
+    places = [cut.start() for cut in re.finditer(separator, text)]
+    places = sorted(nsmallest(_MOST_CUTS, places, key=lambda at: abs(2 * at - len(text))))
+    cuts = [without_prefixes(unquote(text[:at]), unquote(text[at + len(separator) :])) for at in places]
     same = [(old, new) for old, new in cuts if old == new]
     return same[0] if same else min(cuts, key=lambda pair: len("".join(pair)), default=(text, text))

@@ -95,8 +95,7 @@ def _remarks(outcome: Outcome) -> Iterable[Remark]:
             prints = fingerprints(every)
             shown = [claim for claim in every if claim.status not in ("withdrawn", "unsupported")]
             shown.sort(key=proofs.rank)
-            failing = _keyed(_failing(each, outcome) for each in proofs.still_failing(outcome))
-            return [*(_claim(claim, outcome, prints[claim.id]) for claim in shown), *failing]
+            return _with_failing([_claim(claim, outcome, prints[claim.id]) for claim in shown], outcome)
         case CounterRead():
             return _keyed(_objections(outcome))
         case Trim():
@@ -126,6 +125,22 @@ def _claim(claim: Claim, review: Review, fingerprint: str) -> Remark:
     # One rule for every status: code scanning opens a new alert when the rule changes.
     remark = Remark("review/finding", level, title, body, spot, fingerprint, claim.id, dismissed, evidence)
     return remark._replace(reproduced=claim.reproduced and dismissed is None)
+
+
+def _with_failing(remarks: list[Remark], review: Review) -> list[Remark]:
+    """A finding whose test still fails keeps its fingerprint, so that its alert stays the same one."""
+    held = {each.fingerprint: each for each in remarks}
+    for finding in proofs.still_failing(review):
+        (remark,) = _keyed([_failing(finding, review)])
+        key = finding.fingerprint or remark.fingerprint
+        other = held.pop(key, None)
+        if other and other.id == finding.claim:
+            level = min(remark.level, other.level, key=LEVELS.index)
+            remark = other._replace(level=level, body=f"{other.body}\n\n{remark.body}", reproduced=True)
+        elif other:
+            held[remark.fingerprint] = other._replace(fingerprint=remark.fingerprint)
+        held[key] = remark._replace(fingerprint=key)
+    return list(held.values())
 
 
 def _failing(finding: Followed, review: Review) -> Remark:

@@ -9,11 +9,10 @@ import re
 import shutil
 from collections.abc import Sequence
 from typing import cast
-from urllib.parse import urlsplit
 
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
-from demur.seats.endpoint import Endpoint, find_endpoint
+from demur.seats.endpoint import Endpoint, ollama_address
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.providers import PROVIDERS, lab_of_family
 from demur.seats.seat import SeatError, SeatSettings
@@ -109,25 +108,6 @@ def _key(provider: str) -> Source:
             billed += f" (${sent * 1000:.2f} a million in, ${received * 1000:.2f} out)"
         offers.append(Candidate(model=model, lab=seat.lab or provider, billed=billed, preference=KEY))
     return Source(name=name, state="set", candidates=tuple(offers))
-
-
-def ollama_address(host: str) -> str:
-    """The base URL that a value of OLLAMA_HOST means. As in Ollama, a scheme brings its own default port."""
-    host = host.strip().strip("\"'").rstrip("/")
-    try:
-        parts = urlsplit(host if "://" in host else f"//{host}")
-        port = parts.port or (None if parts.scheme else 11434)
-    except ValueError:
-        raise DemurError("it is not an address") from None
-    if parts.username or parts.password:
-        raise DemurError("it holds a login")
-    # A server that listens everywhere is reached on loopback.
-    name = (
-        {None: "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(parts.hostname) or parts.hostname or ""
-    )
-    place = (f"[{name}]" if ":" in name else name) + (f":{port}" if port else "")
-    url = f"{parts.scheme or 'http'}://{place}{parts.path.removesuffix('/v1')}/v1"
-    return find_endpoint("ollama", SeatSettings(base_url=url)).url
 
 
 async def _ollama() -> Source:

@@ -1,13 +1,16 @@
 """Where an API seat sends its requests, and with which key.
 
-The address comes from the seat's settings or the provider's default, never from the environment. A value
-that may be a secret pasted in the wrong place is not repeated in an error.
+The address comes from the seat's settings or the provider's default. The one variable that is read for it is
+OLLAMA_HOST, as Ollama's own client does. A value that may be a secret pasted in the wrong place is not
+repeated in an error.
 """
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from ipaddress import IPv6Address
 from urllib.parse import urlsplit
 
 from demur.errors import DemurError
@@ -32,7 +35,10 @@ class Endpoint:
 
 
 def find_endpoint(provider: str, settings: SeatSettings) -> Endpoint:
-    url = checked_url(provider, settings.base_url)
+    if provider == "ollama" and settings.base_url is None:
+        url = ollama_address(os.environ.get("OLLAMA_HOST", ""))
+    else:
+        url = checked_url(provider, settings.base_url)
     names = PROVIDERS[provider].key_names
     if (chosen := settings.api_key_env) is not None:
         if not re.fullmatch(r"[A-Za-z_]\w*", chosen, re.ASCII) or (len(chosen) > 30 and not chosen.isupper()):
@@ -46,6 +52,24 @@ def find_endpoint(provider: str, settings: SeatSettings) -> Endpoint:
     if names:
         raise DemurError(f"{' or '.join(names)} is not set. Run: export {names[0]}=YOUR_KEY")
     return Endpoint(provider, url)
+
+
+def ollama_address(host: str) -> str:
+    """The base URL that a value of OLLAMA_HOST means. As in Ollama, a scheme brings its own default port."""
+    host = host.strip().strip("\"'").strip().rstrip("/")
+    with suppress(ValueError):
+        host = f"[{IPv6Address(host)}]"
+    with suppress(ValueError, DemurError):
+        parts = urlsplit(host if "://" in host else f"//{host}")
+        port = parts.port or (None if parts.scheme else 11434)
+        # A server that listens everywhere is reached on loopback.
+        everywhere = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+        name = everywhere.get(parts.hostname or "") or parts.hostname or ""
+        place = (f"[{name}]" if ":" in name else name) + (f":{port}" if port else "")
+        path = parts.path.removesuffix("/v1")
+        if not (parts.username or parts.password):
+            return checked_url("ollama", f"{parts.scheme or 'http'}://{place}{path}/v1")
+    raise DemurError("OLLAMA_HOST is not an address, or holds a login. Write it as HOST:PORT, or unset it.")
 
 
 def checked_url(provider: str, given: str | None) -> str:

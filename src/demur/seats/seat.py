@@ -72,6 +72,8 @@ class Trail:
 
     secure: Callable[[float], bool] = lambda _: True
     """Asks that the whole turn may cost this many US dollars."""
+    repeat: Callable[[], bool] = lambda: True
+    """Asks to send a request again whose reply broke off, and which may have been billed."""
     so_far: "Answer | None" = None
     """What the turn has looked up and cost, should it fail now."""
 

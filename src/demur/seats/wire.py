@@ -38,6 +38,7 @@ class Flow:
 
 _FLOW: ContextVar[Flow | None] = ContextVar("flow", default=None)
 _IN_HAND: ContextVar[bytes | None] = ContextVar("in hand", default=None)
+_MAY_REPEAT: ContextVar[Callable[[], bool]] = ContextVar("may repeat", default=lambda: True)
 
 
 @contextmanager
@@ -60,11 +61,24 @@ def in_hand(body: bytes) -> Iterator[None]:
         _IN_HAND.reset(token)
 
 
+@contextmanager
+def repeating_if(allowed: Callable[[], bool]) -> Iterator[None]:
+    """An attempt that may have been billed is followed by another only when `allowed` says so."""
+    token = _MAY_REPEAT.set(allowed)
+    try:
+        yield
+    finally:
+        _MAY_REPEAT.reset(token)
+
+
 async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
     for number in range(ATTEMPTS - 1):
         try:
             return await attempt()
         except PassingError as error:
+            if error.billed and not _MAY_REPEAT.get()():
+                why = "--max-cost does not cover another attempt, so you may need to raise it."
+                raise SeatError(error.cause, f"{error} {why}", billed=True) from None
             await asyncio.sleep(FIRST_PAUSE * 2**number if error.wait is None else error.wait)
     return await attempt()
 

@@ -25,6 +25,7 @@ from demur.measure.evaluation.held import held_from
 from demur.measure.evaluation.reading import Row, read_cases
 from demur.measure.evaluation.results import Evaluation
 from demur.measure.evaluation.scoring import score
+from demur.protocols.outcome import Usage
 
 OWN_STORE = "eval"
 
@@ -91,13 +92,15 @@ class Eval:
         self._users_store.create()
         return await run_jobs(self.jobs, self._run, on_done)
 
-    def score(self, ended: Sequence[Done]) -> Evaluation:
+    def score(self, ended: Sequence[Done], taken: Sequence[Usage] = ()) -> Evaluation:
+        """`taken` is the usage of the external seats' replies that this run recorded."""
         store = self.project.store
         held = [
             held_from(store, _aligned(job.case, done, store), done.cases, done.state, done.reason)
             for job, done in zip(self.jobs, ended, strict=True)
         ]
-        return score(held, self.bad_rows, self._panels, self._judge, total([done.usage for done in ended]))
+        paid_now = total([*taken, *(done.usage for done in ended)])
+        return score(held, self.bad_rows, self._panels, self._judge, paid_now)
 
 
 def _aligned(case: EvalCase, done: Done, store: Store) -> EvalCase:

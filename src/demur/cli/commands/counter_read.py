@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.offer import offer_panel
+from demur.cli.offer import offering_panel
 from demur.cli.results import Results
-from demur.cli.streams import read_stdin
+from demur.cli.streams import read_stdin, say
 from demur.errors import DemurError
 
 
@@ -49,23 +49,18 @@ def command(paths: Sequence[str], account: str | None, results: Results, **terms
     from demur.api.counter_read import counter_read_async
     from demur.cli.asking import ask_builder
     from demur.cli.running import run_case
-    from demur.config.settings import NoSeats
     from demur.protocols.outcome import Outcome
 
     results.spare([*paths, account])
     terms |= {"account": _account(account, paths), "config": results.config, "store": results.store}
+    if account and not terms["account"].strip():
+        say(f"demur: the account in {account} is empty, so the reader gets none.")
     files, terms["text"] = options.paths_or_stdin(paths)
-    inputs = [*paths, account or ""]
 
-    def hold() -> Outcome:
+    def hold(_panel: Sequence[str]) -> Outcome:
         return run_case(lambda tell: counter_read_async(*files, progress=tell, **terms), results)
 
-    try:
-        outcome = hold()
-    except NoSeats:
-        if not offer_panel(results, inputs):
-            raise
-        outcome = hold()
+    outcome = offering_panel(hold, results, [*paths, account or ""])
     return results.outcome(ask_builder(outcome, results))
 
 

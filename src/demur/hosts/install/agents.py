@@ -17,7 +17,7 @@ SEAT_VARIABLES = (
     "CODEX_HOME", "CODEX_API_KEY", "GEMINI_CLI_HOME", "HF_HOME", "DEMUR_SEAT",
     "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
     "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
-    "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "OLLAMA_HOST",
 )  # fmt: skip
 """Besides keys, what a seat needs to find its login, its config and the network."""
 

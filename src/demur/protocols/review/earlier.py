@@ -37,6 +37,7 @@ class Finding(Frozen):
     status: Status | None = None
     proof: Proof | None = None
     """The test that reproduced it."""
+    fingerprint: str = ""
 
     @property
     def dismissed(self) -> bool:
@@ -103,6 +104,7 @@ def follow(
                 status=finding.status,
                 proof=finding.proof,
                 rerun=rerun,
+                fingerprint=finding.fingerprint,
             )
 
 

@@ -132,6 +132,13 @@ class Followed(Frozen):
     """The test that reproduced it in its own review, which gave it that `status`."""
     rerun: Rerun | None = None
     """None when it has no such test, or this review was not asked to run any."""
+    fingerprint: str = ""
+    """What tools knew it by in its own review."""
+
+    @property
+    def name(self) -> str:
+        """The id of a mark that was passed on from its own case."""
+        return f"{self.case}/{self.id}"
 
     @property
     def dismissed(self) -> bool:
@@ -248,8 +255,10 @@ class Review(Outcome):
         last = {each.id: each for each in marks}
         ordered = in_order((*self.claims, *self.dismissed))
         every = [claim.model_copy(update={"mark": last.get(claim.id, claim.mark)}) for claim in ordered]
+        earlier = (e.model_copy(update={"mark": last.get(e.name, e.mark)}) for e in self.earlier)
         update = {
             "marks": tuple(marks),
+            "earlier": tuple(earlier),
             "missed": missed,
             "claims": tuple(claim for claim in every if claim.marked != "dismissed"),
             "dismissed": tuple(claim for claim in every if claim.marked == "dismissed"),
