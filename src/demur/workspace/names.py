@@ -64,7 +64,7 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
 
 
 def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
-    numbers = defaultdict(set[int])
+    numbers: dict[str, set[int]] = defaultdict(set)
     for lines in shown:
         numbers[lines.file].update(range(lines.first, lines.last + 1))
     return numbers
