@@ -1,6 +1,7 @@
-"""Replies that once broke an invariant, with real seats and through the public API."""
+"""Ways to break an invariant that no other test showed, with real seats and through the public API."""
 
 import threading
+from pathlib import Path
 
 from support.changes import BUG
 from support.model_server import ModelServer
@@ -44,3 +45,11 @@ def test_a_call_that_timed_out_still_counts_against_the_budget_after_a_wait(tmp_
             over.set()
     causes = {each.turn: each.cause for each in done.failures}
     assert causes == {"part-1/review/a": "timeout", "part-1/cross/a": "budget"}
+
+
+def test_a_command_seat_does_not_work_in_the_users_tree(repo, tmp_path):
+    repo.commit({"pay.py": WORK})
+    seat = CommandSeat(tmp_path, "a")
+    demur.review("pay.py", config=write_config(tmp_path, {"a": seat.settings}), rounds=0)
+    (request,) = seat.requests
+    assert not Path(request["cwd"]).is_relative_to(repo.root.resolve())

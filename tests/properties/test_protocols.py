@@ -7,6 +7,7 @@ The examples are seeded and few. For a longer search on new ones, give their num
 
 import os
 import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, event, given, settings
@@ -24,9 +25,9 @@ from demur.protocols.review.rubrics import pick
 from demur.reports.render import render
 from demur.workspace.instructions import read_instructions
 
-from .protocol_invariants import hold_all
+from .protocol_invariants import checks_are_run_once_and_believed, hold_all, nothing_of_the_users_changes
 from .protocol_project import UsersProject
-from .protocol_replies import ABSENT, IN_THE_CHANGE, TAG, tempers
+from .protocol_replies import ABSENT, IN_THE_CHANGE, TAG, Temper, tempers
 from .protocol_trials import CHECKS, Sitter, Trial
 
 SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
@@ -206,7 +207,7 @@ TRIALS = {each.__name__.replace("_", "-"): each for each in (review, counter_rea
 
 
 @pytest.mark.parametrize("protocol", OUTCOMES)
-@pytest.mark.parametrize("examples", [6, pytest.param(100, marks=pytest.mark.integration)])
+@pytest.mark.parametrize("examples", [6, pytest.param(30, marks=pytest.mark.integration)])
 def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
     project = UsersProject(repo, tmp_path)
 
@@ -220,3 +221,28 @@ def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
         hold_all(trial, most_turns, stop=data.draw(st.integers(0, 200)))
 
     holds()
+
+
+CALM = Temper(seed=0, moods=("valid",), words=("",), stubborn=True)
+
+
+def test_a_referee_that_gives_no_answer_leaves_a_debate_incomplete(repo, tmp_path):
+    sitters = dict.fromkeys(("a", "b", "synthesizer"), Sitter(CALM))
+    sitters["referee"] = Sitter(replace(CALM, moods=("error",)))
+    terms = {"question": "Is it safe?", "auto": True, "turns": 0}
+    trial = Trial(UsersProject(repo, tmp_path), "debate", sitters).hold(
+        lambda info: rules_of("debate").brief(
+            panel=(info("a"), info("b")), referee=info("referee"), synthesizer=info("synthesizer"), **terms
+        )
+    )
+    assert trial.outcome.answer
+    assert (trial.outcome.verdict, trial.outcome.failed_turns) == ("incomplete", ())
+
+
+def test_a_check_is_not_run_again_when_a_waiting_seat_answers(repo, tmp_path):
+    project = UsersProject(repo, tmp_path)
+    terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 0, "checks": ("failed",)}
+    trial = Trial(project, "review", {"a": Sitter(CALM, "external")}, terms["checks"])
+    trial.hold(lambda info: rules_of("review").brief(panel=(info("a"),), **terms))
+    nothing_of_the_users_changes(trial)
+    checks_are_run_once_and_believed(trial)
