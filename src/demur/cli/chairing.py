@@ -29,6 +29,7 @@ def wants_chair(case: str | None, results: Results) -> str | None:
 
 def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Results) -> int:
     """Hold the debate on the screen, then print its report or how to go on. Gives the exit code."""
+    from demur.cli.running import how_to_go_on
     from demur.protocols.debate.outcome import CHAIR
     from demur.tui.chair import take_chair
 
@@ -47,7 +48,7 @@ def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Results)
     except KeyboardInterrupt:
         outcome = None
     case = outcome.case if outcome else case
-    advice = f"To go on, run: demur resume {case}{results.flags}" if case else "No seat was called."
+    advice = how_to_go_on(case, results)
     if outcome is None or not (outcome.closed or outcome.waiting or outcome.failures):
         raise Interrupted(advice)
     if not results.output and [each.seat for each in outcome.waiting] == [CHAIR]:

@@ -5,10 +5,10 @@ Only a person at a terminal is ever asked, and only after seeing who would be bi
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from demur.cli.results import Results
 from demur.cli.streams import is_terminal, say, wants_color, width_of
@@ -16,6 +16,8 @@ from demur.cli.streams import is_terminal, say, wants_color, width_of
 if TYPE_CHECKING:
     from demur.api.setup import Proposal
     from demur.reports.blocks import Block
+
+T = TypeVar("T")
 
 
 def can_ask() -> bool:
@@ -51,6 +53,18 @@ def look(results: Results, *, for_project: bool = False) -> "Proposal":
     if is_terminal(sys.stderr):
         say("demur: looking for agent CLIs, keys and Ollama. This calls no model.")
     return run_case(lambda _: propose(Path.cwd(), for_project=for_project), results)
+
+
+def offering_panel(hold: Callable[[Sequence[str]], T], results: Results, paths: Sequence[str]) -> T:
+    """Hold a case. If there are no seats, offer a panel, and call `hold` again with the one that is saved."""
+    from demur.config.settings import NoSeats
+
+    try:
+        return hold(())
+    except NoSeats:
+        if not (panel := offer_panel(results, paths)):
+            raise
+    return hold(panel)
 
 
 def offer_panel(results: Results, paths: Sequence[str] = ()) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import click
 
@@ -49,14 +49,7 @@ subject = together(
     click.option("--staged", is_flag=True, help="Only what is staged."),
     click.option("--uncommitted", is_flag=True, help="Only uncommitted work, new files included."),
 )
-"""Gives `paths`, for `paths_or_stdin`, and the keywords of `GitChoice`, which the API takes as they are."""
-
-
-class GitChoice(TypedDict):
-    base: str | None
-    commit: str | None
-    staged: bool
-    uncommitted: bool
+"""Gives `paths`, for `paths_or_stdin`, and four keywords that the API takes as they are."""
 
 
 def paths_or_stdin(paths: Sequence[str]) -> tuple[Sequence[str], bytes | None]:

@@ -30,10 +30,13 @@ def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Result
         try:
             return until_signalled(work(listen))
         except KeyboardInterrupt:
-            advice = f"To go on, run: demur resume {case}{results.flags}" if case else "No seat was called."
-            raise Interrupted(advice) from None
+            raise Interrupted(how_to_go_on(case, results)) from None
         except Stopped as error:
             raise Stopped(f"{error}{results.flags if str(error).endswith(case) else ''}") from None
+
+
+def how_to_go_on(case: str, results: Results) -> str:
+    return f"To go on, run: demur resume {case}{results.flags}" if case else "No seat was called."
 
 
 def until_signalled(work: Coroutine[Any, Any, T]) -> T:

@@ -1,11 +1,12 @@
 """`demur debate`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from demur.cli import options
-from demur.cli.offer import offer_panel
+from demur.cli.offer import offering_panel
 from demur.cli.results import Results
 
 
@@ -59,7 +60,6 @@ def command(question: str | None, results: Results, **terms: Any) -> int:
     from demur.cli.chairing import chaired, has_screen
     from demur.cli.running import run_case
     from demur.cli.streams import read_stdin
-    from demur.config.settings import NoSeats
     from demur.workspace.files import as_text
 
     results.spare(terms["sources"])
@@ -68,16 +68,11 @@ def command(question: str | None, results: Results, **terms: Any) -> int:
         question = as_text(read_stdin(), Path("on standard input"), "the question")
     terms |= {"config": results.config, "store": results.store}
 
-    def hold() -> int:
+    def hold(panel: Sequence[str]) -> int:
+        terms["seats"] = panel or terms["seats"]
         on_screen = not terms["auto"] and not piped and has_screen(results)
         if on_screen:
             return chaired(lambda tell: debate_async(question, progress=tell, **terms), results)
         return results.outcome(run_case(lambda tell: debate_async(question, progress=tell, **terms), results))
 
-    try:
-        return hold()
-    except NoSeats:
-        if not (panel := offer_panel(results, piped)):
-            raise
-        terms["seats"] = panel
-    return hold()
+    return offering_panel(hold, results, piped)

@@ -1,12 +1,13 @@
 """`demur trim`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from demur.cli import options
-from demur.cli.offer import offer_panel
+from demur.cli.offer import offering_panel
 from demur.cli.results import Results
 from demur.cli.streams import say
 from demur.errors import DemurError
@@ -55,7 +56,6 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Results
     """
     from demur.api.trim import trim_async
     from demur.cli.running import run_case
-    from demur.config.settings import NoSeats
 
     transcript = terms["transcript"]
     if "" in (file, transcript):
@@ -69,15 +69,10 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Results
     _spare_instructions(results.output)
     terms |= {"conversation": not no_transcript, "config": results.config, "store": results.store}
 
-    def hold() -> "Outcome":
+    def hold(_panel: Sequence[str]) -> "Outcome":
         return run_case(lambda tell: trim_async(file, progress=tell, **terms), results)
 
-    try:
-        outcome = hold()
-    except NoSeats:
-        if not offer_panel(results, [transcript or ""]):
-            raise
-        outcome = hold()
+    outcome = offering_panel(hold, results, [transcript or ""])
     _spare_what_was_read(outcome, results)
     return _patch(outcome, results) if patch else results.outcome(outcome)
 
