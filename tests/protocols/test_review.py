@@ -11,7 +11,8 @@ from demur.evidence.parts import estimate_tokens
 from demur.evidence.subject import Document, Skipped, Snapshot
 from demur.protocols.floor import SeatInfo
 from demur.protocols.review.brief import Brief
-from demur.protocols.review.planning import estimate, plan
+from demur.protocols.review.estimate import estimate
+from demur.protocols.review.planning import plan
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import built_in
 

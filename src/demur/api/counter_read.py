@@ -72,7 +72,7 @@ async def counter_read_async(
             earlier = None
         if fresh or earlier is None:
             brief = brief.model_copy(update={"repeats": earlier and earlier.opened.case})
-            return cast(CounterRead, await sitting.open(RULES, brief, subject.title, progress, fresh=True))
+            return await sitting.open(RULES, brief, subject.title, progress, fresh=True)
     if earlier.closed or earlier.pending():
         outcome = stored(earlier) or await look(earlier)
         return cast(CounterRead, outcome.model_copy(update={"reused": True}))

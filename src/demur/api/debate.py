@@ -1,7 +1,6 @@
 """Starting a debate. One that a person chairs is always a new case."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from demur.api.blocking import blocking
 from demur.api.finding import finding_of
@@ -73,7 +72,7 @@ async def debate_async(
             brief = brief.model_copy(update={"sources": fitting})
         if why := why_too_long(brief, brief.sources):
             raise DemurError(why)
-        return cast(Debate, await sitting.open(RULES, brief, brief.title, progress, fresh=fresh or not auto))
+        return await sitting.open(RULES, brief, brief.title, progress, fresh=fresh or not auto)
 
 
 debate = blocking(debate_async)

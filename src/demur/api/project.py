@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from demur.api.reuse import finds_the_same, fingerprint, made_here, signed, twin_of
 from demur.cases.budget import Budget
@@ -32,8 +32,7 @@ from demur.evidence.facts import Origin
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.subject import Subject
-from demur.protocols.floor import AnyRules, SeatInfo
-from demur.protocols.outcome import Outcome
+from demur.protocols.floor import AnyRules, BriefT, OutcomeT, Rules, SeatInfo
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.workspace.checks import CheckSettings
@@ -169,18 +168,24 @@ class Sitting:
         )
 
     async def open(
-        self, rules: AnyRules, brief: Frozen, title: str, progress: Listener | None, *, fresh: bool = False
-    ) -> Outcome:
+        self,
+        rules: Rules[BriefT, OutcomeT],
+        brief: BriefT,
+        title: str,
+        progress: Listener | None,
+        *,
+        fresh: bool = False,
+    ) -> OutcomeT:
         """Hold a new case, unless a complete one on the same terms is in the store."""
         opened = self.opening(rules, brief, title)
         twin = None if fresh else twin_of(opened, self._store)
         outcome = stored(twin) if twin else None
         if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
-            return outcome.model_copy(update={"reused": True})
+            return cast(OutcomeT, outcome.model_copy(update={"reused": True}))
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))
             self._store.remember(fingerprint(opened), record.case)
-            return await run(record, self.floor(record, progress))
+            return cast(OutcomeT, await run(record, self.floor(record, progress)))
 
     def floor(self, record: Record, progress: Listener | None, lenders: Sequence[str] = ()) -> LiveFloor:
         history = History(record.entries)

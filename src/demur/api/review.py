@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from demur.api.blocking import blocking, wait_for
 from demur.api.followup import Thread
@@ -15,8 +15,9 @@ from demur.errors import DemurError
 from demur.evidence.masking import mask_keys
 from demur.evidence.subject import Subject
 from demur.protocols.review.brief import Brief
-from demur.protocols.review.outcome import Estimate, FailOn, Review
-from demur.protocols.review.planning import estimate, plan
+from demur.protocols.review.estimate import Estimate, estimate
+from demur.protocols.review.outcome import FailOn, Review
+from demur.protocols.review.planning import plan
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
 from demur.seats.seat import MOST_LOOKUPS
@@ -67,11 +68,9 @@ async def review_async(
         )
         plan(brief)
         fresh = options.get("fresh", False)
-        outcome = cast(Review, await sitting.open(RULES, brief, brief.subject.title, progress, fresh=fresh))
+        outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=fresh)
         if outcome.reused and brief.prove and thread.has_tests_unknown_to(outcome):
-            outcome = cast(
-                Review, await sitting.open(RULES, brief, brief.subject.title, progress, fresh=True)
-            )
+            outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=True)
         outcome = thread.caught_up(outcome) if outcome.reused else outcome
     if pull:
         # A stored case may have been held on the same diff at another commit.

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
 from demur.api.blocking import blocking
 from demur.api.project import PathLike, Project, Terms, listed
@@ -81,7 +80,7 @@ async def trim_async(
         )
         plan(brief)
         title = instructions.files[0].path
-        return cast(Trim, await sitting.open(RULES, brief, title, progress, fresh=fresh))
+        return await sitting.open(RULES, brief, title, progress, fresh=fresh)
 
 
 trim = blocking(trim_async)

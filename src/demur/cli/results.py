@@ -17,7 +17,7 @@ from demur.errors import DemurError, Stopped
 
 if TYPE_CHECKING:
     from demur.protocols.outcome import Outcome, Transcript
-    from demur.protocols.review.outcome import Estimate
+    from demur.protocols.review.estimate import Estimate
     from demur.reports.blocks import Block
     from demur.reports.remarks import Remarks
 

@@ -1,6 +1,6 @@
 """What a dry run shows. Nothing folds, since there is no case to open afterwards."""
 
-from demur.protocols.review.outcome import Estimate
+from demur.protocols.review.estimate import Estimate
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal, section
 from demur.reports.common import View, dollars, warnings
 from demur.reports.evidence import skipped

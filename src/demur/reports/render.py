@@ -11,7 +11,7 @@ from demur.errors import DemurError
 if TYPE_CHECKING:
     from demur.evidence.subject import Subject
     from demur.protocols.outcome import Outcome, Transcript
-    from demur.protocols.review.outcome import Estimate
+    from demur.protocols.review.estimate import Estimate
     from demur.reports.blocks import Block
     from demur.reports.remarks import Remarks
 

@@ -68,7 +68,7 @@ def _confirm(name: str, reason: str, diff: str) -> bool:
 
 def _told(done: "Application", flags: str) -> "list[Block]":
     from demur.reports.blocks import Code, Command, Paragraph
-    from demur.reports.text import listed
+    from demur.wording import listed
 
     blocks: list[Block] = [Code(done.diff)] if done.dry_run and done.diff else []
     verb = "Would apply" if done.dry_run else "Applied"

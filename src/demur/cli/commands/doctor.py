@@ -32,7 +32,7 @@ def command(seats: Sequence[str], results: Results) -> int:
     from demur.api.doctor import diagnose
     from demur.cli.running import run_case
     from demur.reports.blocks import Bullets, Paragraph, Span, Table, Text, section
-    from demur.reports.text import counted
+    from demur.wording import counted
 
     results.spare([])
     lines = run_case(lambda _: diagnose(Path.cwd(), seats, results.config), results)

@@ -70,7 +70,7 @@ def command(
 
 def _blocks(mined: "Mined", evaluate: str) -> "list[Block]":
     from demur.reports.blocks import Bullets, Command, Paragraph, Span, Table, literal, section
-    from demur.reports.text import counted
+    from demur.wording import counted
 
     ways = [(how, *each) for how in _WAYS for each in mined.bugs.get(how, {}).items()]
     found = f"{counted(sum(count for *_, count in ways), 'bug')} and {counted(mined.clean, 'clean control')}"

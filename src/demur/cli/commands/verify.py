@@ -17,7 +17,7 @@ def command(case: str | None, results: Results) -> int:
     """
     from demur.api.cases import verify
     from demur.reports.blocks import Block, Bullets, Paragraph, Span, literal
-    from demur.reports.text import counted
+    from demur.wording import counted
 
     found = verify(case, store=results.store)
     if found.ok:

@@ -298,33 +298,3 @@ class Review(Outcome):
             and reaches(each.severity, self.fail_on)
             and not (each.fixed or each.dismissed or each.claim in dismissed)
         ]
-
-
-class SeatEstimate(Frozen):
-    seat: str
-    model: str | None
-    lab: str | None
-    input_tokens: int
-    """For the sealed round."""
-    cost: float | None
-    """Of the sealed round, with replies of ordinary length. None when the price is unknown."""
-    most_cost: float | None
-    """Of every round, with the longest replies and no repair."""
-
-
-class PartEstimate(Frozen):
-    files: tuple[str, ...]
-    tokens: int
-
-
-class Estimate(Frozen):
-    """What `--dry-run` shows."""
-
-    title: str
-    rubric: str
-    parts: tuple[PartEstimate, ...]
-    skipped: tuple[Skipped, ...]
-    seats: tuple[SeatEstimate, ...]
-    fewest_calls: int
-    most_calls: int
-    warnings: tuple[str, ...] = ()

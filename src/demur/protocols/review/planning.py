@@ -1,27 +1,20 @@
-"""How a subject is divided among turns, and what that may cost.
+"""How a subject is divided among turns.
 
 Every seat reads the same parts, so the smallest sets their size. A part leaves room for the reply, and for
 the claims that later rounds add.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from demur.errors import DemurError
-from demur.evidence.parts import estimate_tokens
 from demur.protocols.fitting import LEAST_PART, Divided, capacity, divide
 from demur.protocols.floor import SeatInfo
-from demur.protocols.prompting import panel_warnings, paragraphs, too_small_notice
+from demur.protocols.prompting import panel_warnings
 from demur.protocols.review import wording
 from demur.protocols.review.brief import Brief
-from demur.protocols.review.outcome import Estimate, PartEstimate, SeatEstimate
 
 _FRAMING = 400
 """Characters of fences and headings around the subject."""
-_ORDINARY_REPLY = 1500
-"""Tokens."""
-
-Price = Callable[[str, int, int], float | None]
 
 
 @dataclass(frozen=True)
@@ -84,43 +77,3 @@ def _warnings(brief: Brief, parts: int) -> tuple[str, ...]:
         findings = "1 earlier finding has a test" if count == 1 else f"{count} earlier findings have tests"
         warnings.append(f"{findings} that this review did not run. Add --prove to see what is fixed.")
     return tuple(warnings)
-
-
-def estimate(brief: Brief, price: Price) -> Estimate:
-    """`price` takes a seat's name and one call's input and output tokens. Repair turns are not counted."""
-    planned = plan(brief)
-    # Writing tests costs what a round does: a call for each seat and part.
-    rounds = (brief.rounds if len(brief.panel) > 1 else 0) + brief.prove
-    calls = len(planned.parts) * len(brief.panel)
-    return Estimate(
-        title=brief.subject.title,
-        rubric=brief.rubric.name,
-        parts=tuple(
-            PartEstimate(files=tuple(p.files), tokens=estimate_tokens(p.text)) for p in planned.parts
-        ),
-        skipped=planned.skipped,
-        seats=tuple(_seat_estimate(brief, planned, seat, rounds, price) for seat in brief.panel),
-        fewest_calls=calls,
-        most_calls=calls * (1 + rounds),
-        warnings=tuple(filter(None, (too_small_notice(brief.panel), *planned.warnings))),
-    )
-
-
-def _seat_estimate(brief: Brief, planned: Plan, seat: SeatInfo, rounds: int, price: Price) -> SeatEstimate:
-    framing = paragraphs(wording.system(brief), wording.sealed_task(brief, seat))
-    sent = [estimate_tokens(framing + material) for material in planned.materials]
-    longest, claims = reply_tokens(seat), sum(map(reply_tokens, brief.panel))
-    later = [min(tokens + claims, seat.context_tokens - longest) for tokens in sent] * rounds
-
-    def cost(inputs: list[int], output: int) -> float | None:
-        costs = [price(seat.name, tokens, output) for tokens in inputs]
-        return None if None in costs else sum(filter(None, costs))
-
-    return SeatEstimate(
-        seat=seat.name,
-        model=seat.model,
-        lab=seat.lab,
-        input_tokens=sum(sent),
-        cost=cost(sent, min(_ORDINARY_REPLY, longest)),
-        most_cost=cost(sent + later, longest),
-    )

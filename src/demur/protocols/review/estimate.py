@@ -1,0 +1,87 @@
+"""What a review would send, and what that may cost, worked out with no call."""
+
+from collections.abc import Callable
+
+from demur.evidence.frozen import Frozen
+from demur.evidence.parts import estimate_tokens
+from demur.evidence.subject import Skipped
+from demur.protocols.floor import SeatInfo
+from demur.protocols.prompting import paragraphs, too_small_notice
+from demur.protocols.review import wording
+from demur.protocols.review.brief import Brief
+from demur.protocols.review.planning import Plan, plan, reply_tokens
+
+_ORDINARY_REPLY = 1500
+"""Tokens."""
+
+Price = Callable[[str, int, int], float | None]
+
+
+class SeatEstimate(Frozen):
+    seat: str
+    model: str | None
+    lab: str | None
+    input_tokens: int
+    """For the sealed round."""
+    cost: float | None
+    """Of the sealed round, with replies of ordinary length. None when the price is unknown."""
+    most_cost: float | None
+    """Of every round, with the longest replies and no repair."""
+
+
+class PartEstimate(Frozen):
+    files: tuple[str, ...]
+    tokens: int
+
+
+class Estimate(Frozen):
+    """What `--dry-run` shows."""
+
+    title: str
+    rubric: str
+    parts: tuple[PartEstimate, ...]
+    skipped: tuple[Skipped, ...]
+    seats: tuple[SeatEstimate, ...]
+    fewest_calls: int
+    most_calls: int
+    warnings: tuple[str, ...] = ()
+
+
+def estimate(brief: Brief, price: Price) -> Estimate:
+    """`price` takes a seat's name and one call's input and output tokens. Repair turns are not counted."""
+    planned = plan(brief)
+    # Writing tests costs what a round does: a call for each seat and part.
+    rounds = (brief.rounds if len(brief.panel) > 1 else 0) + brief.prove
+    calls = len(planned.parts) * len(brief.panel)
+    return Estimate(
+        title=brief.subject.title,
+        rubric=brief.rubric.name,
+        parts=tuple(
+            PartEstimate(files=tuple(p.files), tokens=estimate_tokens(p.text)) for p in planned.parts
+        ),
+        skipped=planned.skipped,
+        seats=tuple(_seat_estimate(brief, planned, seat, rounds, price) for seat in brief.panel),
+        fewest_calls=calls,
+        most_calls=calls * (1 + rounds),
+        warnings=tuple(filter(None, (too_small_notice(brief.panel), *planned.warnings))),
+    )
+
+
+def _seat_estimate(brief: Brief, planned: Plan, seat: SeatInfo, rounds: int, price: Price) -> SeatEstimate:
+    framing = paragraphs(wording.system(brief), wording.sealed_task(brief, seat))
+    sent = [estimate_tokens(framing + material) for material in planned.materials]
+    longest, claims = reply_tokens(seat), sum(map(reply_tokens, brief.panel))
+    later = [min(tokens + claims, seat.context_tokens - longest) for tokens in sent] * rounds
+
+    def cost(inputs: list[int], output: int) -> float | None:
+        costs = [price(seat.name, tokens, output) for tokens in inputs]
+        return None if None in costs else sum(filter(None, costs))
+
+    return SeatEstimate(
+        seat=seat.name,
+        model=seat.model,
+        lab=seat.lab,
+        input_tokens=sum(sent),
+        cost=cost(sent, min(_ORDINARY_REPLY, longest)),
+        most_cost=cost(sent + later, longest),
+    )
