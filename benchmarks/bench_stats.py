@@ -9,7 +9,7 @@ from timing import DEMUR, own_machine, timed
 CASES = 10_000
 
 
-def fill(work):
+def fill(work, cases=CASES):
     """One real review of a 12 kB document, with four findings and a debate, stored many times over."""
     from support.seats import CommandSeat, claim, every, finds, write_config
 
@@ -22,13 +22,14 @@ def fill(work):
     for name, start, stance in (("a", 0, "agree"), ("b", 100, "dispute")):
         found = finds(*(claim(line, "plan.md") for line in lines[start : start + 2]))
         seats[name] = CommandSeat(work, name, {"review": found, "cross": every(stance, lines[50])}).settings
-    timed(DEMUR, "review", "plan.md", "--config", str(write_config(work, seats)), codes=(1,))
+    config = write_config(work, seats)
+    timed(DEMUR, "review", "plan.md", "--config", str(config), codes=(1,))
     store = Store.locate(work, None)
     real = store.folder(store.find(None))
     entries = [json.loads(line)["entry"] for line in (real / "record.jsonl").read_bytes().splitlines()]
     head, blobs = json.loads((real / "head.json").read_bytes()), list((real / "blobs").iterdir())
     # Written directly, since the store's own careful writes would take minutes.
-    for copy in range(CASES - 1):
+    for copy in range(cases - 1):
         folder = real.with_name(f"20200101-000000-{copy:04x}")
         (folder / "blobs").mkdir(parents=True)
         for blob in blobs:
@@ -39,6 +40,7 @@ def fill(work):
             record += line
         (folder / "record.jsonl").write_bytes(record)
         (folder / "head.json").write_text(json.dumps(head | {"hash": last, "size": len(record)}))
+    return config
 
 
 def main():

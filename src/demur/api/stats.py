@@ -3,15 +3,20 @@
 from datetime import date
 
 from demur.api.project import PathLike, Project
+from demur.measure.closed import Reading
 from demur.measure.periods import first_day
 from demur.measure.stats import Stats, gather
 from demur.workspace.git import repository_root
 
 
 def stats(
-    *, since: str | date | None = None, store: PathLike | None = None, cwd: PathLike | None = None
+    *,
+    since: str | date | None = None,
+    store: PathLike | None = None,
+    cwd: PathLike | None = None,
+    progress: Reading | None = None,
 ) -> Stats:
     """Figures from the closed cases that opened on or after `since`: a day, a month, `30d` or `8w`."""
     project = Project(cwd, store=store)
     root = repository_root(project.cwd) or project.cwd
-    return gather(project.store, None if since is None else first_day(since), root)
+    return gather(project.store, None if since is None else first_day(since), root, progress)

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
+from demur.evidence.nesting import MAX_NESTING
 from demur.workspace.files import write_atomically
 
 LONGEST_INLINE = 2048
 """Bytes of UTF-8."""
-MAX_NESTING = 100
+MAX_ENTRY_BYTES = 250_000_000
+"""A line and the blobs that it adds. Only writing is limited, so whatever was once stored still opens."""
 REFERENCE = "$blob"
 
 _LOOKALIKE = re.compile(r"\$+blob")
@@ -30,6 +32,19 @@ class Blobs:
     def __init__(self, case_folder: Path) -> None:
         self._folder = case_folder / "blobs"
         self._sound: dict[str, str] = {}
+        self._room = MAX_ENTRY_BYTES
+
+    def start_entry(self) -> None:
+        self._room = MAX_ENTRY_BYTES
+
+    def count(self, data: bytes) -> None:
+        """Take it from the room that the entry has left, before it is written."""
+        self._room -= len(data)
+        if self._room < 0:
+            raise DemurError(
+                f"an entry of the record would be over {MAX_ENTRY_BYTES // 10**6} MB. "
+                "Start a case with fewer or smaller files."
+            )
 
     def pack(self, value: Any, depth: int = 0) -> Any:
         """The value with references for its long strings, which are on the disk when this returns."""
@@ -60,6 +75,7 @@ class Blobs:
     def _put(self, text: str, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
         if digest not in self._sound:
+            self.count(data)
             write_atomically(self._folder / digest, data)
             self._sound[digest] = text
         return digest

@@ -48,8 +48,10 @@ class Record:
         signed = isinstance(opened, Opened) and opened.signs_lines and bool(opened.signature)
         for number, entry in enumerate(stamped, len(self.entries) + 1):
             fields = entry.model_dump(by_alias=True)
+            self._blobs.start_entry()
             packed = self._blobs.pack({"type": entry.type, **fields})
             line, digest = line_for(number, packed, digest, signed=signed)
+            self._blobs.count(line)
             lines.append(line)
         self._write(b"".join(lines))
         self.entries += stamped

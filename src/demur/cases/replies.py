@@ -8,19 +8,23 @@ import json
 import re
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from demur.cases.schemas import Schema
 from demur.evidence.masking import mask
-from demur.protocols.floor import ReplyT
+from demur.evidence.nesting import MAX_NESTING, is_too_deep
+from demur.protocols.floor import JUST_SAID, ReplyT
 from demur.seats.seat import Answer
 
 _THOUGHTS = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"(\w*)')
+_STRING = re.compile(r"""[:,\[{]\s*+(["'])(?:\\.|(?!\1)[^\\])*+(\1?)""", re.DOTALL)
 _MOST_OBJECTS = 200
 _LONGEST_MENDED = 100_000
+_TOO_DEEP = f"its JSON is nested too deeply, over {MAX_NESTING} levels"
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -35,8 +39,10 @@ def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
     if not text:
         raise UnusableError("it was empty")
     found = _objects(text, schema["properties"].keys()) or list(_mended(text))
+    if any(map(is_too_deep, found)):
+        raise UnusableError(_TOO_DEEP)
     try:
-        replies = [reply.model_validate(_tidied(each, schema)) for each in found]
+        replies = [reply.model_validate(_tidied(each, schema), context=JUST_SAID) for each in found]
     except ValidationError as error:
         raise UnusableError(_described(error)) from None
     if not replies:
@@ -68,8 +74,10 @@ def _objects(text: str, fields: Set[str]) -> list[dict[str, Any]]:
         except json.JSONDecodeError as error:
             end = error.pos
             broken = broken or start[1] in fields or end >= len(text) - 1 or "Unterminated" in error.msg
-        except (RecursionError, ValueError):
-            raise UnusableError("its JSON is nested too deeply or holds an endless number") from None
+        except RecursionError:
+            raise UnusableError(_TOO_DEEP) from None
+        except ValueError:
+            raise UnusableError("its JSON holds an endless number") from None
         if count > _MOST_OBJECTS:
             raise UnusableError("it holds many JSON objects where one was asked for")
     # A whole object beside a broken one may be an example, or a quote from the subject.
@@ -81,13 +89,25 @@ def _objects(text: str, fields: Set[str]) -> list[dict[str, Any]]:
 def _mended(text: str) -> Iterator[dict[str, Any]]:
     """The text with its commas and quotation marks mended, provided that it needed no closing."""
     body = text[max(text.find("{"), 0) : text.rfind("}") + 1]
-    if body and len(text) <= _LONGEST_MENDED and "{" not in text[text.rfind("}") :]:
+    is_last = "{" not in text[text.rfind("}") :]
+    if body and len(text) <= _LONGEST_MENDED and is_last and _is_shallow(body) and not _stops_in_text(body):
         import json_repair
 
         with suppress(RecursionError, ValueError):
             value = json_repair.loads(body)
             if isinstance(value, dict) and _closers(body) == _closers(json.dumps(value)):
                 yield value
+
+
+def _is_shallow(text: str) -> bool:
+    """Mending reads the rest of the text again for each bracket that is open."""
+    depths = accumulate(1 if each in "{[(" else -1 for each in re.findall(r"[{}\[\]()]", text))
+    return max(depths, default=0) <= MAX_NESTING
+
+
+def _stops_in_text(text: str) -> bool:
+    """Quoted code may end in the very brackets that would close the reply."""
+    return not all(string[2] for string in _STRING.finditer(text))
 
 
 def _closers(text: str) -> str:

@@ -30,7 +30,7 @@ INDEX = ".index"
 TICKS = 0x10000
 """An id ends in the fraction of its second, as four hex digits."""
 
-_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 _DRAFT = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
@@ -66,10 +66,10 @@ class Store:
 
     @property
     def index(self) -> Path:
-        return self._cases / INDEX
+        return self.cases / INDEX
 
     @property
-    def _cases(self) -> Path:
+    def cases(self) -> Path:
         return self.root / "cases"
 
     def create(self) -> None:
@@ -78,7 +78,7 @@ class Store:
             # Even an empty folder of the user's, such as `.`, may be about to hold their files.
             if not self.root.exists() or (self.root.name == DEFAULT and not any(self.root.iterdir())):
                 _claim(self.root)
-            for folder in (self._cases, self.vault):
+            for folder in (self.cases, self.vault):
                 if _is_the_users(folder):
                     raise DemurError(
                         f"{folder} holds files that are not demur's. Name another folder with --store."
@@ -86,7 +86,7 @@ class Store:
                 _claim(folder)
         except OSError as error:
             raise self._unwritable(error.strerror) from None
-        if not os.access(self._cases, os.W_OK):
+        if not os.access(self.cases, os.W_OK):
             raise self._unwritable("it is read-only")
 
     def new_case(self) -> str:
@@ -96,7 +96,7 @@ class Store:
         while True:
             case = time.strftime("%Y%m%d-%H%M%S", time.gmtime(tick // TICKS)) + f"-{tick % TICKS:04x}"
             try:
-                (self._cases / case).mkdir(mode=0o700)
+                (self.cases / case).mkdir(mode=0o700)
             except FileExistsError:
                 tick += 1
             except OSError as error:
@@ -122,9 +122,9 @@ class Store:
         return matches[0]
 
     def folder(self, case: str) -> Path:
-        if not (_NAME.fullmatch(case) and os.path.isdir(self._cases / case)):  # noqa: PTH112 (never raises)
+        if not (_NAME.fullmatch(case) and os.path.isdir(self.cases / case)):  # noqa: PTH112 (never raises)
             raise self._unknown(case)
-        return self._cases / case
+        return self.cases / case
 
     def read(self, case: str) -> list[Entry]:
         return scan(self.folder(case)).sound_entries(case)
@@ -138,7 +138,7 @@ class Store:
 
     def summaries(self) -> list[CaseSummary]:
         """The newest first."""
-        cases = str(self._cases)
+        cases = str(self.cases)
         return [each for name in self._names() if (each := _summary(name, f"{cases}/{name}"))]
 
     def remember(self, key: str, case: str) -> None:
@@ -158,24 +158,24 @@ class Store:
                 raise self._unwritable(error.strerror) from None
 
     def recall(self, key: str) -> str | None:
-        with suppress(OSError, ValueError), (self._cases / INDEX / key).open(encoding="ascii") as hint:
+        with suppress(OSError, ValueError), (self.cases / INDEX / key).open(encoding="ascii") as hint:
             return hint.read(100)
         return None
 
     def thread(self, name: str) -> dict[str, Head]:
         """The closed cases that follow one another up under this name, the newest first."""
-        cases = str(self._cases)
+        cases = str(self.cases)
         heads = ((case, read_head(f"{cases}/{case}") or self._scanned(case)) for case in self._names())
         return {case: head for case, head in heads if head.thread == name and head.closed}
 
     def _scanned(self, case: str) -> Head:
-        found = scan(self._cases / case)
+        found = scan(self.cases / case)
         return head_of(list(found.entries.values()), found.last_hash, found.size)
 
     def _names(self) -> list[str]:
         """The newest first, and last any that someone has renamed."""
         try:
-            with os.scandir(self._cases) as listing:
+            with os.scandir(self.cases) as listing:
                 names = [each.name for each in listing if _NAME.fullmatch(each.name) and each.is_dir()]
         except FileNotFoundError:
             return []
@@ -183,10 +183,10 @@ class Store:
             raise DemurError(
                 f"the store {self.root} cannot be read: {error.strerror}. Check --store and its permissions."
             ) from None
-        return sorted(names, key=lambda name: (bool(_ID.fullmatch(name)), name), reverse=True)
+        return sorted(names, key=lambda name: (bool(ID.fullmatch(name)), name), reverse=True)
 
     def _is_case(self, name: str) -> bool:
-        folder = self._cases / name
+        folder = self.cases / name
         return os.path.isdir(folder) and _summary(name, str(folder)) is not None  # noqa: PTH112
 
     def _unknown(self, case: str) -> DemurError:
@@ -219,7 +219,7 @@ def _is_the_users(folder: Path) -> bool:
     if _has_our_mark(folder):
         return False
     of_a_vault = {"setup.lock", "sha256"} & names
-    return not of_a_vault and any(not (_ID.fullmatch(name) or _DRAFT.fullmatch(name)) for name in names)
+    return not of_a_vault and any(not (ID.fullmatch(name) or _DRAFT.fullmatch(name)) for name in names)
 
 
 def _has_our_mark(folder: Path) -> bool:

@@ -15,6 +15,8 @@ from demur.channel.model import Refused
 
 SLUG = re.compile(r"[a-z0-9][a-z0-9-]*")
 DEFAULT_CAP = 12
+FORMAT = 1
+"""A config with no `demur_format` is in the first. None is written, so the file stays that of `debate`."""
 _IGNORE = "# Commit the chain with the log. The rest belongs to one machine.\n*\n" + "".join(
     f"!{name}\n" for name in (".gitignore", "chain.jsonl", "head.json", "default", "set-aside-*")
 )
@@ -91,6 +93,10 @@ def read_config(layout: Layout) -> dict[str, Any]:
         raise Refused(f"{layout.config} is not JSON ({error}). Repair or restore it.") from None
     if not isinstance(config, dict):
         raise Refused(f"{layout.config} is not a JSON object. Repair or restore it.")
+    if isinstance(version := config.get("demur_format"), int) and version > FORMAT:
+        raise Refused(
+            f"{layout.config} is in format {version}, and this demur reads {FORMAT}. Upgrade demur."
+        )
     return config
 
 

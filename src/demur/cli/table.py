@@ -21,6 +21,7 @@ COMMANDS = {
     "mark": "Mark what became of a finding or an objection.",
     "apply": "Make the changes that a case proposes.",
     "verify": "Check that a case's record is whole and unedited.",
+    "prune": "Remove old cases, after saying what is lost with them.",
     "stats": "Show what each seat adds and costs, and objection yield.",
     "batch": "Run many reviews on one budget, doing only what is missing.",
     "eval": "Measure panels on known bugs: alone, pooled and after debate.",

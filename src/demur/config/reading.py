@@ -19,6 +19,7 @@ from demur.config.tables import Tables
 from demur.config.wording import did_you_mean, shown
 from demur.errors import DemurError
 from demur.evidence.masking import mask, mask_keys
+from demur.evidence.nesting import MAX_NESTING, is_too_deep
 from demur.seats.seat import SeatSettings
 from demur.workspace.files import as_text
 
@@ -42,17 +43,27 @@ class _Fault(Exception):
         self.keys, self.problem = keys, problem
 
 
+def _loaded(text: str) -> dict[str, Any]:
+    # The parser's time and memory grow with the square of a dotted key's length.
+    name = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""
+    deep_key = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{name}[ \t]*+\.[ \t]*+){{{MAX_NESTING}}}"
+    if re.search(deep_key, text) or is_too_deep(loaded := tomllib.loads(text)):
+        raise RecursionError
+    return loaded
+
+
 def parse(data: bytes, path: Path) -> Tables:
     text = re.sub(r"\r\n?", "\n", as_text(data, path, "config file"))
     try:
-        tables = _validated(_spelt_right(tomllib.loads(text), Tables, ()))
+        tables = _validated(_spelt_right(_loaded(text), Tables, ()))
         for name, seat in tables.seats.items():
             _check_seat(name, seat)
     except tomllib.TOMLDecodeError as error:
         fix = "Correct that line: use straight quotation marks and plain spaces, and give each key once."
         raise DemurError(shown(f"{path} is not valid TOML: {error}. {fix}")) from None
     except (RecursionError, ValueError):
-        raise DemurError(shown(f"{path} holds a value too deep or too long to read. Remove it.")) from None
+        cause = f"holds a value too deep (over {MAX_NESTING} levels) or too long to read"
+        raise DemurError(shown(f"{path} {cause}. Remove it.")) from None
     except _Fault as fault:
         line = _line_of(fault.keys, text)
         where = f"{path}, line {line}" if line else path

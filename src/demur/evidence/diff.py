@@ -6,6 +6,7 @@ Commit messages, statistics and signatures are dropped, so no seat hears the aut
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
@@ -105,12 +106,18 @@ def looks_like_diff(text: str) -> bool:
 
 def parse_diff(text: str) -> list[FileChange]:
     """The files in order. One appears twice when its type changed or when two commits touch it."""
+    return list(_parsed(text)) if text else []
+
+
+@lru_cache(maxsize=2)
+def _parsed(text: str) -> tuple[FileChange, ...]:
+    """A case reads its diff at several steps, and a follow-up the earlier one too."""
     reader = _Reader(_plain(text).removesuffix("\n").split("\n"))
     changes = []
     while reader.at < len(reader.lines):
         if change := reader.next_change():
             changes.append(change)
-    return changes
+    return tuple(changes)
 
 
 def _span(first: int, count: int) -> str:
@@ -181,7 +188,7 @@ class _Reader:
             fields[field[1]] = field[2]
             self.at += 1
         binary = self.peek().startswith(("Binary files ", "GIT binary patch"))
-        named = self.at_names()
+        named = self.at_names() and not self.at_another_file(fields, new)
         if named and old != new:
             old, new = without_prefixes(name_in(self.peek()), name_in(self.peek(1)))
         self.at += 2 if named else binary
@@ -191,6 +198,12 @@ class _Reader:
         new = unquote(fields.get("rename to") or fields.get("copy to") or new)
         header = self.since(start)
         return FileChange(new, old, _status(fields), header, self.hunks(new) if named else (), binary)
+
+    def at_another_file(self, fields: dict[str, str], path: str) -> bool:
+        """A bare rename or change of mode may stand before a file from `diff -u`, which is no part of it."""
+        path = unquote(fields.get("rename to") or fields.get("copy to") or path)
+        name = path.rpartition("/")[2].strip()
+        return _needs_no_hunk(fields) and not any(name in name_in(self.peek(ahead)) for ahead in (0, 1))
 
     def plain_file(self) -> FileChange:
         start = self.at

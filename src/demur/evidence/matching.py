@@ -6,7 +6,8 @@ a plain substring that neither starts nor ends inside a token.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 # Scripts that are written without spaces have no word boundaries to respect.
 _LETTER = r"[^\W\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff]"
@@ -17,7 +18,7 @@ _NEGATED = re.compile(r"(?:!|(?:[(\[,=<>:*/]|return)-)\Z")
 _ELISION = re.compile(
     r"^[ \t]*(?:#|//|/\*|\[)[ \t]*(?:\.{3}|…)[ \t]*(?:\*/|\])?[ \t]*$|\.{3,}|…", re.MULTILINE
 )
-_FENCE = re.compile(r"(`{3,}|~{3,})[^\n`]*\n(.*?)\1", re.DOTALL)
+_FENCE = re.compile(r"(`{3,}+|~{3,}+)[^\n`]*\n")
 _LONG_NAME = re.compile(r"(?:[A-Z][a-z]+){3,}")
 JOINER = "\u200d"
 """Invisible, and ignored: the local seat puts it into chat-template tokens, and models copy it back."""
@@ -39,13 +40,34 @@ def unwrapped(quote: str) -> str:
     """Without the code fence or the backticks around it."""
     quote = quote.replace(JOINER, "")
     text = quote.strip()
-    if fenced := _FENCE.fullmatch(text):
-        return fenced[2]
+    if (fence := _FENCE.match(text)) and text.endswith(fence[1]):
+        return text[fence.end() : -len(fence[1])]
     return text.strip("`") if text.startswith("`") and text.endswith("`") else quote
 
 
 def between_elisions(quote: str) -> list[str]:
-    return [piece for piece in _ELISION.split(quote) if piece.strip()]
+    return [piece for piece in _ELISION.split(quote) if piece.replace(JOINER, "").strip()]
+
+
+class Sieve:
+    """Texts without any space, joined, so that one search tells which of thousands could hold a needle."""
+
+    def __init__(self, texts: Iterable[str], ignored: str) -> None:
+        self._ignored = ignored
+        bare = [self._bare(text) for text in texts]
+        self._starts = [0, *accumulate(len(text) + 1 for text in bare)]
+        self._text = "\n".join(bare)
+
+    def _bare(self, text: str) -> str:
+        return "".join(text.replace(JOINER, "").replace(self._ignored, "").split())
+
+    def holders(self, needle: str) -> Iterator[int]:
+        """The numbers of the texts that may hold it. No other does."""
+        bare, start = self._bare(needle), 0
+        while (at := self._text.find(bare, start)) >= 0 and len(self._starts) > 1:
+            number = bisect_right(self._starts, at) - 1
+            yield number
+            start = self._starts[number + 1]
 
 
 class Haystack:
@@ -68,7 +90,7 @@ class Haystack:
 
     def spans(self, needles: Sequence[str]) -> list[tuple[int, int]]:
         """Where the needles stand in order; of the stretches with one end, only the shortest."""
-        if not all(needle in self.text for needle in needles):
+        if not all(needle and needle in self.text for needle in needles):
             return []
         spans = [(start, start + len(needles[0])) for start in self._offsets(needles[0])]
         for needle in needles[1:]:
@@ -79,10 +101,13 @@ class Haystack:
 
     def _offsets(self, needle: str) -> Iterator[int]:
         start = self.text.find(needle)
-        while start >= 0:
+        # Only a long needle that repeats itself can use this up, by matching at every step within a token.
+        tries = 100 * (len(self.text) + 10_000) // len(needle)
+        while start >= 0 and tries:
             whole = self._opens(start, needle) and self._closes(start + len(needle))
             if whole:
                 yield start
+            tries -= 1
             start = self.text.find(needle, start + (len(needle) if whole else 1))
 
     def _opens(self, start: int, needle: str) -> bool:

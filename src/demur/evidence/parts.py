@@ -5,6 +5,7 @@ parts is set with three lines of context; enclosing functions then take what roo
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from demur.evidence.diff import FileChange, parse_diff
 from demur.evidence.facts import Place
@@ -51,12 +52,18 @@ def estimate_tokens(text: str) -> int:
 
 def split(subject: Subject, room: int) -> Division:
     """Parts of at most `room` characters: by file, then by hunk, then by line."""
-    files = [pieces_of_change(change, room) for change in parse_diff(subject.diff)]
+    files = list(_pieces_of_diff(subject.diff, room))
     files += [pieces_of_document(document, room) for document in subject.documents]
     pieces = [piece for some, _ in files for piece in some]
     groups = fill([len(piece.text) for piece in pieces], room)
     parts = [Part(number, _widened(pieces[group], room)) for number, group in enumerate(groups, 1)]
     return Division(parts, [skip for _, skipped in files for skip in skipped])
+
+
+@lru_cache(maxsize=1)
+def _pieces_of_diff(diff: str, room: int) -> tuple[tuple[list[Piece], list[Skipped]], ...]:
+    """A case is planned twice: to refuse it before it opens, and then to run it."""
+    return tuple(pieces_of_change(change, room) for change in parse_diff(diff))
 
 
 def _widened(pieces: list[Piece], room: int) -> tuple[Piece, ...]:

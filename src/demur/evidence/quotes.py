@@ -8,14 +8,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple
 
 from demur.evidence.diff import NO_NEWLINE, FileChange, Line, parse_diff
 from demur.evidence.echoes import adds_evidence
 from demur.evidence.facts import Place, Quote
 from demur.evidence.headers import unquote
-from demur.evidence.matching import JOINER, Haystack, between_elisions, squash, unwrapped
+from demur.evidence.matching import JOINER, Haystack, Sieve, between_elisions, squash, unwrapped
 from demur.evidence.subject import Subject
 
 __all__ = ["Locator", "adds_evidence", "locate_in_file"]
@@ -131,6 +131,7 @@ class Locator:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
+        self._sieves: dict[str, Sieve] = {}
 
     @cached_property
     def _files(self) -> list[_File]:
@@ -151,7 +152,7 @@ class Locator:
 
     def locate(self, quote: Quote, prefer: Collection[str] = ()) -> Place | None:
         """The quote's place, or None. Files in `prefer` come next after the one that the quote names."""
-        favoured = set(prefer)
+        favoured, rounds = set(prefer), _readings(quote.text)
         hint = unquote((quote.file or "").strip().strip("`")).replace("\\", "/")
         hint = re.sub(r":\d+(?:[-:]\d+)?$", "", hint).removeprefix("./")
 
@@ -160,17 +161,30 @@ class Locator:
 
         def tiers() -> Iterator[list[_File]]:
             # Most quotes are in the file that they name, and then the others need not even be ranked.
-            named = self._by_name.get(_name(hint), [])
-            for files in (named, (file for file in self._files if file not in named)):
+            name = _name(hint)
+            named = self._by_name.get(name, [])
+            for files in (named, (file for file in self._likely(rounds) if _name(file.path) != name)):
                 yield from (list(tier) for _, tier in groupby(sorted(files, key=rank), key=rank))
 
-        hit = _best(tiers(), quote) or _best([[file] for file in sorted(self._generated, key=rank)], quote)
+        generated = ([file] for file in sorted(self._generated, key=rank))
+        hit = _best(chain(tiers(), generated), rounds, quote.line)
         return hit.place("subject") if hit else None
+
+    def _likely(self, rounds: list[list[_Reading]]) -> Iterator[_File]:
+        """In order, the files that could hold the quote, so that an absent one has none indexed."""
+        numbers: set[int] = set()
+        for reading in chain(*rounds):
+            for markers, _ in reading.views:
+                if markers not in self._sieves:
+                    texts = ("".join(x.text for x in f.lines if x.marker in markers) for f in self._files)
+                    self._sieves[markers] = Sieve(texts, ignored=_REMOVED)
+                numbers.update(self._sieves[markers].holders(max(reading.needles, key=len)))
+        yield from (self._files[number] for number in sorted(numbers))
 
 
 def locate_in_file(path: str, text: str, quote: Quote) -> Place | None:
     """The quote's place in one file of the repository."""
-    hit = _best([[_whole_file(path, text)]], quote)
+    hit = _best([[_whole_file(path, text)]], _readings(quote.text), quote.line)
     return hit.place("repository") if hit else None
 
 
@@ -205,13 +219,12 @@ def _unlikeness(hint: str, path: str) -> int:
     return tests.index(True)
 
 
-def _best(tiers: Iterable[list[_File]], quote: Quote) -> _Hit | None:
+def _best(tiers: Iterable[list[_File]], rounds: list[list[_Reading]], line: int | None) -> _Hit | None:
     """In each tier of files, the quote as written comes before the quote with its dots as gaps."""
-    rounds = _readings(quote.text)
     for files in tiers:
         for readings in rounds:
             hits = (hit for file in files for reading in readings for hit in file.hits(reading))
-            if best := min(hits, key=lambda hit: hit.rank(quote.line), default=None):
+            if best := min(hits, key=lambda hit: hit.rank(line), default=None):
                 return best
     return None
 

@@ -4,7 +4,7 @@ Summaries choose the cases, so no other record is opened. A chosen record is che
 no figure rests on one that `demur verify` would call damaged. A case that cannot count is named, never fatal.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -24,6 +24,8 @@ from demur.protocols.review.outcome import Review
 
 Why = Literal["running", "interrupted", "waiting", "damaged", "unreadable"]
 """Unreadable is a sound record whose outcome this version does not understand."""
+Reading = Callable[[int, int], None]
+"""Is told how many cases have been read, and of how many."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +50,28 @@ class Closed:
     left_out: list[LeftOut] = field(default_factory=list)
 
 
-def read_closed(store: Store, protocols: Collection[str], since: date | None) -> Closed:
+def read_closed(
+    store: Store, protocols: Collection[str], since: date | None, progress: Reading | None = None
+) -> Closed:
     closed, summaries, remembered = Closed(), store.summaries(), Remembered(store)
-    for summary in summaries:
-        day = day_of(summary.time)
-        # Damage can take a case's protocol and time, and then it may be one of those asked for.
-        if (summary.protocol and summary.protocol not in protocols) or (since and day and day < since):
-            continue
-        found = _read(store, summary, day, remembered)
-        if isinstance(found, ClosedCase):
-            closed.cases.append(found)
-        elif isinstance(found, Reviewed):
-            closed.reviews.append(found)
-        else:
-            closed.left_out.append(LeftOut(case=summary.case, why=found))
-    remembered.save({each.case for each in summaries})
+    try:
+        for number, summary in enumerate(summaries):
+            if progress:
+                progress(number, len(summaries))
+            day = day_of(summary.time)
+            # Damage can take a case's protocol and time, and then it may be one of those asked for.
+            if (summary.protocol and summary.protocol not in protocols) or (since and day and day < since):
+                continue
+            found = _read(store, summary, day, remembered)
+            if isinstance(found, ClosedCase):
+                closed.cases.append(found)
+            elif isinstance(found, Reviewed):
+                closed.reviews.append(found)
+            else:
+                closed.left_out.append(LeftOut(case=summary.case, why=found))
+    finally:
+        # Also after Ctrl-C, so that the next run goes on from here.
+        remembered.save({each.case for each in summaries})
     return closed
 
 

@@ -16,8 +16,8 @@ _AGO = re.compile(r"(\d+) ?(?:(d|days?)|w|weeks?)(?: ago)?")
 _MONTH = re.compile(r"\d{4}-\d\d")
 
 
-def first_day(since: str | date) -> date:
-    """The day that `--since` names."""
+def first_day(since: str | date, flag: str = "--since") -> date:
+    """The day that the flag names."""
     if isinstance(since, datetime):
         return since.astimezone(UTC).date()
     if isinstance(since, date):
@@ -28,7 +28,7 @@ def first_day(since: str | date) -> date:
             return datetime.now(UTC).date() - timedelta(days=int(ago[1]) * (1 if ago[2] else 7))
         return date.fromisoformat(f"{text}-01" if _MONTH.fullmatch(text) else text)
     raise DemurError(
-        f"--since {since[:40]!r} names no day. Give a day (2026-03-15), a month (2026-03), "
+        f"{flag} {since[:40]!r} names no day. Give a day (2026-03-15), a month (2026-03), "
         "or days or weeks ago (30d, 8w)."
     )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from demur.cases.store import Store
 from demur.evidence.frozen import Frozen
-from demur.measure.closed import LeftOut, read_closed
+from demur.measure.closed import LeftOut, Reading, read_closed
 from demur.measure.instruction_sizes import InstructionSizes, instruction_sizes
 from demur.measure.section import Figures
 from demur.measure.sections.objection_yield import ObjectionYield
@@ -42,8 +42,10 @@ class Stats(Frozen):
         )
 
 
-def gather(store: Store, since: date | None, root: Path | None = None) -> Stats:
-    closed = read_closed(store, PROTOCOLS, since)
+def gather(
+    store: Store, since: date | None, root: Path | None = None, progress: Reading | None = None
+) -> Stats:
+    closed = read_closed(store, PROTOCOLS, since, progress)
     cases = closed.cases
     sections: dict[str, object] = {
         name: figures.of(own)

@@ -18,6 +18,9 @@ ReplyT = TypeVar("ReplyT", bound=Frozen)
 BriefT = TypeVar("BriefT", bound=Frozen)
 OutcomeT = TypeVar("OutcomeT", bound=Outcome)
 
+JUST_SAID = "just said"
+"""The context in which a new reply is validated. A limit checked only then never voids a recorded one."""
+
 
 class SeatInfo(Frozen):
     """What a protocol knows of a seat."""

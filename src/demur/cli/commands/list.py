@@ -1,6 +1,7 @@
 """`demur list`. A limit never hides a case silently: the table counts what it leaves out."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -33,9 +34,10 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
     A case needs attention when it is waiting, interrupted or damaged, or did not pass, until a later case on
     the same subject reaches a verdict.
     """
-    from demur.api.cases import list_cases
+    # Not through the API, whose imports take as long as reading 10,000 cases.
+    from demur.cases.store import Store
 
-    cases = list_cases(store=results.store)
+    cases = Store.locate(Path.cwd(), results.store).summaries()
     needy = _needing_attention(cases)
     if everything or (limit is None and results.form == "json"):
         limit = len(cases)

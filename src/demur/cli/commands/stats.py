@@ -1,11 +1,15 @@
 """`demur stats`. Figures judge nothing, so it exits with 0 whatever they are."""
 
 import gc
+import time
 
 import click
 
 from demur.cli import options
 from demur.cli.results import Results
+from demur.cli.streams import say
+
+QUIET_SECONDS = 3
 
 
 @click.command("stats")
@@ -24,10 +28,18 @@ def command(since: str | None, results: Results) -> int:
     """
     from demur.api.stats import stats
 
+    due = time.monotonic() + QUIET_SECONDS
+
+    def tell(read: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            say(f"demur: read {read:,} of {total:,} cases. Reviews are remembered for next time.")
+            due = time.monotonic() + QUIET_SECONDS
+
     # A large store makes millions of small objects that all stay, and each collection would walk them again.
     gc.disable()
     try:
-        figures = stats(since=since, store=results.store)
+        figures = stats(since=since, store=results.store, progress=tell)
     finally:
         gc.enable()
     results.facts(figures, figures.blocks(results.flags))

@@ -2,10 +2,13 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from demur.evidence.frozen import Frozen
+from demur.protocols.floor import JUST_SAID
 from demur.protocols.review.outcome import Severity
+
+MOST_CLAIMS = 500
 
 
 class Raised(Frozen):
@@ -20,6 +23,13 @@ class Raised(Frozen):
 class ReviewReply(Frozen):
     claims: tuple[Raised, ...]
     verdict: Literal["approve", "request_changes"]
+
+    @field_validator("claims")
+    @classmethod
+    def _not_too_many(cls, claims: tuple[Raised, ...], info: ValidationInfo) -> tuple[Raised, ...]:
+        if info.context == JUST_SAID and len(claims) > MOST_CLAIMS:
+            raise ValueError(f"{len(claims):,} are too many; give the {MOST_CLAIMS} most serious at most")
+        return claims
 
 
 class Written(Frozen):

@@ -1,6 +1,6 @@
 """Colours for code. A lexer may colour text, but if it would change any, the text goes uncoloured."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from html import escape
 from posixpath import basename, splitext
@@ -29,6 +29,13 @@ _CLASSES = (
     (Generic.Heading, "f"),
     (Generic.Subheading, "f"),
 )
+
+
+Paint = Callable[[str, Sequence[str]], list[str]]
+
+
+def uncoloured(_path: str, lines: Sequence[str]) -> list[str]:
+    return [escape(plain(line)) for line in lines]
 
 
 def highlighted(path: str, lines: Sequence[str]) -> list[str]:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 from demur.evidence.diff import NO_NEWLINE, FileChange, Hunk, parse_diff
 from demur.evidence.facts import Place
 from demur.evidence.subject import Document, Subject
-from demur.reports.html.highlight import highlighted
+from demur.reports.html.highlight import Paint, highlighted, uncoloured
 from demur.reports.html.markup import details, escaped, name
 from demur.wording import counted
 
 OPEN_LINES = 400
 """In a subject longer than this, a file with no note starts folded."""
+COLOURED_LINES = 1000
+"""Colouring takes most of a page's time. After this many lines, only a file with a note is coloured."""
 _KINDS = {"+": " added", "-": " removed", " ": ""}
 
 
@@ -46,8 +48,13 @@ def annotated(subject: Subject | None, notes: Sequence[Note] = ()) -> tuple[str,
     if subject is None:
         return "", list(notes)
     changes = parse_diff(subject.diff) if subject.diff else []
-    files = [*map(_changed, changes), *map(_document, subject.documents)]
-    short = sum(len(file.rows) for file in files) <= OPEN_LINES
+    noted = {note.place.file for note in notes if note.place}
+    files, lines = [], 0
+    for each in (*changes, *subject.documents):
+        paint = highlighted if lines < COLOURED_LINES or each.path in noted else uncoloured
+        files.append(_document(each, paint) if isinstance(each, Document) else _changed(each, paint))
+        lines += len(files[-1].rows)
+    short = lines <= OPEN_LINES
     spots = _spots(files)
     placed: list[list[tuple[int, int, Note]]] = [[] for _ in files]
     left = []
@@ -111,24 +118,24 @@ def _row(row: _Row, quoted: bool) -> str:
     return f'<div class="line{kind}" {numbers}><code>{row.html}</code></div>'
 
 
-def _changed(change: FileChange) -> _File:
+def _changed(change: FileChange, paint: Paint) -> _File:
     status = change.status + (f" from {name(change.old_path)}" if change.old_path != change.path else "")
     about = f'<span class="quiet">{status}</span>'
     if change.hunks:
         about += f' <span class="good">+{change.added}</span> <span class="bad">-{change.removed}</span>'
     told = ("old mode", "new mode") if change.hunks else ("",)
     rows = [_Row(escaped(line)) for line in change.header.split("\n") if line and line.startswith(told)]
-    rows += [row for hunk in change.hunks for row in _hunk(change.path, hunk)]
+    rows += [row for hunk in change.hunks for row in _hunk(change.path, hunk, paint)]
     return _File(change.path, change.old_path, about, rows, "diff")
 
 
-def _hunk(path: str, hunk: Hunk) -> Iterator[_Row]:
+def _hunk(path: str, hunk: Hunk, paint: Paint) -> Iterator[_Row]:
     """Each side is coloured as a text of its own, so that a removed quote mark cannot tint added lines."""
     yield _Row(escaped(hunk.header))
-    new = iter(highlighted(path, [line.text for line in hunk.lines if line.marker != "-"]))
+    new = iter(paint(path, [line.text for line in hunk.lines if line.marker != "-"]))
     before = [line for line in hunk.lines if line.marker != "+"]
     removes = any(line.marker == "-" for line in before)
-    coloured = highlighted(path, [line.text for line in before]) if removes else []
+    coloured = paint(path, [line.text for line in before]) if removes else []
     old = (html for line, html in zip(before, coloured, strict=False) if line.marker == "-")
     for line in hunk.lines:
         added, removed = line.marker == "+", line.marker == "-"
@@ -138,9 +145,9 @@ def _hunk(path: str, hunk: Hunk) -> Iterator[_Row]:
             yield _Row(NO_NEWLINE)
 
 
-def _document(document: Document) -> _File:
+def _document(document: Document, paint: Paint) -> _File:
     lines = document.text.removesuffix("\n").split("\n")
-    coloured = zip(highlighted(document.path, lines), lines, strict=True)
+    coloured = zip(paint(document.path, lines), lines, strict=True)
     rows = [_Row(html, text, new=number) for number, (html, text) in enumerate(coloured, 1)]
     about = f'<span class="quiet">{counted(len(lines), "line")}</span>'
     return _File(document.path, document.path, about, rows, "document")
