@@ -46,9 +46,12 @@ _KINDS = (int, str, bool, list | None, int, str)
 def as_link(line: bytes) -> Link | None:
     try:
         link = Link(**json.loads(line))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return None
-    return link if all(map(isinstance, link, _KINDS)) else None
+    # The next entry takes the number after a link's, and a header has room for 18 digits.
+    if not all(map(isinstance, link, _KINDS)) or not 0 <= link.number < 10**17:
+        return None
+    return None if link.resolved and not all(isinstance(fact, dict) for fact in link.resolved) else link
 
 
 class Chain:

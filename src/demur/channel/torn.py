@@ -9,9 +9,9 @@ import re
 from typing import NamedTuple
 
 from demur.channel import disk
-from demur.channel.chain import Link
+from demur.channel.chain import Link, as_link
 from demur.channel.layout import Layout
-from demur.channel.log import Log, Span
+from demur.channel.log import Log, Span, digest, split
 
 _NEXT_ENTRY = re.compile(rb"\r?\n## MSG-\d+ \| [^|\n]+ \| from: [\w-]+ \| type: [\w-]+ \| thread: ")
 
@@ -27,11 +27,17 @@ class Intent(NamedTuple):
 
 
 def read_intent(layout: Layout) -> Intent | None:
+    """A damaged intent counts as none: its text must be the one entry that its link names."""
     try:
         record = json.loads(disk.read(layout.intent) or b"")
-        return Intent(int(record["offset"]), record["text"].encode(), Link(**record["link"]))
-    except (ValueError, TypeError, KeyError, AttributeError):
+        offset, text = int(record["offset"]), record["text"].encode()
+        link = as_link(json.dumps(record["link"]).encode())
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         return None
+    said = [(entry.number, digest(entry)) for entry, _ in split(text.decode())]
+    if link and offset >= 0 and text.startswith(b"\n## ") and said == [(link.number, link.digest)]:
+        return Intent(offset, text, link)
+    return None
 
 
 def own_remains(log: Log, intent: Intent) -> Span | None:

@@ -17,6 +17,7 @@ from demur.workspace.files import read_text
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff]|^(?:#|//).*)*", re.MULTILINE)
 _NEXT_ROW = re.compile(r"\n(?=[^\s}\]]|[ \t]*\{)")
+_DECODER = json.JSONDecoder()
 
 
 class Row(NamedTuple):
@@ -45,15 +46,31 @@ def read_cases(files: Sequence[Path]) -> tuple[list[Row], list[BadRow]]:
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:
     """Each value with its line, or the error in its place. A row may run over several lines."""
-    decoder, at, line, counted = json.JSONDecoder(), 0, 1, 0
+    at, line, counted = 0, 1, 0
     while (between := _BETWEEN.match(text, at)) and (at := between.end()) < len(text):
         line, counted = line + text.count("\n", counted, at), at
         try:
-            value, at = decoder.raw_decode(text, at)
+            value, at = _value_at(text, at)
         except (ValueError, RecursionError) as error:
             following = _NEXT_ROW.search(text, at)
             value, at = error, following.end() if following else len(text)
         yield line, value
+
+
+def _value_at(text: str, at: int) -> tuple[Any, int]:
+    """The decoder gets only the text that it needs, since each of its errors counts all the lines above."""
+    size = 4096
+    while True:
+        piece, is_all = text[at : at + size], at + size >= len(text)
+        try:
+            value, end = _DECODER.raw_decode(piece)
+        except json.JSONDecodeError as error:
+            if is_all or (error.pos < size // 2 and "Unterminated" not in error.msg):
+                raise
+        else:
+            if is_all or end < size // 2:
+                return value, at + end
+        size *= 4
 
 
 def _case(value: Any) -> EvalCase | str:

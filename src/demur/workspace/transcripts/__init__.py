@@ -14,7 +14,7 @@ from demur.workspace.transcripts.source import FIX, Source, opened
 
 __all__ = ["load_conversation"]
 
-_JSON = re.compile(rb'\{\s*["}]|\[\s*(?:[{\[]|"[^"\n]*"\s*[,\]]|[\d,\s]*\]\s*\Z)')
+_JSON = re.compile(rb'\{\s*["}]|\[\s*+(?:[{\[]|"[^"\n]*"\s*[,\]]|[\d,\s]*\]\s*\Z)')
 
 
 def load_conversation(
