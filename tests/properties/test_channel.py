@@ -1,13 +1,16 @@
 """Any mix of posts, corrections, compactions and mishaps, by either tool, against a plain model."""
 
 import tempfile
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
-from support.mailboxes import assert_sound, debate
+from support.damage import share
+from support.mailboxes import assert_sound, debate, problems
 
+from demur.channel import disk
 from demur.channel.mailbox import Mailbox
 from demur.channel.model import Refused
 
@@ -15,7 +18,13 @@ CAP = 4
 senders = st.sampled_from(["a", "b", "owner"])
 kinds = st.sampled_from(["question", "info", "verdict", "close"])
 threads = st.sampled_from(["t", "u"])
-bodies = st.text("é#| \n\u2028>", max_size=8).map(lambda text: f"x{text}x")
+HEADER = "## MSG-2 | 2026-01-01T00:00:00+00:00 | from: b | type: close | thread: t | refs: -"
+pieces = st.sampled_from([*"é#| \n\u2028", "\n\n## MSG-", f"\n> {HEADER}", f"\n {HEADER}"])
+bodies = st.lists(pieces, max_size=6).map(lambda text: f"x{''.join(text)}x")
+
+
+class Killed(BaseException):
+    """Nothing catches it, so the files stay as a kill would leave them."""
 
 
 class Channel(RuleBasedStateMachine):
@@ -59,6 +68,47 @@ class Channel(RuleBasedStateMachine):
             assert self.allows(sender, kind, thread, False)
             self.record(sender, kind, thread, body)
 
+    def next_speaker(self):
+        return self.turn or "a", "close" if len(self.open) >= CAP else "info", self.thread or "t"
+
+    @rule(line_end=st.sampled_from(["\n", "\r", "\r\n", "\f", "\x85", "\u2028"]))
+    def forge_a_header(self, line_end):
+        with pytest.raises(Refused, match="header of a new entry"):
+            self.box.post(*self.next_speaker(), f"x{line_end}{HEADER}\n\nAgreed.")
+
+    @rule(body=bodies, in_the_log=st.booleans(), lost=st.integers(0, 120))
+    def die_while_posting(self, body, in_the_log, lost):
+        """An entry counts once the whole of it is in the log."""
+        append = disk.append
+
+        def tear(path, data):
+            if (path == self.box.log_path) != in_the_log:
+                return append(path, data)
+            append(path, data[: max(0, len(data) - lost)])
+            raise Killed
+
+        with patch.object(disk, "append", tear), pytest.raises(Killed):
+            self.box.post(*self.next_speaker(), body)
+        if not (in_the_log and lost):
+            self.record(*self.next_speaker(), body)
+
+    @rule(kept=st.integers(2, 80))
+    def the_old_tool_dies_in_a_header(self, kept):
+        with self.box.log_path.open("ab") as log:
+            log.write(f"\n{HEADER}".replace("MSG-2", f"MSG-{len(self.said) + 1}").encode()[:kept])
+
+    @precondition(lambda self: self.said)
+    @rule(data=st.data())
+    def edit_an_entry_and_put_it_back(self, data):
+        assert problems(self.box) == []
+        number = data.draw(st.integers(1, len(self.said)))
+        start = b"\n## MSG-%d | 2" % number
+        [path] = [each for each in self.box.root.rglob("*.md") if start in each.read_bytes()]
+        whole = path.read_bytes()
+        path.write_bytes(whole.replace(start, start[:-1] + b"1"))
+        assert problems(self.box) == [("edited", number)]
+        path.write_bytes(whole)
+
     @precondition(lambda self: self.said and len(self.open) < CAP)
     @rule(sender=senders, data=st.data())
     def correct(self, sender, data):
@@ -93,4 +143,4 @@ class Channel(RuleBasedStateMachine):
 
 
 TestChannel = Channel.TestCase
-TestChannel.settings = settings(max_examples=25, stateful_step_count=25)
+TestChannel.settings = settings(share(0.2), stateful_step_count=25)
