@@ -32,7 +32,8 @@ def transcript(
     case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None
 ) -> Transcript:
     """Every request and reply, but for those still sealed."""
-    return _history(case, store, cwd).transcript()
+    cases = Project(cwd, store=store).store
+    return History(cases.read(cases.find(case))).transcript()
 
 
 def verify(
@@ -107,11 +108,6 @@ async def answer_async(
 
 resume = blocking(resume_async)
 answer = blocking(answer_async)
-
-
-def _history(case: str | None, store: PathLike | None, cwd: PathLike | None) -> History:
-    cases = Project(cwd, store=store).store
-    return History(cases.read(cases.find(case)))
 
 
 def _awaited(history: History, seat: str, turn: str | None) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
@@ -21,6 +20,7 @@ from demur.protocols.review.planning import plan
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
 from demur.seats.seat import MOST_LOOKUPS
+from demur.wording import nearest
 from demur.workspace.files import read_text
 
 if TYPE_CHECKING:
@@ -181,6 +181,6 @@ def rubric_named(name: PathLike | None, cwd: Path) -> Rubric | None:
         return built_in(word)
     path = cwd / name
     if not path.suffix and not path.is_file():
-        near = "".join(f" Did you mean {each}?" for each in get_close_matches(word, BUILT_IN, n=1))
+        near = nearest(word, BUILT_IN)
         raise DemurError(f"there is no rubric {word!r}.{near} Give a file, or one of {', '.join(BUILT_IN)}.")
     return parse_rubric(mask_keys(read_text(path, "rubric file")), path.stem)
