@@ -179,6 +179,7 @@ def test_external_seats_get_each_sealed_request_once(row):
         ran = run([row | PLANTS], "--panel", "a,b", "--panel", "a,c", "--panel", "c", "--requests", "out")
         if ran.code != 4:
             break
+        before = len(asked)
         for path in Path("out").glob("*/*.json"):
             request = json.loads(path.read_text())
             asked.append((request["seat"], request["kind"]))
@@ -189,6 +190,7 @@ def test_external_seats_get_each_sealed_request_once(row):
             path.with_suffix(".reply.json").write_text(json.dumps(reply))
     assert ran.code == 0, ran.err
     assert Counter(asked) == {(seat, kind): 1 for seat in "abc" for kind in ("review", "cross")}
+    assert f"In this run: {len(asked) - before} calls" in ran.out
 
 
 def test_every_row_is_accounted_for_and_the_users_list_stays_empty(row, seats):

@@ -52,6 +52,8 @@ def test_cases_are_answered_round_by_round_until_the_folder_is_empty():
     assert (ran.code, ran.json["recorded"], ran.json["waiting"]) == (4, 4, 1)
     verdicts = {each["case"]: each["verdict"] for each in ran.json["cases"]}
     assert verdicts == {first["case"]: "waiting", second["case"]: "pass"}
+    progress = {line.partition("] ")[2] for line in ran.err.splitlines() if "/2, " in line}
+    assert progress == {f"{case}: {verdict}" for case, verdict in verdicts.items()}
     (page,) = pages()
     assert page.match("b/*-cross.md")
     reply(page, every("agree", "Then copy its rows."))

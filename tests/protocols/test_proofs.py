@@ -14,7 +14,8 @@ from demur.protocols.floor import SeatInfo
 from demur.protocols.outcome import Mark
 from demur.protocols.review.brief import Brief
 from demur.protocols.review.earlier import Earlier, Finding
-from demur.protocols.review.planning import estimate, window
+from demur.protocols.review.estimate import estimate
+from demur.protocols.review.planning import window
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import built_in
 
@@ -310,3 +311,26 @@ def test_prove_is_refused_before_any_call_without_two_states_or_a_sandbox(seat, 
     monkeypatch.setattr("demur.workspace.sandbox.require_sandbox", none)
     ran = demur("review", "--rounds", "0", "--prove")
     assert (ran.code, "no sandbox" in ran.err, seat.requests) == (2, True, [])
+
+
+@pytest.mark.parametrize("raised_again", [False, True])
+def test_a_finding_that_still_fails_keeps_its_alert_until_it_is_dismissed(seat, repo, raised_again):
+    def alerts():
+        (run,) = demur("show", "--format", "sarif").json["runs"]
+        return [each["partialFingerprints"] for each in run["results"]]
+
+    def verdicts():
+        return demur("show").code, demur("list", "--format", "json").json[0]["verdict"]
+
+    first, (alert,) = reviewed("--prove")["case"], alerts()
+    seat.follow(
+        {"proof": writes()}
+        | ({"review": seats.finds(seats.claim(changes.BUG, "pay.py"))} if raised_again else {})
+    )
+    repo.write({"pay.py": f"A = 1\n{changes.AFTER}"})
+    assert [each["rerun"]["result"] for each in reviewed("--prove")["earlier"]] == ["still_there"]
+    assert (alerts(), verdicts()) == ([alert], (1, "fail"))
+    demur("mark", first, "C1", "dismissed")
+    assert verdicts() == (0, "pass")
+    demur("mark", first, "C1", "fixed")
+    assert (verdicts(), demur("verify").code) == ((1, "fail"), 0)

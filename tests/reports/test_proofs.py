@@ -128,3 +128,12 @@ def test_apply_writes_nothing_over_a_file_or_outside_the_project(repo, file, cau
     assert (repo.root / "mine.py").read_text() == "mine\n"
     assert not (repo.root / "tests").exists()
     assert not (repo.root.parent / "out.py").exists()
+
+
+@pytest.mark.parametrize("kind", ["text", "html", "post"])
+@pytest.mark.parametrize(("result", "said"), [("reproduced", False), ("not_reproduced", True)])
+def test_a_debate_is_not_called_theater_beside_a_reproduced_finding(kind, result, said):
+    outcome = review(
+        claims=(claim("C1").model_copy(update={"proof": proof(result)}),), theater=True, rounds=1
+    )
+    assert ("give the debate no weight" in " ".join(drawn(outcome, kind).split())) == said

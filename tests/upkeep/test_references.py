@@ -37,6 +37,10 @@ def named(text, **given):
         ("See `src/app/gone/`", "src/app/gone/"),
         ("See [`docs/setup.md`](docs/setup.md#top)", "docs/setup.md"),
         ("[setup]: docs/setup.md", "docs/setup.md"),
+        ("See [it](docs/first steps.md#top).", "docs/first steps.md"),
+        ('See [it](docs/old notes/a b.md "The title").', "docs/old notes/a b.md"),
+        ('See [it](docs/setup.md "The first steps").', "docs/setup.md"),
+        ("![logo](docs/logo.png =100x20)", "docs/logo.png"),
         ('<img src="docs/logo.png">', "docs/logo.png"),
         ("@docs/rules.md", "@docs/rules.md"),
         ("```sh\npython tools/gone.py\n```", "tools/gone.py"),
@@ -159,3 +163,8 @@ def test_real_briefings_have_their_stale_paths_found_with_few_false_alarms(corpu
     expected = {(row["id"], row["path"]) for row in rows("labels.jsonl") if row["stale"]}
     assert len(found & expected) >= 10
     assert len(found - expected) <= 3
+
+
+def test_a_link_with_a_bare_space_to_a_file_that_exists_is_not_stale():
+    files = FILES | {"docs/first steps.md": "", "docs/v1.2 notes/a b.md": ""}
+    assert named("See [one](docs/first steps.md) and [two](docs/v1.2 notes/a b.md).", files=files) == []

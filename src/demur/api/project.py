@@ -182,6 +182,10 @@ class Sitting:
         outcome = stored(twin) if twin else None
         if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
             return cast(OutcomeT, outcome.model_copy(update={"reused": True}))
+        # A review that a timeout closed cannot be resumed, so its rerun takes the answers that did come.
+        timed_out = outcome and any(each.cause == "timeout" for each in outcome.failures)
+        if twin and timed_out and rules.name == "review":
+            opened = opened.model_copy(update={"lenders": (twin.opened.case,)})
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))
             self._store.remember(fingerprint(opened), record.case)
