@@ -1,0 +1,127 @@
+"""Each limit holds at its number, is refused with a cause and a fix, and is the number that the docs give."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.command_line import demur
+from support.records import asked, case_of
+from support.seats import claim, finds
+
+import demur as library
+from demur.cases import blobs
+from demur.cases.store import Store
+from demur.config.settings import MAX_SEATS
+from demur.errors import DemurError
+from demur.evidence import intake
+from demur.evidence.nesting import MAX_NESTING
+from demur.protocols.fitting import MOST_PARTS
+from demur.protocols.review.replies import MOST_CLAIMS, ReviewReply
+from demur.seats.seat import MAX_REPLY_BYTES
+from demur.workspace.files import MAX_FILE_BYTES
+
+PAGE = Path(__file__).parents[1] / "docs/limits.md"
+PLAN = "Drop the old table, then copy its rows.\n"
+
+
+@pytest.fixture
+def case():
+    return library.review(text=PLAN, seats=["external"], rounds=0).case
+
+
+def test_the_docs_give_the_limits_that_the_code_keeps():
+    rows = re.findall(r"^\| (.+?) \| ([\d,]+)( MB)?[^|]*\|", PAGE.read_text(), re.MULTILINE)
+    assert {what: int(number.replace(",", "")) * (10**6 if mega else 1) for what, number, mega in rows} == {
+        "a subject": intake.LIMIT,
+        "a file, or standard input": MAX_FILE_BYTES,
+        "parts of a subject": MOST_PARTS,
+        "seats on a panel": MAX_SEATS,
+        "a reply": MAX_REPLY_BYTES,
+        "claims in a reply": MOST_CLAIMS,
+        "an entry of a record": blobs.MAX_ENTRY_BYTES,
+        "nesting": MAX_NESTING,
+    }
+
+
+def test_a_file_or_a_subject_over_the_limit_opens_no_case():
+    with Path("plan.md").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    ran = demur("review", "plan.md", "--seat", "external", "--rounds", 0)
+    assert (ran.code, "50 MB" in ran.err) == (2, True)
+    with pytest.raises(DemurError, match=r"over the limit of 50 MB\. Review fewer files"):
+        library.review(text="x" * (intake.LIMIT + 1), seats=["external"], rounds=0)
+    assert library.list_cases() == []
+
+
+def test_a_panel_may_have_twelve_seats_and_no_more():
+    assert len(library.review(text=PLAN, seats=["external"] * MAX_SEATS).waiting) == MAX_SEATS
+    with pytest.raises(DemurError, match=r"13 seats are too many\. Name at most 12"):
+        library.review(text=PLAN, seats=["external"] * (MAX_SEATS + 1))
+
+
+def claims(count):
+    return finds(*(claim("Drop the old table", "stdin", title=f"Fault {each}") for each in range(count)))
+
+
+def nested(levels):
+    return (
+        '{"verdict": "approve", "claims": [], "more": ' + "[" * (levels - 1) + "1" + "]" * (levels - 1) + "}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "problem"),
+    [
+        (" " * (MAX_REPLY_BYTES + 1), "over 4 MB. Give only the JSON object"),
+        (claims(MOST_CLAIMS + 1), "501 are too many; give the 500 most serious"),
+        (nested(MAX_NESTING + 1), "nested too deeply, over 100 levels"),
+        (nested(500_000), "nested too deeply, over 100 levels"),
+    ],
+    ids=["size", "claims", "nesting", "endless nesting"],
+)
+def test_a_reply_over_a_limit_is_refused_and_the_case_still_waits(case, reply, problem):
+    with pytest.raises(DemurError, match=problem):
+        library.answer(case, "external", reply)
+    assert library.show(case).verdict == "waiting"
+
+
+def test_a_reply_at_the_limits_is_taken_whole(case):
+    reply = json.loads(nested(MAX_NESTING)) | claims(MOST_CLAIMS)
+    assert len(library.answer(case, "external", reply).claims) == MOST_CLAIMS
+
+
+def test_a_recorded_reply_may_have_any_number_of_claims():
+    assert len(ReviewReply.model_validate(claims(MOST_CLAIMS + 1)).claims) == MOST_CLAIMS + 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "goal = " + "[" * 102 + "]" * 102,
+        "goal = " + "{a = " * 100_000,
+        "a." * 200_000 + "a = 1",
+        "[" + '"a".' * 200_000 + "a]",
+        "goal = {" + "a." * 200_000 + "a = 1}",
+    ],
+    ids=["lists", "tables", "dotted key", "header", "inline key"],
+)
+def test_a_config_that_nests_too_deeply_is_refused(line):
+    Path("deep.toml").write_text(line)
+    ran = demur("review", "-", "--config", "deep.toml", stdin=PLAN)
+    assert ran.code == 2
+    assert "too deep (over 100 levels) or too long to read. Remove it." in ran.err
+
+
+@pytest.mark.parametrize("long", [{"material": "y" * 20_001}, {"reply_schema": {"enum": ["y" * 99] * 200}}])
+def test_an_entry_over_the_limit_is_not_written_but_one_that_was_still_opens(monkeypatch, long):
+    store = Store(Path("store"))
+    stored = case_of(store, asked("a", material="x" * 20_001))
+    monkeypatch.setattr(blobs, "MAX_ENTRY_BYTES", 20_000)
+    with store.open(stored) as record:
+        record.append(*(asked(seat, material=seat * 15_000) for seat in "bc"))
+        files = {path: path.stat().st_size for path in store.folder(stored).rglob("*")}
+        with pytest.raises(DemurError, match=r"entry of the record would be over .* fewer or smaller files"):
+            record.append(asked("d", material="b" * 15_000).model_copy(update=long))
+    assert {path: path.stat().st_size for path in store.folder(stored).rglob("*")} == files
+    assert [each.seat for each in store.read(stored)[1:]] == ["a", "b", "c"]
