@@ -19,8 +19,8 @@ from demur.cases.chain import RECORD, Scan, line_for, scan
 from demur.cases.entries import Entry, Opened
 from demur.cases.head import head_of, write_head
 from demur.errors import DemurError
-from demur.workspace.files import sync_folder
 from demur.workspace.locks import locked
+from demur.workspace.renaming import sync_folder
 
 LOCK = "lock"
 PATIENCE = 0.1

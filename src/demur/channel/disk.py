@@ -1,11 +1,10 @@
 """Small file operations. `workspace.files` would cost a post more in imports than the post itself takes."""
 
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
-from demur.workspace.renaming import replace_file
+from demur.workspace.renaming import replace_file, sync_folder
 
 
 def read(path: Path) -> bytes | None:
@@ -34,10 +33,5 @@ def replace(path: Path, data: bytes, *, durable: bool = True) -> None:
             file.flush()
             os.fsync(file.fileno())
     replace_file(draft, target)
-    if durable and sys.platform != "win32":
-        with suppress(OSError):  # Not every file system can sync a folder.
-            folder = os.open(target.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+    if durable:
+        sync_folder(target.parent)

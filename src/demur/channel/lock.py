@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from demur.channel import disk
 from demur.channel.layout import Layout
 from demur.channel.model import Refused
+from demur.workspace import locks
 
 LEASE_SECONDS = 30.0
 PATIENCE_SECONDS = 5.0
@@ -24,31 +25,10 @@ class Busy(Refused):
     """Someone else held the lock for as long as we would wait."""
 
 
-if sys.platform == "win32":
-    import msvcrt
-
-    def _enter(gate: int) -> bool:
-        try:
-            msvcrt.locking(gate, msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
-    def _host() -> str:
+def _host() -> str:
+    if sys.platform == "win32":
         return os.environ.get("COMPUTERNAME", "")
-
-else:
-    import fcntl
-
-    def _enter(gate: int) -> bool:
-        try:
-            fcntl.flock(gate, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    def _host() -> str:
-        return os.uname().nodename
+    return os.uname().nodename
 
 
 @contextmanager
@@ -58,7 +38,7 @@ def held(layout: Layout, patience: float | None = None) -> Iterator[None]:
     gate = os.open(layout.side / "gate", os.O_RDWR | os.O_CREAT, 0o666)
     try:
         # A holder of the gate is known to be alive, so a queue behind it is worth a longer wait.
-        while not _enter(gate):
+        while not locks.take(gate, byte=0):
             _pause(layout, began + (LEASE_SECONDS if patience is None else patience))
         # Another machine may not share our gate, so only this machine's signature proves a death.
         signature = f"demur {_host()} {os.fstat(gate).st_ino}\n".encode()

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from demur.wording import nearest
+
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
@@ -62,11 +64,7 @@ class Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            near = "".join(
-                f" Did you mean {each}?" for each in get_close_matches(args[0].lower(), COMMANDS, n=1)
-            )
+            near = nearest(args[0].lower(), COMMANDS)
             ctx.fail(f"there is no command {args[0]!r}.{near}")
         return super().resolve_command(ctx, args)
 

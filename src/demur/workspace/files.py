@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from demur.errors import DemurError
 from demur.evidence.decoding import decode
-from demur.workspace.renaming import replace_file
+from demur.workspace.renaming import replace_file, sync_folder
 
 MAX_FILE_BYTES = 50_000_000
 _SMALL_FILE_BYTES = 65_536
@@ -75,17 +74,6 @@ def stop_if_disk_is_full(error: Exception, purpose: str) -> None:
     # Git's errors come as text.
     if any(words in str(error) for words in _NO_ROOM):
         raise DemurError(f"there is no space left to {purpose}. Free some, in the store and in TMPDIR.")
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a rename durable, on the file systems that can."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
 
 
 def user_config_dir() -> Path:

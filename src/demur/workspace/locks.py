@@ -17,7 +17,7 @@ def locked(path: Path, *, patience: float = float("inf"), byte: int = LOCKED_BYT
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + patience
-        while not _take(descriptor, shared=False, byte=byte):
+        while not take(descriptor, byte=byte):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"{path} is locked")
             time.sleep(0.01)
@@ -31,13 +31,14 @@ def is_locked(path: str | Path) -> bool:
     with suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            return not _take(descriptor, shared=True)
+            return not take(descriptor, shared=True)
         finally:
             os.close(descriptor)
     return False
 
 
-def _take(descriptor: int, *, shared: bool, byte: int = LOCKED_BYTE) -> bool:
+def take(descriptor: int, *, shared: bool = False, byte: int = LOCKED_BYTE) -> bool:
+    """Without waiting. Closing the descriptor gives the lock up."""
     try:
         if sys.platform == "win32":
             import msvcrt

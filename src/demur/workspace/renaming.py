@@ -1,7 +1,9 @@
 """Putting a draft in a file's place. It imports almost nothing, since a post to a channel uses it."""
 
+import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 PAUSES = (0.005, 0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" else ()
@@ -17,3 +19,14 @@ def replace_file(draft: Path, target: Path) -> None:
         else:
             return
     draft.replace(target)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename durable, on the file systems that can."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

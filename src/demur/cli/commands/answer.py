@@ -1,6 +1,5 @@
 """`demur answer`."""
 
-import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -116,6 +115,8 @@ async def _go_on(
     cases: list[str], results: Results, on_done: "Callable[[Done], None]"
 ) -> "list[Outcome | None]":
     """None for a case that could not go on."""
+    import asyncio
+
     from demur.api.batch.jobs import Done
     from demur.api.cases import resume_async
 
