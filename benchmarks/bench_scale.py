@@ -7,6 +7,7 @@ measures only that. Channels are in bench_channel.py.
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -20,7 +21,8 @@ LINES, CASES, RUNS = (5_000, 50_000), (1_000, 10_000), 3
 LINES_IN_FILE = 50
 WORDS = "order total price count amount refund ledger account batch retry limit stock buyer cart".split()  # noqa: SIM905
 
-# A claim for each 500 lines. Every other one misquotes, in words that each file has, until it is asked again.
+# A claim for each 500 lines. Every other one misquotes until it is asked again, and a third of the responses
+# quote what is nowhere, in words that every file has.
 SEAT = r"""
 import json, re, sys
 request = json.load(sys.stdin)
@@ -95,17 +97,20 @@ def change(work, lines):
     return "--config", str(config)
 
 
+def forget():
+    """With no store, a review follows up no earlier one."""
+    shutil.rmtree(".demur", ignore_errors=True)
+
+
 def large_diff(lines):
     with own_machine() as work:
         panel = change(work, lines)
         print(f"a diff of {lines:,} lines in {lines // LINES_IN_FILE:,} files")
-        stores = iter(range(RUNS))
-        # Each run starts with no store, so it follows up no earlier one.
-        aside = lambda: Path(".demur").exists() and Path(".demur").rename(work / str(next(stores))) and None  # noqa: E731
-        outcome = json.loads(row("review", "review", *panel, "--format", "json", before=aside))
+        outcome = json.loads(row("review", "review", *panel, "--format", "json", before=forget))
         assert outcome["complete"]
         assert len(outcome["claims"]) >= 2 * lines // 500
-        row("review, following up", "review", *panel, "--fresh")
+        row("review, following up", "review", *panel, "--fresh", runs=1)
+        row("review --dry-run", "review", *panel, "--dry-run")
         row("show", "show")
         row("show --format html", "show", "--format", "html")
         row("verify", "verify")
@@ -120,7 +125,7 @@ def large_store(cases):
         row("list --format json", "list", "--format", "json")
         row("show", "show")
         row("stats, the first time", "stats", runs=1)
-        row("stats", "stats")
+        row("stats", "stats", runs=1)
         row("review", "review", "plan.md", "--config", str(config), "--fresh")
         row("prune --keep 10", "prune", "--keep", "10", "--yes", runs=1)
 

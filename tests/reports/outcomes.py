@@ -3,6 +3,7 @@
 from demur.evidence.facts import CheckResult, Place
 from demur.evidence.subject import Skipped
 from demur.protocols.outcome import Exchange, Failure, Pending, Transcript, Usage
+from demur.protocols.review import estimate
 from demur.protocols.review import outcome as types
 
 CASE = "20260301-7f3a"
@@ -97,7 +98,7 @@ def saying(text):
         position(text, "maintain", text, evidence="absent", quote=text),
     ]
     skipped = (Skipped(file=text, reason=text),)
-    seat = types.SeatEstimate(seat=text, model=text, lab=text, input_tokens=1, cost=None, most_cost=None)
+    seat = estimate.SeatEstimate(seat=text, model=text, lab=text, input_tokens=1, cost=None, most_cost=None)
     return [
         review(
             "fail",
@@ -117,10 +118,10 @@ def saying(text):
             case=CASE,
             exchanges=(Exchange(turn=text, seat=text, kind="review", system="s", prompt=text, reply=text),),
         ),
-        types.Estimate(
+        estimate.Estimate(
             title=text,
             rubric="code",
-            parts=(types.PartEstimate(files=(text, text), tokens=1),),
+            parts=(estimate.PartEstimate(files=(text, text), tokens=1),),
             skipped=skipped,
             seats=(seat,),
             fewest_calls=1,

@@ -85,6 +85,17 @@ def test_a_finding_stands_under_the_last_line_of_its_quote(at, above):
     assert words(rows[[row.tag for row in rows].index("article") - 1]) == above
 
 
+def test_far_into_a_long_subject_only_files_with_a_claim_are_coloured():
+    texts = {"long.txt": "words\n" * 1000, "plain.py": "return '<b>'\n", "pay.py": "return 1\n"}
+    documents = [Document(path=path, text=text) for path, text in texts.items()]
+    page = page_of(
+        review("fail", claims=(claim(place=place("pay.py", 1, "return 1")),)), "", tuple(documents)
+    )
+    plain, noted = page.root.findall(".//div[@data-new='1']/code")[1:]
+    assert (words(plain), len(plain)) == ("return '<b>'", 0)
+    assert words(noted[0]) == "return"
+
+
 def test_a_finding_in_a_document_stands_at_its_line():
     found = review("fail", claims=(claim(place=place("plan.md", 3, "Ship it.")),))
     page = page_of(found, "", (Document(path="plan.md", text="# Plan\n\nShip it.\nRest.\n"),))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from demur.evidence.facts import FindQuotes, Quote, RunCheck
+from demur.workspace import lookup
 from demur.workspace.checks import CheckSettings
 from demur.workspace.copies import disposable_copy, empty_folder
 from demur.workspace.inquiries import Workspace
@@ -37,6 +38,15 @@ def find(vault, snapshot, *quotes):
 
 def leftovers():
     return list(Path(tempfile.gettempdir()).glob("demur-*"))
+
+
+@pytest.mark.parametrize("largest", [0, lookup.LARGEST_HELD])
+def test_many_absent_quotes_change_nothing_for_those_after_them(vault, snapshot, monkeypatch, largest):
+    monkeypatch.setattr(lookup, "LARGEST_HELD", largest)
+    monkeypatch.setenv("ODD", SECRET)
+    absent = [Quote(text="compute(PRICE)")] * lookup.SEARCHES_BY_GIT
+    quotes = [Quote(text=text) for text in ("PRICE =  compute(1)", SECRET, "beyond the tree")]
+    assert find(vault, snapshot, *absent, *quotes)[-3:] == [("src/shop.py", 2), None, None]
 
 
 def test_quotes_are_found_in_the_frozen_tree_whatever_the_hint(repo, vault, snapshot):

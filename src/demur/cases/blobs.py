@@ -19,6 +19,7 @@ MAX_ENTRY_BYTES = 250_000_000
 """A line and the blobs that it adds. Only writing is limited, so whatever was once stored still opens."""
 REFERENCE = "$blob"
 
+_NESTS = (dict, list)
 _LOOKALIKE = re.compile(r"\$+blob")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -64,12 +65,16 @@ class Blobs:
         return value
 
     def unpack(self, value: Any) -> Any:
+        """Plain values and keys cost no call, since `stats` walks every entry of every case."""
         if isinstance(value, dict):
             if REFERENCE in value:
                 return self._get(value[REFERENCE])
-            return {_unescaped(key): self.unpack(each) for key, each in value.items()}
+            return {
+                _unescaped(key) if "$" in key else key: self.unpack(each) if type(each) in _NESTS else each
+                for key, each in value.items()
+            }
         if isinstance(value, list):
-            return [self.unpack(each) for each in value]
+            return [self.unpack(each) if type(each) in _NESTS else each for each in value]
         return value
 
     def _put(self, text: str, data: bytes) -> str:
@@ -101,4 +106,4 @@ def _escaped(key: str) -> str:
 
 
 def _unescaped(key: str) -> str:
-    return key[1:] if "$" in key and _LOOKALIKE.fullmatch(key) else key
+    return key[1:] if _LOOKALIKE.fullmatch(key) else key

@@ -20,7 +20,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from demur.cases.blobs import BlobError, Blobs
+from demur.cases.blobs import REFERENCE, BlobError, Blobs
 from demur.cases.entries import Entry, Opened
 from demur.cases.head import HEAD, Head, read_head
 from demur.errors import DemurError
@@ -125,7 +125,7 @@ def _read_lines(found: Scan, lines: list[bytes], case: str) -> None:
         else:
             if problem := _misplaced(found, fields, number, expected):
                 found.problems.append(problem)
-            _take_entry(found, fields, number, case)
+            _take_entry(found, fields, number, case, packed=REFERENCE.encode() in line)
         found.hashes.append(fields["hash"])
         expected = fields["n"] + 1
 
@@ -148,9 +148,10 @@ def _misplaced(found: Scan, fields: dict[str, Any], number: int, expected: int) 
     return None
 
 
-def _take_entry(found: Scan, fields: dict[str, Any], number: int, case: str) -> None:
+def _take_entry(found: Scan, fields: dict[str, Any], number: int, case: str, *, packed: bool) -> None:
     try:
-        entry = _entry_type().validate_python(found.blobs.unpack(fields.get("entry")))
+        value = found.blobs.unpack(fields.get("entry")) if packed else fields.get("entry")
+        entry = _entry_type().validate_python(value)
     except BlobError as error:
         found.problems.append(f"entry {number} {error}.")
         return

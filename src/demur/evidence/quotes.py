@@ -7,7 +7,7 @@ file and line only choose among the true occurrences.
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple
 
@@ -46,6 +46,10 @@ class _Reading:
     needles: list[str]
     views: tuple[_View, ...]
     starts_line: bool = False
+
+    @property
+    def longest(self) -> str:
+        return max(self.needles, key=len)
 
     @cached_property
     def rare_word(self) -> str:
@@ -173,18 +177,20 @@ class Locator:
     def _likely(self, rounds: list[list[_Reading]]) -> Iterator[_File]:
         """In order, the files that could hold the quote, so that an absent one has none indexed."""
         numbers: set[int] = set()
-        for reading in chain(*rounds):
-            for markers, _ in reading.views:
-                if markers not in self._sieves:
-                    texts = ("".join(x.text for x in f.lines if x.marker in markers) for f in self._files)
-                    self._sieves[markers] = Sieve(texts, ignored=_REMOVED)
-                numbers.update(self._sieves[markers].holders(max(reading.needles, key=len)))
+        for markers, needle in {(v.markers, each.longest) for each in chain(*rounds) for v in each.views}:
+            if markers not in self._sieves:
+                texts = ("".join([x.text for x in f.lines if x.marker in markers]) for f in self._files)
+                self._sieves[markers] = Sieve(texts, ignored=_REMOVED)
+            numbers.update(self._sieves[markers].holders(needle))
         yield from (self._files[number] for number in sorted(numbers))
 
 
 def locate_in_file(path: str, text: str, quote: Quote) -> Place | None:
     """The quote's place in one file of the repository."""
-    hit = _best([[_whole_file(path, text)]], _readings(quote.text), quote.line)
+    rounds, sieve = _readings(quote.text), Sieve([text], ignored=_REMOVED)
+    if not any(list(sieve.holders(reading.longest)) for reading in chain(*rounds)):
+        return None
+    hit = _best([[_whole_file(path, text)]], rounds, quote.line)
     return hit.place("repository") if hit else None
 
 
@@ -229,7 +235,9 @@ def _best(tiers: Iterable[list[_File]], rounds: list[list[_Reading]], line: int 
     return None
 
 
+@lru_cache(maxsize=1)
 def _readings(quote: str) -> list[list[_Reading]]:
+    """Remembered, since one quote is tried on many files of the repository in turn."""
     inner = unwrapped(quote)
     if not between_elisions(re.sub(r"(?m)^[-+](?![-+])", "", inner)):
         return []

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from pathlib import Path
 from typing import cast
 
@@ -45,6 +45,11 @@ class Workspace:
     origin: Origin | None = None
     """Given only for a case that this machine opened, since any other record could name any path."""
 
+    @cached_property
+    def searched(self) -> dict[str, FrozenTree]:
+        """By tree, so that one reply's quotes profit from what another's have read."""
+        return {}
+
     async def answer(self, inquiry: Inquiry[FactT]) -> FactT:
         return cast(FactT, await _answer(inquiry, self))
 
@@ -56,7 +61,8 @@ async def _answer(inquiry: object, workspace: Workspace) -> Frozen:
 
 @_answer.register
 async def _find_quotes(inquiry: FindQuotes, workspace: Workspace) -> Places:
-    tree = FrozenTree(workspace.vault, inquiry.snapshot, workspace.key_names)
+    fresh = FrozenTree(workspace.vault, inquiry.snapshot, workspace.key_names)
+    tree = workspace.searched.setdefault(inquiry.snapshot.tree, fresh)
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, inquiry.quotes))))
 
 

@@ -4,8 +4,12 @@ Files come from git's objects, never from the disk, so no path or link leads out
 before anything looks at it, so a quote can neither reveal a secret nor confirm a guess at one.
 """
 
+import os
 import re
+import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +24,9 @@ from demur.workspace.vault import Vault
 
 MAX_CANDIDATES = 40
 SEARCH_WORDS = 6
+SEARCHES_BY_GIT = 4
+"""Git reads the whole tree for each search. After this many, a tree that is small enough is read once."""
+LARGEST_HELD = 20_000_000
 
 
 class FrozenTree:
@@ -33,6 +40,7 @@ class FrozenTree:
         self._tree = snapshot.tree
         self._secrets = secret_values(key_names)
         self._texts: dict[str, str | None] = {}
+        self._searches, self._finding = 0, threading.Lock()
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -64,9 +72,11 @@ class FrozenTree:
         return decode(self._vault.read(blob))
 
     def find(self, quote: Quote) -> Place | None:
-        for path in self._candidates(quote):
-            if (text := self.read(path)) and (place := locate_in_file(printable(path), text, quote)):
-                return place.model_copy(update={"within": "repository"})
+        """Threads may share this."""
+        with self._finding:
+            for path in self._candidates(quote):
+                if (text := self.read(path)) and (place := locate_in_file(printable(path), text, quote)):
+                    return place.model_copy(update={"within": "repository"})
         return None
 
     def _candidates(self, quote: Quote) -> Iterator[str]:
@@ -79,8 +89,28 @@ class FrozenTree:
             yield from sorted(alike, key=lambda path: (f"/{path}" != hint, -len(path)))[:MAX_CANDIDATES]
         words = sorted(set(re.findall(r"\w+", quote.text.replace(MARKER, " "))), key=lambda w: (-len(w), w))
         if words:
-            shortlist = self._vault.files_with(self._tree, [word[:200] for word in words[:SEARCH_WORDS]])
-            yield from shortlist[:MAX_CANDIDATES]
+            shortlist = self._files_with([word[:200] for word in words[:SEARCH_WORDS]])[:MAX_CANDIDATES]
+            yield from shortlist[:1]
+            with suppress(GitError):
+                self.read_ahead(shortlist, sys.maxsize if self._largest is None else self._largest)
+            yield from shortlist[1:]
+
+    def _files_with(self, words: Sequence[str]) -> list[str]:
+        self._searches += 1
+        if self._searches <= SEARCHES_BY_GIT or self._held is None:
+            return self._vault.files_with(self._tree, words)
+        wanted = [os.fsencode(word) for word in words]
+        return [path for path, data in self._held.items() if all(map(data.__contains__, wanted))]
+
+    @cached_property
+    def _held(self) -> dict[str, bytes] | None:
+        """The files that git takes for text, in its order. None if they are too large to keep."""
+        with suppress(GitError):
+            if sum(self._vault.sizes(self.files.values()).values()) <= LARGEST_HELD:
+                read = dict(self._vault.read_each(set(self.files.values()), LARGEST_HELD))
+                texts = {blob: data for blob, data in read.items() if b"\0" not in data[:8000]}
+                return {path: texts[blob] for path, blob in self.files.items() if blob in texts}
+        return None
 
 
 def read_frozen(vault: Path, snapshot: Snapshot, path: str) -> str | None:

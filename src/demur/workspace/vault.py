@@ -126,10 +126,13 @@ class Vault:
     def read(self, blob: str) -> bytes:
         return self.output("cat-file", "blob", blob)
 
+    def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{b}\n" for b in blobs).encode())
+        return {blob: int(size) for blob, size in re.findall(r"(\w+) blob (\d+)", listing)}
+
     def read_each(self, blobs: Iterable[str], max_bytes: int) -> Iterator[tuple[str, bytes]]:
         """The blobs of at most this size, fetched in batches that bound the memory in use."""
-        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{b}\n" for b in blobs).encode())
-        sizes = {blob: int(size) for blob, size in re.findall(r"(\w+) blob (\d+)", listing)}
+        sizes = self.sizes(blobs)
         wanted = [blob for blob, size in sizes.items() if size <= max_bytes]
         for start in range(0, len(wanted), BATCH):
             batch = wanted[start : start + BATCH]

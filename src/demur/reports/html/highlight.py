@@ -6,7 +6,7 @@ from html import escape
 from posixpath import basename, splitext
 
 from pygments.lexer import Lexer  # type: ignore[import-untyped]
-from pygments.lexers import find_lexer_class_for_filename  # type: ignore[import-untyped]
+from pygments.lexers import find_lexer_class, find_lexer_class_for_filename, get_all_lexers  # type: ignore[import-untyped]
 from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String  # type: ignore[import-untyped]
 
 from demur.reports.text import plain
@@ -66,5 +66,8 @@ def _class_of(kind: tuple[str, ...]) -> str:
 
 @cache
 def _lexer(file: str) -> Lexer | None:
-    found = find_lexer_class_for_filename(file)
+    # Asking by file name compiles every lexer's patterns, so it is kept for when the suffix leaves doubt.
+    pattern = f"*{splitext(file)[1]}"
+    names = [name for name, _, patterns, _ in get_all_lexers(plugins=False) if pattern in patterns]
+    found = find_lexer_class(names[0]) if len(names) == 1 else find_lexer_class_for_filename(file)
     return found(stripnl=False) if found else None

@@ -50,7 +50,8 @@ def annotated(subject: Subject | None, notes: Sequence[Note] = ()) -> tuple[str,
     changes = parse_diff(subject.diff) if subject.diff else []
     noted = {note.place.file for note in notes if note.place}
     files, lines = [], 0
-    for each in (*changes, *subject.documents):
+    shown: list[FileChange | Document] = [*changes, *subject.documents]
+    for each in shown:
         paint = highlighted if lines < COLOURED_LINES or each.path in noted else uncoloured
         files.append(_document(each, paint) if isinstance(each, Document) else _changed(each, paint))
         lines += len(files[-1].rows)
