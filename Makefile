@@ -3,16 +3,23 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 ARGS ?= examples/refunds.diff
+LOCKED := --quiet --require-hashes --no-deps -r
 
 .PHONY: setup review test test-integration lint bench lock
 
 setup: $(READY)
 
-# Compiling every installed module would take most of the time, and few of them are ever imported.
+# uv is several times faster than pip, but does not read pip's settings. So pip does the work where it has been
+# given an index of its own, and wherever uv fails. Both check the same hashes.
 $(READY): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "demur needs Python 3.11 or newer. Run: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --no-compile --require-hashes --no-deps -r requirements.lock
+	@sed -n '/^uv==/,/[^\\]$$/p' requirements.lock > $(VENV)/uv.txt
+	@echo "Installing requirements.lock"
+	@! $(BIN)/python -m pip config list | grep -Eq '\.(index-url|no-index)=' \
+		&& $(BIN)/python -m pip install --only-binary :all: $(LOCKED) $(VENV)/uv.txt \
+		&& $(BIN)/uv pip install --python $(BIN)/python $(LOCKED) requirements.lock \
+		|| $(BIN)/python -m pip install --no-compile $(LOCKED) requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
@@ -36,9 +43,9 @@ bench: $(READY)
 	$(BIN)/python -m compileall -q src
 	@for benchmark in benchmarks/bench_*.py; do $(BIN)/python $$benchmark || exit; done
 
-# Needs uv. action.lock is the part of requirements.lock that a review can use.
+# action.lock is the part of requirements.lock that a review can use.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev --generate-hashes \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev --generate-hashes \
 		--no-header --no-annotate pyproject.toml -o requirements.lock
-	uv pip compile --quiet --universal --python-version 3.11 --extra google --extra local --group build \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra google --extra local --group build \
 		--generate-hashes --no-header --no-annotate --constraints requirements.lock pyproject.toml -o action.lock

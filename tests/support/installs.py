@@ -13,7 +13,7 @@ from demur.workspace.locks import locked
 
 TOP = Path(__file__).resolve().parents[2]
 CACHE = TOP / ".cache" / "installs"
-INSTALLERS = ("uv==0.13.15", "pipx")
+INSTALLERS = ("uv", "pipx")
 NETWORK = ("pip_", "uv_", "ssl_cert_", "requests_ca_", "curl_ca_", "http_proxy", "https_proxy", "no_proxy")
 NETWORK += ("conda_ssl_", "mamba_ssl_")
 # Read on import, before the `home` fixture empties the environment.
