@@ -1,7 +1,8 @@
 """Whether time and memory grow in line with the work: a diff, and a store, each at two sizes.
 
 Figures are for whole commands, with git and the seats, which answer at once. `diff` or `store` as an argument
-measures only that. Channels are in bench_channel.py.
+measures only that. Channels are in bench_channel.py. A child starts with this process's peak of memory, so no
+figure is below that.
 """
 
 import json

@@ -50,6 +50,7 @@ class _Round:
         self._first_reply = min(self._answered, default=float("inf"))
         self._early = [each for n, each in self._asked.items() if n < self._first_reply]
         self._words: dict[int, list[set[str]]] = {}
+        self._innocent: dict[tuple[int, frozenset[str]], bool] = {}
 
     def problems(self) -> Iterator[str]:
         kinds = {each.kind for each in self._early}
@@ -86,11 +87,18 @@ class _Round:
         for source, answered in earlier.items():
             if answered.seat != asked.seat:
                 for forms in self._words_of(source):
-                    if _holds(sent, forms) and not any(
-                        _holds(text, forms) for text in (said, self._common_text, self._shown(source))
+                    if _holds(sent, forms) and not (
+                        _holds(said, forms) or self._was_shown(source, frozenset(forms))
                     ):
                         return source
         return None
+
+    def _was_shown(self, source: int, forms: frozenset[str]) -> bool:
+        """Remembered, since the material is long and every later request may ask again."""
+        if (source, forms) not in self._innocent:
+            shown = _holds(self._common_text, forms) or _holds(self._shown(source), forms)
+            self._innocent[source, forms] = shown
+        return self._innocent[source, forms]
 
     def _shown(self, source: int) -> str:
         """The material of the request that this reply answers, from which it may have quoted."""
@@ -130,5 +138,5 @@ def _joined(texts: Iterable[str]) -> str:
     return "\n".join(map(squeezed, texts))
 
 
-def _holds(text: str, forms: set[str]) -> bool:
+def _holds(text: str, forms: Iterable[str]) -> bool:
     return any(form in text for form in forms)

@@ -58,6 +58,8 @@ def command(
             say("Nothing was removed.")
             return 0
     if not dry_run:
+        if len(gone) > MOST_NAMED:
+            say(f"demur: removing {len(gone):,} cases. It is safe to interrupt this, and run it again.")
         gone, size = prune(store, choice)
         in_use = {each.summary.case for each in choice.going} - {each.summary.case for each in gone}
         choice.spared.update(dict.fromkeys(sorted(in_use), "in use"))
