@@ -44,6 +44,7 @@ def test_the_docs_give_the_limits_that_the_code_keeps():
     }
 
 
+@pytest.mark.integration
 def test_a_file_or_a_subject_over_the_limit_opens_no_case():
     with Path("plan.md").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
@@ -86,6 +87,7 @@ def test_a_reply_over_a_limit_is_refused_and_the_case_still_waits(case, reply, p
     assert library.show(case).verdict == "waiting"
 
 
+@pytest.mark.integration
 def test_a_reply_at_the_limits_is_taken_whole(case):
     reply = json.loads(nested(MAX_NESTING)) | claims(MOST_CLAIMS)
     assert len(library.answer(case, "external", reply).claims) == MOST_CLAIMS
