@@ -44,7 +44,7 @@ SIGINT, SIGTERM and SIGHUP end every seat and check, and give 130.
 | `TERM=dumb` | Progress as plain lines, as in a pipe. |
 | `DEMUR_DEBUG` | Print the traceback of a fault in demur. |
 
-`demur --version` prints the version. [Setup](setup.md#tab-completion) has tab completion for bash, zsh and fish.
+`demur --version` prints the version. [Setup](setup.md#tab-completion) has tab completion.
 """
 SHARED = ("config", "store", "form", "output")
 

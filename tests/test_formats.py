@@ -14,12 +14,12 @@ from support.command_line import demur as run
 import demur
 from demur.api.cases import transcript
 from demur.api.reuse import made_here
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.config.loading import load_config
 from demur.measure.evaluation.reading import read_cases
 from demur.protocols import registry
 from demur.reports.render import render
-from demur.workspace.files import user_state_dir
+from demur.workspace.system.files import user_state_dir
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OUTCOMES = json.loads((FIXTURES / "record-format-1/outcomes.json").read_text())

@@ -10,8 +10,8 @@ from support.records import asked, case_of
 from support.seats import claim, finds
 
 import demur as library
-from demur.cases import blobs
-from demur.cases.store import Store
+from demur.cases.records import blobs
+from demur.cases.records.store import Store
 from demur.config.settings import MAX_SEATS
 from demur.errors import DemurError
 from demur.evidence import intake
@@ -19,7 +19,7 @@ from demur.evidence.nesting import MAX_NESTING
 from demur.protocols.fitting import MOST_PARTS
 from demur.protocols.review.replies import MOST_CLAIMS, ReviewReply
 from demur.seats.seat import MAX_REPLY_BYTES
-from demur.workspace.files import MAX_FILE_BYTES
+from demur.workspace.system.files import MAX_FILE_BYTES
 
 PAGE = Path(__file__).parents[1] / "docs/limits.md"
 PLAN = "Drop the old table, then copy its rows.\n"

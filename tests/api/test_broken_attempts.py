@@ -7,8 +7,8 @@ from support.model_server import ModelServer, Reply
 from support.seats import APPROVE, served, write_config
 
 import demur
-from demur.cases.history import History
-from demur.cases.store import Store
+from demur.cases.records.history import History
+from demur.cases.records.store import Store
 
 CUT = Reply(APPROVE, cut=True)
 WHOLE = Reply(APPROVE, output_tokens=100)
@@ -29,7 +29,7 @@ BUSY = Reply(status=503)
 def test_each_attempt_that_broke_off_is_charged_at_its_worst(
     replies, max_cost, calls, spent, verdict, monkeypatch
 ):
-    monkeypatch.setattr("demur.seats.wire.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.apis.wire.FIRST_PAUSE", 0)
     left = iter(replies)
     with ModelServer(lambda _: next(left)) as server:
         a_dollar_at_worst = {"price": {"input": 0, "output": 1000}, "max_output_tokens": 1000}

@@ -9,7 +9,7 @@ from support.seats import served
 
 import demur
 from demur.api.project import Project, Terms
-from demur.cases.entries import Opened
+from demur.cases.records.entries import Opened
 from demur.evidence.frozen import Frozen
 from demur.protocols.floor import Turn
 from demur.seats.seat import SeatSettings
@@ -76,7 +76,7 @@ def test_only_a_turn_that_opts_in_streams_to_a_listener_outside_the_seal(project
 
 
 def test_a_cut_stream_is_a_failed_turn_and_none_of_it_is_recorded(project, monkeypatch):
-    monkeypatch.setattr("demur.seats.wire.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.apis.wire.FIRST_PAUSE", 0)
     heard = []
     with ModelServer(lambda _: Reply({"text": "Ship it."}, cut=True)) as server:
         reply, history = speak(served(server, "a"), heard.append)

@@ -10,7 +10,7 @@ from support.command_line import demur
 
 from demur.api.batch.temporal.posting import posted
 from demur.api.batch.temporal.sharing import SharedBudget
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.errors import DemurError
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Price, SeatError, SeatSettings

@@ -19,8 +19,8 @@ from demur.channel.mailbox import Mailbox
 from demur.channel.mirror import delivery, ledger
 from demur.channel.mirror.wording import plain
 from demur.errors import DemurError
-from demur.workspace.files import user_state_dir
-from demur.workspace.locks import is_locked
+from demur.workspace.system.files import user_state_dir
+from demur.workspace.system.locks import is_locked
 
 TOKEN = "t0ken4theWebhook9x"
 

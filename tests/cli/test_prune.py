@@ -10,9 +10,9 @@ from support.seats import APPROVE, claim, finds
 
 import demur as library
 from demur.api.pruning import choose, prune
-from demur.cases.entries import Closed, Marked
-from demur.cases.store import Store
-from demur.workspace.vault import Vault
+from demur.cases.records.entries import Closed, Marked
+from demur.cases.records.store import Store
+from demur.workspace.trees.vault import Vault
 
 DAY = 24 * 3600
 CLOSED = Closed(outcome={"verdict": "pass"})
@@ -49,7 +49,7 @@ def test_nothing_goes_without_a_yes(store):
     refused = demur("prune")
     assert (refused.code, "Add --yes" in refused.err) == (2, True)
     assert "--older-than 'soon' names no day" in demur("prune", "--older-than", "soon", "--yes").err
-    with patch("demur.cli.offer.can_ask", return_value=True):
+    with patch("demur.cli.dialogue.offer.can_ask", return_value=True):
         assert "Nothing was removed" in demur("prune", stdin="\n").err
         assert left(store) == [case]
         assert "Removed 1 of 1 case" in demur("prune", stdin="y\n").out

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from demur.config.loading import load_config
-from demur.workspace.files import user_config_dir
+from demur.workspace.system.files import user_config_dir
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from support.command_line import demur
 from support.trials import CheckedReview, Trim
 
 from demur.api import reuse
-from demur.cases.chain import line_for
-from demur.workspace.signing import sign
+from demur.cases.records.chain import line_for
+from demur.workspace.system.signing import sign
 
 
 def rewrite(trial, change):

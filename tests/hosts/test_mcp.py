@@ -16,7 +16,7 @@ from support.changes import AFTER, BEFORE, BUG, GUARD
 from support.command_line import PATIENCE, demur, eventually, is_running, records, started
 from support.seats import APPROVE, CommandSeat, allowed, claim, does, every, finds, write_config
 
-from demur.reports.brief import paged
+from demur.reports.formats.brief import paged
 
 pytestmark = pytest.mark.anyio
 FENCED = re.compile(r"^<(data-\w+)>\n(.*)\n</\1>$", re.DOTALL | re.MULTILINE)

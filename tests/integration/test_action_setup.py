@@ -9,7 +9,7 @@ import pytest
 import yaml
 from support.action import ACTION, EXAMPLES, TOP, run_step
 
-from demur.workspace.locks import locked
+from demur.workspace.system.locks import locked
 
 pytestmark = pytest.mark.integration
 CACHE = TOP / ".cache" / "actionlint"

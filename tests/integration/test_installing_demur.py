@@ -14,7 +14,7 @@ from support.installs import CACHE, REAL, TOP, Release, installers, online, run
 from support.model_server import ModelServer
 from support.seats import CommandSeat, claim, every, finds, scripted, served, write_config
 
-from demur.workspace.locks import locked
+from demur.workspace.system.locks import locked
 
 pytestmark = pytest.mark.integration
 PROJECT = tomllib.loads((TOP / "pyproject.toml").read_text())["project"]

@@ -11,11 +11,11 @@ from support.sandboxes import bubblewrap  # noqa: F401
 from support.seats import CommandSeat, claim, every, finds, write_config
 
 from demur.evidence.proofs import HowTestsRun, RunProof
-from demur.workspace import proving
-from demur.workspace.checks import CheckSettings
-from demur.workspace.freeze import Selection, freeze
 from demur.workspace.inquiries import Workspace
+from demur.workspace.running import proving
+from demur.workspace.running.checks import CheckSettings
 from demur.workspace.sandbox import Limits, run_sandboxed
+from demur.workspace.subjects.freeze import Selection, freeze
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("bubblewrap")]
 

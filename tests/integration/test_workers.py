@@ -17,8 +17,8 @@ from support.model_server import ModelServer, Reply
 from support.seats import CommandSeat, claim, does, every, finds, reply_to, served, write_config
 from support.temporal import find_temporal, temporal_server, worker
 
-from demur.cases.history import History
-from demur.cases.store import Store
+from demur.cases.records.history import History
+from demur.cases.records.store import Store
 
 pytestmark = pytest.mark.integration
 

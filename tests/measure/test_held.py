@@ -8,7 +8,7 @@ from support.command_line import demur, records
 from support.model_server import ModelServer, Reply
 from support.seats import APPROVE, claim, every, finds, scripted, served, write_config
 
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.measure.evaluation.cases import EvalCase
 from demur.measure.evaluation.held import held_from
 

@@ -7,8 +7,8 @@ from support.command_line import demur as command
 from support.records import asked, case_of
 
 import demur
-from demur.cases.entries import Answered, Closed, Failed
-from demur.cases.store import Store
+from demur.cases.records.entries import Answered, Closed, Failed
+from demur.cases.records.store import Store
 from demur.protocols.review.outcome import Claim, Opinion, Position, Review
 from demur.seats.seat import Answer
 
@@ -158,7 +158,7 @@ def test_the_tables_fit_80_columns_and_give_intervals_once_there_are_enough(stor
 
 
 def test_a_large_store_is_read_once_yet_marks_and_damage_are_still_seen(store, home, monkeypatch):
-    monkeypatch.setattr("demur.measure.remembered.FEWEST", 2)
+    monkeypatch.setattr("demur.measure.stats.remembered.FEWEST", 2)
     marked, damaged, _ = (held(store, raised("C1", "a", "confirmed")) for _ in range(3))
     before = demur.stats()
     with monkeypatch.context() as patch:

@@ -7,13 +7,13 @@ from support.command_line import demur as command
 from support.records import asked, case_of, opened
 
 import demur
-from demur.cases.entries import Closed
-from demur.cases.store import Store
+from demur.cases.records.entries import Closed
+from demur.cases.records.store import Store
 from demur.evidence.facts import Place
-from demur.measure.periods import first_day
 from demur.measure.shares import share
+from demur.measure.stats.periods import first_day
 from demur.protocols.counter_read.outcome import CounterRead, Objection
-from demur.reports.stats import percent
+from demur.reports.summaries.stats import percent
 
 PLACE = Place(file="plan.md", line=1, end_line=1, excerpt="Ship it.")
 
@@ -25,7 +25,7 @@ def store():
 
 def begun(store, *entries, day="2026-03-04"):
     case = store.new_case()
-    with store.open(case) as record, patch("demur.cases.record.datetime") as clock:
+    with store.open(case) as record, patch("demur.cases.records.record.datetime") as clock:
         clock.now.return_value = datetime.fromisoformat(f"{day}T23:59:59Z")
         record.append(opened(case).model_copy(update={"protocol": "counter-read"}), *entries)
     return case
@@ -119,7 +119,7 @@ def test_since_keeps_its_own_day_and_drops_older_cases_whatever_their_state(stor
 
 
 def test_since_counts_back_from_today_in_utc():
-    with patch("demur.measure.periods.datetime", type("Clock", (datetime,), {})) as clock:
+    with patch("demur.measure.stats.periods.datetime", type("Clock", (datetime,), {})) as clock:
         clock.now = lambda zone: datetime(2026, 3, 15, tzinfo=UTC)
         assert [first_day(each).day for each in ("3d", "2W", " 1 week ago")] == [12, 1, 8]
     assert first_day(datetime(2026, 3, 2, 1, tzinfo=timezone(timedelta(hours=9)))) == date(2026, 3, 1)

@@ -8,9 +8,9 @@ from itertools import pairwise
 import demur
 from demur.api.cases import transcript
 from demur.api.page import background
-from demur.cases.entries import Answered, Asked, Failed
 from demur.cases.floor import Replay
-from demur.cases.history import History
+from demur.cases.records.entries import Answered, Asked, Failed
+from demur.cases.records.history import History
 from demur.cases.running import look, play
 from demur.evidence.facts import Place
 from demur.evidence.frozen import Frozen

@@ -5,7 +5,7 @@ from itertools import count
 from support.changes import AFTER, BEFORE
 
 from demur.evidence.subject import Skipped
-from demur.workspace.freeze import Selection, freeze
+from demur.workspace.subjects.freeze import Selection, freeze
 
 from .protocol_replies import ELSEWHERE, RULES, STEPS
 

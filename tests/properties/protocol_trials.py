@@ -11,12 +11,12 @@ from unittest.mock import patch
 import demur
 from demur.api.cases import answer_async, transcript
 from demur.api.project import Project, Terms
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.errors import DemurError
 from demur.evidence.parts import estimate_tokens
 from demur.protocols.registry import rules_of
 from demur.seats.seat import IT_SAID, Answer, Price, Seat, SeatError, SeatSettings
-from demur.workspace.checks import CheckSettings
+from demur.workspace.running.checks import CheckSettings
 
 from .protocol_replies import FAILURES, Speaker, Temper
 

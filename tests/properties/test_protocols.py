@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
-from demur.cases.entries import Answered
+from demur.cases.records.entries import Answered
 from demur.evidence.conversation import Conversation, Message
 from demur.evidence.facts import Origin
 from demur.protocols.debate.brief import MOST_STEERS, MOST_TURNS, Source
@@ -23,7 +23,7 @@ from demur.protocols.post.entry import ADDED, body_of
 from demur.protocols.registry import OUTCOMES, rules_of
 from demur.protocols.review.rubrics import pick
 from demur.reports.render import render
-from demur.workspace.instructions import read_instructions
+from demur.workspace.subjects.instructions import read_instructions
 
 from .protocol_invariants import checks_are_run_once_and_believed, hold_all, nothing_of_the_users_changes
 from .protocol_project import UsersProject

@@ -6,11 +6,11 @@ import pytest
 from support.command_line import demur
 
 from demur.api.reuse import signed
-from demur.cases.entries import Closed, Opened
-from demur.cases.store import Store
+from demur.cases.records.entries import Closed, Opened
+from demur.cases.records.store import Store
 from demur.hosts.handover import handover
 from demur.protocols.review.outcome import Followed, Proof, Rerun
-from demur.reports import brief, pull_review
+from demur.reports.formats import brief, pull_review
 from demur.reports.render import render
 
 from .outcomes import claim, position, review

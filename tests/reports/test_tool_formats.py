@@ -18,9 +18,9 @@ from demur.protocols.debate import outcome as debate
 from demur.protocols.outcome import Failure, Mark
 from demur.protocols.post.outcome import Post
 from demur.protocols.review.outcome import Coverage
-from demur.reports import sarif
-from demur.reports.fingerprints import fingerprints
-from demur.reports.remarks import of_audit
+from demur.reports.formats import sarif
+from demur.reports.formats.fingerprints import fingerprints
+from demur.reports.formats.remarks import of_audit
 from demur.reports.render import render
 from demur.upkeep.audit.results import Audit, Finding, Kind, ProjectAudit
 

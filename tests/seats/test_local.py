@@ -12,8 +12,8 @@ import pytest
 from support.model_server import ModelServer
 
 from demur.errors import DemurError
+from demur.seats.embedded.local import bounded
 from demur.seats.kinds import build_seat
-from demur.seats.local import bounded
 from demur.seats.seat import Request, SeatError, SeatSettings
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache"

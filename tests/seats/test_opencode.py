@@ -146,7 +146,7 @@ def test_a_banner_and_exit_0_is_no_answer(monkeypatch):
 def retrying(home, monkeypatch, script):
     log = home / ".local/share/opencode/log/opencode.log"
     log.parent.mkdir(parents=True)
-    monkeypatch.setattr("demur.seats.opencode.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("demur.seats.agents.opencode.POLL_SECONDS", 0.02)
     StandIn("opencode", monkeypatch).path.write_text(RETRIES.replace("LOG", str(log)) + script)
 
 
@@ -159,7 +159,7 @@ def retrying(home, monkeypatch, script):
     ],
 )
 def test_it_is_stopped_when_it_keeps_failing_or_waits_long(script, pause, cause, words, home, monkeypatch):
-    monkeypatch.setattr("demur.seats.opencode.LONGEST_PAUSE", pause)
+    monkeypatch.setattr("demur.seats.agents.opencode.LONGEST_PAUSE", pause)
     retrying(home, monkeypatch, f"{script}; exec sleep 60")
     with pytest.raises(SeatError, match=words) as raised:
         ask("opencode")

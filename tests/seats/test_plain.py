@@ -6,11 +6,11 @@ import pytest
 from pydantic_ai._special_tokens import _LITERAL_TOKEN_TAILS
 from support.model_server import ModelServer, Reply
 
-from demur.seats.dialects import Dialect
-from demur.seats.endpoint import Endpoint
-from demur.seats.hosted import PLAIN, _said
+from demur.seats.apis.dialects import Dialect
+from demur.seats.apis.endpoint import Endpoint
+from demur.seats.apis.hosted import PLAIN, _said
+from demur.seats.apis.plain import PlainChat, Said
 from demur.seats.kinds import build_seat
-from demur.seats.plain import PlainChat, Said
 from demur.seats.seat import Request, SeatSettings
 
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.command_line import demur
 
-from demur.seats.weights import MODELS, cached_path
+from demur.seats.embedded.weights import MODELS, cached_path
 
 KEY = "a-made-up-key-0123456789"
 

@@ -10,9 +10,9 @@ from support.command_line import PATIENCE, demur, records, started
 
 from demur.config.loading import load_config
 from demur.config.writing import save_panel
+from demur.seats.apis.endpoint import Endpoint, ollama_address
+from demur.seats.apis.listings import listed_price
 from demur.seats.discovery import USUAL_MODELS
-from demur.seats.endpoint import Endpoint, ollama_address
-from demur.seats.listings import listed_price
 from demur.seats.seat import SeatSettings
 
 KEY = "a-made-up-key-0123456789"

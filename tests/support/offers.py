@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from demur.api.reuse import signed
-from demur.cases.entries import Closed, Opened
-from demur.cases.store import Store
+from demur.cases.records.entries import Closed, Opened
+from demur.cases.records.store import Store
 from demur.evidence.edits import Edit, place
 from demur.protocols.trim.outcome import Proposal, Trim
-from demur.workspace.instructions import read_instructions
+from demur.workspace.subjects.instructions import read_instructions
 
 
 def proposal(instructions, name, /, status="accepted", edit=None, **draft):

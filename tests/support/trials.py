@@ -11,7 +11,7 @@ from collections import Counter
 
 import demur as library
 from demur.api.parties import speak
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.channel import refs
 from demur.channel.mailbox import Mailbox
 from demur.errors import DemurError, Stopped

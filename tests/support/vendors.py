@@ -13,7 +13,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from demur.workspace.locks import locked
+from demur.workspace.system.locks import locked
 
 PACKAGES = {
     "claude": "@anthropic-ai/claude-code@2.1.358",

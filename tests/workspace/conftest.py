@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.workspace.freeze import Selection, freeze
+from demur.workspace.subjects.freeze import Selection, freeze
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from demur.workspace.browsing import LARGEST_FILE, LEAST_ROOM, Browser
-from demur.workspace.freeze import Selection, freeze
+from demur.workspace.subjects.freeze import Selection, freeze
+from demur.workspace.trees.browsing import LARGEST_FILE, LEAST_ROOM, Browser
 
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -67,5 +67,5 @@ def test_a_result_fits_its_room_and_says_that_there_is_more(browser, room):
 
 
 def test_a_search_that_runs_out_of_time_says_so(browser, monkeypatch):
-    monkeypatch.setattr("demur.workspace.browsing.SEARCH_SECONDS", 0)
+    monkeypatch.setattr("demur.workspace.trees.browsing.SEARCH_SECONDS", 0)
     assert "ran out of time" in search(browser, "two")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.workspace import extras
+from demur.workspace.system import extras
 
 TOP = Path(__file__).resolve().parents[2]
 METADATA = """Name: demur

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from demur.evidence.facts import FindQuotes, Quote, RunCheck
-from demur.workspace import lookup
-from demur.workspace.checks import CheckSettings
-from demur.workspace.copies import disposable_copy, empty_folder
 from demur.workspace.inquiries import Workspace
+from demur.workspace.running.checks import CheckSettings
+from demur.workspace.running.copies import disposable_copy, empty_folder
+from demur.workspace.trees import lookup
 
 SECRET = "q7Zr" + "81xKw0pLm"
 
@@ -138,7 +138,7 @@ def test_a_copy_goes_when_it_is_cancelled_while_being_made(vault, snapshot):
 
 def test_a_dead_owners_folder_is_swept_and_a_live_ones_is_not():
     script = (
-        "import asyncio, os\nfrom demur.workspace.copies import empty_folder\n"
+        "import asyncio, os\nfrom demur.workspace.running.copies import empty_folder\n"
         "async def die():\n async with empty_folder(): os._exit(0)\nasyncio.run(die())"
     )
 

@@ -1,7 +1,7 @@
 import pytest
 
 from demur.errors import DemurError
-from demur.workspace.instructions import read_instructions
+from demur.workspace.subjects.instructions import read_instructions
 
 
 def paths(repo, file=None):

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from demur.errors import DemurError
-from demur.workspace.environment import scrubbed, secret_values
-from demur.workspace.files import read_text, user_config_dir, write_atomically
+from demur.workspace.system.environment import scrubbed, secret_values
+from demur.workspace.system.files import read_text, user_config_dir, write_atomically
 
 VALUE = "q7Zr" + "81xKw0pLm"
 

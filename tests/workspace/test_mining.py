@@ -5,7 +5,7 @@ import pytest
 from support.command_line import demur
 from support.repos import Repo
 
-from demur.api.mining import MINED, mine
+from demur.api.evaluation.mining import MINED, mine
 from demur.errors import DemurError
 from demur.measure.evaluation.reading import read_cases
 from demur.workspace.mining.code import is_code_file

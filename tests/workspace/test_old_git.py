@@ -1,7 +1,7 @@
 import pytest
 
-from demur.workspace.git import GitError
-from demur.workspace.repository import Repository
+from demur.workspace.trees.git import GitError
+from demur.workspace.trees.repository import Repository
 
 OLD_GIT = """#!/bin/sh
 if [ "$1" = --version ]; then echo "git version 2.30.2"; else echo "$2"; fi

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.workspace import processes, renaming, windows
+from demur.workspace.system import processes, renaming, windows
 
 SCHEMA = '{"pattern": "^a|b&c%PATH%"}\nmore'
 LAUNCHES = {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from demur.evidence.edits import Edit, overlaps, patch, place
 from demur.evidence.instructions import Offer, Offered
 from demur.workspace.applying import plan, written
-from demur.workspace.instructions import digest, read_instructions
+from demur.workspace.subjects.instructions import digest, read_instructions
 
 KEY = "ghp_" + "a1B2" * 9
 LINES = st.sampled_from(["", "", " ", "rule {}.", "- é {}. ", "-- a/{}.", "\\ {}.\f", "{}. " + KEY])

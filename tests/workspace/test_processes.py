@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.workspace.processes import TAIL_BYTES, CannotStart, run
+from demur.workspace.system.processes import TAIL_BYTES, CannotStart, run
 
 FAMILY = "sleep 60 & echo $$ $! > draft; read a b < draft; echo $a $b > pids; "
 
@@ -113,7 +113,7 @@ def test_cancelling_while_the_child_is_still_starting_kills_its_grandchildren(mo
 
 def test_children_die_when_demur_is_killed():
     script = (
-        "import asyncio, os, pathlib, sys; from demur.workspace.processes import run;"
+        "import asyncio, os, pathlib, sys; from demur.workspace.system.processes import run;"
         "asyncio.run(run(['sh', '-c', sys.argv[1]], cwd=pathlib.Path(), env=os.environ))"
     )
     with subprocess.Popen([sys.executable, "-c", script, "cat; " + FAMILY + "wait"]) as demur:

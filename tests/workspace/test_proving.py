@@ -11,7 +11,7 @@ import pytest
 from demur.errors import DemurError
 from demur.evidence.proofs import HowTestsRun, RunProof
 from demur.workspace.inquiries import Workspace
-from demur.workspace.starting import obstacle, only_defines, ran_nothing
+from demur.workspace.running.starting import obstacle, only_defines, ran_nothing
 
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "test_proof.py")
 UNITTEST = ("-m", "unittest", "test_proof")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from demur.api.project import PathLike, Project
 from demur.api.reuse import made_here
-from demur.cases.entries import Applied, Entry, Written
-from demur.cases.history import History
+from demur.cases.records.entries import Applied, Entry, Written
+from demur.cases.records.history import History
 from demur.cases.running import stored
 from demur.errors import DemurError
 from demur.evidence.edits import overlaps, patch
@@ -16,8 +16,8 @@ from demur.evidence.instructions import Instructions, Offer, Offered
 from demur.evidence.patches import as_read
 from demur.protocols.prompting import listing
 from demur.workspace.applying import Write, plan, written
-from demur.workspace.git import repository_root
-from demur.workspace.instructions import digest
+from demur.workspace.subjects.instructions import digest
+from demur.workspace.trees.git import repository_root
 
 
 class Application(Frozen):

@@ -13,7 +13,7 @@ from demur.errors import DemurError
 from demur.upkeep.audit.examining import examine_project
 from demur.upkeep.audit.results import Audit, Finding, ProjectAudit
 from demur.upkeep.audit.survey import Survey
-from demur.workspace.git import printable
+from demur.workspace.trees.git import printable
 
 PathLike = str | os.PathLike[str]
 AT_ONCE = 4

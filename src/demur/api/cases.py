@@ -6,13 +6,13 @@ from typing import Any
 
 from demur.api.blocking import blocking, wait_for
 from demur.api.project import PathLike, Project
-from demur.cases import verify as checking
 from demur.cases.floor import Replay
-from demur.cases.history import History
 from demur.cases.progress import Listener
+from demur.cases.records import verify as checking
+from demur.cases.records.history import History
+from demur.cases.records.store import CaseSummary
 from demur.cases.replies import UnusableError
 from demur.cases.running import look, play, run, stored
-from demur.cases.store import CaseSummary
 from demur.errors import DemurError, Stopped
 from demur.protocols.outcome import Outcome, Transcript
 from demur.seats.seat import MAX_REPLY_BYTES

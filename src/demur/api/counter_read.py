@@ -8,8 +8,8 @@ from demur.api.cases import resume_async
 from demur.api.project import PathLike, Project, Terms, listed, select
 from demur.api.reuse import earlier_reading
 from demur.api.streak import standing
-from demur.cases.history import History
 from demur.cases.progress import Listener
+from demur.cases.records.history import History
 from demur.cases.running import look, stored
 from demur.errors import DemurError
 from demur.evidence.facts import Origin
@@ -18,8 +18,8 @@ from demur.protocols.counter_read.outcome import CounterRead
 from demur.protocols.counter_read.planning import plan
 from demur.protocols.counter_read.protocol import RULES
 from demur.seats.seat import SeatSettings
-from demur.workspace.git import printable
-from demur.workspace.refreeze import is_pipe
+from demur.workspace.subjects.refreeze import is_pipe
+from demur.workspace.trees.git import printable
 
 
 async def counter_read_async(

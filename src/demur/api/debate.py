@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from demur.api.blocking import blocking
-from demur.api.finding import finding_of
 from demur.api.project import PathLike, Project, Sitting, Terms, listed
+from demur.api.reviewing.finding import finding_of
 from demur.cases.progress import Listener
 from demur.errors import DemurError
 from demur.protocols.debate.brief import FEWEST_SEATS, MOST_SEATS, MOST_TURNS, Brief, Source
@@ -13,8 +13,8 @@ from demur.protocols.debate.protocol import RULES
 from demur.protocols.debate.showing import why_too_long
 from demur.protocols.prompting import paragraphs
 from demur.seats.seat import SeatSettings
-from demur.workspace.documents import name_of
-from demur.workspace.files import read_text
+from demur.workspace.subjects.documents import name_of
+from demur.workspace.system.files import read_text
 
 
 async def debate_async(

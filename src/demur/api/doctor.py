@@ -16,9 +16,9 @@ from demur.evidence.masking import mask_keys
 from demur.seats.health import Health, State, examine, unwell
 from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat
 from demur.seats.seat import Seat, SeatSettings
-from demur.workspace.environment import secret_values
-from demur.workspace.git import git, rev_parse
 from demur.workspace.sandbox import require_sandbox
+from demur.workspace.system.environment import secret_values
+from demur.workspace.trees.git import git, rev_parse
 
 
 class Line(Frozen):

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from demur.api.misses import add_miss
 from demur.api.project import PathLike, Project
-from demur.cases.entries import Marked
-from demur.cases.history import History
-from demur.cases.record import Record
+from demur.api.reviewing.misses import add_miss
+from demur.cases.records.entries import Marked
+from demur.cases.records.history import History
+from demur.cases.records.record import Record
+from demur.cases.records.store import Store
 from demur.cases.replies import readable
 from demur.cases.running import stored
-from demur.cases.store import Store
 from demur.errors import DemurError
 from demur.evidence.masking import mask
 from demur.protocols.outcome import Outcome
 from demur.protocols.prompting import listing
 from demur.protocols.review.outcome import MISSED, Missed, Review
-from demur.workspace.environment import secret_values
+from demur.workspace.system.environment import secret_values
 
 LONGEST_REASON = 2000
 

@@ -1,7 +1,7 @@
 """What a case's page shows beside its outcome. It comes from the record, never from the files on disk."""
 
 from demur.api.project import PathLike, Project
-from demur.cases.history import History
+from demur.cases.records.history import History
 from demur.evidence.subject import Subject
 from demur.reports.render import Background
 

@@ -12,7 +12,7 @@ from typing import cast
 
 from demur.api.project import PathLike, Project, Sitting, Terms, listed
 from demur.api.reuse import twin_of
-from demur.cases.history import History
+from demur.cases.records.history import History
 from demur.cases.running import run, stored
 from demur.channel import refs
 from demur.channel.branches import Branches
@@ -30,11 +30,11 @@ from demur.protocols.post.outcome import Post
 from demur.protocols.post.protocol import RULES
 from demur.protocols.post.showing import room_of
 from demur.seats.kinds import build_seat
-from demur.workspace.comparing import diff_between
-from demur.workspace.environment import secret_values
-from demur.workspace.files import read_bytes
-from demur.workspace.git import printable, repository_root
-from demur.workspace.repository import Repository
+from demur.workspace.subjects.comparing import diff_between
+from demur.workspace.system.environment import secret_values
+from demur.workspace.system.files import read_bytes
+from demur.workspace.trees.git import printable, repository_root
+from demur.workspace.trees.repository import Repository
 
 
 def check_party(

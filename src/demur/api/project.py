@@ -16,14 +16,14 @@ from typing import Any, cast
 from demur.api.reuse import finds_the_same, fingerprint, made_here, signed, twin_of
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls, Lines
-from demur.cases.entries import Opened
 from demur.cases.floor import LiveFloor
-from demur.cases.history import History
 from demur.cases.progress import Listener, Progress
-from demur.cases.record import Record
+from demur.cases.records.entries import Opened
+from demur.cases.records.history import History
+from demur.cases.records.record import Record
+from demur.cases.records.store import Store
 from demur.cases.replies import readable
 from demur.cases.running import run, stored
-from demur.cases.store import Store
 from demur.config.loading import load_config
 from demur.config.settings import Config
 from demur.errors import DemurError
@@ -35,10 +35,10 @@ from demur.evidence.subject import Subject
 from demur.protocols.floor import AnyRules, BriefT, OutcomeT, Rules, SeatInfo
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Seat, SeatSettings
-from demur.workspace.checks import CheckSettings
-from demur.workspace.environment import secret_values
-from demur.workspace.freeze import Selection, freeze
 from demur.workspace.inquiries import Workspace
+from demur.workspace.running.checks import CheckSettings
+from demur.workspace.subjects.freeze import Selection, freeze
+from demur.workspace.system.environment import secret_values
 
 PathLike = str | os.PathLike[str]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from demur.cases import pruning
-from demur.cases.entries import Marked, Opened
-from demur.cases.head import read_head
-from demur.cases.store import ID, CaseSummary, Store
+from demur.cases.records import pruning
+from demur.cases.records.entries import Marked, Opened
+from demur.cases.records.head import read_head
+from demur.cases.records.store import ID, CaseSummary, Store
 from demur.errors import DemurError
-from demur.measure.periods import first_day
+from demur.measure.stats.periods import first_day
 
 USUAL_AGE = "30d"
 

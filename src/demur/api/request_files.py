@@ -14,7 +14,7 @@ from pathlib import Path
 
 from demur.errors import DemurError
 from demur.protocols.outcome import Pending
-from demur.workspace.files import read_text, write_atomically
+from demur.workspace.system.files import read_text, write_atomically
 
 REPLY = ".reply.json"
 _OBJECT = re.compile(r"[0-9a-f]{16}-[\w-]+\.json")

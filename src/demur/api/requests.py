@@ -13,17 +13,17 @@ from typing import Any
 
 from demur.api.project import Project, Terms
 from demur.api.request_files import REPLY, RequestFiles, claim, release, remove, replies_in, written_in
-from demur.cases.entries import Answered
 from demur.cases.floor import LiveFloor, Replay
-from demur.cases.history import History
+from demur.cases.records.entries import Answered
+from demur.cases.records.history import History
+from demur.cases.records.store import Store
 from demur.cases.replies import UnusableError
 from demur.cases.running import play
-from demur.cases.store import Store
 from demur.errors import DemurError
 from demur.protocols.floor import Turn
 from demur.protocols.outcome import Usage
 from demur.seats.seat import MAX_REPLY_BYTES, SeatSettings
-from demur.workspace.files import read_text
+from demur.workspace.system.files import read_text
 
 
 @dataclass

@@ -7,13 +7,13 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from demur.cases.entries import Opened
-from demur.cases.history import History
-from demur.cases.store import Store
+from demur.cases.records.entries import Opened
+from demur.cases.records.history import History
+from demur.cases.records.store import Store
 from demur.errors import DemurError
 from demur.evidence.facts import NAMES_KEY, LookUpNames, Sightings
 from demur.workspace.inquiries import Workspace
-from demur.workspace.signing import is_ours, sign
+from demur.workspace.system.signing import is_ours, sign
 
 MOST_SEARCHED = 100
 """Older counter-readings are found only by the work that they opened on."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from demur.api.blocking import blocking, wait_for
-from demur.api.followup import Thread
 from demur.api.project import PathLike, Project, Sitting, Terms, listed, select
+from demur.api.reviewing.followup import Thread
 from demur.cases.progress import Listener
 from demur.errors import DemurError
 from demur.evidence.masking import mask_keys
@@ -21,10 +21,10 @@ from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
 from demur.seats.seat import MOST_LOOKUPS
 from demur.wording import nearest
-from demur.workspace.files import read_text
+from demur.workspace.system.files import read_text
 
 if TYPE_CHECKING:
-    from demur.api.pulls import Pull
+    from demur.api.reviewing.pulls import Pull
 
 MOST_ROUNDS = 6
 
@@ -149,7 +149,7 @@ def pull_of(options: Options) -> "Pull | None":
         raise DemurError(f"{'--post' if post else '--github-url'} needs a pull request. Add --pr NUMBER.")
     if not isinstance(pr, int | str):
         return pr
-    from demur.api.pulls import Pull
+    from demur.api.reviewing.pulls import Pull
 
     return Pull(pr, url, Path(options.get("cwd") or "."), to_post=post)
 

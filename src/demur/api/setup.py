@@ -15,8 +15,8 @@ from demur.config.wording import shown
 from demur.config.writing import save_panel
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
+from demur.seats.apis.hosted import OLLAMA_CONTEXT
 from demur.seats.discovery import Candidate, Source, best_of_each_lab, discover
-from demur.seats.hosted import OLLAMA_CONTEXT
 from demur.seats.seat import SeatSettings
 
 

@@ -3,10 +3,10 @@
 from datetime import date
 
 from demur.api.project import PathLike, Project
-from demur.measure.closed import Reading
-from demur.measure.periods import first_day
-from demur.measure.stats import Stats, gather
-from demur.workspace.git import repository_root
+from demur.measure.stats.closed import Reading
+from demur.measure.stats.gathering import Stats, gather
+from demur.measure.stats.periods import first_day
+from demur.workspace.trees.git import repository_root
 
 
 def stats(

@@ -12,12 +12,12 @@ from demur.config.streak import find_zone
 from demur.errors import DemurError, Stopped
 from demur.evidence.facts import CheckResult
 from demur.evidence.masking import mask
-from demur.reports.streak import sentence
+from demur.reports.summaries.streak import sentence
 from demur.upkeep.streak import log
 from demur.upkeep.streak.days import Streak, tally
 from demur.upkeep.streak.health import run_health_check
-from demur.workspace.environment import secret_values
-from demur.workspace.git import repository_root
+from demur.workspace.system.environment import secret_values
+from demur.workspace.trees.git import repository_root
 
 MAX_REASON = 500
 

@@ -16,10 +16,10 @@ from demur.protocols.trim.protocol import RULES
 from demur.seats.seat import SeatSettings
 from demur.upkeep.audit.examining import examine_briefing
 from demur.upkeep.audit.survey import Survey
-from demur.workspace.environment import secret_values
-from demur.workspace.git import printable
-from demur.workspace.instructions import project_root, read_instructions
+from demur.workspace.subjects.instructions import project_root, read_instructions
+from demur.workspace.system.environment import secret_values
 from demur.workspace.transcripts import load_conversation
+from demur.workspace.trees.git import printable
 
 _OUTLINE_LINES = 120
 

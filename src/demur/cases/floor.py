@@ -12,12 +12,12 @@ from typing import Any, cast
 
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls
-from demur.cases.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
-from demur.cases.history import History
 from demur.cases.lending import Loans
 from demur.cases.process import attached
 from demur.cases.progress import Listener, Progress, State
-from demur.cases.record import Record
+from demur.cases.records.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
+from demur.cases.records.history import History
+from demur.cases.records.record import Record
 from demur.cases.replies import UnusableError, understand, without_secrets
 from demur.cases.schemas import schema_for
 from demur.cases.seal import Seal

@@ -7,8 +7,8 @@ been sent the same words and schema, and if it explores, the same files. A seale
 import json
 from collections.abc import Sequence
 
-from demur.cases.entries import Answered, Opened
-from demur.cases.history import History
+from demur.cases.records.entries import Answered, Opened
+from demur.cases.records.history import History
 from demur.seats.seat import Request
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from demur.cases.history import History
+from demur.cases.records.history import History
 from demur.protocols.outcome import Outcome
 
 ON_TRUST = (

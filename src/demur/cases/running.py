@@ -1,10 +1,10 @@
 """Running a protocol's function against a record, and attaching what the process must own up to."""
 
-from demur.cases.entries import Closed
 from demur.cases.floor import LiveFloor, Replay, Waiting
-from demur.cases.history import History
 from demur.cases.process import attached
-from demur.cases.record import Record
+from demur.cases.records.entries import Closed
+from demur.cases.records.history import History
+from demur.cases.records.record import Record
 from demur.errors import DemurError, Stopped
 from demur.protocols.outcome import Mark, Outcome
 from demur.protocols.registry import outcome_type, rules_of

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from demur.cases.entries import Entry
+from demur.cases.records.entries import Entry
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from demur.channel.mentions import HASH
-from demur.workspace.git import git, user_environment
+from demur.workspace.trees.git import git, user_environment
 
 PLACES = ("refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/")
 USUAL_DEFAULTS = ("main", "master", "trunk", "develop")

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from demur.workspace.renaming import replace_file, sync_folder
+from demur.workspace.system.renaming import replace_file, sync_folder
 
 
 def read(path: Path) -> bytes | None:

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from demur.channel import disk
 from demur.channel.layout import Layout
 from demur.channel.model import Refused
-from demur.workspace import locks
+from demur.workspace.system import locks
 
 LEASE_SECONDS = 30.0
 PATIENCE_SECONDS = 5.0

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING
 from demur.channel.model import Entry
 from demur.channel.refs import branch_in_question, repository_of
 from demur.errors import DemurError
-from demur.workspace.files import user_state_dir
-from demur.workspace.git import GitError, git, git_or_none, repository_root
-from demur.workspace.locks import is_locked, locked
+from demur.workspace.system.files import user_state_dir
+from demur.workspace.system.locks import is_locked, locked
+from demur.workspace.trees.git import GitError, git, git_or_none, repository_root
 
 if TYPE_CHECKING:
     from demur.channel.mailbox import Mailbox

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from demur.cases.progress import Listener, Progress
-from demur.cases.record import LOCK
-from demur.cases.store import Store
+from demur.cases.records.record import LOCK
+from demur.cases.records.store import Store
 from demur.cli.results import Results
 from demur.cli.running import run_case
-from demur.cli.streams import print_result, say
+from demur.cli.terminal.streams import print_result, say
 from demur.errors import Stopped
 from demur.protocols.outcome import Outcome
-from demur.workspace.locks import is_locked
+from demur.workspace.system.locks import is_locked
 
 LOG = "background.log"
 START_SECONDS = 10.0

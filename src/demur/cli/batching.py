@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli.options import PATH, together
-from demur.cli.streams import can_draw, say
+from demur.cli.terminal.streams import can_draw, say
 
 if TYPE_CHECKING:
     from demur.api.batch.jobs import Done

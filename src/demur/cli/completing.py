@@ -11,7 +11,7 @@ MOST_CASES = 50
 
 
 def cases(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
-    from demur.cases.store import Store
+    from demur.cases.records.store import Store
 
     try:
         found = Store.locate(Path.cwd(), context.params.get("store")).summaries()

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
-from demur.cli.signals import Interrupted, on_signals, shield
-from demur.cli.streams import prefer_utf8, say, settle
+from demur.cli.terminal.signals import Interrupted, on_signals, shield
+from demur.cli.terminal.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
@@ -94,7 +94,7 @@ def _unexpected(error: BaseException) -> str:
     import traceback
 
     from demur.evidence.masking import mask_keys
-    from demur.workspace.environment import secret_values
+    from demur.workspace.system.environment import secret_values
 
     if os.environ.get("DEMUR_DEBUG"):
         words = "".join(traceback.format_exception(error)).rstrip()

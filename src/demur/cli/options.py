@@ -9,7 +9,7 @@ import click
 
 from demur.cli import completing
 from demur.cli.results import FORMATS, Results
-from demur.cli.streams import read_stdin
+from demur.cli.terminal.streams import read_stdin
 from demur.errors import DemurError
 
 Command = Callable[..., int]

@@ -35,7 +35,7 @@ def spare_the_project(output: Path) -> None:
     path = Path(os.path.realpath(output))
     if not path.is_file() or _is_report_or_empty(path):
         return
-    from demur.workspace.git import git_or_none
+    from demur.workspace.trees.git import git_or_none
 
     if "demur.toml" in (output.name.lower(), path.name.lower()):
         what = "demur's config"

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from demur.cli.overwriting import spare_the_project
-from demur.cli.streams import is_terminal, print_result, say, wants_color, width_of
+from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
 
 if TYPE_CHECKING:
     from demur.protocols.outcome import Outcome, Transcript
     from demur.protocols.review.estimate import Estimate
     from demur.reports.blocks import Block
-    from demur.reports.remarks import Remarks
+    from demur.reports.formats.remarks import Remarks
 
 FORMATS = {
     "text": ".txt",
@@ -150,7 +150,7 @@ def _check_writable(path: Path) -> None:
 
 
 def _save(path: Path, data: bytes) -> None:
-    from demur.workspace.files import write_atomically
+    from demur.workspace.system.files import write_atomically
 
     try:
         if not _is_stream(path):

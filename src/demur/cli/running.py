@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from demur.cases.progress import Listener, Progress
-from demur.cli.progress import watching
 from demur.cli.results import Results
-from demur.cli.signals import Interrupted, on_signals
+from demur.cli.terminal.progress import watching
+from demur.cli.terminal.signals import Interrupted, on_signals
 from demur.errors import Stopped
 
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from demur.config.tables import Tables, is_harmless
 from demur.config.trust import is_trusted
 from demur.seats.kinds import PROVIDER_KEY_NAMES, names_a_model
 from demur.seats.seat import SeatSettings
-from demur.workspace.files import read_bytes
+from demur.workspace.system.files import read_bytes
 
 _EXTERNAL_KEYS = {"model", "lab", "context_tokens", "max_output_tokens"}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from demur.config.wording import shown
 from demur.errors import DemurError
 from demur.seats.seat import SeatSettings
-from demur.workspace.files import read_bytes, user_config_dir
-from demur.workspace.git import repository_root
+from demur.workspace.system.files import read_bytes, user_config_dir
+from demur.workspace.trees.git import repository_root
 
 FILE_NAME = "demur.toml"
 

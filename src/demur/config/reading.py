@@ -21,7 +21,7 @@ from demur.errors import DemurError
 from demur.evidence.masking import mask, mask_keys
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
 from demur.seats.seat import SeatSettings
-from demur.workspace.files import as_text
+from demur.workspace.system.files import as_text
 
 Keys = tuple[str, ...]
 

@@ -13,7 +13,7 @@ from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.seats.kinds import PROVIDER_KEY_NAMES, expand, names_a_model
 from demur.seats.seat import SeatSettings
-from demur.workspace.checks import CheckSettings
+from demur.workspace.running.checks import CheckSettings
 
 MAX_SEATS = 12
 

@@ -13,7 +13,7 @@ from demur.config.trim import TrimSettings
 from demur.evidence.frozen import Frozen
 from demur.seats.seat import SeatSettings
 from demur.upkeep.audit.settings import AuditSettings
-from demur.workspace.checks import CheckSettings
+from demur.workspace.running.checks import CheckSettings
 
 HARMLESS = "harmless when untrusted"
 

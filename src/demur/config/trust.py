@@ -16,9 +16,9 @@ from demur.config.tables import Tables, is_harmless
 from demur.config.wording import shown
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
-from demur.seats.providers import PROVIDERS
+from demur.seats.apis.providers import PROVIDERS
 from demur.seats.seat import SeatSettings
-from demur.workspace.files import read_bytes, user_state_dir, write_atomically
+from demur.workspace.system.files import read_bytes, user_state_dir, write_atomically
 
 
 class Trusted(Frozen):

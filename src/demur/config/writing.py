@@ -18,7 +18,7 @@ from demur.config.reading import parse
 from demur.config.wording import shown
 from demur.errors import DemurError
 from demur.seats.seat import SeatSettings
-from demur.workspace.files import as_text, write_atomically
+from demur.workspace.system.files import as_text, write_atomically
 
 _OPENING_COMMENT = re.compile(r"(#.*\n)+\n|#:schema .*\n|")
 

@@ -18,7 +18,7 @@ from demur.errors import DemurError
 from demur.hosts import gate_memory
 from demur.reports.text import flat
 from demur.wording import counted
-from demur.workspace.git import git_or_none, run_git
+from demur.workspace.trees.git import git_or_none, run_git
 
 if TYPE_CHECKING:
     from demur.api.review import Options
@@ -177,7 +177,7 @@ def _fingerprint(cwd: Path) -> str | None:
     """Of the diff, so committing or staging the same work changes nothing. None when there is no change."""
     import tempfile
 
-    from demur.workspace.freeze import NoChange, Selection, freeze
+    from demur.workspace.subjects.freeze import NoChange, Selection, freeze
 
     with tempfile.TemporaryDirectory(prefix="demur-gate-") as scratch:
         try:

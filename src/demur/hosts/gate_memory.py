@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.workspace.files import user_state_dir, write_atomically
-from demur.workspace.locks import locked
+from demur.workspace.system.files import user_state_dir, write_atomically
+from demur.workspace.system.locks import locked
 
 MOST_FACTS = 3000
 PATIENCE = 5.0

@@ -6,7 +6,7 @@ A seat's words appear only as quoted strings on one line, so none can pass for d
 import json
 
 from demur.protocols.review.outcome import STANDING, Claim, Followed, Proof, Review, reaches
-from demur.reports import proofs
+from demur.reports.protocols import proofs
 from demur.reports.text import flat, plain
 from demur.wording import counted, listed
 

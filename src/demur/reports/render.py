@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from demur.protocols.outcome import Outcome, Transcript
     from demur.protocols.review.estimate import Estimate
     from demur.reports.blocks import Block
-    from demur.reports.remarks import Remarks
+    from demur.reports.formats.remarks import Remarks
 
 FORMATS = ("text", "markdown", "json", "html", "sarif", "github")
 FOR_TOOLS = ("sarif", "github")
@@ -44,14 +44,14 @@ def render(
         return render_json(value.model_dump(mode="json"))
     if format in FOR_TOOLS:
         from demur.protocols.outcome import Outcome
-        from demur.reports.remarks import of_outcome
+        from demur.reports.formats.remarks import of_outcome
 
         if not isinstance(value, Outcome):
             raise DemurError(f"only a case's outcome can be shown as {format}. Use text, markdown or json.")
         return render_remarks(of_outcome(value), format)
     if format == "html":
         from demur.protocols.outcome import Outcome, Transcript
-        from demur.reports.html import page
+        from demur.reports.formats.html import page
 
         if isinstance(value, Outcome | Transcript):
             return page(value, background, everything, flags)
@@ -59,7 +59,7 @@ def render(
 
 
 def render_remarks(found: "Remarks", format: str) -> str:  # noqa: A002
-    from demur.reports import annotations, sarif
+    from demur.reports.formats import annotations, sarif
 
     return render_json(sarif.log(found)) if format == "sarif" else annotations.draw(found)
 
@@ -77,7 +77,7 @@ def render_blocks(
 ) -> str:
     if format not in _DRAWN_BY:
         raise DemurError(f"this cannot be shown as {format!r}. Use one of: {', '.join(_DRAWN_BY)}.")
-    drawn: str = import_module(f"demur.reports.{_DRAWN_BY[format]}").draw(blocks, width, color)
+    drawn: str = import_module(f"demur.reports.formats.{_DRAWN_BY[format]}").draw(blocks, width, color)
     return drawn
 
 
@@ -89,8 +89,8 @@ def _blocks(value: "Outcome | Transcript | Estimate", everything: bool, flags: s
     if isinstance(value, Transcript):
         return common.transcript(value)
     if isinstance(value, Outcome):
-        protocol = import_module(f"demur.reports.{value.protocol.replace('-', '_')}")
+        protocol = import_module(f"demur.reports.protocols.{value.protocol.replace('-', '_')}")
         return common.framed(value, protocol.report(value, view), view)
-    from demur.reports.estimate import estimate
+    from demur.reports.protocols.estimate import estimate
 
     return estimate(value)

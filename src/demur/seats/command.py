@@ -20,10 +20,10 @@ from demur.seats.seat import (
     SeatError,
     SeatSettings,
 )
-from demur.workspace.copies import empty_folder
-from demur.workspace.environment import scrubbed, secret_values
-from demur.workspace.files import stop_if_disk_is_full
-from demur.workspace.processes import CannotStart, find_program, run
+from demur.workspace.running.copies import empty_folder
+from demur.workspace.system.environment import scrubbed, secret_values
+from demur.workspace.system.files import stop_if_disk_is_full
+from demur.workspace.system.processes import CannotStart, find_program, run
 
 SHOWN_CHARACTERS = 1000
 

@@ -12,9 +12,9 @@ from typing import cast
 
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
-from demur.seats.endpoint import Endpoint, ollama_address
+from demur.seats.apis.endpoint import Endpoint, ollama_address
+from demur.seats.apis.providers import PROVIDERS, lab_of_family
 from demur.seats.kinds import AGENTS, build_seat
-from demur.seats.providers import PROVIDERS, lab_of_family
 from demur.seats.seat import SeatError, SeatSettings
 
 USUAL_MODELS = {
@@ -64,7 +64,7 @@ def best_of_each_lab(sources: Sequence[Source]) -> list[Candidate]:
 
 
 async def _agent(name: str, key_names: Sequence[str]) -> Source:
-    from demur.seats.agent import AgentSeat
+    from demur.seats.agents.agent import AgentSeat
 
     try:
         seat = cast(AgentSeat, build_seat(name, SeatSettings(model=name), key_names))
@@ -111,7 +111,7 @@ def _key(provider: str) -> Source:
 
 
 async def _ollama() -> Source:
-    from demur.seats.catalogue import fetch, rows
+    from demur.seats.apis.catalogue import fetch, rows
 
     try:
         url = ollama_address(os.environ.get("OLLAMA_HOST", ""))

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
-from demur.seats.agent import AgentSeat
-from demur.seats.endpoint import find_endpoint
-from demur.seats.hosted import OLLAMA_CONTEXT, HostedSeat
-from demur.seats.local import LocalSeat
+from demur.seats.agents.agent import AgentSeat
+from demur.seats.apis.endpoint import find_endpoint
+from demur.seats.apis.hosted import OLLAMA_CONTEXT, HostedSeat
+from demur.seats.embedded.local import LocalSeat
+from demur.seats.embedded.weights import MODELS, cached_path
 from demur.seats.seat import Seat, SeatError
-from demur.seats.weights import MODELS, cached_path
-from demur.workspace.copies import empty_folder
-from demur.workspace.environment import scrubbed
-from demur.workspace.processes import find_program, run
+from demur.workspace.running.copies import empty_folder
+from demur.workspace.system.environment import scrubbed
+from demur.workspace.system.processes import find_program, run
 
 LISTING_SECONDS = 10.0
 START_SECONDS = 1.0
@@ -93,7 +93,7 @@ async def _agent(seat: AgentSeat) -> Health:
 
 
 async def _hosted(seat: Seat, provider: str, model: str) -> Health:
-    from demur.seats.catalogue import model_names
+    from demur.seats.apis.catalogue import model_names
 
     endpoint = find_endpoint(provider, seat.settings)
     try:

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from importlib import import_module
 
 from demur.errors import DemurError
-from demur.seats.providers import PROVIDERS, lab_of_family
+from demur.seats.apis.providers import PROVIDERS, lab_of_family
 from demur.seats.seat import Seat, SeatSettings
 
 PROVIDER_KEY_NAMES = tuple(name for provider in PROVIDERS.values() for name in provider.key_names)
@@ -64,17 +64,19 @@ def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
         _refuse_others(settings, _ANY_SEAT, "an external seat")
         return ExternalSeat(name, settings)
     if kind == "local":
-        from demur.seats.local import LocalSeat
+        from demur.seats.embedded.local import LocalSeat
 
         _refuse_others(settings, _LOCAL, "an embedded seat")
         return LocalSeat(name, settings, model)
     if kind in AGENTS:
         _refuse_others(settings, _AGENT, "an agent seat")
-        agent: Seat = getattr(import_module(f"demur.seats.{kind}"), AGENTS[kind])(name, settings, key_names)
+        agent: Seat = getattr(import_module(f"demur.seats.agents.{kind}"), AGENTS[kind])(
+            name, settings, key_names
+        )
         return agent
     if kind not in PROVIDERS:
         raise DemurError(_no_such_provider(settings.model, kind, model))
-    from demur.seats.hosted import HostedSeat
+    from demur.seats.apis.hosted import HostedSeat
 
     _refuse_others(settings, _API, "an API seat")
     return HostedSeat(name, settings, kind, model, key_names)

@@ -8,8 +8,8 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.protocols.debate.outcome import CHAIR, MOVES, Debate
 from demur.wording import squeezed
-from demur.workspace.documents import name_of
-from demur.workspace.files import read_text
+from demur.workspace.subjects.documents import name_of
+from demur.workspace.system.files import read_text
 
 Reply = dict[str, str | int]
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.evidence.instructions import Edit, InstructionFile, NewFile, Offer
 from demur.evidence.patches import BOM, rows
-from demur.workspace.files import read_bytes, write_atomically
-from demur.workspace.instructions import digest, inside
+from demur.workspace.subjects.instructions import digest, inside
+from demur.workspace.system.files import read_bytes, write_atomically
 
 States = Mapping[tuple[str, str], Sequence[str]]
 """By path and digest, the ids that a file with those bytes holds."""

@@ -24,14 +24,14 @@ from demur.evidence.facts import (
 )
 from demur.evidence.frozen import Frozen
 from demur.evidence.proofs import HowTestsRun, RunProof, Testing, Trial
-from demur.workspace.checks import CheckSettings, could_not_run, run_check
-from demur.workspace.environment import secret_values
-from demur.workspace.lookup import FrozenTree, read_frozen
 from demur.workspace.mentions import look_up
-from demur.workspace.names import look_up_names
-from demur.workspace.proving import run_proof
-from demur.workspace.refreeze import refreeze
-from demur.workspace.testing import how_tests_run
+from demur.workspace.running.checks import CheckSettings, could_not_run, run_check
+from demur.workspace.running.proving import run_proof
+from demur.workspace.running.testing import how_tests_run
+from demur.workspace.subjects.refreeze import refreeze
+from demur.workspace.system.environment import secret_values
+from demur.workspace.trees.lookup import FrozenTree, read_frozen
+from demur.workspace.trees.names import look_up_names
 
 __all__ = ["Workspace", "read_frozen"]
 

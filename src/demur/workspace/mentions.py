@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from demur.evidence.facts import Mention, Mentions
-from demur.workspace.git import GitError, git, git_or_none, repository_root
+from demur.workspace.trees.git import GitError, git, git_or_none, repository_root
 
 MOST_MENTIONS = 40
 MOST_WORDS = 1000

@@ -13,7 +13,7 @@ from demur.protocols.review.outcome import FailOn, Review
 from demur.protocols.review.planning import plan
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import pick
-from demur.workspace.freeze import Selection
+from demur.workspace.subjects.freeze import Selection
 
 STANDING = ("independent", "confirmed", "unchallenged", "contested")
 

@@ -15,8 +15,8 @@ from demur.api.batch.reviews import ReviewJob
 from demur.config.wording import did_you_mean
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
-from demur.workspace.freeze import Selection
-from demur.workspace.git import GitError, git, printable
+from demur.workspace.subjects.freeze import Selection
+from demur.workspace.trees.git import GitError, git, printable
 
 SUFFIXES = (".jsonl", ".ndjson")
 EXAMPLE = '{"id": "a", "commit": "HEAD"}'

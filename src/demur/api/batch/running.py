@@ -10,11 +10,11 @@ from pydantic import Field
 from demur.api.batch.jobs import Done, Job
 from demur.api.batch.venue import OutOfBudget, Venue, tally
 from demur.api.project import Project
-from demur.cases.history import total
+from demur.cases.records.history import total
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask_keys
-from demur.workspace.freeze import NoChange
+from demur.workspace.subjects.freeze import NoChange
 
 AT_ONCE = 8
 AHEAD = 16

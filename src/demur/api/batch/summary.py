@@ -7,8 +7,8 @@ from demur.api.batch.reviews import ReviewJob
 from demur.api.batch.rows import Line
 from demur.api.batch.running import Run, open_venue, run_jobs
 from demur.api.review import check_terms, rubric_named
-from demur.cases.history import total
-from demur.reports.batch import Batch, BatchRow
+from demur.cases.records.history import total
+from demur.reports.summaries.batch import Batch, BatchRow
 
 
 async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None:

@@ -16,9 +16,9 @@ from demur.api.project import Project, Shared, Sitting, Terms, budget_warnings
 from demur.api.reuse import fingerprint, made_here, signed, tree_of
 from demur.cases.budget import Budget
 from demur.cases.calls import Lines
-from demur.cases.entries import Opened
-from demur.cases.history import History
-from demur.cases.record import Record, cannot_write
+from demur.cases.records.entries import Opened
+from demur.cases.records.history import History
+from demur.cases.records.record import Record, cannot_write
 from demur.cases.running import run, stored
 from demur.config.wording import did_you_mean
 from demur.errors import DemurError
@@ -26,13 +26,13 @@ from demur.evidence.frozen import Frozen
 from demur.evidence.subject import Subject
 from demur.protocols.floor import AnyRules
 from demur.protocols.outcome import Outcome, Usage
+from demur.seats.apis.providers import PROVIDERS
 from demur.seats.kinds import AGENTS, build_seat
-from demur.seats.providers import PROVIDERS
 from demur.seats.seat import Seat, SeatSettings
-from demur.workspace.environment import secret_values
-from demur.workspace.freeze import Selection, freeze
-from demur.workspace.locks import locked
-from demur.workspace.visits import Visits
+from demur.workspace.subjects.freeze import Selection, freeze
+from demur.workspace.system.environment import secret_values
+from demur.workspace.system.locks import locked
+from demur.workspace.trees.visits import Visits
 
 PAUSE = 0.05
 """Seconds between looks at a case that someone else is running."""

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from demur.api.batch.jobs import Done
 from demur.api.batch.running import Run, run_jobs
-from demur.api.case_files import FOLDER
+from demur.api.evaluation.case_files import FOLDER
 from demur.api.evaluation.job import EvalJob
 from demur.api.evaluation.panels import seat_judge, seat_panels
 from demur.api.project import Project, Sitting, Terms
 from demur.api.review import MOST_ROUNDS, rubric_named
-from demur.cases.history import History, total
-from demur.cases.store import Store
+from demur.cases.records.history import History, total
+from demur.cases.records.store import Store
 from demur.config.wording import did_you_mean
 from demur.errors import DemurError
 from demur.measure.evaluation.cases import PLANT, BadRow, EvalCase

@@ -15,10 +15,10 @@ from demur.evidence.diff import looks_like_diff
 from demur.evidence.intake import subject_from_diff
 from demur.evidence.subject import Subject
 from demur.measure.evaluation.cases import EvalCase
-from demur.workspace.environment import secret_values
-from demur.workspace.files import read_bytes
-from demur.workspace.freeze import Selection
-from demur.workspace.git import git_or_none
+from demur.workspace.subjects.freeze import Selection
+from demur.workspace.system.environment import secret_values
+from demur.workspace.system.files import read_bytes
+from demur.workspace.trees.git import git_or_none
 
 _HOSTED = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 

@@ -86,7 +86,7 @@ def nudge(mailbox: Mailbox) -> None:
     with suppress(Exception):
         folder = ledger.folder_of(mailbox)
         if ledger.due(folder, mailbox):
-            from demur.workspace.locks import is_locked
+            from demur.workspace.system.locks import is_locked
 
             if not is_locked(folder / ledger.DELIVERER_LOCK):
                 _start_deliverer(folder, mailbox)

@@ -19,7 +19,7 @@ from urllib.parse import unquote
 from demur.channel.mailbox import Mailbox
 from demur.channel.mirror import ledger, services
 from demur.errors import DemurError
-from demur.workspace.locks import locked
+from demur.workspace.system.locks import locked
 
 LOOK_SECONDS = 0.2
 

@@ -60,7 +60,7 @@ def _state_dir() -> Path:
         return chosen / "demur"
     if usual := {"linux": ".local/state", "darwin": "Library/Application Support"}.get(sys.platform):
         return Path.home() / usual / "demur"
-    from demur.workspace.files import user_state_dir
+    from demur.workspace.system.files import user_state_dir
 
     return user_state_dir()
 
@@ -83,8 +83,8 @@ def read(folder: Path, *, forgiving: bool = False) -> list[Destination]:
 
 @contextmanager
 def editing(folder: Path, *, forgiving: bool = False) -> Iterator[list[Destination]]:
-    from demur.workspace.files import write_atomically
-    from demur.workspace.locks import locked
+    from demur.workspace.system.files import write_atomically
+    from demur.workspace.system.locks import locked
 
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

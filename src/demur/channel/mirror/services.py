@@ -56,7 +56,7 @@ def expand(urls: Sequence[str]) -> list[str]:
 
 def require_apprise() -> None:
     if find_spec("apprise") is None:
-        from demur.workspace.extras import install_command
+        from demur.workspace.system.extras import install_command
 
         raise DemurError(f"notifications need an extra. Run: {install_command('notify')}")
 

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from demur.evidence.masking import mask
-from demur.workspace.environment import secret_values
+from demur.workspace.system.environment import secret_values
 
 LOOK_ALIKES = str.maketrans(
     "@<>*`~_|#&[", "\uff20\u2039\u203a\u2217\u02cb\u223c\uff3f\u00a6\uff03\uff06\uff3b"

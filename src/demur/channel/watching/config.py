@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from demur.errors import DemurError
-from demur.workspace.files import read_text
+from demur.workspace.system.files import read_text
 
 T = TypeVar("T")
 

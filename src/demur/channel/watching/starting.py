@@ -13,9 +13,9 @@ from demur.channel.watching.prompt import command_line, pinned_prompt
 from demur.channel.worktrees import worktree
 from demur.errors import DemurError
 from demur.evidence.masking import mask
-from demur.workspace.environment import secret_values
-from demur.workspace.git import user_environment
-from demur.workspace.processes import Finished, find_program, run
+from demur.workspace.system.environment import secret_values
+from demur.workspace.system.processes import Finished, find_program, run
+from demur.workspace.trees.git import user_environment
 
 LAST_WORDS = 300
 

@@ -18,8 +18,8 @@ from demur.channel.model import Signal
 from demur.channel.watching.config import WatcherConfig
 from demur.channel.watching.decision import Attempts
 from demur.errors import DemurError
-from demur.workspace.files import read_text, user_state_dir, write_atomically
-from demur.workspace.locks import is_locked, locked
+from demur.workspace.system.files import read_text, user_state_dir, write_atomically
+from demur.workspace.system.locks import is_locked, locked
 
 PATIENCE = 0.2
 """`watch-status` holds a lock for an instant to probe it."""

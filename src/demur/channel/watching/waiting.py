@@ -12,7 +12,7 @@ from demur.channel.mailbox import Mailbox
 from demur.channel.model import Refused, Signal
 from demur.channel.watching.events import on_change
 from demur.channel.watching.woken import was_woken
-from demur.workspace.locks import is_locked, locked
+from demur.workspace.system.locks import is_locked, locked
 
 LOOK_SECONDS = 5.0
 

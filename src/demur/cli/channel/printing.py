@@ -2,7 +2,7 @@
 
 import json
 
-from demur.cli.streams import print_result
+from demur.cli.terminal.streams import print_result
 from demur.reports.text import defused, plain
 
 

@@ -8,7 +8,7 @@ from demur.channel.mailbox import Mailbox
 from demur.channel.model import Signal
 from demur.cli.channel.printing import print_json, print_lines
 from demur.cli.channel.values import amount, entry_number
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 
 STALE = 3
 

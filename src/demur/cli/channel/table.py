@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from demur.cli.channel.printing import print_json, print_lines
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 from demur.wording import nearest
 

@@ -13,7 +13,7 @@ from demur.channel.watching.status import watch_status as status_of
 from demur.channel.watching.waiting import has_turn, wait_for_turn
 from demur.cli.channel.printing import print_json, print_lines
 from demur.cli.channel.values import amount
-from demur.cli.streams import print_result, say
+from demur.cli.terminal.streams import print_result, say
 from demur.errors import Stopped
 
 if TYPE_CHECKING:

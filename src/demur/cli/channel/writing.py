@@ -9,7 +9,7 @@ from demur.channel.model import TYPES, Entry
 from demur.channel.watching import woken
 from demur.cli.channel.printing import print_json, print_lines
 from demur.cli.channel.values import entry_number
-from demur.cli.streams import read_stdin, say
+from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import Stopped
 
 
@@ -62,7 +62,7 @@ def _message_options(parser: ArgumentParser) -> None:
 def _body(given: Namespace) -> str:
     if given.body_file is None:
         return str(given.body)
-    from demur.workspace.files import as_text, read_text
+    from demur.workspace.system.files import as_text, read_text
 
     if given.body_file == "-":
         return as_text(read_stdin(), Path("on standard input"), "the body")

@@ -7,7 +7,7 @@ import click
 
 from demur.cli import completing, options
 from demur.cli.results import Results
-from demur.cli.streams import read_stdin, say
+from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def command(
 
     from demur.api.cases import answer_async
     from demur.cli.running import run_case
-    from demur.workspace.files import as_text, read_text
+    from demur.workspace.system.files import as_text, read_text
 
     results.spare([file])
     if file == "-":
@@ -78,8 +78,8 @@ def _in_bulk(folder: Path, results: Results) -> int:
     from demur.api.requests import answered_cases, take_replies, write_requests
     from demur.cli.batching import progress_bar
     from demur.cli.running import until_signalled
-    from demur.cli.signals import Interrupted
-    from demur.reports.requests import blocks
+    from demur.cli.terminal.signals import Interrupted
+    from demur.reports.summaries.requests import blocks
     from demur.wording import counted
 
     if results.form in ("sarif", "github"):

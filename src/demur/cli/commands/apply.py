@@ -7,7 +7,7 @@ import click
 
 from demur.cli import completing, options
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 
 if TYPE_CHECKING:
     from demur.api.apply import Application
@@ -37,7 +37,7 @@ def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: 
       demur apply latest C2
     """
     from demur.api.apply import apply
-    from demur.cli.offer import can_ask
+    from demur.cli.dialogue.offer import can_ask
 
     confirm = _confirm if not yes and can_ask() else None
     try:
@@ -50,7 +50,7 @@ def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: 
 
 
 def _confirm(name: str, reason: str, diff: str) -> bool:
-    from demur.cli.offer import show
+    from demur.cli.dialogue.offer import show
     from demur.reports.blocks import Code, Paragraph, Section
 
     show([Section(name, [Paragraph(reason), Code(diff)])])

@@ -6,7 +6,7 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 
 FORMATS = ("text", "markdown", "json", "sarif", "github")
 
@@ -26,14 +26,14 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
     code. A finding gives exit code 1. Thresholds are in the config's [audit] table.
     """
     from demur.api.audit import audit
-    from demur.reports.audit import report, summary
     from demur.reports.render import FOR_TOOLS
+    from demur.reports.summaries.audit import report, summary
 
     results = Results.checked(config, None, form, output)
     results.spare([])
     found = audit(*folders, config=config)
     if results.form in FOR_TOOLS:
-        from demur.reports.remarks import of_audit
+        from demur.reports.formats.remarks import of_audit
 
         results.remarks(of_audit(found))
     else:

@@ -9,14 +9,14 @@ import click
 from demur.cli import completing, options
 from demur.cli.batching import batch_options, progress_bar
 from demur.cli.results import Results
-from demur.cli.streams import read_stdin, say
+from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
     from demur.api.batch.reviews import ReviewJob
     from demur.api.batch.rows import Line
     from demur.api.batch.running import Run
-    from demur.reports.batch import Batch
+    from demur.reports.summaries.batch import Batch
 
 
 @click.command("batch")
@@ -77,8 +77,8 @@ def command(
     from demur.api.batch.rows import distinct
     from demur.api.batch.running import Run
     from demur.cli.running import until_signalled
-    from demur.cli.signals import Interrupted
-    from demur.workspace.freeze import Selection
+    from demur.cli.terminal.signals import Interrupted
+    from demur.workspace.subjects.freeze import Selection
 
     if cases:
         if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
@@ -126,7 +126,7 @@ def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: A
 
 def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
     from demur.api.batch.rows import SUFFIXES, from_file, from_range, from_rows
-    from demur.workspace.files import as_text, read_text
+    from demur.workspace.system.files import as_text, read_text
 
     for name in files:
         path = Path(name)

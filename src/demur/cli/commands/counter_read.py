@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.offer import offering_panel
+from demur.cli.dialogue.offer import offering_panel
 from demur.cli.results import Results
-from demur.cli.streams import read_stdin, say
+from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 
 
@@ -47,7 +47,7 @@ def command(paths: Sequence[str], account: str | None, results: Results, **terms
       demur counter-read --uncommitted --account done.md --check tests
     """
     from demur.api.counter_read import counter_read_async
-    from demur.cli.asking import ask_builder
+    from demur.cli.dialogue.asking import ask_builder
     from demur.cli.running import run_case
     from demur.protocols.outcome import Outcome
 
@@ -65,7 +65,7 @@ def command(paths: Sequence[str], account: str | None, results: Results, **terms
 
 
 def _account(file: str | None, paths: Sequence[str]) -> str | None:
-    from demur.workspace.files import as_text, read_text
+    from demur.workspace.system.files import as_text, read_text
 
     if file is None:
         return None

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.offer import offering_panel
+from demur.cli.dialogue.offer import offering_panel
 from demur.cli.results import Results
 
 
@@ -57,10 +57,10 @@ def command(question: str | None, results: Results, **terms: Any) -> int:
     from pathlib import Path
 
     from demur.api.debate import debate_async
-    from demur.cli.chairing import chaired, has_screen
+    from demur.cli.dialogue.chairing import chaired, has_screen
     from demur.cli.running import run_case
-    from demur.cli.streams import read_stdin
-    from demur.workspace.files import as_text
+    from demur.cli.terminal.streams import read_stdin
+    from demur.workspace.system.files import as_text
 
     results.spare(terms["sources"])
     piped = ["-"] if question == "-" else []

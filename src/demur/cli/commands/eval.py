@@ -10,7 +10,7 @@ import click
 from demur.cli import completing, options
 from demur.cli.batching import batch_options, progress_bar
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def command(
     from demur.api.batch.running import Run
     from demur.api.evaluation.running import Choices, Eval
     from demur.cli.running import until_signalled
-    from demur.cli.signals import Interrupted
+    from demur.cli.terminal.signals import Interrupted
 
     if results.form in ("sarif", "github"):
         raise DemurError(f"an eval cannot be shown as {results.form}. Use text, markdown, html or json.")
@@ -109,7 +109,7 @@ def command(
     results.facts(evaluation, evaluation.blocks(f" --store {shlex.quote(str(ready.project.store.root))}"))
     if plot:
         from demur.measure.evaluation.report import evaluation_svg
-        from demur.workspace.files import write_atomically
+        from demur.workspace.system.files import write_atomically
 
         write_atomically(plot, evaluation_svg(evaluation).encode())
     if results.output:

@@ -12,7 +12,7 @@ from demur.cli.results import Results
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
-    from demur.api.mining import Mined
+    from demur.api.evaluation.mining import Mined
     from demur.reports.blocks import Block
 
 _WAYS = {
@@ -47,8 +47,8 @@ def command(
     Each row says how it was found and how sure that is. Its description is the fix's message, so read and
     edit it. A rerun only adds rows, and keeps your edits and deletions. No seat is called.
     """
-    from demur.api.mining import mine
-    from demur.cli.streams import is_terminal, say
+    from demur.api.evaluation.mining import mine
+    from demur.cli.terminal.streams import is_terminal, say
 
     if str(output) == "-":
         raise DemurError("the cases go to a file, where you can edit them. Give --output FILE.")

@@ -10,7 +10,7 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
-from demur.cli.streams import print_result
+from demur.cli.terminal.streams import print_result
 from demur.errors import DemurError
 from demur.hosts import gate
 

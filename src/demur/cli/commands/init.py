@@ -2,7 +2,8 @@
 
 import click
 
-from demur.cli import offer, options
+from demur.cli import options
+from demur.cli.dialogue import offer
 from demur.cli.results import Results
 
 

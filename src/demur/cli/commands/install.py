@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from demur.cli import options
-from demur.cli.streams import is_terminal, print_result, say
+from demur.cli.terminal.streams import is_terminal, print_result, say
 from demur.errors import DemurError
 
 

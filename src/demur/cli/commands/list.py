@@ -10,7 +10,7 @@ from demur.cli import options
 from demur.cli.results import Results
 
 if TYPE_CHECKING:
-    from demur.cases.store import CaseSummary
+    from demur.cases.records.store import CaseSummary
     from demur.reports.blocks import Block
 
 USUAL_LIMIT = 20
@@ -35,7 +35,7 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
     the same subject reaches a verdict.
     """
     # Not through the API, whose imports take as long as reading 10,000 cases.
-    from demur.cases.store import Store
+    from demur.cases.records.store import Store
 
     cases = Store.locate(Path.cwd(), results.store).summaries()
     needy = _needing_attention(cases)

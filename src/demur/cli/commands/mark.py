@@ -64,10 +64,10 @@ def command(
 
 def _missed(case: str, place: str, reason: str | None, results: Results) -> int:
     from demur.api.marks import mark_missed
-    from demur.api.misses import missed_file
     from demur.api.project import Project
+    from demur.api.reviewing.misses import missed_file
     from demur.reports.blocks import Command, Paragraph, Text, literal
-    from demur.workspace.git import printable
+    from demur.workspace.trees.git import printable
 
     project = Project(None, store=results.store)
     review, miss = mark_missed(project, case, place, reason)

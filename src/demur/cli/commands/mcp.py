@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from demur.cli.exits import INTERRUPTED
-from demur.cli.signals import on_signals
-from demur.cli.streams import is_terminal, say, settle
+from demur.cli.terminal.signals import on_signals
+from demur.cli.terminal.streams import is_terminal, say, settle
 
 WAIT_SECONDS = 45
 """The protocol's TypeScript SDK, on which many clients are built, gives up on a call after 60."""

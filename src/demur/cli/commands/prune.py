@@ -9,7 +9,7 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def command(
     """
     from demur.api.project import Project
     from demur.api.pruning import choose, prune
-    from demur.cli.offer import can_ask, show
+    from demur.cli.dialogue.offer import can_ask, show
 
     store = Project(None, store=results.store).store
     choice = choose(store, older_than, keep, unfinished=unfinished)

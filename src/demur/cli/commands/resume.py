@@ -16,7 +16,7 @@ def command(case: str | None, results: Results) -> int:
     and a debate opens its screen.
     """
     from demur.api.cases import resume_async
-    from demur.cli.chairing import chaired, has_screen, wants_chair
+    from demur.cli.dialogue.chairing import chaired, has_screen, wants_chair
     from demur.cli.running import run_case
 
     config, store = results.config, results.store
@@ -24,7 +24,7 @@ def command(case: str | None, results: Results) -> int:
         return chaired(lambda tell: resume_async(debate, config=config, store=store, progress=tell), results)
     outcome = run_case(lambda tell: resume_async(case, config=config, store=store, progress=tell), results)
     if outcome.protocol == "counter-read":
-        from demur.cli.asking import ask_builder
+        from demur.cli.dialogue.asking import ask_builder
 
         outcome = ask_builder(outcome, results)
     return results.outcome(outcome)

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from demur.cli import completing, options
-from demur.cli.offer import offer_panel
+from demur.cli.dialogue.offer import offer_panel
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
 
 EMBEDDED = ("local",)

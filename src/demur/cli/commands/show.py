@@ -8,7 +8,7 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
 

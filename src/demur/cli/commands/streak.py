@@ -33,7 +33,7 @@ def command(action: str | None, reason: tuple[str, ...], check: str | None, resu
 
     from demur.api.project import Project
     from demur.api.streak import check_health, intervene, streak
-    from demur.reports.streak import check_blocks, streak_blocks
+    from demur.reports.summaries.streak import check_blocks, streak_blocks
     from demur.upkeep.streak.log import NAME
 
     config, store = results.config, results.store

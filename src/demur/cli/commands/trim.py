@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from demur.cli import options
-from demur.cli.offer import offering_panel
+from demur.cli.dialogue.offer import offering_panel
 from demur.cli.results import Results
-from demur.cli.streams import say
+from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _spare_what_was_read(outcome: "Outcome", results: Results) -> None:
     """Which files are imported is known only now."""
     from demur.errors import Stopped
     from demur.protocols.trim.outcome import Trim
-    from demur.workspace.git import repository_root
+    from demur.workspace.trees.git import repository_root
 
     if results.output and isinstance(outcome, Trim):
         root = repository_root(Path.cwd()) or Path.cwd()

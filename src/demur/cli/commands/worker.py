@@ -6,8 +6,8 @@ import click
 
 from demur.cli.batching import parse_limits
 from demur.cli.options import PATH
-from demur.cli.signals import Interrupted
-from demur.cli.streams import say
+from demur.cli.terminal.signals import Interrupted
+from demur.cli.terminal.streams import say
 
 
 @click.command("worker")

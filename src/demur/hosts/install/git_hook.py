@@ -10,7 +10,7 @@ from pathlib import Path
 
 from demur.errors import DemurError
 from demur.hosts.install.plan import Plan, demur_command
-from demur.workspace.git import git, git_or_none, repository_root
+from demur.workspace.trees.git import git, git_or_none, repository_root
 
 FIRST, LAST = "# >>> demur: review each commit. To undo: demur install git --remove", "# <<< demur"
 NEW_HOOK = "#!/bin/sh\n"

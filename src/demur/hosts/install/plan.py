@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.workspace.files import read_bytes, write_atomically
+from demur.workspace.system.files import read_bytes, write_atomically
 
 # UTF-32 LE comes before UTF-16 LE, whose mark it starts with.
 _MARKS = {

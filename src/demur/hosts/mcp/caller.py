@@ -17,10 +17,10 @@ from typing import NamedTuple, Self
 
 from demur.errors import DemurError
 from demur.hosts.mcp.calls import ToolContext
-from demur.workspace.git import repository_root
 from demur.workspace.transcripts.finding import AGENTS, by_id
 from demur.workspace.transcripts.places import Project, agent_folder
 from demur.workspace.transcripts.source import Source
+from demur.workspace.trees.git import repository_root
 
 COMMAND = "improve-claude-md"
 RECENT, TAIL_BYTES, LAST_MESSAGES = 20, 64_000, 2_000

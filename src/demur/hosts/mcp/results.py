@@ -16,8 +16,9 @@ from demur.protocols.debate.outcome import Debate
 from demur.protocols.outcome import Outcome, Pending
 from demur.protocols.review.outcome import Review
 from demur.protocols.trim.outcome import Trim
-from demur.reports import brief, debate
 from demur.reports.common import spent
+from demur.reports.formats import brief
+from demur.reports.protocols import debate
 from demur.reports.text import one_line
 from demur.wording import counted, listed
 

@@ -21,7 +21,7 @@ from demur.evidence.masking import mask_keys
 from demur.hosts.mcp.calls import Serving
 from demur.hosts.mcp.tools import TOOLS
 from demur.reports.text import plain
-from demur.workspace.environment import secret_values
+from demur.workspace.system.environment import secret_values
 
 INSTRUCTIONS = (
     "demur has models from different labs check each other's work. Each run is a case with an id. A case "

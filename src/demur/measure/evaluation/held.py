@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from demur.cases.entries import Entry
-from demur.cases.history import History
+from demur.cases.records.entries import Entry
+from demur.cases.records.history import History
+from demur.cases.records.store import Store
 from demur.cases.running import stored
-from demur.cases.store import Store
 from demur.errors import DemurError
 from demur.evidence.diff import parse_diff
 from demur.evidence.facts import Places, Quote

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from demur.cases.replies import readable
 from demur.measure.evaluation.cases import BadRow, EvalCase
-from demur.workspace.files import read_text
+from demur.workspace.system.files import read_text
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff]|^(?:#|//).*)*", re.MULTILINE)
 _NEXT_ROW = re.compile(r"\n(?=[^\s}\]]|[ \t]*\{)")

@@ -11,7 +11,7 @@ from demur.measure.evaluation.results import Comparison, Evaluation, Panel, View
 from demur.measure.evaluation.wording import out_of, p_value, price, with_interval
 from demur.reports.blocks import Block, Code, Paragraph, Section, Span, Table, Text
 from demur.reports.common import dollars
-from demur.reports.intervals import Interval, svg_plot, text_plot
+from demur.reports.summaries.intervals import Interval, svg_plot, text_plot
 from demur.reports.text import counted, listed
 
 _SHADES = {"alone": 0, "pooled": 1, "debated": 2}

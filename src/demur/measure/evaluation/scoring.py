@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import Literal, get_args
 
-from demur.cases.history import total
+from demur.cases.records.history import total
 from demur.measure.evaluation import paired
 from demur.measure.evaluation.cases import BadRow
 from demur.measure.evaluation.findings import Key, sealed

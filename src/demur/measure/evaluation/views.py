@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from demur.cases.history import total
+from demur.cases.records.history import total
 from demur.measure.evaluation.findings import Finding, Key, debated, every_claim, sealed
 from demur.measure.evaluation.held import Call
 from demur.measure.evaluation.paired import net

@@ -3,7 +3,7 @@
 from demur.measure.evaluation.results import Comparison, Rate
 from demur.protocols.outcome import Usage
 from demur.reports.common import dollars
-from demur.reports.stats import percent
+from demur.reports.summaries.stats import percent
 
 
 def out_of(rate: Rate) -> str:

@@ -13,7 +13,7 @@ from demur.upkeep.audit.repeats import repeats_across, repeats_within
 from demur.upkeep.audit.results import Finding, ProjectAudit
 from demur.upkeep.audit.stale import reference_findings
 from demur.upkeep.audit.survey import Survey
-from demur.workspace.git import printable
+from demur.workspace.trees.git import printable
 
 
 def examine_project(survey: Survey, name: str, now: float) -> tuple[ProjectAudit, list[Finding]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.workspace.git import run_git
+from demur.workspace.trees.git import run_git
 
 DAY = 86_400
 # A partial clone would otherwise download old files in order to compare them.

@@ -19,8 +19,8 @@ from demur.upkeep.audit.history import History, ignored_among, listed_files, rea
 from demur.upkeep.audit.markup import Document
 from demur.upkeep.audit.roles import PAPERWORK, Role, is_foreign, role_of, sites_among
 from demur.upkeep.audit.settings import AuditSettings
-from demur.workspace.files import read_bytes
-from demur.workspace.git import git_or_none, repository_root
+from demur.workspace.system.files import read_bytes
+from demur.workspace.trees.git import git_or_none, repository_root
 
 MAX_DOCUMENT_BYTES = 5_000_000
 

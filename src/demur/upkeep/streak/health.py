@@ -11,7 +11,7 @@ from demur.errors import DemurError
 from demur.evidence.facts import CheckResult
 from demur.evidence.masking import mask
 from demur.upkeep.streak import log
-from demur.workspace.checks import (
+from demur.workspace.running.checks import (
     COLOUR,
     NO_SUCH_MODULE,
     SHELL_COULD_NOT_START,
@@ -20,8 +20,8 @@ from demur.workspace.checks import (
     Result,
     could_not_run,
 )
-from demur.workspace.environment import REPOSITORY_VARIABLES, scrubbed, secret_values
-from demur.workspace.processes import Finished, run
+from demur.workspace.system.environment import REPOSITORY_VARIABLES, scrubbed, secret_values
+from demur.workspace.system.processes import Finished, run
 
 
 async def run_health_check(

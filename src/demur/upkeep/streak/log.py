@@ -15,9 +15,9 @@ from typing import Any
 
 from demur.errors import DemurError
 from demur.upkeep.streak.days import Entry, Kind
-from demur.workspace.files import read_bytes
-from demur.workspace.locks import locked
-from demur.workspace.renaming import sync_folder
+from demur.workspace.system.files import read_bytes
+from demur.workspace.system.locks import locked
+from demur.workspace.system.renaming import sync_folder
 
 FORMAT = 1
 NAME = "streak.jsonl"

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
 from demur.errors import DemurError
-from demur.workspace.git import git_or_none
+from demur.workspace.trees.git import git_or_none
 
 PUBLIC = "github.com"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")

@@ -17,10 +17,10 @@ from demur.evidence.diff import parse_diff
 from demur.evidence.headers import NO_FILE
 from demur.evidence.intake import subject_from_diff
 from demur.evidence.subject import Skipped, Snapshot, Subject
-from demur.workspace.git import GitError, printable
 from demur.workspace.github.address import Address
 from demur.workspace.github.client import ATTEMPTS, Client, GitHubError
-from demur.workspace.repository import Repository
+from demur.workspace.trees.git import GitError, printable
+from demur.workspace.trees.repository import Repository
 
 TOO_LARGE = (406, 422, 500, 502, 504)
 """A diff over GitHub's limits is refused, and one that takes too long to make fails."""

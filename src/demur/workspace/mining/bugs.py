@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from os import cpu_count
 from typing import Literal, NamedTuple
 
-from demur.workspace.git import GitError
 from demur.workspace.mining.history import Change, Commit, History, Source
 from demur.workspace.mining.messages import How, is_bug_fix, is_revert, names_in
+from demur.workspace.trees.git import GitError
 
 Sureness = Literal["high", "medium", "low"]
 

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from demur.workspace.git import GitError
 from demur.workspace.mining.bugs import BESIDE, Lead
 from demur.workspace.mining.history import Commit, History
 from demur.workspace.mining.messages import is_repair
+from demur.workspace.trees.git import GitError
 
 OLD_DAYS = 180
 """Before the newest commit, so that a history gives the same controls on any day."""

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from demur.errors import DemurError
 from demur.evidence.headers import name_in, unquote
-from demur.workspace.git import GitError, git, git_or_none, rev_parse, run_git, user_environment
 from demur.workspace.mining.code import is_code_file, is_code_line
 from demur.workspace.mining.messages import pull_of
+from demur.workspace.trees.git import GitError, git, git_or_none, rev_parse, run_git, user_environment
 
 HUGE_LINES = 3000
 HUGE_FILES = 100

@@ -16,13 +16,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.workspace.copies import empty_folder
-from demur.workspace.dependencies import link_dependencies, reaching
-from demur.workspace.processes import CannotStart, Finished, run
+from demur.workspace.running.copies import empty_folder
+from demur.workspace.running.dependencies import link_dependencies, reaching
 from demur.workspace.sandbox import bubblewrap, seatbelt
 from demur.workspace.sandbox.limits import MIB, Confined, Limits
 from demur.workspace.sandbox.toolchain import SYSTEM_PATH, Toolchain, find_toolchain
 from demur.workspace.sandbox.watching import Watch
+from demur.workspace.system.processes import CannotStart, Finished, run
 
 INSTALL = "sudo apt-get install bubblewrap (or dnf install, or pacman -S)"
 READY = "ready:"

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.workspace.environment import scrubbed
-from demur.workspace.git import git
+from demur.workspace.system.environment import scrubbed
+from demur.workspace.trees.git import git
 
 DEPENDENCIES = (".venv", "venv", "node_modules")
 PARTS = ("bin", "lib", "lib64", "include", "pyvenv.cfg")

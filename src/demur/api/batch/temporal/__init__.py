@@ -8,6 +8,6 @@ from importlib.util import find_spec
 from demur.errors import DemurError
 
 if find_spec("temporalio") is None:
-    from demur.workspace.extras import install_command
+    from demur.workspace.system.extras import install_command
 
     raise DemurError(f"--temporal needs an extra. Run: {install_command('temporal')}")

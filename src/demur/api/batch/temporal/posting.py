@@ -14,11 +14,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from demur.api.batch.temporal.roster import shared_folder
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.errors import DemurError
-from demur.workspace.files import write_atomically
-from demur.workspace.locks import is_locked, locked
-from demur.workspace.signing import is_ours, sign
+from demur.workspace.system.files import write_atomically
+from demur.workspace.system.locks import is_locked, locked
+from demur.workspace.system.signing import is_ours, sign
 
 KEPT_SECONDS = 3600
 """Workers may still be tidying up in the folder of a run that was interrupted."""

@@ -14,12 +14,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from demur.api.project import Project
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
-from demur.workspace.files import user_state_dir, write_atomically
-from demur.workspace.locks import is_locked, locked
-from demur.workspace.signing import sign
+from demur.workspace.system.files import user_state_dir, write_atomically
+from demur.workspace.system.locks import is_locked, locked
+from demur.workspace.system.signing import sign
 
 
 class Card(Frozen):

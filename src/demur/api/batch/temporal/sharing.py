@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from demur.cases.budget import Allowance, Budget
 from demur.seats.seat import Seat
-from demur.workspace.files import write_atomically
-from demur.workspace.locks import locked
+from demur.workspace.system.files import write_atomically
+from demur.workspace.system.locks import locked
 
 POLL_SECONDS = 0.05
 

@@ -19,7 +19,7 @@ from demur.api.batch.temporal.sharing import SharedBudget, place_in
 from demur.api.batch.temporal.workflow import Ticket
 from demur.api.batch.venue import Venue, limit_on
 from demur.api.project import Project
-from demur.cases.store import Store
+from demur.cases.records.store import Store
 from demur.errors import DemurError, Stopped
 from demur.seats.seat import Seat
 

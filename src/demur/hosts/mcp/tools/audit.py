@@ -10,7 +10,7 @@ from pydantic import Field
 from demur.errors import DemurError
 from demur.hosts.mcp.calls import Call, Cwd, ToolContext
 from demur.hosts.mcp.results import REPORT_BYTES
-from demur.reports.brief import paged
+from demur.reports.formats.brief import paged
 from demur.reports.render import render_blocks
 
 HINTS = ToolAnnotations(
@@ -31,7 +31,7 @@ async def audit(
     moving files, or when asked to tidy docs. Ask the user before deleting a document.
     """
     from demur.api import audit as api
-    from demur.reports.audit import report, summary
+    from demur.reports.summaries.audit import report, summary
 
     where = Call(context, cwd).running
     found = await asyncio.to_thread(api.audit, *folders, cwd=where["cwd"], config=where["config"])

@@ -16,7 +16,7 @@ from demur.channel.refs import resolve
 from demur.errors import DemurError
 from demur.hosts.mcp.calls import GLANCE_SECONDS, Call, Cwd, ToolContext
 from demur.hosts.mcp.results import REPORT_BYTES
-from demur.reports.brief import paged
+from demur.reports.formats.brief import paged
 from demur.reports.text import one_line, plain
 
 HINTS = ToolAnnotations(

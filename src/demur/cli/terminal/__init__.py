@@ -1,0 +1,1 @@
+"""The standard streams, progress and signals."""

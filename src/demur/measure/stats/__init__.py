@@ -1,0 +1,1 @@
+"""What `demur stats` draws from stored cases."""

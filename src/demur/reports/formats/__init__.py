@@ -1,0 +1,1 @@
+"""One file for each format. They draw blocks or remarks."""

@@ -1,0 +1,1 @@
+"""Each protocol's outcome as blocks, in the file of its name."""

@@ -1,0 +1,1 @@
+"""Blocks for the commands whose result is not one case."""

@@ -1,0 +1,1 @@
+"""Vendors' coding agents as seats."""

@@ -1,0 +1,270 @@
+"""A seat that is a vendor's coding agent: its unmodified program, under the user's own login.
+
+It works in a copy of its own, which `close` removes. It gets no API key unless its settings ask for one, and
+no variable of another agent's. A failure is read from what the program reports as one, never from the
+model's words. A subclass supplies the command line, the reading of the output, and the login check.
+"""
+
+import asyncio
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from demur.errors import DemurError
+from demur.evidence.frozen import Frozen
+from demur.evidence.masking import mask
+from demur.evidence.matching import JOINER
+from demur.seats.apis.endpoint import checked_url
+from demur.seats.apis.providers import lab_of_family
+from demur.seats.seat import Answer, Cause, Request, Seat, SeatError, SeatSettings, View
+from demur.workspace.running.copies import empty_folder
+from demur.workspace.running.safe_copy import safe_copy
+from demur.workspace.system.environment import scrubbed, secret_values
+from demur.workspace.system.files import stop_if_disk_is_full
+from demur.workspace.system.processes import CannotStart, Finished, find_program, run
+
+MAX_OUTPUT_BYTES = 64_000_000
+"""The output holds everything that the agent read, not only its reply."""
+PROBE_SECONDS = 45
+SHOWN_CHARACTERS = 600
+AGENT_PREFIXES = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "GEMINI_", "OPENCODE")
+
+_UNKNOWN_FLAG = re.compile(
+    r"^.*(unknown (option|argument|feature|config)|unexpected argument|invalid value '|' is invalid\.).*",
+    re.IGNORECASE | re.MULTILINE,
+)
+_STATUSES: dict[int | None, Cause] = {
+    401: "not_logged_in", 402: "usage_limit", 403: "not_logged_in", 404: "bad_model", 413: "too_large",
+}  # fmt: skip
+
+
+class Login(Frozen):
+    """Whether a login is there. Only a call can show that it is still valid."""
+
+    state: Literal["yes", "no", "unknown"]
+    billed: str | None = None
+    """Such as "your Claude subscription"."""
+    version: str | None = None
+    fix: str | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start the program for one turn."""
+
+    arguments: Sequence[str]
+    stdin: str
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Added to the seat's."""
+    cwd: Path | None = None
+    """The copy, unless given."""
+
+
+class AgentSeat(Seat):
+    reads_disk = True
+    explores = True
+
+    program: ClassVar[str]
+    package: ClassVar[str]
+    """On npm."""
+    tested_version: ClassVar[str]
+    login_command: ClassVar[str]
+    maker: ClassVar[str | None] = None
+    """The lab, unless the model's name shows another."""
+    prefixes: ClassVar[tuple[str, ...]] = ()
+    """Those of `AGENT_PREFIXES` that are its own."""
+    login_variables: ClassVar[tuple[str, ...]] = ()
+    """Variables that look like secrets, or like another agent's, but find or give its login."""
+    key_variable: ClassVar[str | None] = None
+    """Where it reads the key that `api_key_env` names. With None, the key keeps its own name."""
+    url_variable: ClassVar[str | None] = None
+    """Where `base_url` goes. With None, `launch` passes it on."""
+    own_files: ClassVar[tuple[str, ...]] = ()
+    """Names of the files and folders from which it takes settings or orders. The copy has them renamed."""
+    mention: ClassVar[re.Pattern[str] | None] = None
+    """The sign with which a prompt makes it load a file or a skill. See `as_text`."""
+
+    def __init__(self, name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> None:
+        super().__init__(name, settings)
+        self.chosen_model = (settings.model or "").partition(":")[2].strip() or None
+        if self.chosen_model and not re.fullmatch(r"\w[\w.:/@+\[\]~-]*", self.chosen_model):
+            raise DemurError(f"{self.chosen_model!r} is not a model's name. Write {self.program}:MODEL.")
+        self.lab = settings.lab or lab_of_family(self.chosen_model or "") or self.maker
+        self.timeout = settings.timeout or 1200.0
+        self.concurrency = settings.concurrency or 4
+        self.environment = self._environment(key_names)
+        self._secrets = secret_values([*key_names, *filter(None, [settings.api_key_env])])
+        self._copies: dict[View | None, asyncio.Future[Path]] = {}
+        self._held = AsyncExitStack()
+        try:
+            self._path = find_program(self.program, cwd=Path.cwd(), env=self.environment)
+        except CannotStart:
+            message = f"{self.program} is not on PATH. Install it: npm install -g {self.package}"
+            raise CannotStart("missing", message) from None
+
+    @abstractmethod
+    def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
+        """`scratch` is an empty folder outside the copy, for this turn alone."""
+
+    @abstractmethod
+    def answer(self, finished: Finished) -> Answer:
+        """Raises `self.failure(...)`, or `self.crash(finished)` when the output explains nothing."""
+
+    @abstractmethod
+    async def find_login(self) -> Login:
+        """Free of charge, through `probe`. `login` adds the version and the usual fix."""
+
+    async def login(self) -> Login:
+        """Raises `SeatError` if the program cannot start."""
+        started = await self.probe("--version")
+        if started.returncode:
+            raise self.crash(started)
+        version = re.search(r"\d+\.\d+[\w.-]*", started.stdout.decode(errors="replace"))
+        found = await self.find_login()
+        fix = found.fix or (None if found.state == "yes" else f"Run: {self.login_command}")
+        return found.model_copy(update={"version": version and version[0], "fix": fix})
+
+    async def ask(self, request: Request) -> Answer:
+        _need_network()
+        try:
+            copy = await self._copy(request.view)
+            async with empty_folder() as scratch:
+                launch = self.launch(request, copy, scratch)
+                finished = await run(
+                    [self._path, *launch.arguments],
+                    cwd=launch.cwd or copy,
+                    env={**self.environment, **launch.environment},
+                    stdin=launch.stdin.encode(errors="replace"),
+                    max_output=MAX_OUTPUT_BYTES,
+                )
+        except (DemurError, OSError) as error:
+            stop_if_disk_is_full(error, f"start seat {self.name}")
+            raise SeatError("error", str(error)) from None
+        if finished.overflowed:
+            size = MAX_OUTPUT_BYTES // 10**6
+            raise SeatError("too_large", f"{self.program} printed over {size} MB. Review less at a time.")
+        answer = self.answer(finished)
+        if self.mention:
+            # What the model copied from its prompt goes into proofs and patches, so it must be as it was.
+            text = re.sub(rf"(?<=[$@])({JOINER}|\\u200[dD])", "", answer.text)
+            return answer.model_copy(update={"text": text})
+        return answer
+
+    async def close(self) -> None:
+        copies, self._copies = self._copies.values(), {}
+        for copy in copies:
+            copy.cancel()
+        try:
+            await asyncio.gather(*copies, return_exceptions=True)
+        finally:
+            await self._held.aclose()
+
+    async def probe(self, *arguments: str) -> Finished:
+        """Run the program as a turn would, but in an empty folder, for something that calls no model."""
+        _need_network()
+        try:
+            async with empty_folder() as folder:
+                argv = [self._path, *arguments]
+                finished = await run(argv, cwd=folder, env=self.environment, timeout=PROBE_SECONDS)
+        except (CannotStart, OSError) as error:
+            raise SeatError("error", str(error)) from None
+        if finished.timed_out:
+            command = " ".join([self.program, *arguments])
+            raise SeatError("timeout", f"no answer within {PROBE_SECONDS} s. Try it by hand: {command}")
+        return finished
+
+    def as_text(self, prompt: str) -> str:
+        """The prompt, so that the program finds no command or mention in it. Quotes ignore the joiner."""
+        if self.mention and self.mention.search(prompt):
+            note = "An invisible U+200D was put after some $ or @ signs below. It is not in the real text."
+            return note + "\n\n" + self.mention.sub(rf"\g<0>{JOINER}", prompt)
+        return f"The request:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
+
+    def failure(self, cause: Cause, said: str = "") -> SeatError:
+        """The cause in demur's words, then the program's own, then the fix."""
+        key = self.settings.api_key_env
+        problem, fix = {
+            "not_logged_in": ("was refused", f"Check the key in {key}.")
+            if key
+            else ("is not logged in", f"Run: {self.login_command}"),
+            "usage_limit": ("has used up its plan", "When it resets, run: demur resume"),
+            "bad_model": (
+                f"cannot use {self.chosen_model or 'its default model'}",
+                f"Name a model that your account has, as {self.program}:MODEL.",
+            ),
+            "unknown_flag": (
+                "does not know a setting that demur needs",
+                f"Update demur, or run: npm install -g {self.package}@{self.tested_version}",
+            ),
+            "unreachable": ("cannot reach its server", "Check the network and base_url. Then: demur resume"),
+            "timeout": ("gave up waiting for its server", "Try again with: demur resume"),
+            "too_large": ("found the request too large", "Lower the seat's context_tokens."),
+        }.get(cause, ("failed", "Try again with: demur resume"))
+        words = " ".join(mask(said, self._secrets)[0].split()).rstrip(".")
+        if len(words) > SHOWN_CHARACTERS:
+            words = f"{words[: SHOWN_CHARACTERS // 2]} ... {words[-SHOWN_CHARACTERS // 2 :]}"
+        return SeatError(cause, f"{self.program} {problem}{f' ({words})' if words else ''}. {fix}")
+
+    def crash(self, finished: Finished) -> SeatError:
+        """For an ending that the program's own format does not explain."""
+        stderr = finished.stderr.decode(errors="replace")
+        if finished.returncode and (line := _UNKNOWN_FLAG.search(stderr)):
+            return self.failure("unknown_flag", line[0])
+        return self.failure("error", f"{finished.ending}, with no reply. {stderr}")
+
+    def _environment(self, key_names: Sequence[str]) -> dict[str, str]:
+        foreign = [n for n in os.environ if n.startswith(AGENT_PREFIXES) and not n.startswith(self.prefixes)]
+        kept = [*self.login_variables, *self.settings.pass_env]
+        environment = scrubbed(keep=kept, drop=[*key_names, *foreign])
+        if name := self.settings.api_key_env:
+            if not (key := os.environ.get(name, "").strip()):
+                raise DemurError(f"{name} is not set. Set it, or remove api_key_env to use your login.")
+            environment[self.key_variable or name] = key
+        if self.settings.base_url is not None:
+            url = checked_url(self.maker or "openai-compatible", self.settings.base_url)
+            if self.url_variable:
+                environment[self.url_variable] = url
+        return environment
+
+    async def _copy(self, view: View | None) -> Path:
+        if view not in self._copies:
+            copy = (
+                safe_copy(view.vault, view.snapshot, renamed=self.own_files, secrets=self._secrets)
+                if view
+                else empty_folder()
+            )
+            self._copies[view] = asyncio.ensure_future(self._held.enter_async_context(copy))
+        # One turn's timeout must not take the copy from the others.
+        return await asyncio.shield(self._copies[view])
+
+
+def events(output: bytes) -> list[dict[str, Any]]:
+    """The lines that are JSON objects. Wrappers and updaters print others."""
+    found = []
+    for line in output.split(b"\n"):
+        if line.lstrip().startswith(b"{"):
+            try:
+                found.append(json.loads(line.decode(errors="replace")))
+            except (ValueError, RecursionError):
+                continue
+    return found
+
+
+def cause_of_status(status: int | None) -> Cause:
+    """A bare 429 is a busy server, not a used-up plan."""
+    return _STATUSES.get(status, "error")
+
+
+def _need_network() -> None:
+    if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1":
+        raise SeatError(
+            "unreachable",
+            "demur is running in Codex's sandbox, which has no network. Let Codex run it outside the "
+            "sandbox, or give Codex demur's tools with: demur install codex",
+        )

@@ -1,0 +1,126 @@
+"""Codex as a seat, in its read-only sandbox.
+
+It reports retries and warnings as errors too, so only `turn.failed` is a failure, and only the last message
+of a completed turn is the reply.
+"""
+
+import json
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from demur.errors import DemurError
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_of_status, events
+from demur.seats.seat import Answer, Cause, Request
+from demur.workspace.system.files import read_text
+from demur.workspace.system.processes import Finished
+
+LOCKDOWN = (
+    "--sandbox", "read-only", "--skip-git-repo-check", "--ephemeral",
+    "--ignore-user-config", "--ignore-rules",
+)  # fmt: skip
+DISABLED = ("hooks", "apps", "plugins", "unbounded_connection_retries")
+SETTINGS = {
+    "approval_policy": "never",
+    "project_doc_max_bytes": 0,
+    "skills.include_instructions": False,
+    "web_search": "disabled",
+    "agents.enabled": False,
+    "model_reasoning_effort": "high",
+    # The model's commands see neither the key nor what the user's shell profile exports.
+    "shell_environment_policy.inherit": "core",
+    "allow_login_shell": False,
+    # The user's config is ignored, and it may hold an opt-out.
+    "analytics.enabled": False,
+    "check_for_update_on_startup": False,
+}
+_WORDS: dict[Cause, str] = {
+    "usage_limit": r"usage limit|quota exceeded|out of credits",
+    "too_large": r"context window|context_length_exceeded|exceeds the maximum length",
+    "bad_model": r"model_not_found|model.{0,80}(not supported|not found|does not exist)",
+    "not_logged_in": r"(log|sign) in again|token could not be refreshed",
+    "unreachable": r"error sending request|connection (refused|failed)|os error \d",
+}
+
+
+class CodexSeat(AgentSeat):
+    program = "codex"
+    package = "@openai/codex"
+    tested_version = "0.177.3"
+    login_command = "codex login"
+    maker = "openai"
+    prefixes = ("CODEX_", "OPENAI_")
+    login_variables = ("CODEX_ACCESS_TOKEN",)
+    key_variable = "CODEX_API_KEY"
+    url_variable = "OPENAI_BASE_URL"
+    own_files = (".codex", ".agents", "AGENTS.md", "AGENTS.override.md")
+    mention = re.compile(r"\$(?=[\w:-])")
+
+    _logged_in = False
+
+    async def ask(self, request: Request) -> Answer:
+        # Without a login it sends the subject all the same, six times. A gateway may need none.
+        if not (self._logged_in or self.environment.get("OPENAI_BASE_URL")):
+            if (await self.find_login()).state == "no":
+                raise self.failure("not_logged_in")
+            self._logged_in = True
+        return await super().ask(request)
+
+    def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
+        (scratch / "schema.json").write_bytes(json.dumps(request.schema).encode())
+        url = self.environment.get("OPENAI_BASE_URL")
+        settings = SETTINGS | self._login_store() | ({"openai_base_url": url} if url else {})
+        arguments = [
+            *("exec", "--json", *LOCKDOWN),
+            *(word for feature in DISABLED for word in ("--disable", feature)),
+            *(word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value)}")),
+            *(("--model", self.chosen_model) if self.chosen_model else ()),
+            *("--output-schema", str(scratch / "schema.json"), "-"),
+        ]
+        return Launch(arguments, self.as_text(f"{request.system}\n\n{request.prompt}"))
+
+    def answer(self, finished: Finished) -> Answer:
+        stream = events(finished.stdout)
+        last = {each.get("type"): each for each in stream}
+        if failed := last.get("turn.failed"):
+            said = (failed.get("error") or {}).get("message") or finished.ending
+            raise self.failure(_cause(said), said)
+        if finished.returncode or "turn.completed" not in last:
+            raise self.crash(finished)
+        items = [each.get("item") or {} for each in stream if each.get("type") == "item.completed"]
+        messages = [item.get("text") or "" for item in items if item.get("type") == "agent_message"]
+        usage = last["turn.completed"].get("usage") or {}
+        return Answer(
+            text=messages[-1] if messages else "",
+            input_tokens=usage.get("input_tokens"),
+            output_tokens=usage.get("output_tokens"),
+        )
+
+    async def find_login(self) -> Login:
+        # The key wins over a login, and `login status` does not know of it.
+        if self.environment.get("CODEX_API_KEY"):
+            return Login(state="yes", billed=f"the API key in {self.settings.api_key_env or 'CODEX_API_KEY'}")
+        finished = await self.probe("login", "status")
+        said = (finished.stdout + finished.stderr).decode(errors="replace")
+        if finished.returncode == 0:
+            by_key = "API key" in said
+            return Login(state="yes", billed="your OpenAI API account" if by_key else "your ChatGPT plan")
+        if "Not logged in" not in said:
+            return Login(state="unknown", fix=str(self.crash(finished)))
+        return Login(state="unknown" if self.settings.base_url else "no")
+
+    def _login_store(self) -> dict[str, str]:
+        """The one setting of the user's that is passed on: whether the login is in a file or a keyring."""
+        key = "cli_auth_credentials_store"
+        with suppress(DemurError, RuntimeError, tomllib.TOMLDecodeError):
+            folder = Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
+            if isinstance(store := tomllib.loads(read_text(folder / "config.toml", "config")).get(key), str):
+                return {key: store}
+        return {}
+
+
+def _cause(said: str) -> Cause:
+    status = re.search(r"status:? (\d{3})\b", said)
+    told = (cause for cause, words in _WORDS.items() if re.search(words, said, re.IGNORECASE))
+    return next(told, cause_of_status(int(status[1]) if status else None))

@@ -1,0 +1,166 @@
+"""Gemini CLI as a seat, with four tools that read and none that writes or runs.
+
+It starts in a folder of demur's, whose settings switch off the user's hooks and skills. The copy is only a
+second folder that it may read, so none of the branch's settings apply. Its own plan mode is not read-only.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_of_status
+from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
+from demur.workspace.system.processes import Finished
+
+KEY = "GEMINI_API_KEY"
+POLICY = """\
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 950
+"""
+SETTINGS = {
+    "hooksConfig": {"enabled": False},
+    "skills": {"enabled": False},
+    "experimental": {"enableAgents": False},
+    # Its own ten attempts are nearly four minutes of silence.
+    "general": {"maxAttempts": 3, "enableAutoUpdate": False},
+    "advanced": {"ignoreLocalEnv": True},
+    # The user's settings may add names, such as AGENTS.md, which the copy does not rename.
+    "context": {"fileName": "GEMINI.md", "fileFiltering": {"respectGeminiIgnore": True}},
+}
+LOCKDOWN = ("--approval-mode", "default", "--extensions", "none", "--allowed-mcp-server-names", "none")
+NO_LOGIN = 41
+_WORDS: dict[Cause, str] = {
+    "not_logged_in": r"api.key.(not.valid|invalid|expired)|IneligibleTier",
+    "usage_limit": r"\bquota|TerminalQuota|exhausted your|spending cap",
+    "too_large": r"input token count|context window",
+    "bad_model": r"ModelNotFoundError",
+    "unreachable": r"fetch failed|ECONN|ENOTFOUND",
+}
+
+
+class GeminiSeat(AgentSeat):
+    program = "gemini"
+    package = "@google/gemini-cli"
+    tested_version = "0.72.0"
+    login_command = f"export {KEY}=YOUR_KEY"
+    maker = "google"
+    prefixes = ("GEMINI_",)
+    login_variables = (KEY,)
+    key_variable = KEY
+    url_variable = "GOOGLE_GEMINI_BASE_URL"
+    own_files = (".gemini", ".geminiignore", "GEMINI.md")
+    # `launch` has it ignore every `@path` below its own folder. These are the ones that could lead elsewhere.
+    mention = re.compile(r'@(?=["./]|\w:|\S{0,255}?(?:\.\.|\\))')
+
+    def __init__(self, name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> None:
+        super().__init__(name, settings, key_names)
+        if settings.base_url and not settings.api_key_env and KEY not in settings.pass_env:
+            # Google's key is for Google.
+            self.environment.pop(KEY, None)
+
+    def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
+        settings: dict[str, Any] = dict(SETTINGS)
+        if self.settings.api_key_env or (self.environment.get(KEY) and not self._method()):
+            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+        place = (
+            f"The repository's files are in {copy}. Give your tools absolute paths below that folder. "
+            "In your reply, name files relative to it."
+        )
+        files = {
+            ".gemini/settings.json": json.dumps(settings),
+            ".gemini/policy.toml": POLICY,
+            ".gemini/system.md": f"{request.system}\n\n{place}\n",
+            ".geminiignore": "*\n",
+        }
+        (scratch / ".gemini").mkdir()
+        for name, text in files.items():
+            (scratch / name).write_bytes(text.encode(errors="replace"))
+        arguments = [
+            *("--output-format", "json", *LOCKDOWN),
+            *("--policy", str(scratch / ".gemini/policy.toml"), "--include-directories", str(copy)),
+            *(("--model", self.chosen_model) if self.chosen_model else ()),
+        ]
+        # With `--skip-trust` instead, the folder's settings would not be read.
+        environment = {
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_SYSTEM_MD": str(scratch / ".gemini/system.md"),
+        }
+        shape = f"Reply with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
+        return Launch(arguments, self.as_text(f"{request.prompt}\n\n{shape}"), environment, cwd=scratch)
+
+    def answer(self, finished: Finished) -> Answer:
+        result = _last_object(finished.stdout)
+        if finished.returncode or result.get("error") or not isinstance(result.get("response"), str):
+            raise self._refusal(finished, result.get("error") or _last_object(finished.stderr).get("error"))
+        models = (result.get("stats") or {}).get("models") or {}
+        counts = [each.get("tokens") or {} for each in models.values()]
+        # Without a chosen model, a small one is asked first which should answer.
+        main = [name for name, each in models.items() if "main" in each.get("roles", ["main"])]
+        return Answer(
+            text=result["response"],
+            model=main[-1] if main else None,
+            input_tokens=sum(each.get("prompt", 0) for each in counts) or None,
+            output_tokens=sum(each.get("candidates", 0) + each.get("thoughts", 0) for each in counts) or None,
+        )
+
+    async def find_login(self) -> Login:
+        """It has no command for this, so the choice that it would make is worked out here."""
+        method = self._method()
+        if self.settings.api_key_env or (self.environment.get(KEY) and method in (None, "gemini-api-key")):
+            name = self.settings.api_key_env or KEY
+            return Login(state="yes", billed=f"the API key in {name}, by the token")
+        if method is None and not any((self._home() / name).is_file() for name in (".gemini/.env", ".env")):
+            return Login(state="no")
+        billed = {
+            None: "the API key in Gemini CLI's .env file",
+            "gemini-api-key": "the API key that Gemini CLI has saved",
+            "oauth-personal": "your Gemini Code Assist licence",
+        }.get(method, "your Google Cloud project")
+        return Login(state="unknown", billed=billed, fix="Check it with: gemini -p hello")
+
+    def _home(self) -> Path:
+        return Path(self.environment.get("GEMINI_CLI_HOME") or Path.home())
+
+    def _method(self) -> str | None:
+        """The way of logging in that the user chose. The file may have comments, so it is not parsed."""
+        try:
+            text = (self._home() / ".gemini/settings.json").read_text("utf-8", errors="replace")
+        except OSError:
+            text = ""
+        if chosen := re.search(r'^(?!\s*//).*?"selectedType"\s*:\s*"([\w-]+)"', text, re.MULTILINE):
+            return chosen[1]
+        switches = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
+        return next((each for name, each in switches.items() if self.environment.get(name) == "true"), None)
+
+    def _refusal(self, finished: Finished, error: object) -> SeatError:
+        stderr = finished.stderr.decode(errors="replace")
+        if not isinstance(error, dict):
+            no_login = finished.returncode == NO_LOGIN
+            return self.failure("not_logged_in", stderr) if no_login else self.crash(finished)
+        said, code = str(error.get("message", "")), error.get("code")
+        if code == NO_LOGIN:
+            return self.failure("not_logged_in", "" if "Please set an Auth method" in said else said)
+        # The kind of error is named only in the log above the result.
+        logged = re.findall(r"^Error when talking to Gemini API.*\.json (\w+):", stderr, re.MULTILINE)
+        told = (cause for cause, words in _WORDS.items() if re.search(words, " ".join([said, *logged]), re.I))
+        return self.failure(next(told, cause_of_status(code if isinstance(code, int) else None)), said)
+
+
+def _last_object(output: bytes) -> dict[str, Any]:
+    """Its result spans several lines, and follows whatever it logged."""
+    text = output.decode(errors="replace")
+    for start in reversed([found.start() for found in re.finditer(r"^\{", text, re.MULTILINE)]):
+        try:
+            return dict(json.JSONDecoder().raw_decode(text, start)[0])
+        except (ValueError, RecursionError):
+            continue
+    return {}

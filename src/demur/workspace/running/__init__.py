@@ -1,0 +1,1 @@
+"""Running checks and tests in disposable copies."""

@@ -1,0 +1,1 @@
+"""From what the user chose to a frozen subject."""

@@ -1,0 +1,118 @@
+"""Reading and searching a frozen tree.
+
+Files come from git's objects, never from the disk, so no path or link leads out of the tree. Text is masked
+before anything looks at it, so a quote can neither reveal a secret nor confirm a guess at one.
+"""
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from demur.evidence.decoding import decode
+from demur.evidence.facts import Place, Quote
+from demur.evidence.masking import MARKER, mask
+from demur.evidence.quotes import locate_in_file
+from demur.evidence.subject import Snapshot
+from demur.workspace.system.environment import secret_values
+from demur.workspace.trees.git import GitError, printable
+from demur.workspace.trees.vault import Vault
+
+MAX_CANDIDATES = 40
+SEARCH_WORDS = 6
+SEARCHES_BY_GIT = 4
+"""Git reads the whole tree for each search. After this many, a tree that is small enough is read once."""
+LARGEST_HELD = 20_000_000
+
+
+class FrozenTree:
+    """A tree whose objects are gone reads as empty, and a file of over `largest` bytes as absent."""
+
+    def __init__(
+        self, vault: Path, snapshot: Snapshot, key_names: Sequence[str] = (), largest: int | None = None
+    ) -> None:
+        self._largest = largest
+        self._vault = Vault.holding(vault, snapshot)
+        self._tree = snapshot.tree
+        self._secrets = secret_values(key_names)
+        self._texts: dict[str, str | None] = {}
+        self._searches, self._finding = 0, threading.Lock()
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        try:
+            return self._vault.files(self._tree)
+        except GitError:
+            return {}
+
+    def read(self, path: str) -> str | None:
+        if path not in self._texts:
+            try:
+                text = self._decoded(self.files[path]) if path in self.files else None
+            except GitError:
+                text = None
+            self._texts[path] = text and mask(text, self._secrets)[0]
+        return self._texts[path]
+
+    def read_ahead(self, paths: Iterable[str], largest: int) -> None:
+        """Fetch many files at once. Those of over `largest` bytes then read as absent."""
+        blobs = {path: self.files[path] for path in paths if path in self.files and path not in self._texts}
+        read = dict(self._vault.read_each(set(blobs.values()), largest)) if blobs else {}
+        for path, blob in blobs.items():
+            text = decode(read[blob]) if blob in read else None
+            self._texts[path] = text and mask(text, self._secrets)[0]
+
+    def _decoded(self, blob: str) -> str | None:
+        if self._largest is not None and int(self._vault.git("cat-file", "-s", blob)) > self._largest:
+            return None
+        return decode(self._vault.read(blob))
+
+    def find(self, quote: Quote) -> Place | None:
+        """Threads may share this."""
+        with self._finding:
+            for path in self._candidates(quote):
+                if (text := self.read(path)) and (place := locate_in_file(printable(path), text, quote)):
+                    return place.model_copy(update={"within": "repository"})
+        return None
+
+    def _candidates(self, quote: Quote) -> Iterator[str]:
+        if not self.files:
+            return
+        if quote.file:
+            # A seat may put `./`, `b/` or its copy's path in front of a name, or leave folders out.
+            hint = "/" + quote.file.strip().replace("\\", "/")
+            alike = [p for p in self.files if hint.endswith(f"/{p}") or f"/{p}".endswith(hint)]
+            yield from sorted(alike, key=lambda path: (f"/{path}" != hint, -len(path)))[:MAX_CANDIDATES]
+        words = sorted(set(re.findall(r"\w+", quote.text.replace(MARKER, " "))), key=lambda w: (-len(w), w))
+        if words:
+            shortlist = self._files_with([word[:200] for word in words[:SEARCH_WORDS]])[:MAX_CANDIDATES]
+            yield from shortlist[:1]
+            with suppress(GitError):
+                self.read_ahead(shortlist, sys.maxsize if self._largest is None else self._largest)
+            yield from shortlist[1:]
+
+    def _files_with(self, words: Sequence[str]) -> list[str]:
+        self._searches += 1
+        if self._searches <= SEARCHES_BY_GIT or self._held is None:
+            return self._vault.files_with(self._tree, words)
+        wanted = [os.fsencode(word) for word in words]
+        return [path for path, data in self._held.items() if all(map(data.__contains__, wanted))]
+
+    @cached_property
+    def _held(self) -> dict[str, bytes] | None:
+        """The files that git takes for text, in its order. None if they are too large to keep."""
+        with suppress(GitError):
+            if sum(self._vault.sizes(self.files.values()).values()) <= LARGEST_HELD:
+                read = dict(self._vault.read_each(set(self.files.values()), LARGEST_HELD))
+                texts = {blob: data for blob, data in read.items() if b"\0" not in data[:8000]}
+                return {path: texts[blob] for path, blob in self.files.items() if blob in texts}
+        return None
+
+
+def read_frozen(vault: Path, snapshot: Snapshot, path: str) -> str | None:
+    """A file's text, decoded and masked. None if it is absent, binary or a link."""
+    return FrozenTree(vault, snapshot).read(path)

@@ -1,0 +1,187 @@
+"""Finding in a frozen tree where the names that claims mention are defined and used.
+
+One search serves every claim, and files are fetched in one batch. Only masked text is shown. That a name has
+no other use, or only those shown, is said only when the search ran and it is so.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from demur.evidence.facts import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
+from demur.evidence.intake import why_named
+from demur.evidence.names import defines, extent, is_aside, is_compound, is_prose, language
+from demur.evidence.subject import Snapshot
+from demur.workspace.trees.git import GitError, printable
+from demur.workspace.trees.lookup import FrozenTree
+from demur.workspace.trees.vault import Vault
+
+CLAIM_ROOM = 6000
+"""Characters of code for one claim."""
+LONGEST_BODY = 40
+FEW_USES = 6
+FEW_DEFINITIONS = 3
+AROUND = 2
+_LONGEST_LINE = 240
+_LARGEST_FILE = 2_000_000
+_MOST_NAMES = 1000
+_WORD = re.compile(r"\w+", re.ASCII)
+
+
+class _Hit(NamedTuple):
+    path: str
+    line: int
+    defines: bool
+
+
+class _Lead(NamedTuple):
+    """A sighting whose files are yet to be read."""
+
+    name: str
+    kind: Literal["definition", "uses", "source_uses", "no_use", "many_uses", "many_definitions"]
+    hits: Sequence[_Hit] = ()
+
+
+def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -> Sightings:
+    """Nothing is found, and nothing denied, in a tree that cannot be searched."""
+    search, snapshot = inquiry.search, inquiry.snapshot
+    tree = FrozenTree(vault, snapshot, key_names)
+    seen = [_by_file(lines) for lines in search.shown]
+    try:
+        hits = _search(Vault.holding(vault, snapshot), snapshot, search)
+        leads = [list(_leads(each, hits, seen[each.part])) for each in search.wanted]
+        tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, _LARGEST_FILE)
+    except GitError:
+        return Sightings(search=search, by_claim={})
+    by_claim = {
+        wanted.claim: tuple(_within_room(each, tree, seen[wanted.part]))
+        for wanted, each in zip(search.wanted, leads, strict=True)
+    }
+    return Sightings(search=search, by_claim=by_claim)
+
+
+def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
+    numbers: dict[str, set[int]] = defaultdict(set)
+    for lines in shown:
+        numbers[lines.file].update(range(lines.first, lines.last + 1))
+    return numbers
+
+
+def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
+    # A working tree is frozen with its untracked files, which the user never chose to send.
+    tracked = {*(vault.files(snapshot.commit) if snapshot.commit else ())}
+    tracked.update(lines.file for part in search.shown for lines in part)
+    names = dict.fromkeys(
+        name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
+    )
+    hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
+    for path, number, text in vault.lines_with(snapshot.tree, hits) if hits else ():
+        for name in hits.keys() & _WORD.findall(text) if path in tracked else ():
+            hits[name].append(_Hit(path, number, defines(text, name)))
+    generated = set(filter(why_named, {hit.path for each in hits.values() for hit in each}))
+    return {name: [hit for hit in each if hit.path not in generated] for name, each in hits.items()}
+
+
+def _leads(wanted: Wanted, hits: dict[str, list[_Hit]], seen: dict[str, set[int]]) -> Iterator[_Lead]:
+    """The names that the claim argues from come before those that it only quotes, and rare ones first."""
+    for names in (wanted.argued, wanted.quoted):
+        # By order of magnitude, so that one more use somewhere seldom changes what is shown.
+        ranked = sorted((name for name in names if name in hits), key=lambda name: len(str(len(hits[name]))))
+        for name in ranked:
+            yield from _definitions(name, wanted, hits)
+        for name in ranked:
+            others = [hit for hit in hits[name] if hit.line not in seen.get(hit.path, ())]
+            if name in wanted.in_subject and (name in wanted.argued or is_compound(name)):
+                lead = _uses(name, others)
+                # Of a plain word, it is no news that it is everywhere.
+                telling = is_compound(name) or lead.kind in ("uses", "no_use")
+                if telling and (lead.hits or name in wanted.argued):
+                    yield lead
+
+
+def _definitions(name: str, wanted: Wanted, hits: dict[str, list[_Hit]]) -> Iterator[_Lead]:
+    """Of many namesakes, those that are nearest to the claim, or beside another name that it mentions."""
+    found = [hit for hit in hits[name] if hit.defines and not is_prose(hit.path)]
+    own, folder = language(wanted.file), posixpath.dirname(wanted.file)
+    kin = [hit for hit in found if language(hit.path) == own]
+    found = kin or (found if is_compound(name) or is_prose(wanted.file) else [])
+    source = [hit for hit in found if hit.path == wanted.file or not is_aside(hit.path)]
+    found = source or (found if is_compound(name) else [])
+    others = (hits.get(other, ()) for other in wanted.argued if other != name and other[0].isupper())
+    homes = {hit.path for each in others for hit in each if hit.defines}
+    tiers = (
+        found if is_compound(name) or (name in wanted.argued and not found[1:]) else [],
+        [hit for hit in found if hit.path == wanted.file],
+        [hit for hit in found if hit.path in homes],
+        [hit for hit in found if posixpath.dirname(hit.path) == folder and is_compound(name)],
+    )
+    best = next((tier for tier in tiers if 0 < len(tier) <= FEW_DEFINITIONS), [])
+    for hit in sorted(best, key=lambda hit: (hit.path != wanted.file, posixpath.dirname(hit.path) != folder)):
+        yield _Lead(name, "definition", [hit])
+    if len(found) > len(best) and name in wanted.argued and (best or is_compound(name)):
+        yield _Lead(name, "many_definitions")
+
+
+def _uses(name: str, others: Sequence[_Hit]) -> _Lead:
+    if len(others) <= FEW_USES:
+        return _Lead(name, "uses" if others else "no_use", sorted(others, key=lambda hit: is_aside(hit.path)))
+    aside = set(filter(is_aside, {hit.path for hit in others}))
+    source = [hit for hit in others if hit.path not in aside]
+    return _Lead(name, "source_uses", source) if len(source) <= FEW_USES else _Lead(name, "many_uses")
+
+
+def _within_room(leads: Sequence[_Lead], tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[Sighting]:
+    room = CLAIM_ROOM
+    kept: list[Excerpt] = []
+    for lead in leads:
+        excerpts = _excerpts(lead, tree, seen, kept)
+        size = sum(len(each.text) for each in excerpts or () if each not in kept)
+        if excerpts is not None and size <= room:
+            room -= size
+            kept += excerpts
+            yield Sighting(name=lead.name, kind=lead.kind, excerpts=tuple(excerpts))
+        elif lead.kind != "definition":
+            yield Sighting(name=lead.name, kind="many_uses")
+        elif excerpts:
+            yield Sighting(name=lead.name, kind="many_definitions")
+
+
+def _excerpts(
+    lead: _Lead, tree: FrozenTree, seen: dict[str, set[int]], kept: Sequence[Excerpt]
+) -> list[Excerpt] | None:
+    """None when there is nothing to show, or some of it cannot be shown."""
+    excerpts: list[Excerpt] = []
+    for path, number, _ in lead.hits:
+        lines, at = (tree.read(path) or "").removesuffix("\n").split("\n"), number - 1
+        if at >= len(lines) or lead.name not in lines[at][:_LONGEST_LINE]:
+            return None
+        if lead.kind == "definition":
+            return _body(path, lines, at, seen.get(path, set()))
+        first, last = max(0, at - AROUND), min(len(lines), at + AROUND + 1)
+        same_file = [each for each in (*excerpts, *kept) if each.file == printable(path)]
+        if holder := next(
+            (each for each in same_file if each.first <= first + 1 and last <= each.last), None
+        ):
+            excerpts += [] if holder in excerpts else [holder]
+        elif excerpts and excerpts[-1] in same_file and excerpts[-1].first - 1 <= first <= excerpts[-1].last:
+            excerpts[-1] = _excerpt(path, lines, range(excerpts[-1].first - 1, last))
+        else:
+            excerpts.append(_excerpt(path, lines, range(first, last)))
+    return excerpts
+
+
+def _body(path: str, lines: Sequence[str], head: int, seen: set[int]) -> list[Excerpt] | None:
+    """From the first of its lines that the subject does not show."""
+    unseen = [at for at in extent(lines, head) if at + 1 not in seen and lines[at].strip()]
+    if not unseen or unseen[-1] < head:
+        return None
+    last = max(at for at in unseen if at < unseen[0] + LONGEST_BODY)
+    return [_excerpt(path, lines, range(unseen[0], last + 1), cut=last < unseen[-1])]
+
+
+def _excerpt(path: str, lines: Sequence[str], span: range, *, cut: bool = False) -> Excerpt:
+    text = "\n".join(lines[at][:_LONGEST_LINE] + " ..." * (len(lines[at]) > _LONGEST_LINE) for at in span)
+    return Excerpt(file=printable(path), first=span[0] + 1, last=span[-1] + 1, text=text, cut=cut)

@@ -1,0 +1,49 @@
+"""Repositories as they stood when first visited, so that many subjects from one ask git about it once."""
+
+import os
+import threading
+from pathlib import Path
+
+from demur.workspace.trees.git import GitError, git_or_none, rev_parse
+from demur.workspace.trees.repository import Repository
+from demur.workspace.trees.vault import Vault
+
+
+class Visits:
+    """Threads may share it."""
+
+    def __init__(self, vault: Path) -> None:
+        self._vault = vault
+        self._lock = threading.RLock()
+        self._repositories: dict[tuple[Path, bool], Repository] = {}
+        self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
+
+    def repository(self, cwd: Path, *, or_bare: bool = False) -> Repository:
+        """Only commits can be read from a bare one."""
+        with self._lock:
+            if (cwd, or_bare) not in self._repositories:
+                self._repositories[cwd, or_bare] = self._open(cwd, or_bare)
+            return self._repositories[cwd, or_bare]
+
+    def surroundings(self, cwd: Path) -> tuple[Repository, str] | None:
+        """The repository and its working tree. Files and standard input can be reviewed without them."""
+        with self._lock:
+            if cwd not in self._surroundings:
+                try:
+                    repository = self.repository(cwd)
+                    self._surroundings[cwd] = repository, repository.working_tree()[0]
+                except GitError:
+                    self._surroundings[cwd] = None
+            return self._surroundings[cwd]
+
+    def _open(self, cwd: Path, or_bare: bool) -> Repository:
+        try:
+            return Repository.open(cwd, self._vault)
+        except GitError:
+            if not (or_bare and git_or_none("rev-parse", "--is-bare-repository", cwd=cwd) == "true"):
+                raise
+        done = rev_parse("--absolute-git-dir", "--git-path", "objects", "--show-object-format", cwd=cwd)
+        git_dir, objects, object_format = os.fsdecode(done.stdout).split("\n")[:3]
+        vault = Vault.of_format(self._vault, object_format)
+        vault.borrow(Path(objects).resolve(), object_format)
+        return Repository(Path(git_dir), Path(git_dir), vault, head=None, branch=None)
