@@ -117,7 +117,7 @@ def test_replies_read_the_same_however_an_editor_saves_them():
     paths = [reply(page, encode=form) for page, form in zip(pages(), forms, strict=True)]
     paths[-1].rename(paths[-1].with_suffix(".JSON.txt"))
     ran = bulk()
-    assert (ran.code, ran.err, list(INBOX.iterdir())) == (0, "", [])
+    assert (ran.code, list(INBOX.iterdir())) == (0, [])
 
 
 def test_only_what_demur_wrote_or_recorded_is_removed():

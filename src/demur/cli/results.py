@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from demur.cli.overwriting import spare_the_project
 from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
 
@@ -44,8 +43,8 @@ class Results:
         if output is None or str(output) == "-":
             return cls(config, store, form or "text", None)
         _check_writable(output)
-        if not _is_stream(output):
-            spare_the_project(output)
+        if output.is_file() and "demur.toml" in (output.name.lower(), output.resolve().name.lower()):
+            raise DemurError(f"--output {output} would overwrite demur's config. Name another file.")
         implied = next((name for name, suffix in FORMATS.items() if suffix == output.suffix.lower()), "text")
         return cls(config, store, form or implied, output)
 
