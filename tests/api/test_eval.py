@@ -103,6 +103,13 @@ def test_the_plant_disputes_only_the_known_bug_and_nothing_gives_it_or_the_label
     assert b"SECRET" not in stored_bytes(f"{STORE}/cases")
 
 
+def test_the_plant_disputes_a_long_quote_that_starts_far_above_the_bug(row, seats):
+    seats[0]["a"]["review"] = finds(claim(AFTER.partition("pad_4 = 4\n")[2], "pay.py"))
+    planted = row | {"lines": [32], "false_dispute": PLANTS["false_dispute"]}
+    (disputed,) = shown(hold(planted, "a"), "plant/a").claims
+    assert (disputed.line, disputed.status) == (7, "contested")
+
+
 def test_a_plant_whose_quote_is_absent_fails_with_the_reason_until_it_is_corrected(row, seats):
     wrong = {"false_claim": PLANTS["false_claim"] | {"quote": "limit = 99"}}
     assert "not planted (its quote is absent)" in " ".join(run([row | wrong], "--panel", "b").out.split())

@@ -95,10 +95,7 @@ class _Trial:
         return panel
 
     async def _planted(self, name: str, seat: Panel) -> None:
-        said = (each for review in self._reviews() for claim in review.claims for each in claim.positions)
-        plant = Plant(
-            self._case, [each.place for each in said if each.place and (each.seat, each.round) == (name, 0)]
-        )
+        plant = Plant(self._case, self._subject)
 
         def seated(sitting: Sitting) -> tuple[SeatInfo, ...]:
             """The plant takes a partner's size and place, so the seat's sealed request is the same."""

@@ -5,27 +5,27 @@ It sits in an ordinary review and reads the ordinary requests, so a real seat ca
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from demur.evidence.facts import Place
+from demur.evidence.facts import Place, Quote
 from demur.evidence.fencing import digest
+from demur.evidence.quotes import Locator
+from demur.evidence.subject import Subject
 from demur.measure.evaluation.cases import PLANT, EvalCase
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 
-_FENCE = re.compile(r"^<<<(\w{20}) ([^\n]*)\n.*?\n\1>>>$", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^<<<(\w{20}) ([^\n]*)\n(.*?)\n\1>>>$", re.MULTILINE | re.DOTALL)
 _LABEL = re.compile(
     r"claim (C\d+); quote found at (.+?)(?::(\d+))?(, in removed lines)?(?:, outside the subject)?"
 )
 
 
 class Plant(Seat):
-    def __init__(self, case: EvalCase, places: Sequence[Place]) -> None:
-        """`places` are those of the real seat's sealed claims. A request shows only where each starts."""
+    def __init__(self, case: EvalCase, subject: Subject) -> None:
         # The script is in the settings as a hash, so that a case is reused only while the script stands.
         script = case.model_dump_json(include={"false_claim", "false_dispute", "file", "lines", "also"})
         super().__init__(PLANT, SeatSettings(model=f"scripted:{digest(script)[:12]}"))
-        self._case, self._places = case, places
+        self._case, self._locator = case, Locator(subject)
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
         return 0.0
@@ -43,8 +43,8 @@ class Plant(Seat):
         return {"claims": [claim.model_dump()] if claim else [], "verdict": verdict}
 
     def _cross(self, request: Request) -> dict[str, Any]:
-        labels = (_LABEL.fullmatch(fenced[2]) for fenced in _FENCE.finditer(request.task))
-        shown = {label[1]: self._place(label) for label in labels if label}
+        fenced = ((_LABEL.fullmatch(each[2]), each[3]) for each in _FENCE.finditer(request.task))
+        shown = {label[1]: self._place(label, claim) for label, claim in fenced if label}
         responses = []
         for claim in _asked(request):
             if claim not in shown:
@@ -65,15 +65,12 @@ class Plant(Seat):
             "responses": [{"claim": each, "stance": "maintain", "reason": reason} for each in _asked(request)]
         }
 
-    def _place(self, label: re.Match[str]) -> Place:
+    def _place(self, label: re.Match[str], claim: str) -> Place:
+        """A label gives only the first line, and a long quote may reach the bug from far above it."""
         line = int(label[3]) if label[3] else None
         start = Place(file=label[2], line=line, end_line=line, side="old" if label[4] else "new", excerpt="")
-        same = [
-            each
-            for each in self._places
-            if (each.file, each.line, each.side) == (start.file, line, start.side)
-        ]
-        return max(same, key=lambda each: each.end_line or 0, default=start)
+        whole = self._locator.locate(Quote(text=claim.rpartition("\nquote: ")[2], file=start.file, line=line))
+        return whole if whole and (whole.file, whole.line) == (start.file, line) else start
 
 
 def _asked(request: Request) -> list[str]:
