@@ -133,7 +133,7 @@ def test_no_text_becomes_a_workflow_command_or_a_property():
     hostile = "x,line=7::y\n::stop-commands::z\r::add-mask::z\u2028%0A::error::z ##[group]z \x1b[2J"
     outcome = saying(hostile)[0].model_copy(update={"complete": False})
     lines = render(outcome, "github").splitlines()
-    assert len(lines) == 4
+    assert len(lines) == 5
     for line in lines:
         fields, message = re.fullmatch(r"::(?:error|warning|notice) ([^:]*)::(.*)", line).groups()
         assert [each.split("=")[0] for each in fields.split(",")] in (

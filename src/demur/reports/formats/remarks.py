@@ -129,18 +129,20 @@ def _claim(claim: Claim, review: Review, fingerprint: str) -> Remark:
 
 def _with_failing(remarks: list[Remark], review: Review) -> list[Remark]:
     """A finding whose test still fails keeps its fingerprint, so that its alert stays the same one."""
-    held = {each.fingerprint: each for each in remarks}
+    held = list(remarks)
     for finding in proofs.still_failing(review):
         (remark,) = _keyed([_failing(finding, review)])
         key = finding.fingerprint or remark.fingerprint
-        other = held.pop(key, None)
+        other = next((each for each in held if each.fingerprint == key), None)
+        if other:
+            held.remove(other)
         if other and other.id == finding.claim:
             level = min(remark.level, other.level, key=LEVELS.index)
             remark = other._replace(level=level, body=f"{other.body}\n\n{remark.body}", reproduced=True)
         elif other:
-            held[remark.fingerprint] = other._replace(fingerprint=remark.fingerprint)
-        held[key] = remark._replace(fingerprint=key)
-    return list(held.values())
+            held.append(other._replace(fingerprint=remark.fingerprint))
+        held.append(remark._replace(fingerprint=key))
+    return held
 
 
 def _failing(finding: Followed, review: Review) -> Remark:
