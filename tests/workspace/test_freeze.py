@@ -8,7 +8,7 @@ import pytest
 from support.repos import Repo
 
 from demur.errors import DemurError
-from demur.workspace.inquiries import read_frozen
+from demur.workspace.trees.lookup import read_frozen
 
 
 def changed(subject):

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Literal
 
 from demur.api.project import PathLike, Project
-from demur.api.reviewing.misses import add_miss
 from demur.cases.records.entries import Marked
 from demur.cases.records.history import History
 from demur.cases.records.record import Record
@@ -45,6 +44,8 @@ def mark(
 
 
 def mark_missed(project: Project, case: str, place: str, reason: str | None) -> tuple[Review, Missed]:
+    from demur.api.reviewing.misses import add_miss
+
     return add_miss(project.store, project.store.find(case), place, _said(reason), project.cwd)
 
 

@@ -4,8 +4,9 @@ A signal cancels the task, so that every child process is ended and the record i
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeVar
 
 from demur.cases.progress import Listener, Progress
@@ -16,9 +17,17 @@ from demur.errors import Stopped
 
 T = TypeVar("T")
 
+LULL = 0.2
+"""Seconds after a case opens, by when its first requests are out and there is only waiting to do."""
 
-def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Results) -> T:
-    """`work` is given the listener to pass to the API as `progress`."""
+
+def run_case(
+    work: Callable[[Listener], Coroutine[Any, Any, T]], results: Results, needed_later: Sequence[str] = ()
+) -> T:
+    """`work` is given the listener to pass to the API as `progress`.
+
+    The modules that are `needed_later` are imported while the seats think.
+    """
     case = ""
     with watching() as show:
 
@@ -26,6 +35,8 @@ def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Result
             nonlocal case
             case = event.case
             show(event)
+            for module in needed_later if event.state == "opened" else ():
+                asyncio.get_running_loop().call_later(LULL, import_module, module)
 
         try:
             return until_signalled(work(listen))

@@ -7,6 +7,7 @@ a plain substring that neither starts nor ends inside a token.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 
 # Scripts that are written without spaces have no word boundaries to respect.
@@ -27,13 +28,18 @@ JOINER = "\u200d"
 def squash(text: str) -> str:
     pieces, last = [], ""
     for word in text.replace(JOINER, "").split():
-        pieces.append(_gap(last, word) + word)
-        last = word
+        pieces.append(_between(last + word[0]) + word)
+        last = word[-1]
     return "".join(pieces)
 
 
 def _gap(before: str, after: str) -> str:
-    return " " if _JOINED.match(before[-1:] + after[:1]) else ""
+    return _between(before[-1:] + after[:1])
+
+
+@lru_cache(maxsize=4096)
+def _between(pair: str) -> str:
+    return " " if _JOINED.match(pair) else ""
 
 
 def unwrapped(quote: str) -> str:

@@ -33,6 +33,7 @@ _SHAPES = (
     _STATEMENT + r"\s+(?:\w[\w *&:<>,\[\]]*[ *&])?NAME *\([^;()]*\)[\w :<>,\[\]|]*\{$",
     r"\s+(?:[a-z]+ +)*(?:\w+ +)?CONSTANT *(?::[^=]+)?=(?!=)",
 )
+_OPENS = re.compile(r"\s*+(?:#|[a-z]++(?:\(\w+\)|\*)? ++[^=])")
 _NAME, _CONSTANT = "\u02ad", "\u02ac"
 """Letters that no code uses, which stand in for the name that is sought."""
 _LEADS_IN = ("@", "//", "/*", "*", "# ", "#[")
@@ -67,9 +68,16 @@ def is_compound(name: str) -> bool:
 def defines(line: str, name: str) -> bool:
     if len(line) > _LONGEST_HEAD:
         return False
+    if line[:1].isspace() and not (name.isupper() or _may_define(line)):
+        return False
     # One pattern serves every name, since compiling one for each would take longer than the search.
     marked = line.rstrip().replace(name, _CONSTANT if name.isupper() else _NAME)
     return bool(_definition().match(marked))
+
+
+def _may_define(indented: str) -> bool:
+    """Most lines are statements in a body, and every indented shape has a keyword, a brace or a constant."""
+    return bool(_OPENS.match(indented)) or "{" in indented or _CONSTANT in indented
 
 
 @cache

@@ -35,13 +35,15 @@ class Piece:
 
 
 def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[Skipped]]:
-    narrow = _piece(change, _trimmed(change, NARROW))
+    trimmed = _trimmed(change, NARROW)
+    narrow = _piece(change, trimmed)
     if len(narrow.text) <= room:
-        return [replace(narrow, wider=_piece(change, _trimmed(change, WIDE)))], []
+        whole = sum(len(each.lines) for each in trimmed) == sum(len(each.lines) for each in change.hunks)
+        return [replace(narrow, wider=narrow if whole else _piece(change, _trimmed(change, WIDE)))], []
     space = room - len(change.header)
     hunks: list[Hunk] = []
     too_long: list[Line] = []
-    for hunk in _trimmed(change, NARROW):
+    for hunk in trimmed:
         hunks += [hunk] if len(hunk.text) <= space else _slices(hunk, space, too_long)
     if not hunks or any(len(hunk.text) > space for hunk in hunks):
         return [], [_no_room(change.path, room)]

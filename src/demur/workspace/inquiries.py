@@ -1,11 +1,14 @@
-"""Answering what a protocol asks of the user's machine. A new kind of inquiry is one registered function."""
+"""Answering what a protocol asks of the user's machine. A new kind of inquiry is one registered function.
+
+Each imports what it needs, since most cases ask few of these and none should wait for the rest.
+"""
 
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, singledispatch
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from demur.evidence.facts import (
     CheckResult,
@@ -24,16 +27,11 @@ from demur.evidence.facts import (
 )
 from demur.evidence.frozen import Frozen
 from demur.evidence.proofs import HowTestsRun, RunProof, Testing, Trial
-from demur.workspace.mentions import look_up
 from demur.workspace.running.checks import CheckSettings, could_not_run, run_check
-from demur.workspace.running.proving import run_proof
-from demur.workspace.running.testing import how_tests_run
-from demur.workspace.subjects.refreeze import refreeze
 from demur.workspace.system.environment import secret_values
-from demur.workspace.trees.lookup import FrozenTree, read_frozen
-from demur.workspace.trees.names import look_up_names
 
-__all__ = ["Workspace", "read_frozen"]
+if TYPE_CHECKING:
+    from demur.workspace.trees.lookup import FrozenTree
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Workspace:
     """Given only for a case that this machine opened, since any other record could name any path."""
 
     @cached_property
-    def searched(self) -> dict[str, FrozenTree]:
+    def searched(self) -> "dict[str, FrozenTree]":
         """By tree, so that one reply's quotes profit from what another's have read."""
         return {}
 
@@ -61,6 +59,8 @@ async def _answer(inquiry: object, workspace: Workspace) -> Frozen:
 
 @_answer.register
 async def _find_quotes(inquiry: FindQuotes, workspace: Workspace) -> Places:
+    from demur.workspace.trees.lookup import FrozenTree
+
     fresh = FrozenTree(workspace.vault, inquiry.snapshot, workspace.key_names)
     tree = workspace.searched.setdefault(inquiry.snapshot.tree, fresh)
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, inquiry.quotes))))
@@ -68,6 +68,8 @@ async def _find_quotes(inquiry: FindQuotes, workspace: Workspace) -> Places:
 
 @_answer.register
 async def _look_up_names(inquiry: LookUpNames, workspace: Workspace) -> Sightings:
+    from demur.workspace.trees.names import look_up_names
+
     return await asyncio.to_thread(look_up_names, inquiry, workspace.vault, workspace.key_names)
 
 
@@ -82,22 +84,30 @@ async def _run_check(inquiry: RunCheck, workspace: Workspace) -> CheckResult:
 
 @_answer.register
 async def _look_up(inquiry: LookUpMentions, workspace: Workspace) -> Mentions:
+    from demur.workspace.mentions import look_up
+
     cwd = Path(workspace.origin.cwd) if workspace.origin else None
     return await asyncio.to_thread(look_up, inquiry.account, cwd)
 
 
 @_answer.register
 async def _refreeze(inquiry: Refreeze, workspace: Workspace) -> Refrozen:
+    from demur.workspace.subjects.refreeze import refreeze
+
     secrets = secret_values(workspace.key_names)
     return await asyncio.to_thread(refreeze, workspace.origin, inquiry.since, workspace.vault, secrets)
 
 
 @_answer.register
 async def _run_proof(inquiry: RunProof, workspace: Workspace) -> Trial:
+    from demur.workspace.running.proving import run_proof
+
     return await run_proof(inquiry, vault=workspace.vault, key_names=workspace.key_names)
 
 
 @_answer.register
 async def _how_tests_run(inquiry: HowTestsRun, workspace: Workspace) -> Testing:
+    from demur.workspace.running.testing import how_tests_run
+
     vault, key_names = workspace.vault, workspace.key_names
     return await how_tests_run(inquiry, workspace.checks, vault=vault, key_names=key_names)

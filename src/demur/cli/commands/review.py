@@ -12,6 +12,12 @@ from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
 
 EMBEDDED = ("local",)
+NEEDED_LATER = (
+    "demur.workspace.trees.names",
+    "demur.reports.render",
+    "demur.reports.protocols.review",
+    "demur.reports.formats.terminal",
+)
 
 
 @click.command("review")
@@ -94,7 +100,7 @@ def command(
             from demur.cli.background import in_background
 
             return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)
-        outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results)
+        outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results, NEEDED_LATER)
         code = results.outcome(outcome)
         # After the report, which a failed post must not cost.
         if pull and post:

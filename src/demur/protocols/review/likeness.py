@@ -5,7 +5,8 @@ Words that any claim on those lines would use count for nothing: the code's own,
 
 import re
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[\u2e80-\u9fff]|[^\W\d_A-Za-z\u2e80-\u9fff]+")
+_WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[\u2e80-\u9fff]|[^\W\d_A-Za-z\u2e80-\u9fff]+"
+"""Compiled on first use, since such wide ranges take milliseconds."""
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
 _COMMON = """
 a after all also an and any are as at be because been before being but by can could do does for from has have
@@ -39,7 +40,7 @@ def same_fault(one: tuple[str, str], other: tuple[str, str], code: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(text)]
+    return [word.casefold() for word in re.findall(_WORD, text)]
 
 
 def _overlap(one: set[str], other: set[str]) -> float:

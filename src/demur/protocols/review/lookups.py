@@ -33,7 +33,7 @@ async def look_up(hearing: Hearing, points: Sequence[Point]) -> Mapping[str, Seq
     read_by_some = brief.rounds and brief.panel[1:] and not all(seat.explores for seat in brief.panel)
     if not (points and read_by_some and brief.look_up and brief.subject.snapshot):
         return {}
-    words = {word for part in parts for word in re.findall(r"\w+", part.text)}
+    words = {word for part in parts for word in re.findall(r"\w+", " ".join({*part.text.split()}))}
     wanted = [_wanted(point, point.place.file, words) for point in points if point.place]
     if not (wanted := [each for each in wanted if each.argued or each.quoted]):
         return {}

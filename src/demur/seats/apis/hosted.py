@@ -76,6 +76,10 @@ class HostedSeat(Seat):
             from demur.seats.apis.plain import PlainChat
 
             self._plain = PlainChat(self._endpoint, self._model, self.timeout)
+        elif self._plain is None and self._endpoint.provider == "anthropic":
+            from demur.seats.apis.messages import PlainMessages
+
+            self._plain = PlainMessages(self._endpoint, self._model, self.timeout)
         return self._plain
 
     def _connect(self) -> "Dialect":

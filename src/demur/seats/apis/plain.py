@@ -34,6 +34,12 @@ def with_schema(request: Request) -> str:
 
 
 class PlainChat:
+    path = "/chat/completions"
+    headers: tuple[tuple[str, str], ...] = (
+        ("accept", "application/json"),
+        ("content-type", "application/json"),
+    )
+
     def __init__(self, endpoint: Endpoint, model: str, timeout: float) -> None:
         self.wire = Wire(endpoint, timeout)
         self._endpoint, self._model = endpoint, model
@@ -45,6 +51,22 @@ class PlainChat:
 
     async def ask(self, request: Request, *, native: bool) -> Said | bytes:
         """The reply, or its body when that takes an SDK to read."""
+        try:
+            sent = httpx2.Request(
+                "POST",
+                self._endpoint.url + self.path,
+                headers=self.headers,
+                content=json.dumps(self._body(request, native)).encode(),
+            )
+        except httpx2.InvalidURL as error:
+            raise SeatError("unreachable", f"base_url cannot be used ({error}). Correct it.") from None
+        reply = (await self.wire.send(sent)).content
+        try:
+            return self._ordinary(json.loads(reply)) or reply
+        except (ValueError, RecursionError):
+            return reply
+
+    def _body(self, request: Request, native: bool) -> dict[str, Any]:
         prompt = request.material + (request.task if native else with_schema(request))
         body: dict[str, Any] = {
             "model": self._model,
@@ -57,36 +79,24 @@ class PlainChat:
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         elif self._endpoint.provider == "deepseek":
             body["response_format"] = {"type": "json_object"}
-        try:
-            sent = httpx2.Request(
-                "POST",
-                f"{self._endpoint.url}/chat/completions",
-                headers={"accept": "application/json", "content-type": "application/json"},
-                content=json.dumps(body).encode(),
-            )
-        except httpx2.InvalidURL as error:
-            raise SeatError("unreachable", f"base_url cannot be used ({error}). Correct it.") from None
-        reply = (await self.wire.send(sent)).content
-        return _ordinary(reply) or reply
+        return body
 
-
-def _ordinary(body: bytes) -> Said | None:
-    try:
-        reply = json.loads(body)
-    except (ValueError, RecursionError):
+    def _ordinary(self, reply: Any) -> Said | None:
+        match reply:
+            case {
+                "model": str(model),
+                "choices": [
+                    {
+                        "message": {"content": str(text)} as message,
+                        "finish_reason": "stop" | "length" as finish,
+                    }
+                ],
+                "usage": {"prompt_tokens": int(sent), "completion_tokens": int(received)} as usage,
+            } if not (reply.get("error") or message.get("refusal") or message.get("tool_calls")):
+                cached = _cached(usage)
+                if cached is not None and 0 <= cached <= sent and received >= 0:
+                    return Said(text, model or None, finish == "length", (sent, received, cached, 0))
         return None
-    match reply:
-        case {
-            "model": str(model),
-            "choices": [
-                {"message": {"content": str(text)} as message, "finish_reason": "stop" | "length" as finish}
-            ],
-            "usage": {"prompt_tokens": int(sent), "completion_tokens": int(received)} as usage,
-        } if not (reply.get("error") or message.get("refusal") or message.get("tool_calls")):
-            cached = _cached(usage)
-            if cached is not None and 0 <= cached <= sent and received >= 0:
-                return Said(text, model or None, finish == "length", (sent, received, cached, 0))
-    return None
 
 
 def _cached(usage: dict[str, Any]) -> int | None:

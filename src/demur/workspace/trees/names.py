@@ -78,9 +78,14 @@ def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, l
         name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
     )
     hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
+    # Half the lines that hold a common name are the same as another.
+    held: dict[str, list[tuple[str, bool]]] = {}
     for path, number, text in vault.lines_with(snapshot.tree, hits) if hits else ():
-        for name in hits.keys() & _WORD.findall(text) if path in tracked else ():
-            hits[name].append(_Hit(path, number, defines(text, name)))
+        if path in tracked:
+            if (named := held.get(text)) is None:
+                named = held[text] = [(x, defines(text, x)) for x in hits.keys() & _WORD.findall(text)]
+            for name, is_definition in named:
+                hits[name].append(_Hit(path, number, is_definition))
     generated = set(filter(why_named, {hit.path for each in hits.values() for hit in each}))
     return {name: [hit for hit in each if hit.path not in generated] for name, each in hits.items()}
 

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from demur.evidence.subject import Snapshot
@@ -166,8 +167,9 @@ class Vault:
                 break
         else:
             raise GitError(f"git could not search: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+        path = cache(os.fsdecode)
         for row in re.finditer(rb"\w+:([^\0]*)\0(\d+)\0(.*)\n", done.stdout):
-            yield os.fsdecode(row[1]), int(row[2]), row[3].decode(errors="replace")
+            yield path(row[1]), int(row[2]), row[3].decode(errors="replace")
 
     def check_out(self, tree: str, folder: Path) -> None:
         try:
