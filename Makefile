@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 ARGS ?= examples/refunds.diff
 LOCKED := --quiet --require-hashes --no-deps -r
 
-.PHONY: setup review test test-integration lint bench lock
+.PHONY: setup review test test-integration lint bench bench-long lock
 
 setup: $(READY)
 
@@ -39,9 +39,9 @@ test: lint
 test-integration: $(READY)
 	$(BIN)/pytest -q -n 2 -m integration
 
-bench: $(READY)
+bench bench-long: $(READY)
 	$(BIN)/python -m compileall -q src
-	@for benchmark in benchmarks/bench_*.py; do $(BIN)/python $$benchmark || exit; done
+	$(BIN)/python benchmarks/summary.py $(if $(filter bench-long,$@),long)
 
 # action.lock is the part of requirements.lock that a review can use.
 lock:

@@ -4,8 +4,11 @@ import statistics
 import subprocess
 import time
 
+from ratios import summarise, under
 from timing import DEMUR, own_machine, timed
 
+LIMIT = 10
+"""The promise is "seconds"."""
 PROSE = "The nightly job moves each finished row of part {0} into the archive, as `pkg{1}/m{0}.py` says.\n"
 
 
@@ -31,11 +34,15 @@ def median(*folders):
     return statistics.median(timed(DEMUR, "audit", *folders, codes=(1,))[0] for _ in range(3))
 
 
-if __name__ == "__main__":
+def ratios():
     with own_machine():
         build("large", 50_000, 500, 2000)
-        print(f"audit of 50,000 files, 500 documents and 2,000 commits: {median('large'):.1f} s", flush=True)
+        yield under(LIMIT, "audit of 50,000 files, 500 documents and 2,000 commits", median("large"))
         names = [f"small{n}" for n in range(36)]
         for name in names:
             build(name, 200, 20, 100)
-        print(f"audit of 36 projects of 200 files and 100 commits: {median(*names):.1f} s")
+        yield under(LIMIT, "audit of 36 projects of 200 files and 100 commits", median(*names))
+
+
+if __name__ == "__main__":
+    summarise(ratios)

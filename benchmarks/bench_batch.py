@@ -14,7 +14,10 @@ import sys
 import threading
 import time
 
-from timing import DEMUR, own_machine  # isort: skip
+from ratios import Ratio, summarise, under
+from timing import DEMUR, own_machine
+
+# isort: split
 from support.model_server import Reply, encode, read_call
 from support.repos import Repo
 from support.seats import APPROVE, claim, every, finds, reply_to, write_config
@@ -82,14 +85,14 @@ def measured(*argv):
     return report, time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes
 
 
-def main():
+def ratios(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reviews", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=50)
     parser.add_argument("--approve", action="store_true")
     parser.add_argument("--commits", action="store_true", help="review commits instead of diff files")
     parser.add_argument("--profile", metavar="FILE", help="write cProfile's figures here")
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
     count, rounds, seats = given.reviews, 1 if given.approve else 2, Seats(given.approve)
     with own_machine() as work:
         tables = {n: {"model": f"openai-compatible:{n}", "base_url": seats.url, "lab": n} for n in "ab"}
@@ -102,14 +105,12 @@ def main():
     if report["counts"] != {"pass" if given.approve else "fail": count} or seats.calls != 2 * rounds * count:
         sys.exit(f"the batch went wrong: {report['counts']} after {seats.calls} calls; {report['rows'][0]}")
     ideal = -(-count // given.jobs) * rounds * SECONDS
-    print(f"{count} reviews, {given.jobs} at a time, {seats.calls} calls; load {os.getloadavg()[0]:.1f}")
-    print(f"time      {seconds:.1f} s of an ideal {ideal:.0f} s: {ideal / seconds:.0%} of the ideal rate")
-    print(f"processor {1000 * cpu / count:.1f} ms for each review, git and start-up included")
-    print(f"memory    {megabytes:.0f} MB at the peak")
-    print(f"rerun     {again:.1f} s, with no call")
-    met = ideal / seconds >= LEAST_SHARE and megabytes < MOST_MB
-    print(f"target    {LEAST_SHARE:.0%} in under {MOST_MB} MB: {'met' if met else 'MISSED'}")
+    what, target = f"batch of {count:,}, {given.jobs} at a time", f"{LEAST_SHARE:.0%} of the ideal rate"
+    yield Ratio(what, seconds, ideal, "s", "ideal: the seats' path", target, ideal / seconds >= LEAST_SHARE)
+    yield Ratio("batch: processor time", cpu, seconds, "s", "its time on the clock")
+    yield under(MOST_MB, "batch: peak memory", megabytes, "MB")
+    yield Ratio("batch: again, with no call", again, seconds, "s", "the first run")
 
 
 if __name__ == "__main__":
-    main()
+    summarise(lambda: ratios(sys.argv[1:]))

@@ -1,17 +1,17 @@
 """`post` and `status` beside PyPI `debate`, as whole commands, on channels of three sizes.
 
 Each tool has its own copy of one log of closed five-entry threads. demur first adopts that log into its hash
-chain, which is paid once and shown apart. Sizes may be given as arguments.
+chain, which is paid once and shown apart.
 """
 
 import json
 import statistics
-import sys
 from pathlib import Path
 
+from ratios import Ratio, at_most, summarise
 from timing import DEBATE, DEMUR, own_machine, timed
 
-SIZES, RUNS = (10, 10_000, 100_000), 9
+SIZES, RUNS, MOST_GROWTH = (10, 10_000, 100_000), 7, 1.3
 TOOLS = {"demur": (DEMUR, "channel"), "debate": (DEBATE,)}
 TYPES = ("review-request", "verdict", "fix-report", "verdict", "close")
 TIME = "2026-01-31T09:00:00+00:00"
@@ -36,7 +36,7 @@ def post(tool, root, turn):
     return timed(*TOOLS[tool], "post", "--root", root, *message)[0]
 
 
-def main(sizes):
+def compared(sizes):
     roots = {(tool, size): Path(f"{tool}-{size}") for size in sizes for tool in TOOLS}
     first, seconds = {}, {}
     for (tool, size), root in roots.items():
@@ -49,22 +49,31 @@ def main(sizes):
             seconds.setdefault(("status", tool, size), []).append(
                 timed(*TOOLS[tool], "status", "--root", root)[0]
             )
-    ms = {key: 1000 * statistics.median(each) for key, each in seconds.items()}
+    took = {key: statistics.median(each) for key, each in seconds.items()}
+    least, most = sizes[0], sizes[-1]
     for command in ("post", "status"):
+        ours = {size: took[command, "demur", size] for size in sizes}
         for size in sizes:
-            mine, growth = (
-                ms[command, "demur", size],
-                ms[command, "demur", size] / ms[command, "demur", sizes[0]],
+            line = (
+                f"{command} at {size:,} entries",
+                ours[size],
+                took[command, "debate", size],
+                "s",
+                "debate",
             )
-            theirs = ms[command, "debate", size]
-            print(
-                f"{command:<6} at {size:>7,}: demur {mine:4.0f} ms ({growth:.2f}x), debate {theirs:5.0f} ms"
-            )
+            yield at_most(1, *line) if size == least else Ratio(*line)
+        what = f"{command} at {most:,} entries"
+        yield at_most(MOST_GROWTH, what, ours[most], ours[least], "s", f"demur at {least}")
     for size in sizes:
         timed(*TOOLS["demur"], "verify", "--root", roots["demur", size])
-        print(f"demur's first post on a log of {size:,} that it has never seen: {first['demur', size]:.2f} s")
+    what = f"first post on debate's log of {most:,}"
+    yield Ratio(what, first["demur", most], first["debate", most], "s", "debate, which builds no hash chain")
+
+
+def ratios():
+    with own_machine():
+        yield from compared(SIZES)
 
 
 if __name__ == "__main__":
-    with own_machine():
-        main([int(each) for each in sys.argv[1:]] or SIZES)
+    summarise(ratios)

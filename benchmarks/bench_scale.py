@@ -15,8 +15,8 @@ import sys
 import time
 from pathlib import Path
 
-from bench_stats import fill
-from timing import DEMUR, own_machine
+from ratios import Ratio, summarise, under
+from timing import DEMUR, own_machine, timed
 
 LINES, CASES, RUNS = (5_000, 50_000), (1_000, 10_000), 3
 LINES_IN_FILE = 50
@@ -65,10 +65,11 @@ def measured(*arguments):
     return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / unit, printed
 
 
-def row(label, *arguments, runs=RUNS, before=lambda: None):
+def row(found, label, *arguments, runs=RUNS, before=lambda: None):
     figures = [before() or measured(*arguments) for _ in range(runs)]
     clock, cpu, memory = (statistics.median(column) for column in list(zip(*figures, strict=True))[:3])
     print(f"  {label:<24}{clock:6.2f} s{cpu:7.2f} s of CPU{memory:6.0f} MB", flush=True)
+    found[label] = clock, cpu
     return figures[-1][3]
 
 
@@ -103,36 +104,95 @@ def forget():
     shutil.rmtree(".demur", ignore_errors=True)
 
 
-def large_diff(lines):
+def large_diff(lines, found):
     with own_machine() as work:
         panel = change(work, lines)
         print(f"a diff of {lines:,} lines in {lines // LINES_IN_FILE:,} files")
-        outcome = json.loads(row("review", "review", *panel, "--format", "json", before=forget))
+        outcome = json.loads(row(found, "review", "review", *panel, "--format", "json", before=forget))
         assert outcome["complete"]
         assert len(outcome["claims"]) >= 2 * lines // 500
-        row("review, following up", "review", *panel, "--fresh", runs=1)
-        row("review --dry-run", "review", *panel, "--dry-run")
-        row("show", "show")
-        row("show --format html", "show", "--format", "html")
-        row("verify", "verify")
+        row(found, "review, following up", "review", *panel, "--fresh", runs=1)
+        row(found, "review --dry-run", "review", *panel, "--dry-run")
+        row(found, "show", "show")
+        row(found, "show --format html", "show", "--format", "html")
+        row(found, "verify", "verify")
         print(f"  with {len(outcome['claims'])} claims and {outcome['usage']['calls']} calls")
 
 
-def large_store(cases):
+def fill(work, cases):
+    """One real review of a 12 kB document, with four findings and a debate, stored many times over."""
+    from support.seats import CommandSeat, claim, every, finds, write_config
+
+    from demur.cases.records.chain import line_for
+    from demur.cases.records.store import Store
+
+    lines = [f"Step {number}: copy table {number} to the new server, then drop it." for number in range(200)]
+    Path("plan.md").write_text("\n".join(lines))
+    seats = {}
+    for name, start, stance in (("a", 0, "agree"), ("b", 100, "dispute")):
+        found = finds(*(claim(line, "plan.md") for line in lines[start : start + 2]))
+        seats[name] = CommandSeat(work, name, {"review": found, "cross": every(stance, lines[50])}).settings
+    config = write_config(work, seats)
+    timed(DEMUR, "review", "plan.md", "--config", str(config), codes=(1,))
+    store = Store.locate(work, None)
+    real = store.folder(store.find(None))
+    entries = [json.loads(line)["entry"] for line in (real / "record.jsonl").read_bytes().splitlines()]
+    head, blobs = json.loads((real / "head.json").read_bytes()), list((real / "blobs").iterdir())
+    # Written directly, since the store's own careful writes would take minutes.
+    for copy in range(cases - 1):
+        folder = real.with_name(f"20200101-000000-{copy:04x}")
+        (folder / "blobs").mkdir(parents=True)
+        for blob in blobs:
+            (folder / "blobs" / blob.name).hardlink_to(blob)
+        entries[0]["case"], record, last = folder.name, b"", ""
+        for number, entry in enumerate(entries, 1):
+            line, last = line_for(number, entry, last)
+            record += line
+        (folder / "record.jsonl").write_bytes(record)
+        (folder / "head.json").write_text(json.dumps(head | {"hash": last, "size": len(record)}))
+    return config
+
+
+def large_store(cases, found):
     with own_machine() as work:
         config = fill(work, cases)
         print(f"a store of {cases:,} reviews")
-        assert f"{cases - 20} older" in row("list", "list")
-        row("list --format json", "list", "--format", "json")
-        row("show", "show")
-        row("stats, the first time", "stats", runs=1)
-        row("stats", "stats", runs=1)
-        row("review", "review", "plan.md", "--config", str(config), "--fresh")
-        row("prune --keep 10", "prune", "--keep", "10", "--yes", runs=1)
+        assert f"{cases - 20} older" in row(found, "list", "list")
+        row(found, "list --format json", "list", "--format", "json")
+        row(found, "show", "show")
+        row(found, "stats, the first time", "stats", runs=1)
+        counted = json.loads(row(found, "stats", "stats", "--format", "json", runs=1))
+        assert counted["reviews"]["total"]["findings"] == 4 * cases
+        row(found, "review", "review", "plan.md", "--config", str(config), "--fresh")
+        row(found, "prune --keep 10", "prune", "--keep", "10", "--yes", runs=1)
+
+
+def growth(small, large, what, against):
+    """Ten times the work, by processor time, so a ratio of 10 is in line with it."""
+    for label, (_, cpu) in large.items():
+        yield Ratio(f"{label}: {what}", cpu, small[label][1], "s", against)
+
+
+def diffs():
+    small, large = {}, {}
+    for lines, found in zip(LINES, (small, large), strict=True):
+        large_diff(lines, found)
+    yield under(1, f"review of {LINES[0]:,} lines, seats and start-up included", small["review"][0])
+    yield from growth(small, large, f"{LINES[1]:,} lines", f"demur at {LINES[0]:,}")
+
+
+def stores():
+    small, large = {}, {}
+    for cases, found in zip(CASES, (small, large), strict=True):
+        large_store(cases, found)
+    yield under(1, f"list of {CASES[1]:,} cases", large["list"][0])
+    yield from growth(small, large, f"{CASES[1]:,} cases", f"demur at {CASES[0]:,}")
+
+
+def ratios():
+    yield from diffs()
+    yield from stores()
 
 
 if __name__ == "__main__":
-    for name, measure, sizes in (("diff", large_diff, LINES), ("store", large_store, CASES)):
-        if name in (sys.argv[1:] or [name]):
-            for size in sizes:
-                measure(size)
+    summarise(*[{"diff": diffs, "store": stores}[name] for name in sys.argv[1:]] or [ratios])

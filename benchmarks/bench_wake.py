@@ -1,6 +1,7 @@
 """From a post to the wake: `wait` returning, and the first instruction of a command that `watch` starts.
 
-The clock starts just before the entry is written. Run: .venv/bin/python benchmarks/bench_wake.py
+The clock starts just before the entry is written. debate only polls: here every second, which is its
+quickest, where its default is 180 s. It starts the command with no worktree, and has no `wait`.
 """
 
 import json
@@ -10,7 +11,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from timing import DEMUR, own_machine
+from ratios import Ratio, summarise, under
+from timing import DEBATE, DEMUR, own_machine
 
 from demur.channel.mailbox import Mailbox
 from demur.channel.watching.waiting import seen_waiting
@@ -41,17 +43,20 @@ def waits(work, refs):
             yield time.perf_counter() - start
 
 
-def starts(work, refs):
-    mailbox, bell = Mailbox.create(work / "watch", ["builder", "reviewer"]), Path.home() / "bell"
+def starts(work, refs, tool=(DEMUR, "channel", "watch")):
+    name = Path(tool[0]).name
+    mailbox, bell = Mailbox.create(work / name, ["builder", "reviewer"]), Path.home() / f"{name}.bell"
     os.mkfifo(bell)
     config = Path.home() / "watcher.json"
-    config.write_text(json.dumps({"commands": {"reviewer": ["sh", "-c", 'echo > "$0"', str(bell)]}}))
-    argv = [DEMUR, "channel", "watch", "--root", mailbox.root, "--config", config]
+    commands = {"reviewer": ["sh", "-c", 'echo > "$0"', str(bell)], "builder": ["sh", "-c", ":"]}
+    config.write_text(json.dumps({"commands": commands, "state_path": str(Path.home() / f"{name}.state")}))
+    argv = [*tool, "--root", mailbox.root, "--config", config]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as watcher:
         try:
             assert watcher.stdout.readline()
             for number in range(RUNS):
-                time.sleep(0.3)
+                # Spread over a second, so that posts fall on every moment between two polls.
+                time.sleep(0.3 + number / RUNS)
                 start = posted(mailbox, number, refs)
                 bell.read_text()
                 yield time.perf_counter() - start
@@ -60,7 +65,7 @@ def starts(work, refs):
             watcher.terminate()
 
 
-def main():
+def ratios():
     with own_machine() as work:
         from support.repos import Repo
 
@@ -68,12 +73,12 @@ def main():
         repo.commit({f"file-{number}.py": f"x = {number}\n" for number in range(100)})
         repo.git("switch", "-qc", "feature")
         refs = f"feature@{repo.commit({'new.py': 'y = 1'})}"
-        print(f"{RUNS} posts each, 100 files in the repository, load {os.getloadavg()[0]:.1f}")
-        for name, way in {"wait returns": waits, "command runs in its worktree": starts}.items():
-            seconds = list(way(work, refs))
-            median = statistics.median(seconds)
-            print(f"{name}: median {median:.3f} s, slowest {max(seconds):.3f} s (target {TARGET} s)")
+        waited, started = (statistics.median(way(work, refs)) for way in (waits, starts))
+        polled = statistics.median(starts(work, refs, (DEBATE, "watch", "--interval", "1")))
+    yield under(TARGET, "wake: `wait` returns", waited)
+    what, target = "wake: a command runs", f"under {TARGET} s"
+    yield Ratio(what, started, polled, "s", "debate, polling each second", target, started < TARGET)
 
 
 if __name__ == "__main__":
-    main()
+    summarise(ratios)
