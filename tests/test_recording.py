@@ -1,0 +1,24 @@
+"""The recorded review that ships with the examples, and the README's sample of it."""
+
+import re
+from pathlib import Path
+
+from support.command_line import demur
+
+TOP = Path(__file__).resolve().parents[1]
+STORE = str(TOP / "examples/recording")
+
+
+def test_the_readmes_report_is_what_show_prints_of_the_recording():
+    (sample,) = re.findall(r"```text\n(.*?)```", (TOP / "README.md").read_text("utf-8"), re.DOTALL)
+    ran = demur("show", "--store", STORE)
+    stretches = (re.escape(" ".join(each.split())) for each in sample.split("\n...\n"))
+    assert ran.code == 1
+    assert re.match(".*".join(stretches), " ".join(ran.out.split()))
+
+
+def test_the_recording_is_unedited_and_is_of_the_example_as_it_stands():
+    assert demur("verify", "--store", STORE).code == 0
+    sent = " ".join(demur("show", "--transcript", "--store", STORE).out.split())
+    added = re.findall(r"(?m)^\+(?!\+)(.*)", (TOP / "examples/refunds.diff").read_text("utf-8"))
+    assert [line for line in added if " ".join(line.split()) not in sent] == []
