@@ -1,5 +1,6 @@
 """The recorded review that ships with the examples, and the README's sample of it."""
 
+import json
 import re
 from pathlib import Path
 
@@ -19,6 +20,5 @@ def test_the_readmes_report_is_what_show_prints_of_the_recording():
 
 def test_the_recording_is_unedited_and_is_of_the_example_as_it_stands():
     assert demur("verify", "--store", STORE).code == 0
-    sent = " ".join(demur("show", "--transcript", "--store", STORE).out.split())
-    added = re.findall(r"(?m)^\+(?!\+)(.*)", (TOP / "examples/refunds.diff").read_text("utf-8"))
-    assert [line for line in added if " ".join(line.split()) not in sent] == []
+    turns = json.loads(demur("show", "--transcript", "--format", "json", "--store", STORE).out)["exchanges"]
+    assert (TOP / "examples/refunds.diff").read_text("utf-8").strip() in turns[0]["prompt"]
