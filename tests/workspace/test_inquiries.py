@@ -43,6 +43,7 @@ def leftovers():
 @pytest.mark.parametrize("largest", [0, lookup.LARGEST_HELD])
 def test_many_absent_quotes_change_nothing_for_those_after_them(vault, snapshot, monkeypatch, largest):
     monkeypatch.setattr(lookup, "LARGEST_HELD", largest)
+    monkeypatch.setattr(lookup, "FEW_FILES", 0)
     monkeypatch.setenv("ODD", SECRET)
     absent = [Quote(text="compute(PRICE)")] * lookup.SEARCHES_BY_GIT
     quotes = [Quote(text=text) for text in ("PRICE =  compute(1)", SECRET, "beyond the tree")]

@@ -7,7 +7,7 @@ say that a definition does not exist.
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 _CHAIN = re.compile(r"(?<!\w)[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)*(\()?", re.ASCII)
 _COMPOUND = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
@@ -39,6 +39,9 @@ _NAME, _CONSTANT = "\u02ad", "\u02ac"
 _LEADS_IN = ("@", "//", "/*", "*", "# ", "#[")
 _LONGEST_LEAD = 4
 _LONGEST_HEAD = 300
+_IMPORT = re.compile(r"\s*(?:import|use|using|require|# *include|from \S+ import)\b|.*= *require\(")
+_OF_IMPORTS = re.compile(r"\b(?:un)?import(?:s|ed|ing|error)?\b|#include|\bNameError\b", re.IGNORECASE)
+_IMPORTS_WITHIN = 200
 _FAMILIES = ("c h cc cpp cxx hpp m mm", "py pyi", "js jsx mjs cjs ts tsx vue", "java kt kts scala")
 _PROSE = re.compile(r"\.(?:mdx?|markdown|rst|txt|adoc|org|tex|scd|po)$|(?:^|/)docs?/", re.IGNORECASE)
 _TEST = re.compile(r"(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|fixtures?)(?:[/_. -])|[a-z]Tests?\.")
@@ -60,11 +63,26 @@ def names_in(text: str) -> Iterator[str]:
                 yield word
 
 
+def modules_in(text: str) -> tuple[str, ...] | None:
+    """If the text speaks of imports, the words that it puts before a dot."""
+    if not _OF_IMPORTS.search(text):
+        return None
+    chains = (chain[0] for chain in _CHAIN.finditer(text) if not _FILE.fullmatch(chain[0]))
+    return tuple(dict.fromkeys(chain.partition(".")[0] for chain in chains if "." in chain))
+
+
+def imports_of(lines: Sequence[str]) -> range:
+    """The indexes from the first import near the top of a file to the end of the last."""
+    heads = [at for at, line in enumerate(lines[:_IMPORTS_WITHIN]) if _IMPORT.match(line[:_LONGEST_HEAD])]
+    return range(heads[0], extent(lines, heads[-1]).stop) if heads else range(0)
+
+
 def is_compound(name: str) -> bool:
     """Whether it is unlikely to be an ordinary word too."""
     return bool(_COMPOUND.search(name))
 
 
+@lru_cache(maxsize=20_000)
 def defines(line: str, name: str) -> bool:
     if len(line) > _LONGEST_HEAD:
         return False

@@ -27,6 +27,8 @@ SEARCH_WORDS = 6
 SEARCHES_BY_GIT = 4
 """Git reads the whole tree for each search. After this many, a tree that is small enough is read once."""
 LARGEST_HELD = 20_000_000
+FEW_FILES = 300
+"""Reading so few takes about as long as one search."""
 
 
 class FrozenTree:
@@ -40,6 +42,7 @@ class FrozenTree:
         self._tree = snapshot.tree
         self._secrets = secret_values(key_names)
         self._texts: dict[str, str | None] = {}
+        self._fetched: dict[str, bytes] = {}
         self._searches, self._finding = 0, threading.Lock()
 
     @cached_property
@@ -61,12 +64,16 @@ class FrozenTree:
     def read_ahead(self, paths: Iterable[str], largest: int) -> None:
         """Fetch many files at once. Those of over `largest` bytes then read as absent."""
         blobs = {path: self.files[path] for path in paths if path in self.files and path not in self._texts}
-        read = dict(self._vault.read_each(set(blobs.values()), largest)) if blobs else {}
+        held, absent = self._fetched, set(blobs.values()) - self._fetched.keys()
+        read = {blob: held[blob] for blob in blobs.values() if blob in held and len(held[blob]) <= largest}
+        read.update(self._vault.read_each(absent, largest) if absent else ())
         for path, blob in blobs.items():
             text = decode(read[blob]) if blob in read else None
             self._texts[path] = text and mask(text, self._secrets)[0]
 
     def _decoded(self, blob: str) -> str | None:
+        if (data := self._fetched.get(blob)) is not None:
+            return decode(data) if self._largest is None or len(data) <= self._largest else None
         if self._largest is not None and int(self._vault.git("cat-file", "-s", blob)) > self._largest:
             return None
         return decode(self._vault.read(blob))
@@ -97,7 +104,7 @@ class FrozenTree:
 
     def _files_with(self, words: Sequence[str]) -> list[str]:
         self._searches += 1
-        if self._searches <= SEARCHES_BY_GIT or self._held is None:
+        if (self._searches <= SEARCHES_BY_GIT and len(self.files) > FEW_FILES) or self._held is None:
             return self._vault.files_with(self._tree, words)
         wanted = [os.fsencode(word) for word in words]
         return [path for path, data in self._held.items() if all(map(data.__contains__, wanted))]
@@ -108,7 +115,9 @@ class FrozenTree:
         with suppress(GitError):
             if sum(self._vault.sizes(self.files.values()).values()) <= LARGEST_HELD:
                 read = dict(self._vault.read_each(set(self.files.values()), LARGEST_HELD))
-                texts = {blob: data for blob, data in read.items() if b"\0" not in data[:8000]}
+                texts = self._fetched = {
+                    blob: data for blob, data in read.items() if b"\0" not in data[:8000]
+                }
                 return {path: texts[blob] for path, blob in self.files.items() if blob in texts}
         return None
 

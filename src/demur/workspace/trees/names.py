@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from demur.evidence.facts import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
 from demur.evidence.intake import why_named
-from demur.evidence.names import defines, extent, is_aside, is_compound, is_prose, language
+from demur.evidence.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
 from demur.evidence.subject import Snapshot
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.lookup import FrozenTree
@@ -34,7 +34,8 @@ _WORD = re.compile(r"\w+", re.ASCII)
 class _Hit(NamedTuple):
     path: str
     line: int
-    defines: bool
+    text: str
+    """Unmasked, so never shown."""
 
 
 class _Lead(NamedTuple):
@@ -57,7 +58,10 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
     except GitError:
         return Sightings(search=search, by_claim={})
     by_claim = {
-        wanted.claim: tuple(_within_room(each, tree, seen[wanted.part]))
+        wanted.claim: (
+            *_imports(wanted, tree, seen[wanted.part]),
+            *_within_room(each, tree, seen[wanted.part]),
+        )
         for wanted, each in zip(search.wanted, leads, strict=True)
     }
     return Sightings(search=search, by_claim=by_claim)
@@ -78,16 +82,31 @@ def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, l
         name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
     )
     hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
-    # Half the lines that hold a common name are the same as another.
-    held: dict[str, list[tuple[str, bool]]] = {}
+    sought = set(hits)
     for path, number, text in vault.lines_with(snapshot.tree, hits) if hits else ():
         if path in tracked:
-            if (named := held.get(text)) is None:
-                named = held[text] = [(x, defines(text, x)) for x in hits.keys() & _WORD.findall(text)]
-            for name, is_definition in named:
-                hits[name].append(_Hit(path, number, is_definition))
+            hit = _Hit(path, number, text)
+            for name in sought.intersection(_WORD.findall(text)):
+                hits[name].append(hit)
     generated = set(filter(why_named, {hit.path for each in hits.values() for hit in each}))
     return {name: [hit for hit in each if hit.path not in generated] for name, each in hits.items()}
+
+
+def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[Sighting]:
+    """A diff seldom shows what its file imports, or whether the rest of that file uses it."""
+    if wanted.imports is None or not (shown := seen.get(wanted.file)):
+        return
+    lines = (tree.read(wanted.file) or "").split("\n")
+    block = imports_of(lines)
+    if not all(at + 1 in shown for at in block):
+        excerpt = _excerpt(wanted.file, lines, block[:LONGEST_BODY], cut=len(block) > LONGEST_BODY)
+        yield Sighting(name=wanted.file, kind="imports", excerpts=(excerpt,))
+    for module in wanted.imports:
+        use = re.compile(rf"(?<![\w.]){re.escape(module)}\.\w")
+        uses = [at for at in range(block.stop, len(lines)) if at + 1 not in shown and use.search(lines[at])]
+        if uses:
+            excerpts = tuple(_excerpt(wanted.file, lines, range(at, at + 1)) for at in uses[:FEW_DEFINITIONS])
+            yield Sighting(name=module, kind="some_uses", excerpts=excerpts)
 
 
 def _leads(wanted: Wanted, hits: dict[str, list[_Hit]], seen: dict[str, set[int]]) -> Iterator[_Lead]:
@@ -98,8 +117,8 @@ def _leads(wanted: Wanted, hits: dict[str, list[_Hit]], seen: dict[str, set[int]
         for name in ranked:
             yield from _definitions(name, wanted, hits)
         for name in ranked:
-            others = [hit for hit in hits[name] if hit.line not in seen.get(hit.path, ())]
             if name in wanted.in_subject and (name in wanted.argued or is_compound(name)):
+                others = [hit for hit in hits[name] if hit.line not in seen.get(hit.path, ())]
                 lead = _uses(name, others)
                 # Of a plain word, it is no news that it is everywhere.
                 telling = is_compound(name) or lead.kind in ("uses", "no_use")
@@ -109,14 +128,20 @@ def _leads(wanted: Wanted, hits: dict[str, list[_Hit]], seen: dict[str, set[int]
 
 def _definitions(name: str, wanted: Wanted, hits: dict[str, list[_Hit]]) -> Iterator[_Lead]:
     """Of many namesakes, those that are nearest to the claim, or beside another name that it mentions."""
-    found = [hit for hit in hits[name] if hit.defines and not is_prose(hit.path)]
     own, folder = language(wanted.file), posixpath.dirname(wanted.file)
+    # Files are ruled out before lines are read, since a plain word may be on tens of thousands.
+    paths = {path for path in {hit.path for hit in hits[name]} if not is_prose(path)}
+    if not (is_compound(name) or is_prose(wanted.file)):
+        paths = {x for x in paths if language(x) == own and (x == wanted.file or not is_aside(x))}
+    found = [hit for hit in hits[name] if hit.path in paths and defines(hit.text, name)]
     kin = [hit for hit in found if language(hit.path) == own]
     found = kin or (found if is_compound(name) or is_prose(wanted.file) else [])
     source = [hit for hit in found if hit.path == wanted.file or not is_aside(hit.path)]
     found = source or (found if is_compound(name) else [])
-    others = (hits.get(other, ()) for other in wanted.argued if other != name and other[0].isupper())
-    homes = {hit.path for each in others for hit in each if hit.defines}
+    types, places = [x for x in wanted.argued if x != name and x[0].isupper()], {hit.path for hit in found}
+    homes = {
+        hit.path for x in types for hit in hits.get(x, ()) if hit.path in places and defines(hit.text, x)
+    }
     tiers = (
         found if is_compound(name) or (name in wanted.argued and not found[1:]) else [],
         [hit for hit in found if hit.path == wanted.file],

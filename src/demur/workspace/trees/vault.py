@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from demur.evidence.pieces import fill
 from demur.evidence.subject import Snapshot
 from demur.workspace.system.files import write_atomically
 from demur.workspace.system.locks import locked
@@ -35,7 +36,7 @@ bare = true
 attributesFile = {nothing}
 {extensions}"""
 FILE_MODES = ("100644", "100755")
-BATCH = 32
+BATCH_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,8 @@ class Vault:
         """The blobs of at most this size, fetched in batches that bound the memory in use."""
         sizes = self.sizes(blobs)
         wanted = [blob for blob, size in sizes.items() if size <= max_bytes]
-        for start in range(0, len(wanted), BATCH):
-            batch = wanted[start : start + BATCH]
+        for group in fill([sizes[blob] for blob in wanted], BATCH_BYTES):
+            batch = wanted[group]
             stream = io.BytesIO(self.output("cat-file", "--batch", stdin="\n".join(batch).encode() + b"\n"))
             for blob in batch:
                 stream.readline()
