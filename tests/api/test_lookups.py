@@ -55,6 +55,19 @@ def review(repo, project, tmp_path):
         yield hold
 
 
+def test_a_claim_about_imports_is_shown_its_files_imports_and_their_other_uses(repo, project):
+    head = "import json\nfrom os import (\n    sep,\n)\n\n\ndef load(text):\n    return json.loads(text)\n"
+    start = head + "".join(f"\n\ndef pad_{number}():\n    pass\n" for number in range(3))
+    repo.commit({"io.py": start + "\n\ndef dump(value):\n    return json.dumps(value)\n"})
+    repo.write({"io.py": start + "\n\ndef dump(value):\n    return repr(value)\n"})
+    unused = claim("return repr(value)", "io.py", reason="With json.dumps gone, the import is unused.")
+    script, prompts = scripted({"a": {"review": finds(unused)}, "b": {"cross": every("unsure", None)}}), []
+    with ModelServer(lambda call: prompts.append(call.prompt) or script(call)) as server:
+        demur.review(config=project(a=served(server, "a"), b=served(server, "b"))["config"])
+    assert "imports at io.py:1-4\n" in prompts[-1]
+    assert "use of json at io.py:8-8\n    return json.loads(text)\n" in prompts[-1]
+
+
 def test_examiners_and_authors_are_shown_the_code_that_a_claim_names_and_can_quote_it(review):
     outcome, prompts = review()
     for kind in ("cross", "defence"):

@@ -68,6 +68,8 @@ class Wanted(Frozen):
     quoted: tuple[str, ...] = ()
     in_subject: tuple[str, ...] = ()
     """Those of either kind whose uses are wanted too."""
+    imports: tuple[str, ...] | None = None
+    """None unless the claim is about imports; then the modules that it names before a dot."""
 
 
 class Excerpt(Lines):
@@ -80,7 +82,9 @@ class Sighting(Frozen):
     """One thing that code found out about a name, beyond what the seats were shown."""
 
     name: str
-    kind: Literal["definition", "uses", "source_uses", "no_use", "many_uses", "many_definitions"]
+    kind: Literal[
+        "definition", "uses", "source_uses", "no_use", "many_uses", "many_definitions", "imports", "some_uses"
+    ]
     """`uses` are all that there are; `source_uses` leave out those in tests and documentation."""
     excerpts: tuple[Excerpt, ...] = ()
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from demur.evidence.facts import NAMES_KEY, Excerpt, Lines, LookUpNames, NameSearch, Sighting, Wanted
-from demur.evidence.names import names_in
+from demur.evidence.names import modules_in, names_in
 from demur.evidence.parts import Part
 from demur.protocols.prompting import fence, paragraphs
 from demur.protocols.review import wording
@@ -20,6 +20,8 @@ MOST_SHOWN = 30_000
 _MOST_NAMES = 16
 _SAID = {
     "definition": "",
+    "imports": "",
+    "some_uses": "",
     "uses": "Every other line that holds `{}` is shown.",
     "source_uses": "Every other line that holds `{}` is shown, except in tests and documentation.",
     "no_use": "`{}` occurs nowhere outside the subject above.",
@@ -35,7 +37,7 @@ async def look_up(hearing: Hearing, points: Sequence[Point]) -> Mapping[str, Seq
         return {}
     words = {word for part in parts for word in re.findall(r"\w+", " ".join({*part.text.split()}))}
     wanted = [_wanted(point, point.place.file, words) for point in points if point.place]
-    if not (wanted := [each for each in wanted if each.argued or each.quoted]):
+    if not (wanted := [each for each in wanted if each.argued or each.quoted or each.imports is not None]):
         return {}
     search = NameSearch(wanted=tuple(wanted), shown=tuple(map(_lines_of, parts)))
     inquiry = LookUpNames(snapshot=brief.subject.snapshot, search=search)
@@ -46,6 +48,7 @@ def _wanted(point: Point, file: str, subject_words: set[str]) -> Wanted:
     raised = point.raised
     argued = list(dict.fromkeys([*names_in(raised.reason), *names_in(raised.title)]))
     names = list(dict.fromkeys([*argued, *names_in(raised.quote)]))[:_MOST_NAMES]
+    modules = modules_in(f"{raised.title}\n{raised.reason}")
     return Wanted(
         claim=point.id,
         file=file,
@@ -53,6 +56,7 @@ def _wanted(point: Point, file: str, subject_words: set[str]) -> Wanted:
         argued=tuple(names[: len(argued)]),
         quoted=tuple(names[len(argued) :]),
         in_subject=tuple(name for name in names if name in subject_words),
+        imports=modules and tuple(name for name in modules if name in subject_words)[:_MOST_NAMES],
     )
 
 
@@ -90,6 +94,6 @@ def _holds(outer: Excerpt, inner: Excerpt) -> bool:
 
 
 def _fenced(sighting: Sighting, excerpt: Excerpt) -> str:
-    what = "definition" if sighting.kind == "definition" else "use"
+    what = {"definition": "definition of {}", "imports": "imports"}.get(sighting.kind, "use of {}")
     where = f"{excerpt.file}:{excerpt.first}-{excerpt.last}{', and it goes on' if excerpt.cut else ''}"
-    return fence(f"{what} of {sighting.name} at {where}", excerpt.text)
+    return fence(f"{what.format(sighting.name)} at {where}", excerpt.text)
