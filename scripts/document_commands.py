@@ -2,11 +2,13 @@
 
 import argparse
 import inspect
+import re
 from pathlib import Path
 
 import click
 
 from demur.cli.channel.table import SUBCOMMANDS, parser_for
+from demur.cli.commands.eval_mine import command as mine
 from demur.cli.table import EXITS, demur
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
@@ -16,8 +18,8 @@ OPENING = """\
 
 <!-- Generated. To change it, edit the command or the script, and run: python scripts/document_commands.py -->
 
-| command | job |
-| --- | --- |
+| command | job | guide |
+| --- | --- | --- |
 {commands}
 
 ## What they share
@@ -44,40 +46,99 @@ SIGINT, SIGTERM and SIGHUP end every seat and check, and give 130.
 | `TERM=dumb` | Progress as plain lines, as in a pipe. |
 | `DEMUR_DEBUG` | Print the traceback of a fault in demur. |
 
+`demur channel` has its own options and exit codes. Only a case or an audit can be `sarif` or `github`.
 `demur --version` prints the version. [Setup](setup.md#tab-completion) has tab completion.
 """
-SHARED = ("config", "store", "form", "output")
+SHARED = {"config", "store", "form", "output"}
+MINE = "Build eval cases from this repository's history."
+
+GUIDES = {
+    "review": "review.md",
+    "counter-read": "counter-read.md",
+    "trim": "trim.md",
+    "debate": "debate.md",
+    "worker": "workers.md",
+    "show": "records.md",
+    "list": "records.md",
+    "resume": "records.md",
+    "answer": "answer.md",
+    "mark": "marks.md",
+    "apply": "trim.md#applying",
+    "verify": "verify.md",
+    "prune": "records.md#pruning",
+    "stats": "stats.md",
+    "batch": "batch.md",
+    "eval": "eval.md",
+    "eval mine": "mine.md",
+    "channel": "channel.md",
+    "audit": "audit.md",
+    "streak": "streak.md",
+    "init": "setup.md#choose-seats",
+    "doctor": "setup.md#choose-seats",
+    "trust": "config.md#trust",
+    "mcp": "mcp.md",
+    "install": "hosts.md",
+    "hook": "gate.md",
+}
+"""Where each command is explained. The first `sh` block there is its main example, which the tests run."""
 
 
 def page() -> str:
-    top = click.Context(demur, info_name="demur")
-    contexts = {
-        name: click.Context(demur.get_command(top, name), parent=top, info_name=name)
-        for name in demur.list_commands(top)
-    }
+    every = contexts()
+    listed = [
+        row
+        for name, each in every.items()
+        for row in [
+            entry(name, each.command.short_help or MINE, GUIDES[name]),
+            *(channel_entries() if name == "channel" else []),
+        ]
+    ]
     opening = OPENING.format(
-        commands="\n".join(
-            f"| [`{name}`](#demur-{name}) | {each.command.short_help} |" for name, each in contexts.items()
-        ),
-        shared="\n".join(rows(contexts["show"], shared=True)),
+        commands="\n".join(listed),
+        shared="\n".join(rows(every["show"], shared=True)),
         exits="\n".join("| {} | {} |".format(*line.split(maxsplit=1)) for line in EXITS.splitlines()[2:]),
     )
-    return "\n".join([opening, *map(section, contexts.values())])
+    return "\n".join([opening, *(section(name, each) for name, each in every.items())])
 
 
-def section(context: click.Context) -> str:
+def contexts() -> dict[str, click.Context]:
+    top, found = click.Context(demur, info_name="demur"), {}
+    for name in demur.list_commands(top):
+        found[name] = click.Context(demur.get_command(top, name), parent=top, info_name=name)
+        if name == "eval":
+            found["eval mine"] = click.Context(mine, parent=top, info_name="eval mine")
+    return found
+
+
+def entry(name: str, job: str, guide: str) -> str:
+    return f"| [`{name}`](#demur-{name.replace(' ', '-')}) | {job} | {link(guide)} |"
+
+
+def link(guide: str) -> str:
+    title = (PAGE.parent / guide.partition("#")[0]).read_text(encoding="utf-8").partition("\n")[0]
+    return f"[{title.removeprefix('# ')}]({guide})"
+
+
+def section(name: str, context: click.Context) -> str:
     usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
-    words, _, examples = inspect.cleandoc(context.command.help).partition("\n\n\b\nExamples:\n")
+    # In click's help, \b marks a paragraph that is not rewrapped: here, a label and its examples.
+    words, *examples = re.split(r"\n\n\x08\n.*\n", inspect.cleandoc(context.command.help))
     blocks = [f"## {context.command_path}", f"```\n{usage}\n```", words]
     if own := rows(context, shared=False):
         blocks.append("\n".join(["| option | meaning |", "| --- | --- |", *own]))
-    if rows(context, shared=True):
-        blocks.append("It takes the [shared options](#what-they-share).")
-    if examples:
-        blocks.append(f"```sh\n{inspect.cleandoc(chr(10) + examples)}\n```")
-    if context.info_name == "channel":
+    shared = "It takes the [shared options](#what-they-share). " if rows(context, shared=True) else ""
+    blocks.append(f"{shared}Guide: {link(GUIDES[name])}.")
+    blocks += [f"```sh\n{inspect.cleandoc(chr(10) + each)}\n```" for each in examples]
+    if name == "channel":
         blocks += channel_blocks()
     return "\n\n".join(blocks) + "\n"
+
+
+def channel_entries() -> list[str]:
+    return [
+        entry(f"channel {name}", summary, "watcher.md" if file == "watch" else GUIDES["channel"])
+        for name, (file, summary) in SUBCOMMANDS.items()
+    ]
 
 
 def channel_blocks() -> list[str]:
@@ -103,7 +164,9 @@ def flags(actions: list[argparse.Action]) -> str:
 
 def rows(context: click.Context, *, shared: bool) -> list[str]:
     options = [each for each in context.command.params if isinstance(each, click.Option)]
-    records = [each.get_help_record(context) for each in options if (each.name in SHARED) == shared]
+    # A command with only some of these gives them a meaning of its own.
+    common = SHARED if {each.name for each in options} >= SHARED else set()
+    records = [each.get_help_record(context) for each in options if (each.name in common) == shared]
     return ["| `{}` | {} |".format(*(cell.replace("|", r"\|") for cell in record)) for record in records]
 
 

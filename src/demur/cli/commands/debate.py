@@ -50,7 +50,7 @@ def command(question: str | None, results: Results, **terms: Any) -> int:
 
     \b
     Examples:
-      demur debate "Do we need a queue here?" --source docs/design.md
+      demur debate "Do we need a queue here?" --source design.md
       demur debate "Postgres or SQLite?" --auto --turns 4 --synthesizer anthropic:MODEL
       demur debate --from CASE:C2
     """
