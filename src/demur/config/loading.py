@@ -70,6 +70,9 @@ def _harmless_part(project: Tables, user: Tables, path: Path) -> tuple[Tables, W
         if _is_external(seat) and name.casefold() not in taken and not names_a_model(name)
     }
     kept = {key: value for key, value in project.given().items() if is_harmless(key)} | {"seats": seats}
+    # Anyone may ask that less be sent. Only a trusted file may undo the user's own `diff_only`.
+    if project.diff_only:
+        kept["diff_only"] = True
     outside = {"external", *map(str.casefold, seats)} - taken
     # To put even an external panel in place of the user's own is to choose the reviewers.
     is_outside = not user.panel and all(name.casefold() in outside for name in project.panel)
