@@ -186,10 +186,20 @@ class Sitting:
         timed_out = outcome and any(each.cause == "timeout" for each in outcome.failures)
         if twin and timed_out and rules.name == "review":
             opened = opened.model_copy(update={"lenders": (twin.opened.case,)})
+        # After Ctrl-C, people run the same command again as often as they resume.
+        if twin and rules.name == "review" and self._was_interrupted(twin, opened):
+            with self._store.open(twin.opened.case) as record:
+                ended = stored(History(record.entries))
+                return cast(OutcomeT, ended or await run(record, self.floor(record, progress)))
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))
             self._store.remember(fingerprint(opened), record.case)
             return cast(OutcomeT, await run(record, self.floor(record, progress)))
+
+    def _was_interrupted(self, twin: History, opened: Opened) -> bool:
+        """The whole brief must be the same, since the case goes on with its own tree and earlier findings."""
+        left = not (twin.closed or twin.pending() or self._store.is_running(twin.opened.case))
+        return left and twin.opened.brief == opened.brief
 
     def floor(self, record: Record, progress: Listener | None, lenders: Sequence[str] = ()) -> LiveFloor:
         history = History(record.entries)

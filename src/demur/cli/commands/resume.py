@@ -4,6 +4,7 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
+from demur.cli.terminal.streams import say
 
 
 @click.command("resume")
@@ -27,4 +28,18 @@ def command(case: str | None, results: Results) -> int:
         from demur.cli.dialogue.asking import ask_builder
 
         outcome = ask_builder(outcome, results)
-    return results.outcome(outcome)
+    code = results.outcome(outcome)
+    if case is None and outcome.closed:
+        _point_to_unfinished(results)
+    return code
+
+
+def _point_to_unfinished(results: Results) -> None:
+    """The latest case is not always the one that was left."""
+    from demur.api.cases import list_cases
+
+    left = (each for each in list_cases(store=results.store) if each.state == "interrupted")
+    if other := next(left, None):
+        say(
+            f"demur: an earlier case was interrupted. To go on, run: demur resume {other.case}{results.flags}"
+        )
