@@ -105,6 +105,7 @@ def follow(
                 proof=finding.proof,
                 rerun=rerun,
                 fingerprint=finding.fingerprint,
+                edited=finding.code == "edited",
             )
 
 

@@ -134,6 +134,8 @@ class Followed(Frozen):
     """None when it has no such test, or this review was not asked to run any."""
     fingerprint: str = ""
     """What tools knew it by in its own review."""
+    edited: bool = False
+    """Its quote still stands, but in lines that have changed, as when a fix adds to them."""
 
     @property
     def name(self) -> str:

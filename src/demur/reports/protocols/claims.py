@@ -70,6 +70,8 @@ def dropped(claim: Dropped) -> Section:
 
 def followed(finding: Followed, last: str | None, now: Claim | None) -> Text:
     fate = _FATES[finding.fate]
+    if finding.fate == "not_raised" and finding.edited:
+        fate = "Its code was edited, and nobody raised it"
     if now:
         aside = "dismissed" if now.marked == "dismissed" else "withdrawn" if now.status == "withdrawn" else ""
         fate += f" as {now.id}" + (f", which is {aside}" if aside else "")
