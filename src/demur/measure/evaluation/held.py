@@ -36,6 +36,8 @@ class Call(Frozen):
     """`review` for the sealed round and its repairs, then `cross`, `defence`, `cross-2` and so on."""
     usage: Usage
     seconds: float = 0
+    timed: bool = True
+    """False for an external seat, which works while demur is not running."""
     quotes: int = 0
     """The claims of a first sealed reply, before any repair of their quotes."""
     absent: int = 0
@@ -117,9 +119,15 @@ def _calls(history: History) -> Iterator[Call]:
             step=turn.split("/")[1] if turn.startswith("part-") else asked.kind,
             usage=History([history.opened, asked, *ends]).usage(),
             seconds=answered.seconds if answered else 0,
+            timed=not _is_external(history, asked.seat),
             quotes=quotes,
             absent=absent,
         )
+
+
+def _is_external(history: History, seat: str) -> bool:
+    model = history.opened.seats.get(seat, {}).get("model")
+    return str(model).strip().lower() == "external"
 
 
 def _quoted(history: History, turn: str) -> tuple[int, int]:

@@ -124,7 +124,8 @@ def _costs(views: Mapping[str, Figures]) -> Table:
     for name, each in views.items():
         usage, about = each.usage, "~" if each.usage.estimated else ""
         tokens = (f"{about}{usage.input_tokens:,}", f"{about}{usage.output_tokens:,}")
-        rows[name] = (f"{usage.calls:,}", *tokens, duration(each.seconds), dollars(usage.cost))
+        time = duration(each.seconds) if each.timed else "unknown"
+        rows[name] = (f"{usage.calls:,}", *tokens, time, dollars(usage.cost))
     return _table(("calls", "tokens in", "out", "time", "cost"), rows)
 
 

@@ -62,6 +62,8 @@ class Figures(Frozen):
     """What this view would cost alone."""
     seconds: float
     """Each round lasts as long as its slowest seat's calls."""
+    timed: bool = True
+    """False when `seconds` leaves out an external seat, whose time nobody measured."""
 
 
 class Cited(Frozen):

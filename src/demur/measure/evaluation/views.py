@@ -122,6 +122,7 @@ def _figures(rows: Sequence[_Seen], stage: Stage, seats: Sequence[str]) -> Figur
         unsupported=sum(each.status == "unsupported" for row in rows for each in row.findings),
         usage=total(call.usage for call in calls),
         seconds=round(sum(_seconds(row.calls) for row in rows), 2),
+        timed=all(call.timed for call in calls),
     )
 
 
