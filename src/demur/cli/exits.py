@@ -59,6 +59,7 @@ def _through_click(arguments: Sequence[str]) -> int:
     """Not click's own `main`, which exits with 1 on a closed pipe."""
     import click
 
+    from demur.cli.mistakes import as_meant, explained
     from demur.cli.table import demur
 
     if instruction := os.environ.get("_DEMUR_COMPLETE"):
@@ -66,7 +67,7 @@ def _through_click(arguments: Sequence[str]) -> int:
 
         return shell_complete(demur, {}, "demur", "_DEMUR_COMPLETE", instruction)
     try:
-        with demur.make_context("demur", list(arguments)) as context:
+        with demur.make_context("demur", as_meant(arguments)) as context:
             return int(demur.invoke(context))
     except click.exceptions.Exit as done:
         return done.exit_code
@@ -77,7 +78,7 @@ def _through_click(arguments: Sequence[str]) -> int:
         return BAD_INPUT
     except click.ClickException as error:
         place = error.ctx if isinstance(error, click.UsageError) else None
-        say(f"demur: {error.format_message()} Run: {place.command_path if place else 'demur'} --help")
+        say(f"demur: {explained(error)} Run: {place.command_path if place else 'demur'} --help")
         return BAD_INPUT
     except BrokenPipeError:
         # Only click prints without `streams`.

@@ -67,7 +67,7 @@ class Results:
         except DemurError as error:
             raise Stopped(f"{error} The case is kept. Run: demur show {outcome.case}{self.flags}") from None
         if self.output:
-            say(f"demur: {outcome.verdict}. The report is in {self.output}")
+            say(f"demur: the verdict is {outcome.verdict}. The report is in {self.output}")
         return outcome.exit_code
 
     def report(self, value: "Outcome | Transcript | Estimate", *, everything: bool = False) -> None:

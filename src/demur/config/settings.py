@@ -11,7 +11,7 @@ from demur.config.tables import Tables
 from demur.config.wording import did_you_mean, shown
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
-from demur.seats.kinds import PROVIDER_KEY_NAMES, expand, names_a_model
+from demur.seats.kinds import AGENTS, PROVIDER_KEY_NAMES, expand, names_a_model
 from demur.seats.seat import SeatSettings
 from demur.workspace.running.checks import CheckSettings
 
@@ -97,11 +97,12 @@ class Config(Tables):
             return model, SeatSettings(model=model)
         if self.withheld and _match(name, self.withheld.seats):
             raise self.withheld.refusal(f"seat {name}")
-        hint = did_you_mean(name, [*self.seats, "local", "external"])
+        hint = did_you_mean(name, [*self.seats, *AGENTS, "local", "external"])
         listed = f"one of the config's seats ({', '.join(self.seats)})" if self.seats else ""
         raise DemurError(
             shown(
                 f"there is no seat {name!r}. {hint}Name {listed or f'a [seats.NAME] table of {FILE_NAME}'}, "
+                "an agent such as claude or codex, "
                 "or a model with its provider, such as openai:MODEL, anthropic:MODEL or local."
             )
         )

@@ -110,7 +110,7 @@ def command(
         raise Interrupted("To go on, run the same command again. It repeats no recorded call.") from None
     results.facts(batch, batch.blocks(results.flags))
     if results.output:
-        say(f"demur: {batch.verdict}. The report is in {results.output}")
+        say(f"demur: the verdict is {batch.verdict}. The report is in {results.output}")
     return batch.exit_code
 
 

@@ -20,7 +20,7 @@ def command(arguments: tuple[str, ...]) -> int:
     """A folder through which two long-lived agents write to each other, in turns.
 
     It has the flags and exit codes of PyPI `debate`: 0 done, 1 refused, 2 bad usage, 3 stale, 4 needs
-    attention. See [the channel](channel.md).
+    attention.
 
     \b
     Examples:

@@ -78,7 +78,7 @@ def command(
 
     Each FILE holds cases, one JSON object to a line. With none, it takes those that `demur mark --missed`
     and `demur eval mine` stored; `mine` builds cases from your git history. A rerun does only what is
-    missing. See [eval](eval.md).
+    missing.
 
     \b
     Examples:

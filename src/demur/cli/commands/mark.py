@@ -1,5 +1,6 @@
 """`demur mark`."""
 
+import re
 from typing import Any
 
 import click
@@ -39,6 +40,10 @@ def command(
         if word is not None or (name and reason):
             raise DemurError('--missed takes one description. Put it in quotes: --missed FILE:LINE "..."')
         return _missed(case, missed, name or reason, results)
+    if name and word is None and re.fullmatch(r"[CO]\d{1,4}", case, re.IGNORECASE) and name.isalpha():
+        raise DemurError(
+            f"name the case first. For the newest, run: demur mark latest {case} {name}{results.flags}"
+        )
     if name is None or word is None:
         raise DemurError(
             'say what to mark. Give an id and a mark, such as C1 fixed, or --missed FILE:LINE "..."'

@@ -103,11 +103,16 @@ def _told(verb: str, gone: Sequence["Chosen"], size: int, choice: "Choice") -> l
     else:
         freed = f" Freed {amount} of frozen files." if size else ""
         blocks.append(Paragraph(f"No case to remove, of {choice.total:,}.{freed}"))
+        if choice.total > len(choice.spared):
+            blocks.append(Paragraph("To reach newer cases, lower --older-than or --keep, as in --keep 10."))
     if dismissals := sum(each.dismissals for each in gone):
         lost = counted(dismissals, "dismissal")
         blocks.append(Paragraph(f"Lost with them: {lost}. Later reviews may raise those findings again."))
     if reasons := Counter(choice.spared.values()):
-        words = {"lending": "lending answers to an open case"}
+        words = {
+            "lending": "lending answers to an open case",
+            "followed": "with a test that later reviews run",
+        }
         kept = listed([f"{count:,} {words.get(why, why)}" for why, count in reasons.items()])
         hint = " Add --unfinished for those that are waiting, interrupted or damaged."
         hinted = bool(reasons.keys() & {"waiting", "interrupted", "damaged"})

@@ -13,9 +13,12 @@ def estimate(value: Estimate) -> list[Block]:
     calls = counted(value.most_calls, "call")
     if value.fewest_calls != value.most_calls:
         calls = f"{value.fewest_calls:,} to {calls}"
+    cost = f"{sealed} for the sealed round; {most} with every round at its longest"
+    if all(seat.cost is None for seat in value.seats):
+        cost = "unknown, since no seat has a price"
     lead = [
         Paragraph(f"The review would take {calls}, repairs aside."),
-        Paragraph(f"Estimated cost: {sealed} for the sealed round; {most} with every round at its longest."),
+        Paragraph(f"Estimated cost: {cost}."),
         Paragraph(Span(f"Subject: {value.title} ({value.rubric} rubric)", "quiet")),
     ]
     seats = [

@@ -3,6 +3,8 @@
 Nothing of the user's is written: not their index, tree, refs or objects.
 """
 
+import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from demur.workspace.subjects.comparing import diff_between
 from demur.workspace.subjects.documents import name_of, read_documents
 from demur.workspace.system.files import read_bytes
 from demur.workspace.trees.bases import default_base, named_base
-from demur.workspace.trees.git import printable
+from demur.workspace.trees.git import git_or_none, printable
 from demur.workspace.trees.repository import Repository
 from demur.workspace.trees.visits import Visits
 
@@ -56,6 +58,7 @@ def freeze(
         if selection.text is not None:
             return _freeze_text(selection.text, cwd, visits, known_secrets)
         if selection.paths:
+            _refuse_a_revision(selection.paths[0], cwd)
             return _freeze_paths([cwd / path for path in selection.paths], cwd, visits, known_secrets)
         repository = visits.repository(cwd, or_bare=selection.commit is not None)
         if selection.commit is not None:
@@ -88,6 +91,22 @@ def _refuse_two_choices(selection: Selection) -> None:
     }
     if len(chosen := [name for name, is_chosen in choices.items() if is_chosen]) > 1:
         raise DemurError(f"{' and '.join(chosen)} each choose what to review. Give only one of them.")
+
+
+def _refuse_a_revision(name: str, cwd: Path) -> None:
+    """Git takes a revision where demur takes a path, so people type one."""
+    if os.path.lexists(cwd / name) or not name.isprintable() or name.startswith("-"):
+        return
+    start, dots, end = name.replace("...", "..").partition("..")
+    for side in filter(None, (start, end)):
+        if not git_or_none("rev-parse", "--verify", "--quiet", f"{side}^{{commit}}", cwd=cwd):
+            return
+    if dots and end not in ("", "HEAD"):
+        fix = f"Pipe it in, with - as the path: git diff {shlex.quote(name)} | demur review -"
+    else:
+        fix = f"For all the work since then, use --base {shlex.quote(start or 'HEAD')}"
+        fix += "" if dots else f"; for that commit alone, --commit {shlex.quote(name)}"
+    raise DemurError(f"{name!r} is a git {'range' if dots else 'revision'}, not a file. {fix}")
 
 
 def _work(repository: Repository, selection: Selection) -> tuple[str, Snapshot, list[Skipped]]:
