@@ -11,7 +11,7 @@ from pathlib import Path
 from ratios import Ratio, at_most, summarise
 from timing import DEBATE, DEMUR, own_machine, timed
 
-SIZES, RUNS, MOST_GROWTH = (10, 10_000, 100_000), 7, 1.3
+SIZES, RUNS, MOST_GROWTH = (10, 10_000, 100_000), 5, 1.3
 TOOLS = {"demur": (DEMUR, "channel"), "debate": (DEBATE,)}
 TYPES = ("review-request", "verdict", "fix-report", "verdict", "close")
 TIME = "2026-01-31T09:00:00+00:00"

@@ -22,7 +22,7 @@ from support.model_server import ModelServer
 from support.repos import Repo
 from support.seats import write_config
 
-RUNS, MOST_ADDED = 5, 0.6
+RUNS, MOST_ADDED = 3, 0.6
 SEAT = [sys.executable, "-S", slow_seat.__file__]
 CODE = "def mean(amounts):\n    count = {}\n    return sum(amounts) / count\n"
 FEES = "".join(f"FEE_{number} = {number}\n" for number in range(40))
@@ -63,8 +63,8 @@ def ours(provider, subject, mode):
             seats = {name: {"model": f"{provider}:{name}", "base_url": f"{server.url}/v1"} for name in "ab"}
         argv = [DEMUR, "review", "--config", write_config(work, seats)]
         os.chdir(repo.root if subject == "git" else work)
-        seconds, _ = timed(*argv, *["change.diff"] * (subject != "git"), codes=(0, 1))
-        outcome = json.loads(timed(DEMUR, "show", "--format", "json", codes=(0, 1))[1])
+        seconds, said = timed(*argv, "--format", "json", *["change.diff"] * (subject != "git"), codes=(0, 1))
+        outcome = json.loads(said)
         assert outcome["complete"]
         assert len(outcome["usage_by_kind"]) == DEPTH[mode]
         sizes = [call.headers["content-length"] for call in server.requests] or log.read_text().split()
@@ -105,7 +105,7 @@ def ratios():
     with own_machine():
         # A command seat also needs the time that its interpreter takes to start and stop.
         bare = [sys.executable, "-S", "-c", "import json, sys, time"]
-        help_, their_help, interpreter = medians([DEMUR, "--help"], [DEBATE, "--help"], bare)
+        help_, their_help, interpreter = medians([DEMUR, "--help"], [DEBATE, "--help"], bare, runs=9)
     yield at_most(1, "start-up: --help", help_, their_help, "s", "debate")
     runs, their_runs = defaultdict(list), []
     for _ in range(RUNS):

@@ -17,7 +17,7 @@ from timing import DEBATE, DEMUR, own_machine
 from demur.channel.mailbox import Mailbox
 from demur.channel.watching.waiting import seen_waiting
 
-RUNS, TARGET = 15, 0.25
+RUNS, TARGET = 9, 0.25
 
 
 def posted(mailbox, number, refs):

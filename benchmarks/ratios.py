@@ -34,7 +34,7 @@ def summarise(*benchmarks):
         for each in benchmark():
             found.append(each)
             loads.append(os.getloadavg()[0])
-            print(f"measured: {each.what}", flush=True)
+            print(f"{each.what}: {figure(each.ours, each.unit)}, at load {loads[-1]:.1f}", flush=True)
     table = [("", "demur", "against", "ratio", "target", "")]
     for what, ours, other, unit, against, target, met in found:
         yardstick, verdict = f"{figure(other, unit)}, {against}", {True: "met", False: "MISSED"}.get(met, "")
