@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 from pathlib import Path
 from unittest.mock import patch
@@ -12,6 +13,7 @@ import demur as library
 from demur.api.pruning import choose, prune
 from demur.cases.records.entries import Closed, Marked
 from demur.cases.records.store import Store
+from demur.protocols.review.outcome import Followed, Proof, Review
 from demur.workspace.trees.vault import Vault
 
 DAY = 24 * 3600
@@ -139,3 +141,38 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
     assert (b"rate = 1" in now, b"rate = 2" in now, b"Shared by both" in now) == (False, True, True)
     assert library.review(uncommitted=True, seats=["external"], rounds=0).case == kept
     repo.git("fsck")
+
+
+def test_a_repository_that_only_has_the_vaults_name_loses_nothing(repo):
+    repo.commit({"notes.md": "The only copy.\n"})
+    repo.git("clone", "-q", "--bare", "--no-hardlinks", ".", "../archive/git")
+    archive = repo.root.parent / "archive"
+    (archive / "cases").mkdir()
+    objects = sorted(archive.glob("git/objects/??/*"))
+    for file in objects:
+        os.utime(file, (time.time() - 2 * DAY,) * 2)
+    assert demur("prune", "--store", archive).code == 0
+    assert sorted(archive.glob("git/objects/??/*")) == objects != []
+
+
+def test_a_case_stays_while_a_kept_review_follows_its_reproduced_finding(store):
+    def review(days, *earlier):
+        case = aged(store, days)
+        shutil.rmtree(store.cases / case)
+        (store.cases / case).mkdir()
+        outcome = Review(verdict="fail", complete=True, closed=True, earlier=earlier)
+        with store.open(case) as record:
+            record.append(
+                opened(case, earlier={"thread": "t"}), Closed(outcome=outcome.model_dump(mode="json"))
+            )
+        return case
+
+    def finding(case, **fields):
+        usual = {"id": "C1", "title": "Fault", "severity": "major", "file": "x.py", "line": 1}
+        return Followed(case=case, **usual, **fields)
+
+    proved, gone = review(90), review(91)
+    proof = Proof(result="reproduced", file="test_x.py", content="", command=("true",), seat="a")
+    last = review(0, finding(proved, fate="code_gone", proof=proof), finding(gone, fate="code_gone"))
+    assert demur("prune", "--yes", "--format", "json").json["spared"] == {proved: "followed"}
+    assert left(store) == [last, proved]

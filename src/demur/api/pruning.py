@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from demur.cases.records import pruning
 from demur.cases.records.entries import Marked, Opened
 from demur.cases.records.head import read_head
+from demur.cases.records.history import History
 from demur.cases.records.store import ID, CaseSummary, Store
+from demur.cases.running import stored
 from demur.errors import DemurError
 from demur.measure.stats.periods import first_day
+from demur.protocols.review.brief import Brief
+from demur.protocols.review.outcome import Review
 
 USUAL_AGE = "30d"
 
@@ -28,7 +32,7 @@ class Choice:
     going: Sequence[Chosen]
     """The newest first."""
     spared: dict[str, str]
-    """Cases that are old enough and stay, each with its state, or `lending`."""
+    """Cases that are old enough and stay, each with its state, or `lending` or `followed`."""
     total: int
 
 
@@ -46,9 +50,11 @@ def choose(store: Store, older_than: str | None, keep: int | None, *, unfinished
         if each.state == "running" or not (unfinished or each.state == "closed")
     }
     going = {each.case: each for each in old if each.case not in spared}
-    for lender in list(_lenders(store, [each for each in cases if each.case not in going])):
-        if going.pop(lender, None):
-            spared[lender] = "lending"
+    kept = [each for each in cases if each.case not in going]
+    for why, needed in {"lending": _lenders(store, kept), "followed": _followed(store, kept)}.items():
+        for case in needed if going else ():
+            if going.pop(case, None):
+                spared[case] = why
     return Choice([_chosen(store, each) for each in going.values()], spared, len(cases))
 
 
@@ -66,6 +72,23 @@ def _lenders(store: Store, cases: Sequence[CaseSummary]) -> Iterator[str]:
         with suppress(DemurError):
             if each.state != "closed" and isinstance(opened := store.read(each.case)[0], Opened):
                 yield from opened.lenders
+
+
+def _followed(store: Store, cases: Sequence[CaseSummary]) -> Iterator[str]:
+    """The cases whose reproduced findings are still open. Without them, the next review would run no test."""
+    seen = {""}
+    for each in (each for each in cases if each.protocol == "review"):
+        head = read_head(store.cases / each.case)
+        if head and head.closed:
+            if head.thread in seen:
+                continue
+            seen.add(head.thread)
+        with suppress(DemurError, ValueError):
+            history = History(store.read(each.case))
+            if isinstance(review := stored(history), Review):
+                yield from (x.case for x in review.earlier if x.proof and not (x.fixed or x.dismissed))
+            else:
+                yield from (x.case for x in Brief.model_validate(history.opened.brief).earlier.testable)
 
 
 def _chosen(store: Store, summary: CaseSummary) -> Chosen:

@@ -35,6 +35,9 @@ def sweep(path: Path, named: Iterable[str]) -> int:
 
 
 def _own_objects(vault: Vault) -> dict[str, Path]:
+    """None in a repository of the user's that merely lies where a vault would."""
+    if not (vault.directory / "setup.lock").exists():
+        return {}
     files = (vault.directory / "objects").glob("[0-9a-f][0-9a-f]/[0-9a-f]*")
     return {file.parent.name + file.name: file for file in files}
 
