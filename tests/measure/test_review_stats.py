@@ -168,7 +168,7 @@ def test_a_large_store_is_read_once_yet_marks_and_damage_are_still_seen(store, h
     record = store.folder(damaged) / "record.jsonl"
     record.write_bytes(record.read_bytes().replace(b"alpha", b"gamma"))
     after = demur.stats()
-    assert (after.cases, after.reviews.total.fixed, after.left_out[0].case) == (2, 1, damaged)
+    assert (after.review_cases, after.reviews.total.fixed, after.reviews_left_out[0].case) == (2, 1, damaged)
     (cache,) = home.rglob("stats/*.json")
     cache.write_text('{"torn')
     assert demur.stats() == after

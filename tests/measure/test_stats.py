@@ -143,13 +143,15 @@ def test_open_and_damaged_cases_are_named_and_the_rest_still_count(store):
     (store.folder(wiped) / "head.json").unlink()
     expected = dict.fromkeys((edited, blobless, wiped), "damaged") | {
         begun(store): "interrupted",
-        case_of(store): "interrupted",
         begun(store, asked("builder", later=True)): "waiting",
         begun(store, Closed(outcome={"verdict": "from the future"})): "unreadable",
     }
+    review = case_of(store)
 
     found, ran = demur.stats(), command("stats")
     assert {each.case: each.why for each in found.left_out} == expected
+    assert [(each.case, each.why) for each in found.reviews_left_out] == [(review, "interrupted")]
+    assert f"{review} interrupted" in rows(ran.out)
     assert (found.cases, found.objection_yield.total.sent, ran.code) == (1, 1, 0)
     assert {f"{case} {why}" for case, why in expected.items()} <= set(rows(ran.out))
 

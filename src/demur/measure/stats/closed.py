@@ -48,6 +48,7 @@ class Closed:
     reviews: list[Reviewed] = field(default_factory=list)
     """Apart, and boiled down, since a store may hold many thousands."""
     left_out: list[LeftOut] = field(default_factory=list)
+    reviews_left_out: list[LeftOut] = field(default_factory=list)
 
 
 def read_closed(
@@ -68,7 +69,8 @@ def read_closed(
             elif isinstance(found, Reviewed):
                 closed.reviews.append(found)
             else:
-                closed.left_out.append(LeftOut(case=summary.case, why=found))
+                left_out = closed.reviews_left_out if summary.protocol == "review" else closed.left_out
+                left_out.append(LeftOut(case=summary.case, why=found))
     finally:
         # Also after Ctrl-C, so that the next run goes on from here.
         remembered.save({each.case for each in summaries})

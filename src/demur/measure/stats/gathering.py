@@ -29,15 +29,18 @@ class Stats(Frozen):
     """Not of `SECTIONS`, since git speaks to it even when no case does."""
     reviews: Reviews | None = None
     """Not of `SECTIONS`, since it rests on more than outcomes."""
+    review_cases: int = 0
+    reviews_left_out: tuple[LeftOut, ...] = ()
+    """Reviews are counted apart, since programs rely on `cases` and `left_out` holding none."""
 
     def blocks(self, flags: str = "") -> list[Block]:
         sections = [self.reviews, *(getattr(self, name) for name in SECTIONS), self.instruction_sizes]
         return stats_blocks(
             [block for each in sections if each for block in each.blocks()],
-            cases=self.cases,
+            cases=self.cases + self.review_cases,
             protocols=PROTOCOLS,
             since=self.since,
-            left_out={each.case: each.why for each in self.left_out},
+            left_out={each.case: each.why for each in (*self.reviews_left_out, *self.left_out)},
             flags=flags,
         )
 
@@ -54,5 +57,7 @@ def gather(
     }
     sections["instruction_sizes"] = instruction_sizes(root, cases, since) if root else None
     sections["reviews"] = Reviews.of(closed.reviews[::-1]) if closed.reviews else None
-    count = len(cases) + len(closed.reviews)
-    return Stats.model_validate({"since": since, "cases": count, "left_out": closed.left_out, **sections})
+    sections |= {"review_cases": len(closed.reviews), "reviews_left_out": closed.reviews_left_out}
+    return Stats.model_validate(
+        {"since": since, "cases": len(cases), "left_out": closed.left_out, **sections}
+    )
