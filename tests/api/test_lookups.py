@@ -177,3 +177,33 @@ def test_a_definition_is_told_from_a_use_in_any_language(line, expected):
 def test_a_definition_runs_from_its_comment_to_its_end(body):
     lines = ["before", *body.split("\n"), "", "after"]
     assert [lines[at] for at in extent(lines, 2)] == body.split("\n")
+
+
+@pytest.mark.parametrize("name", [".env", "deploy/prod.env", "config/secrets.yml"])
+def test_no_line_of_a_file_of_secrets_is_shown(review, repo, name):
+    repo.git("checkout", "pay.py")
+    repo.commit({name: "MAIL_AUTH=correct-horse\nlone_count=3\n"})
+    repo.write(CHANGE)
+    prompt = review()[1]["cross"]
+    assert "correct-horse" not in prompt
+    assert "`lone_count` occurs nowhere" not in prompt
+
+
+@pytest.mark.parametrize("name", ["draft.py", "pay_pb2.py"])
+def test_a_name_in_a_file_that_is_never_shown_is_not_said_to_occur_nowhere(review, repo, name):
+    repo.write({name: "print(lone_count)\n"})
+    if name != "draft.py":
+        repo.git("add", name)
+        repo.git("commit", "-m", "Generate")
+    prompt = review("pay.py")[1]["cross"]
+    assert "print(lone_count)" not in prompt
+    assert "`lone_count` occurs nowhere" not in prompt
+
+
+def test_a_review_is_held_again_once_a_file_with_a_use_is_committed(review, repo):
+    repo.write({"draft.py": "print(lone_count)\n"})
+    review("pay.py")
+    repo.commit()
+    outcome, prompts = review("pay.py")
+    assert not outcome.reused
+    assert "use of lone_count at draft.py" in prompts["cross"]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from support.command_line import demur
-from support.seats import APPROVE, claim, every, finds, reply_to, write_config
+from support.model_server import ModelServer, Reply
+from support.seats import APPROVE, claim, every, finds, reply_to, scripted, served, write_config
 
 from demur.api.cases import list_cases, transcript
 from demur.api.project import Project
@@ -188,3 +189,37 @@ def test_bad_usage_says_the_fix(arguments, said):
     ran = demur("answer", *arguments)
     assert ran.code == 2
     assert said in ran.err
+
+
+def test_a_batchs_cases_still_share_one_budget_when_they_go_on_in_bulk():
+    names = ["one.md", "two.md", "three.md"]
+    for name in names:
+        Path(name).write_text(f"# {name}\n\nDrop the old table.\n")
+    script = scripted({"b": {"cross": every("unsure")}})
+
+    def paid(call):
+        return Reply(script(call), output_tokens=2000 if call.kind == "cross" else 1)
+
+    with ModelServer(paid) as server:
+        b = served(server, "b", price={"input": 0, "output": 300}, max_output_tokens=2000)
+        config = write_config(Path.cwd(), {"a": EXTERNAL, "b": b})
+        assert demur("batch", *names, "--config", config, "--max-cost", 1, "--requests", INBOX).code == 4
+        for page in pages():
+            reply(page, finds(claim("Drop the old table.", next(x for x in names if x in page.read_text()))))
+        bulk()
+    # Each costs $0.60.
+    assert [each.kind for each in server.requests].count("cross") == 1
+
+
+def test_another_machines_case_goes_on_in_bulk_only_when_it_is_given_a_reply(monkeypatch, tmp_path):
+    for name in ("one.md", "two.md"):
+        opened(name)
+    bulk()
+    for page in pages():
+        if "one.md" in page.read_text():
+            reply(page)
+    asyncio.run(take_replies(Project(None), INBOX))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another-machine"))
+    for page in pages():
+        reply(page)
+    assert [each["title"] for each in bulk("--format", "json").json["cases"]] == ["two.md"]

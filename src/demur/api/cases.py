@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from demur.api.blocking import blocking, wait_for
-from demur.api.project import PathLike, Project
+from demur.api.project import PathLike, Project, Shared
+from demur.cases.budget import Budget
+from demur.cases.calls import Lines
 from demur.cases.floor import Replay
 from demur.cases.progress import Listener
 from demur.cases.records import verify as checking
@@ -58,7 +60,13 @@ async def resume_async(
     progress: Listener | None = None,
 ) -> Outcome:
     """Go on with a case, repeating no recorded call. A closed case gives its outcome."""
-    project = Project(cwd, config, store)
+    return await go_on(Project(cwd, config, store), case, progress)
+
+
+async def go_on(
+    project: Project, case: str | None, progress: Listener | None, budgets: dict[float, Budget] | None = None
+) -> Outcome:
+    """`budgets`, by limit, are for the cases of batches that go on together."""
     case = project.store.find(case)
     if outcome := stored(History(project.store.read(case))):
         return outcome
@@ -68,7 +76,10 @@ async def resume_async(
             return outcome
         # A case that cannot be replayed is refused before a seat is built.
         await look(history)
-        async with project.seated(project.terms_of(history.opened)) as sitting:
+        shared, limit = None, history.opened.max_cost
+        if budgets is not None and limit is not None and history.opened.shares_budget:
+            shared = Shared({}, (), Lines(), budgets.setdefault(limit, Budget(limit)))
+        async with project.seated(project.terms_of(history.opened), shared) as sitting:
             return await run(record, sitting.floor(record, progress))
 
 

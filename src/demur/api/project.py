@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from demur.api.reuse import finds_the_same, fingerprint, made_here, signed, twin_of
+from demur.api.reuse import finds_the_same, fingerprint, made_here, signed, timeouts_aside, twin_of
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls, Lines
 from demur.cases.floor import LiveFloor
@@ -33,6 +33,7 @@ from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.subject import Subject
 from demur.protocols.floor import AnyRules, BriefT, OutcomeT, Rules, SeatInfo
+from demur.protocols.outcome import Outcome
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.workspace.inquiries import Workspace
@@ -86,8 +87,8 @@ class Project:
         )
 
     @asynccontextmanager
-    async def seated(self, terms: Terms) -> AsyncIterator["Sitting"]:
-        sitting = Sitting(self, terms)
+    async def seated(self, terms: Terms, shared: Shared | None = None) -> AsyncIterator["Sitting"]:
+        sitting = Sitting(self, terms, shared)
         try:
             yield sitting
         finally:
@@ -183,9 +184,10 @@ class Sitting:
         if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
             return cast(OutcomeT, outcome.model_copy(update={"reused": True}))
         # A review that a timeout closed cannot be resumed, so its rerun takes the answers that did come.
-        timed_out = outcome and any(each.cause == "timeout" for each in outcome.failures)
-        if twin and timed_out and rules.name == "review":
-            opened = opened.model_copy(update={"lenders": (twin.opened.case,)})
+        if rules.name == "review" and not fresh:
+            lender = twin.opened.case if twin and _timed_out(outcome) else None
+            if lender := lender or (None if twin else self._store.recall(timeouts_aside(opened))):
+                opened = opened.model_copy(update={"lenders": (lender,)})
         # After Ctrl-C, people run the same command again as often as they resume.
         if twin and rules.name == "review" and self._was_interrupted(twin, opened):
             with self._store.open(twin.opened.case) as record:
@@ -194,7 +196,10 @@ class Sitting:
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))
             self._store.remember(fingerprint(opened), record.case)
-            return cast(OutcomeT, await run(record, self.floor(record, progress)))
+            outcome = await run(record, self.floor(record, progress))
+            if rules.name == "review" and _timed_out(outcome):
+                self._store.remember(timeouts_aside(opened), record.case)
+            return cast(OutcomeT, outcome)
 
     def _was_interrupted(self, twin: History, opened: Opened) -> bool:
         """The whole brief must be the same, since the case goes on with its own tree and earlier findings."""
@@ -242,6 +247,10 @@ def budget_warnings(limit: float | None, seats: Mapping[str, Seat]) -> list[str]
                 "price = { input = 3, output = 15 } (US dollars for a million tokens) to its table."
             )
     return [f"--max-cost does not limit {seat.name}, which has no price." for seat in unpriced]
+
+
+def _timed_out(outcome: Outcome | None) -> bool:
+    return outcome is not None and any(each.cause == "timeout" for each in outcome.failures)
 
 
 def _tables(settings: Mapping[str, Frozen]) -> dict[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ another's there. One bad reply or case stops nothing else, and what was not reco
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 from demur.api.project import Project, Terms
 from demur.api.request_files import REPLY, RequestFiles, claim, release, remove, replies_in, written_in
+from demur.api.reuse import made_here
 from demur.cases.floor import LiveFloor, Replay
 from demur.cases.records.entries import Answered
 from demur.cases.records.history import History
@@ -85,15 +86,19 @@ def write_requests(project: Project, folder: Path, cases: Iterable[str] | None =
     return len(waiting)
 
 
-def answered_cases(project: Project) -> list[str]:
-    """The open cases that have not gone on since they were given a reply, the oldest first."""
+def answered_cases(project: Project, just_now: Collection[str]) -> list[str]:
+    """The open cases that have not gone on since they were given a reply, the oldest first.
+
+    A branch can ship such a record, so another machine's counts only if its reply was given `just_now`.
+    """
     cases = []
     for each in reversed(project.store.summaries()):
         if each.state in ("waiting", "interrupted"):
             with suppress(DemurError):
                 entries = project.store.read(each.case)
-                last = entries[-1]
-                if isinstance(last, Answered) and History(entries).asked[last.turn].later:
+                history, last = History(entries), entries[-1]
+                asked = history.asked.get(last.turn) if isinstance(last, Answered) else None
+                if asked and asked.later and (each.case in just_now or made_here(history.opened)):
                     cases.append(each.case)
     return cases
 

@@ -59,13 +59,22 @@ def twin_of(opened: Opened, store: Store) -> History | None:
     )
 
 
+def timeouts_aside(opened: Opened) -> str:
+    """The key of a review that timed out, which must be found again once the timeout has been raised."""
+    seats = {name: each | {"timeout": None} for name, each in opened.seats.items()}
+    return sha256(f"timed out {fingerprint(opened.model_copy(update={'seats': seats}))}".encode()).hexdigest()
+
+
 async def finds_the_same(twin: History, opened: Opened, workspace: Workspace) -> bool:
     """Whether the code that the twin looked up is still as its seats saw it. Other files may have changed."""
     found = twin.found.get(NAMES_KEY)
-    if not found or tree_of(twin.opened) == tree_of(opened):
+    if not found:
+        return True
+    before, snapshot = (each.brief["subject"]["snapshot"] for each in (twin.opened, opened))
+    # The commit decides which of the tree's files may be shown.
+    if all(before.get(name) == snapshot.get(name) for name in ("tree", "commit")):
         return True
     then = Sightings.model_validate(found.fact)
-    snapshot = opened.brief["subject"]["snapshot"]
     return then == await workspace.answer(LookUpNames(snapshot=snapshot, search=then.search))
 
 

@@ -131,7 +131,12 @@ class Venue:
             earlier = (twin.opened.case, *twin.opened.lenders) if twin else ()
             lenders = tuple(dict.fromkeys((*lenders, *earlier[:MOST_LENDERS])))
             async with self._record(None, sitting) as record:
-                record.append(signed(opened.model_copy(update={"case": record.case, "lenders": lenders})))
+                own = {
+                    "case": record.case,
+                    "lenders": lenders,
+                    "shares_budget": self.budget.limit is not None,
+                }
+                record.append(signed(opened.model_copy(update=own)))
                 self.project.store.remember(key, record.case)
                 return await _go_on(sitting, record, ())
 

@@ -27,6 +27,8 @@ class Opened(Stamped):
     warnings: tuple[str, ...] = ()
     lenders: tuple[str, ...] = ()
     """Cases whose answers this one takes, where it would send the same seat the same request."""
+    shares_budget: bool = False
+    """Whether `max_cost` is that of a whole batch."""
     signature: str = ""
     """Shows that this machine wrote the seats and checks, which is what lets `resume` run them."""
     signs_lines: bool = False

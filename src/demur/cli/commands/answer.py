@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from demur.api.batch.jobs import Done
+    from demur.api.project import Project
+    from demur.cases.budget import Budget
     from demur.protocols.outcome import Outcome
 
 AT_ONCE = 4
@@ -89,11 +91,11 @@ def _in_bulk(folder: Path, results: Results) -> int:
         taken = until_signalled(take_replies(project, folder))
         for problem in taken.problems:
             say(f"demur: {problem}")
-        cases = answered_cases(project)
+        cases = answered_cases(project, taken.cases)
         if cases:
             say(f"demur: going on with {counted(len(cases), 'case')}.")
         with progress_bar(len(cases)) as on_done:
-            went_on = until_signalled(_go_on(cases, results, on_done))
+            went_on = until_signalled(_go_on(project, cases, on_done))
     except KeyboardInterrupt:
         raise Interrupted(
             f"The replies are kept. For cases to resume, run: demur list{results.flags}"
@@ -112,20 +114,21 @@ def _in_bulk(folder: Path, results: Results) -> int:
 
 
 async def _go_on(
-    cases: list[str], results: Results, on_done: "Callable[[Done], None]"
+    project: "Project", cases: list[str], on_done: "Callable[[Done], None]"
 ) -> "list[Outcome | None]":
     """None for a case that could not go on."""
     import asyncio
 
     from demur.api.batch.jobs import Done
-    from demur.api.cases import resume_async
+    from demur.api.cases import go_on
 
     room = asyncio.Semaphore(AT_ONCE)
+    budgets: dict[float, Budget] = {}
 
     async def resume(case: str) -> "Outcome | None":
         async with room:
             try:
-                outcome = await resume_async(case, config=results.config, store=results.store)
+                outcome = await go_on(project, case, None, budgets)
             except DemurError as error:
                 say(f"demur: case {case} could not go on: {error}")
                 on_done(Done(id=case, state="failed"))

@@ -29,6 +29,13 @@ _LONGEST_LINE = 240
 _LARGEST_FILE = 2_000_000
 _MOST_NAMES = 1000
 _WORD = re.compile(r"\w+", re.ASCII)
+_OF_SECRETS = re.compile(
+    r"\.env[._-](?!.*(?:example|sample|template)$).*|.*\.(?:env|pem|key|tfvars|tfstate)"
+    r"|\.(?:envrc|npmrc|pypirc|netrc|pgpass|htpasswd)"
+    r"|(?:.*[._-])?(?:secrets?|credentials)(?:\.(?:ya?ml|json|toml|ini|cfg|conf|properties|txt))?",
+    re.IGNORECASE,
+)
+"""Files in which any value may be a secret, whereas masking knows one only by its name or shape."""
 
 
 class _Hit(NamedTuple):
@@ -42,7 +49,7 @@ class _Lead(NamedTuple):
     """A sighting whose files are yet to be read."""
 
     name: str
-    kind: Literal["definition", "uses", "source_uses", "no_use", "many_uses", "many_definitions"]
+    kind: Literal["definition", "uses", "source_uses", "some_uses", "no_use", "many_uses", "many_definitions"]
     hits: Sequence[_Hit] = ()
 
 
@@ -52,8 +59,8 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
     tree = FrozenTree(vault, snapshot, key_names)
     seen = [_by_file(lines) for lines in search.shown]
     try:
-        hits = _search(Vault.holding(vault, snapshot), snapshot, search)
-        leads = [list(_leads(each, hits, seen[each.part])) for each in search.wanted]
+        hits, partial = _search(Vault.holding(vault, snapshot), snapshot, search)
+        leads = [list(_leads(each, hits, partial, seen[each.part])) for each in search.wanted]
         tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, _LARGEST_FILE)
     except GitError:
         return Sightings(search=search, by_claim={})
@@ -74,7 +81,8 @@ def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
     return numbers
 
 
-def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
+def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> tuple[dict[str, list[_Hit]], set[str]]:
+    """The lines that may be shown, and the names that are also on others."""
     # A working tree is frozen with its untracked files, which the user never chose to send.
     tracked = {*(vault.files(snapshot.commit) if snapshot.commit else ())}
     tracked.update(lines.file for part in search.shown for lines in part)
@@ -84,12 +92,16 @@ def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, l
     hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
     sought = set(hits)
     for path, number, text in vault.lines_with(snapshot.tree, hits) if hits else ():
-        if path in tracked:
-            hit = _Hit(path, number, text)
-            for name in sought.intersection(_WORD.findall(text)):
-                hits[name].append(hit)
-    generated = set(filter(why_named, {hit.path for each in hits.values() for hit in each}))
-    return {name: [hit for hit in each if hit.path not in generated] for name, each in hits.items()}
+        hit = _Hit(path, number, text)
+        for name in sought.intersection(_WORD.findall(text)):
+            hits[name].append(hit)
+    withheld = {
+        path
+        for path in {hit.path for each in hits.values() for hit in each}
+        if path not in tracked or why_named(path) or _OF_SECRETS.fullmatch(posixpath.basename(path))
+    }
+    shown = {name: [hit for hit in each if hit.path not in withheld] for name, each in hits.items()}
+    return shown, {name for name, each in hits.items() if len(shown[name]) < len(each)}
 
 
 def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[Sighting]:
@@ -109,7 +121,9 @@ def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Ite
             yield Sighting(name=module, kind="some_uses", excerpts=excerpts)
 
 
-def _leads(wanted: Wanted, hits: dict[str, list[_Hit]], seen: dict[str, set[int]]) -> Iterator[_Lead]:
+def _leads(
+    wanted: Wanted, hits: dict[str, list[_Hit]], partial: set[str], seen: dict[str, set[int]]
+) -> Iterator[_Lead]:
     """The names that the claim argues from come before those that it only quotes, and rare ones first."""
     for names in (wanted.argued, wanted.quoted):
         # By order of magnitude, so that one more use somewhere seldom changes what is shown.
@@ -122,7 +136,9 @@ def _leads(wanted: Wanted, hits: dict[str, list[_Hit]], seen: dict[str, set[int]
                 lead = _uses(name, others)
                 # Of a plain word, it is no news that it is everywhere.
                 telling = is_compound(name) or lead.kind in ("uses", "no_use")
-                if telling and (lead.hits or name in wanted.argued):
+                if name in partial and lead.kind != "many_uses":
+                    yield from [lead._replace(kind="some_uses")] if telling and lead.hits else ()
+                elif telling and (lead.hits or name in wanted.argued):
                     yield lead
 
 
