@@ -1,9 +1,15 @@
 import asyncio
 import json
+import ssl
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
-from pydantic_ai._special_tokens import _LITERAL_TOKEN_TAILS
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from support.model_server import ModelServer, Reply
 
 from demur.cases.schemas import schema_for
@@ -14,7 +20,7 @@ from demur.seats.apis.hosted import PLAIN, _said
 from demur.seats.apis.messages import PlainMessages
 from demur.seats.apis.plain import PlainChat, Said
 from demur.seats.kinds import build_seat
-from demur.seats.seat import Request, SeatSettings
+from demur.seats.seat import Request, SeatError, SeatSettings
 
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 REQUEST = Request("case", "turn", "a", "review", "Be exact.", "+ show('<b>é</b>')\n", "Review.", SCHEMA, 900)
@@ -92,13 +98,15 @@ def test_an_unusual_reply_is_read_by_the_sdk_and_not_asked_for_again():
 
 
 def test_a_control_token_in_the_subject_never_reaches_the_server_whole():
-    tokens = [first + tail for first, tails in _LITERAL_TOKEN_TAILS for tail in tails]
-    tokens += ["<|im_start|>", "<\uff5cUser\uff5c>", "<|turn>", "<turn|>"]
+    # One of each shape that pydantic-ai defuses.
+    tokens = ["<|im_start|>", "<\uff5cUser\uff5c>", "<|turn>", "<turn|>", "<start_of_turn>", "<seed:bos>"]
+    tokens += ["<[end\u2581of\u2581sentence]>", "<extra_id_0>", "<SPECIAL_10>", "[|user|]", "[/INST]"]
+    tokens += ["[TOOL_CALLS]", "[e~[", "]~b]", "]~!b["]
     plain = PlainChat(Endpoint("ollama", "http://127.0.0.1:1"), "m", 20)
     assert plain.takes(REQUEST)
     assert [each for each in tokens if plain.takes(replace(REQUEST, material=each))] == []
-    _, calls = through_a_seat(replace(REQUEST, material="<|im_start|>"), "{}")
-    assert "<\u200d|im_start|>" in calls[0].prompt
+    _, calls = through_a_seat(replace(REQUEST, material=" ".join(tokens)), "{}")
+    assert [each for each in tokens if f"{each[0]}\u200d{each[1:]}" not in calls[0].prompt] == []
 
 
 @pytest.mark.parametrize("native", [True, False])
@@ -143,3 +151,35 @@ def test_a_reply_from_anthropic_is_read_as_the_sdk_would_or_left_to_it(stop, blo
 
     with ModelServer(lambda _: Reply(body=body)) as server:
         asyncio.run(both(Endpoint("anthropic", server.url)))
+
+
+@pytest.mark.parametrize("model", ["openai-compatible:m", "openrouter:v/m"], ids=["plain", "sdk"])
+def test_a_server_on_this_machine_is_trusted_by_the_users_own_certificate(model, tmp_path, monkeypatch):
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.now(UTC),
+    )
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    here = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    certificate = draft.add_extension(here, critical=False).sign(key, SHA256())
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (pem := tmp_path / "own.pem").write_bytes(certificate.public_bytes(Encoding.PEM) + private)
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ModelServer(lambda _: "{}")
+    context.load_cert_chain(pem)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    monkeypatch.setattr("demur.seats.apis.wire.ATTEMPTS", 1)
+    monkeypatch.setenv("OPENROUTER_API_KEY", "a-key")
+
+    async def ask():
+        seat = build_seat("a", SeatSettings(model=model, base_url=server.url.replace("http", "https")))
+        try:
+            return (await seat.ask(REQUEST)).text
+        finally:
+            await seat.close()
+
+    with server:
+        with pytest.raises(SeatError, match="CERTIFICATE_VERIFY_FAILED"):
+            asyncio.run(ask())
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        assert asyncio.run(ask()) == "{}"

@@ -100,7 +100,7 @@ class Wire(httpx2.AsyncClient):
             # A proxy cannot reach this machine's loopback, and should not see what is sent there.
             trust_env=not endpoint.on_this_machine,
             # Loading the certificates takes time. A context that has none trusts nobody.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if no_tls else True,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if no_tls else httpx2.create_ssl_context(),
             # The seat's queue limits its calls, and a connection that is dropped costs another handshake.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
