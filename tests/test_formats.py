@@ -155,6 +155,16 @@ def test_a_review_that_the_release_closed_is_not_paid_for_again(released, home):
     assert not (home / "asked").exists()
 
 
+def test_the_releases_cases_are_listed_marked_and_pruned(released):
+    closed = OPEN["closed review"]
+    assert {each.case for each in demur.list_cases()} == set(OPEN.values())
+    assert demur.mark(closed, "C1", "dismissed").verdict == "pass"
+    assert made_here(Store(Path(".demur")).read(closed)[0])
+    pruned = run("prune", "--keep", 0, "--yes", "--format", "json").json
+    assert (pruned["cases"], pruned["dismissals"]) == ([closed], 1)
+    assert all(demur.verify(case).ok for case in set(OPEN.values()) - {closed})
+
+
 @pytest.mark.parametrize("name", ["written", "missed"])
 def test_a_file_of_eval_cases_of_format_1_reads_whole(name):
     path = FIXTURES / f"eval-cases-format-1/{name}.jsonl"

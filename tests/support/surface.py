@@ -1,0 +1,153 @@
+"""What programs can rely on, as one line for each fact: flags, signatures, JSON fields and MCP arguments.
+
+An addition only adds lines. It imports nothing that a release lacks, so running this file with a release's
+`src` on PYTHONPATH prints that release's fixture.
+"""
+
+import asyncio
+import inspect
+import json
+import typing
+from importlib import import_module
+
+import click
+from mcp.server import MCPServer
+from pydantic import BaseModel, TypeAdapter
+
+import demur
+from demur.api.cases import transcript
+from demur.api.review import estimate_review
+from demur.cli.channel.table import SUBCOMMANDS, parser_for
+from demur.cli.table import demur as top
+from demur.hosts.mcp.tools import TOOLS
+
+NEEDS = " needs "
+"""In a line that says what a caller must give. Only these may go, and none may be new."""
+
+
+def surface():
+    return sorted({*_commands(top, "demur"), *_channel(), *_library(), *_tools()})
+
+
+def _said(value):
+    return json.dumps(value, default=str)
+
+
+def _parameter(owner, names, *, default, required, choices=(), values=None):
+    for name in names:
+        yield f"{owner} takes {name}" + (f" ({values})" if values else "")
+        yield from (f"{owner} takes {name} as {_said(each)}" for each in choices or ())
+    if required:
+        yield f"{owner}{NEEDS}{names[0]}"
+    elif default not in (None, (), []):
+        yield f"{owner} gives {names[0]} the default {_said(default)}"
+
+
+def _commands(command, owner):
+    yield f"{owner} exists"
+    context = click.Context(command)
+    places = [each for each in command.params if isinstance(each, click.Argument)]
+    for each in command.params:
+        facts = each.to_info_dict()
+        many = each.multiple or each.nargs == -1
+        yield from _parameter(
+            owner,
+            [f"argument {places.index(each) + 1}"] if each in places else each.opts + each.secondary_opts,
+            default=facts["default"],
+            required=each.required,
+            choices=facts["type"].get("choices"),
+            values="a flag" if facts.get("is_flag") else "many" if many else "one",
+        )
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from _commands(command.get_command(context, name), f"{owner} {name}")
+
+
+def _channel():
+    for name in SUBCOMMANDS:
+        for each in parser_for(name)._actions:
+            yield from _parameter(
+                f"demur channel {name}",
+                each.option_strings or [each.dest],
+                default=each.default if each.dest != "help" else None,
+                required=each.required,
+                choices=each.choices,
+                values="a flag" if each.nargs == 0 else "one",
+            )
+
+
+def _library():
+    for name in demur.__all__:
+        yield f"demur.{name} exists"
+        found = getattr(demur, name)
+        if inspect.isfunction(found):
+            yield from _signature(f"demur.{name}", found)
+            yield from _result(f"demur.{name}()", _hints(found)["return"])
+        elif issubclass(found, BaseModel):
+            yield from _result(f"demur.{name}", found, whole=True)
+            own = {each for each in dir(found) if each[0] != "_"} - set(dir(BaseModel))
+            yield from (f"demur.{name} has .{each}" for each in own)
+    yield from _result("demur show --transcript", _hints(transcript)["return"])
+    yield from _result("demur review --dry-run", _hints(estimate_review)["return"])
+
+
+def _hints(function):
+    return typing.get_type_hints(inspect.unwrap(function))
+
+
+def _signature(owner, function):
+    yield f"{owner} is {'awaited' if inspect.iscoroutinefunction(function) else 'called'}"
+    for place, each in enumerate(inspect.signature(function).parameters.values(), 1):
+        if each.kind is each.VAR_KEYWORD:
+            (options,) = typing.get_args(_hints(function)[each.name])
+            yield from (f"{owner} takes {name}" for name in options.__annotations__)
+        elif each.kind is each.VAR_POSITIONAL:
+            yield f"{owner} takes any number from place {place}"
+        else:
+            yield from _parameter(
+                owner, [each.name], default=each.default, required=each.default is each.empty
+            )
+            if each.kind is not each.KEYWORD_ONLY:
+                yield f"{owner} takes {each.name} in place {place}"
+
+
+def _result(owner, kind, *, whole=False):
+    if not whole and getattr(kind, "__name__", "") in demur.__all__:
+        yield f"{owner} is a {kind.__name__}"
+    else:
+        schema = TypeAdapter(kind).json_schema(mode="serialization")
+        yield from (f"{owner} holds {each}" for each in _fields(schema, schema.get("$defs", {}), ""))
+
+
+def _fields(schema, named, path):
+    """By path, so that a class may be renamed."""
+    if "$ref" in schema:
+        yield from _fields(named[schema["$ref"].rpartition("/")[2]], named, path)
+    for each in (*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("prefixItems", ())):
+        yield from _fields(each, named, path)
+    for name, each in schema.get("properties", {}).items():
+        yield from _fields(each, named, f"{path}.{name}")
+    for inner in (schema.get("items"), schema.get("additionalProperties")):
+        if isinstance(inner, dict):
+            yield from _fields(inner, named, f"{path}[]")
+    words = schema.get("enum", [schema["const"]] if "const" in schema else [])
+    yield from (f"{path}: {_said(each)}" for each in words)
+    if path and "type" in schema and not words:
+        yield f"{path}: {schema['type']}"
+
+
+def _tools():
+    server = MCPServer("demur", log_level="WARNING")
+    for name in TOOLS:
+        server.add_tool(
+            getattr(import_module(f"demur.hosts.mcp.tools.{name}"), name), structured_output=False
+        )
+    for tool in asyncio.run(server.list_tools()):
+        owner, schema = f"mcp {tool.name}", tool.input_schema
+        yield from (f"{owner} takes {each}" for each in _fields(schema, schema.get("$defs", {}), ""))
+        for name, each in schema["properties"].items():
+            required = name in schema.get("required", ())
+            yield from _parameter(owner, [name], default=each.get("default"), required=required)
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))
