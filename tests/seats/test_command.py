@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,8 @@ def test_the_request_goes_in_and_the_reply_comes_out(encoding):
 def test_it_runs_in_an_empty_folder_with_only_its_own_keys(monkeypatch):
     for name in ("MINE", "THEIRS", "PASSED_TOKEN", "OTHER_TOKEN"):
         monkeypatch.setenv(name, KEY)
+    # The caller's folder must not be empty too.
+    Path("the-callers.txt").touch()
     script = f"print(os.listdir(), sorted(n for n, v in os.environ.items() if v == {KEY!r}))"
     assert ask(script, api_key_env="MINE", pass_env=("PASSED_TOKEN",)) == "[] ['MINE', 'PASSED_TOKEN']\n"
 
