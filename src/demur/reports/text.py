@@ -2,8 +2,6 @@
 
 import re
 
-from demur.wording import counted as counted
-from demur.wording import listed as listed
 from demur.wording import squeezed
 
 # Controls but for tab and newline; then marks that reorder a line, break it, or hide text in it.

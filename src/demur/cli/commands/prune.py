@@ -84,7 +84,7 @@ def _agrees() -> bool:
 
 def _told(verb: str, gone: Sequence["Chosen"], size: int, choice: "Choice") -> list["Block"]:
     from demur.reports.blocks import Paragraph, Table, Text, literal
-    from demur.reports.text import counted, listed
+    from demur.wording import counted, listed
 
     blocks: list[Block] = []
     amount = f"{size / 10**6:,.1f} MB" if size >= 10**6 else f"{-(-size // 1000)} kB"

@@ -12,7 +12,7 @@ from demur.measure.evaluation.wording import out_of, p_value, price, with_interv
 from demur.reports.blocks import Block, Code, Paragraph, Section, Span, Table, Text
 from demur.reports.common import dollars
 from demur.reports.summaries.intervals import Interval, svg_plot, text_plot
-from demur.reports.text import counted, listed
+from demur.wording import counted, listed
 
 _SHADES = {"alone": 0, "pooled": 1, "debated": 2}
 _SCORE = "Score: hits less false alarms, per known bug. A buried hit counts for less."

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from demur.measure.evaluation.report_tables import FATES
 from demur.measure.evaluation.results import Cited, Evaluation, Listed, Miss, Row, View
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Span, Text, literal, section
-from demur.reports.text import counted, listed
+from demur.wording import counted, listed
 
 MOST_CLAIMS = 5
 MOST_ROWS = 10

@@ -6,7 +6,7 @@ from demur.measure.evaluation.results import Comparison, Evaluation, Figures, Pa
 from demur.measure.evaluation.wording import duration, out_of, p_value, with_interval
 from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Table, Text, section
 from demur.reports.common import dollars, spent
-from demur.reports.text import listed
+from demur.wording import listed
 
 FATES = {
     "given_up": "given up without evidence",
