@@ -142,8 +142,8 @@ def test_an_unknown_cost_is_never_zero(store):
     found = figures()
     assert [found[each].cost_per_useful for each in ("alpha", "beta", "all")] == [0.1, None, None]
     lines = [" ".join(line.split()) for line in command("stats").out.splitlines()]
-    assert "B 0/1 (too few) unknown unknown" in lines
-    assert "A+B 0/1 (too few) at least $0.10 at least $0.10" in lines
+    assert "b 0/1 (too few) unknown unknown" in lines
+    assert "a+b 0/1 (too few) at least $0.10 at least $0.10" in lines
 
 
 def test_the_tables_fit_80_columns_and_give_intervals_once_there_are_enough(store, monkeypatch):
@@ -152,7 +152,7 @@ def test_the_tables_fit_80_columns_and_give_intervals_once_there_are_enough(stor
     held(store, *(raised(f"C{n}", "a", "unchallenged", says("b", "agree")) for n in range(20)), models=models)
     out = command("stats").out
     assert max(map(len, out.splitlines())) <= 80
-    assert "A 20/20 100% (84%-100%) 1/1 (too few)" in [" ".join(line.split()) for line in out.splitlines()]
+    assert "b 20/20 100% (84%-100%) 1/1 (too few)" in [" ".join(line.split()) for line in out.splitlines()]
     assert "too few reviews" in " ".join(out.split())
     assert "\x1b" not in out
 
@@ -172,3 +172,12 @@ def test_a_large_store_is_read_once_yet_marks_and_damage_are_still_seen(store, h
     (cache,) = home.rglob("stats/*.json")
     cache.write_text('{"torn')
     assert demur.stats() == after
+
+
+@pytest.mark.parametrize(("name", "pair", "keys"), [("codex", "claude+codex", 0), ("x" * 30, "A+B", 2)])
+def test_rows_go_by_the_seats_names_or_else_each_section_has_the_key(store, monkeypatch, name, pair, keys):
+    monkeypatch.setenv("COLUMNS", "80")
+    held(store, raised("C1", ["claude"], "unchallenged"), models={"claude": "alpha", name: "beta"})
+    out = command("stats").out
+    assert (out.count(f"  {pair} "), out.count("Key: A is alpha (as claude); B is beta")) == (5, keys)
+    assert max(map(len, out.splitlines())) <= 80

@@ -1,24 +1,26 @@
 """What each seat and each pair adds to reviews, how it argues, and what a useful finding costs.
 
-Seats are known by their model, since names differ between configs. Names are long and figures many, so the
-first table gives each row a key, and the others go by it.
+Seats are known by their model, since names differ between configs. Rows go by the user's names where those
+are unambiguous and fit. Otherwise they go by letters, and every section repeats the key.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Self
 
 from demur.evidence.frozen import Frozen
 from demur.measure.stats.reviewed import Reviewed
 from demur.measure.stats.tallies import Group, Ledger, Ratio, Tally
-from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
+from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal, spans
 from demur.reports.common import dollars
+from demur.reports.formats.terminal import GAP
 from demur.reports.summaries.stats import NOTHING, percent
 from demur.wording import counted
 
 ENOUGH = 10
 """With fewer than this, even none or all leaves an interval of over a quarter."""
+COLUMNS = 80
 
 
 class SeatTally(Tally):
@@ -70,16 +72,35 @@ class Reviews(Frozen):
         )
 
     def blocks(self) -> list[Block]:
+        names = [name for each in self.by_seat for name in each.names]
+        if len(set(names)) == len(names) == len(self.by_seat):
+            keys = {each.seat: each.names[0] for each in self.by_seat}
+            findings, conduct = self._figures(keys)
+            if all(_fits(each) for each in (*findings, *conduct) if isinstance(each, Table)):
+                models = [
+                    [keys[each.seat], each.seat] for each in self.by_seat if each.seat != keys[each.seat]
+                ]
+                return self._sections([Table(("seat", "model"), models)] if models else [], findings, conduct)
         keys = {each.seat: _letters(number) for number, each in enumerate(self.by_seat)}
+        findings, conduct = self._figures(keys)
+        legend: list[list[Text]] = [
+            [literal(keys[each.seat], "strong"), _name(each)] for each in self.by_seat
+        ]
+        meanings = "; ".join(f"{keys[each.seat]} is {_name(each)}" for each in self.by_seat)
+        key = Paragraph([Span("Key:", "strong"), f" {meanings}."])
+        return self._sections([Table(("key", "seat"), legend)], [key, *findings], [key, *conduct])
+
+    def _sections(self, legend: list[Block], findings: list[Block], conduct: list[Block]) -> list[Block]:
+        opening = [Paragraph(self._headline()), *legend]
+        return [Section("Reviews", opening), Section("Findings", findings), Section("Conduct", conduct)]
+
+    def _figures(self, keys: Mapping[str, str]) -> tuple[list[Block], list[Block]]:
         pairs = [("+".join(keys[seat] for seat in each.pair), each) for each in self.by_pair]
         rows: list[tuple[str, Tally]] = [*((keys[each.seat], each) for each in self.by_seat), *pairs]
 
         def table(header: Sequence[str], cells: Callable[[Tally], list[Text]]) -> Table:
             return Table(("seat", *header), [[literal(key, "strong"), *cells(each)] for key, each in rows])
 
-        legend: list[list[Text]] = [
-            [literal(keys[each.seat], "strong"), _name(each)] for each in self.by_seat
-        ]
         overlap: list[list[Text]] = [
             [literal(key, "strong"), *_numbers(*each.only, each.both)] for key, each in pairs
         ]
@@ -100,8 +121,7 @@ class Reviews(Frozen):
                 "approved, of those in which another seat's major finding stood."
             ),
         ]
-        opening: list[Block] = [Paragraph(self._headline()), Table(("seat", "model"), legend)]
-        return [Section("Reviews", opening), Section("Findings", findings), Section("Conduct", conduct)]
+        return findings, conduct
 
     def _headline(self) -> str:
         total = self.total
@@ -116,6 +136,14 @@ def _pair_tally(pair: tuple[str, str], group: Group) -> PairTally:
     compared = group.compared()
     first, second = compared.count({(pair[0], 0)}), compared.count({(pair[1], int(pair[0] == pair[1]))})
     return PairTally(pair=pair, only=(first, second), both=len(compared) - first - second, **group.figures())
+
+
+def _fits(table: Table) -> bool:
+    """Under a section, which indents it by two."""
+    lengths = (
+        [sum(len(span.text) for span in spans(cell)) for cell in row] for row in (table.header, *table.rows)
+    )
+    return 2 + sum(map(max, zip(*lengths, strict=True))) + GAP * (len(table.header) - 1) <= COLUMNS
 
 
 def _letters(number: int) -> str:
