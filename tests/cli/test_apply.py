@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support.command_line import demur, ended, started
 from support.offers import closed_trim
+from support.seats import claim, finds
 
 from demur import DemurError, apply
 from demur.evidence.instructions import Edit, NewFile
@@ -119,3 +120,17 @@ def test_a_terminal_shows_each_diff_and_asks(typed, code, left):
     assert "-- one" in drawn
     assert "Apply P2?" in drawn
     assert FILE.read_text() == TEXT.replace("two", left)
+
+
+def test_when_the_latest_case_will_not_do_the_error_names_one_that_does(panel):
+    panel.a.follow({"review": finds(claim("- one", "CLAUDE.md"))})
+    trim = closed_trim(ONE)
+    review = demur("review", "CLAUDE.md", "--rounds", 0, "--format", "json").json["case"]
+    said = refused("--dry-run", "--store", ".demur")
+    assert f"run: demur apply {trim} --dry-run --store .demur" in said
+    assert "The latest case" not in demur("apply", review).err + demur("mark", "latest", "C9", "fixed").err
+    closed_trim(TWO)
+    said = demur("mark", "latest", "C1", "dismissed", "--reason", "Not so.").err
+    assert f"run: demur mark {review} C1 dismissed --reason 'Not so.'" in said
+    said = demur("mark", "latest", "--missed", "CLAUDE.md:3", "Wrong.").err
+    assert f"run: demur mark {review} --missed CLAUDE.md:3 Wrong." in said

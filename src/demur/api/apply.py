@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import combinations, product
 from pathlib import Path
 
+from demur.api.latest import naming_a_better_case
 from demur.api.project import PathLike, Project
 from demur.api.reuse import made_here
 from demur.cases.records.entries import Applied, Entry, Written
@@ -14,6 +15,7 @@ from demur.evidence.edits import overlaps, patch
 from demur.evidence.frozen import Frozen
 from demur.evidence.instructions import Instructions, Offer, Offered
 from demur.evidence.patches import as_read
+from demur.protocols.outcome import Outcome
 from demur.protocols.prompting import listing
 from demur.workspace.applying import Write, plan, written
 from demur.workspace.subjects.instructions import digest
@@ -49,12 +51,14 @@ def apply(
     `confirm` is given each one's id, reason and diff.
     """
     project = Project(cwd, store=store)
-    case = project.store.find(case)
-    entries = project.store.read(case)
-    history = History(entries)
-    offer = _offer(history, case)
-    root = _root(project.cwd, offer, case)
-    chosen = _chosen(offer, ids, case)
+    asked, case = case, project.store.find(case)
+    command = ["apply", *ids, *(["--dry-run"] if dry_run else [])]
+    with naming_a_better_case(project.store, asked, _has_changes, command, store):
+        entries = project.store.read(case)
+        history = History(entries)
+        offer = _offer(history, case)
+        root = _root(project.cwd, offer, case)
+        chosen = _chosen(offer, ids, case)
     writes = _checked(root, offer, chosen, entries)
     due = wanted = _among(chosen, writes)
     if confirm and not dry_run:
@@ -80,6 +84,14 @@ def apply(
         dry_run=dry_run,
         tests=history.opened.protocol == "review",
     )
+
+
+def _has_changes(outcome: Outcome) -> bool:
+    return bool((offer := outcome.offer()) and _usable(offer))
+
+
+def _usable(offer: Offer) -> list[Offered]:
+    return [each for each in offer.changes if each.status in ("accepted", "contested") and each.edits]
 
 
 def _offer(history: History, case: str) -> Offer:
@@ -115,7 +127,7 @@ def _chosen(offer: Offer, ids: Sequence[str], case: str) -> list[Offered]:
     if not ids:
         return [each for each in offer.changes if each.status == "accepted"]
     known = {each.id.casefold(): each for each in offer.changes}
-    usable = [each for each in offer.changes if each.status in ("accepted", "contested") and each.edits]
+    usable = _usable(offer)
     fix = f"Choose from {listing(list(_ids(usable)))}." if usable else "The case has nothing to apply."
     names = [name.strip().casefold() for name in ids]
     for name, given in zip(names, ids, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+from demur.api.latest import naming_a_better_case
 from demur.api.project import PathLike, Project
 from demur.cases.records.entries import Marked
 from demur.cases.records.history import History
@@ -35,18 +36,31 @@ def mark(
     `missed` records a bug that escaped a review: the id is its `FILE:LINE`, and `reason` says what is wrong.
     """
     if mark.strip().lower() == MISSED:
-        return mark_missed(Project(cwd, store=store), case, id, reason)[0]
+        return mark_missed(Project(cwd, store=store), case, id, reason, store)[0]
     cases = Project(cwd, store=store).store
-    outcome = add_mark(cases, cases.find(case), id, mark, _said(reason) or None)
+    found, said, word = cases.find(case), _said(reason), mark.strip().lower()
+
+    def takes_it(outcome: Outcome) -> bool:
+        return any(word in marks for marks in outcome.markable().values())
+
+    command = ["mark", id, word, *(["--reason", said] if said else [])]
+    with naming_a_better_case(cases, case, takes_it, command, store):
+        outcome = add_mark(cases, found, id, mark, said or None)
     if isinstance(outcome, Review):
         _pass_on(cases, outcome)
     return outcome
 
 
-def mark_missed(project: Project, case: str, place: str, reason: str | None) -> tuple[Review, Missed]:
+def mark_missed(
+    project: Project, case: str, place: str, reason: str | None, store: PathLike | None = None
+) -> tuple[Review, Missed]:
+    """`store` is the project's, if the user named it."""
     from demur.api.reviewing.misses import add_miss
 
-    return add_miss(project.store, project.store.find(case), place, _said(reason), project.cwd)
+    found, said = project.store.find(case), _said(reason)
+    command = ["mark", "--missed", place, said]
+    with naming_a_better_case(project.store, case, lambda each: isinstance(each, Review), command, store):
+        return add_miss(project.store, found, place, said, project.cwd)
 
 
 def _said(reason: str | None) -> str:

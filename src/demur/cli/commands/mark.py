@@ -75,7 +75,7 @@ def _missed(case: str, place: str, reason: str | None, results: Results) -> int:
     from demur.workspace.trees.git import printable
 
     project = Project(None, store=results.store)
-    review, miss = mark_missed(project, case, place, reason)
+    review, miss = mark_missed(project, case, place, reason, results.store)
     where, file = f"{miss.file}:{miss.line}", printable(str(missed_file(project.store)))
     said: Text = [
         "Case ",

@@ -1,0 +1,54 @@
+"""`latest` is always the newest case of any protocol. If that will not do, the error says which would."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from pydantic import ValidationError
+
+from demur.api.project import PathLike
+from demur.cases.records.history import History
+from demur.cases.records.store import CaseSummary, Store
+from demur.cases.running import stored
+from demur.errors import DemurError
+from demur.protocols.outcome import Outcome
+from demur.wording import squeezed
+
+MOST_READ = 200
+"""Cases. An error must not wait on a large store."""
+
+
+@contextmanager
+def naming_a_better_case(
+    cases: Store,
+    asked: str,
+    will_do: Callable[[Outcome], bool],
+    command: Sequence[str],
+    store: PathLike | None = None,
+) -> Iterator[None]:
+    """`command` is the user's, without `demur` and the case. `store` is the one that they named."""
+    try:
+        yield
+    except DemurError as error:
+        better = _better(cases, will_do) if asked == "latest" else None
+        if better is None:
+            raise
+        verb, *rest = command
+        line = shlex.join(
+            ["demur", verb, better.case, *rest, *(["--store", os.fspath(store)] if store else [])]
+        )
+        raise DemurError(
+            f"{error}\nThe latest case with something to {verb} is a {better.protocol}, "
+            f"{squeezed(better.title, 60)!r}. For that one, run: {line}"
+        ) from None
+
+
+def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> CaseSummary | None:
+    """None as well when the newest will do, since the error is then about something else."""
+    for age, each in enumerate(cases.summaries()[:MOST_READ]):
+        with suppress(DemurError, ValidationError):
+            outcome = stored(History(cases.read(each.case))) if each.state == "closed" else None
+            if outcome and will_do(outcome):
+                return each if age else None
+    return None
