@@ -188,3 +188,16 @@ def test_no_offer_is_made_when_the_subject_was_typed_or_there_is_no_terminal(pai
     assert (code, ran.code, own.exists(), server.seen) == (2, 2, False, [])
     assert "demur init" in screen
     assert "demur init" in ran.err
+
+
+def test_a_configured_panel_of_commands_counts_as_ready_while_its_programs_are_there(own, program, install):
+    first, _ = program("one", "#!/bin/sh\n"), program("two", "#!/bin/sh\n")
+    seats = '[seats.a]\ncommand = ["one"]\n[seats.b]\ncommand = ["two"]\n'
+    install("codex", logged_in=False)
+    own.write_text(f'panel = ["a", "codex"]\n{seats}')
+    assert demur("init").code == 1
+    own.write_text(f'panel = ["a", "b"]\n{seats}')
+    ran = demur("init")
+    assert (ran.code, "already has a panel: a, b" in ran.out, "none is ready" in ran.out) == (0, True, False)
+    first.unlink()
+    assert demur("init").code == 1

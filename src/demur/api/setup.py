@@ -4,12 +4,13 @@ Proposing changes nothing. Saving never lends trust to words that the user has n
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from demur.config.loading import load_config
 from demur.config.places import project_file, read_if_present, user_file
 from demur.config.reading import parse
+from demur.config.settings import Config
 from demur.config.trust import is_trusted, trust
 from demur.config.wording import shown
 from demur.config.writing import save_panel
@@ -17,6 +18,7 @@ from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.seats.apis.hosted import OLLAMA_CONTEXT
 from demur.seats.discovery import Candidate, Source, best_of_each_lab, discover
+from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import SeatSettings
 
 
@@ -30,6 +32,8 @@ class Proposal(Frozen):
     """Those that the file would gain."""
     old_panel: tuple[str, ...]
     notes: tuple[str, ...]
+    configured: tuple[str, ...] = ()
+    """The config's own panel, if nothing that it needs is seen to be missing."""
 
 
 async def propose(cwd: Path, *, for_project: bool = False) -> Proposal:
@@ -64,7 +68,26 @@ async def propose(cwd: Path, *, for_project: bool = False) -> Proposal:
         tables=tables,
         old_panel=own.panel,
         notes=tuple(notes),
+        configured=() if len(seats) == 2 else await _configured(config, sources),
     )
+
+
+async def _configured(config: Config, sources: Sequence[Source]) -> tuple[str, ...]:
+    """Building a seat finds its program or its key, and runs nothing. Logins are known from `sources`."""
+    found = {each.model.partition(":")[0] for source in sources for each in source.candidates}
+    labs = []
+    try:
+        panel = config.choose_seats(())
+        for name, settings in panel.items():
+            kind = (settings.model or "").partition(":")[0].lower()
+            if kind in {*AGENTS, "ollama"} - found and not (settings.base_url or settings.command):
+                return ()
+            seat = build_seat(name, settings, config.key_names)
+            labs.append(seat.lab or name)
+            await seat.close()
+    except DemurError:
+        return ()
+    return tuple(panel) if len(set(labs)) > 1 else ()
 
 
 def save(proposal: Proposal) -> bool:

@@ -16,7 +16,7 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
     """Find agent CLIs, keys and Ollama, propose two seats from different labs, and save them as the panel.
 
     It says who would be billed, and calls no model. With no terminal and no --yes, it only shows the
-    proposal. It exits with 1 when fewer than two labs are ready.
+    proposal. It exits with 1 when fewer than two labs are ready, found here or on your config's panel.
     """
     from demur.api.setup import save
     from demur.reports.blocks import Paragraph
@@ -25,7 +25,12 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
     proposal = offer.look(results, for_project=project)
     blocks, old = offer.described(proposal), proposal.old_panel
     is_pair, saved, usable = len(proposal.seats) == 2, False, True
-    if not is_pair:
+    if proposal.configured:
+        words = (
+            f"Your config already has a panel: {', '.join(proposal.configured)}. No other pair was found, so "
+            "nothing was saved. To check the panel, run: demur doctor"
+        )
+    elif not is_pair:
         words = "Nothing was saved." + (f" The panel stays {', '.join(old)}." if old else "")
     elif old == tuple(proposal.seats) and not proposal.tables:
         words = "That is the panel already. To check it, run: demur doctor"
@@ -47,9 +52,10 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
         "panel": [
             {"name": name, **each.model_dump(exclude={"preference"})} for name, each in proposal.seats.items()
         ],
+        "configured": proposal.configured,
         "path": proposal.path,
         "saved": saved,
         "message": " ".join([*proposal.notes, words]),
     }
     results.facts(facts, [*blocks, Paragraph(words)])
-    return 0 if is_pair else 1
+    return 0 if is_pair or (proposal.configured and not replace) else 1

@@ -103,7 +103,7 @@ def described(proposal: "Proposal") -> "list[Block]":
     ]
     blocks = section("Found", [Bullets(found)] if found else [])
     if len(proposal.seats) < 2:
-        return [*blocks, *_what_to_add(proposal)]
+        return blocks if proposal.configured else [*blocks, *_what_to_add(proposal)]
     rows: list[list[Text]] = [
         [Span(each.model, "strong"), each.lab, each.billed] for each in proposal.seats.values()
     ]
