@@ -244,3 +244,20 @@ def test_with_no_file_the_stored_cases_are_taken_and_mine_is_a_command():
     Path(".demur/eval-cases/x.jsonl").write_text('{"id": "kept", "kind": "clean", "diff": "gone.diff"}')
     assert "kept: failed" in demur("eval", "--config", "demur.toml").err
     assert "Usage: demur eval mine" in demur("eval", "mine", "--help").out
+
+
+def test_a_dry_run_counts_a_shared_sealed_review_once_and_names_the_judge(row, seats):
+    _, calls = seats
+    rows = [row | PLANTS, row | {"id": "far", "repo": "no/where"}, {"id": "bad"}]
+    flags = ("--panel", "a,b", "--panel", "a,c", "--judge", "j", "--format", "json")
+    dry = run(rows, *flags, "--dry-run").json
+    assert (calls, list(Path(STORE).glob("cases/*/*"))) == ([], [])
+    assert [each["state"] for each in dry["rows"]] == ["review", "skipped", "error"]
+    assert "the judge" in dry["notes"][1]
+    run(rows, *flags)
+    sealed = Counter(each.model for each in calls if each.kind == "review")
+    assert {each["seat"]: each["fewest_calls"] for each in dry["seats"]} == sealed == dict.fromkeys("abc", 1)
+    assert {each["seat"]: each["most_calls"] for each in dry["seats"]} == {"a": 7, "b": 5, "c": 5}
+    before = stored_bytes()
+    again = run(rows, *flags, "--dry-run").json
+    assert (again["rows"][0]["state"], again["total"]["most_calls"], stored_bytes()) == ("stored", 0, before)

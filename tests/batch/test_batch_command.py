@@ -167,3 +167,37 @@ def test_a_second_process_waits_for_the_first_and_takes_over_when_it_ends(stop):
 def test_a_terminal_gets_a_bar_and_no_line_for_each_row(server):
     ran = on_terminal(*command(server, *diffs(1, 2))[:-2])
     assert (ran.code, "2/2" in ran.out, "[1/2" in ran.out) == (0, True, False)
+
+
+def test_a_commits_subject_is_in_the_table_as_text_and_reaches_no_seat(server, repo):
+    repo.commit({"pay.py": "fee = 0\n"})
+    repo.commit({"pay.py": "fee = 1\n"}, "Raise \x1b[2J fees\n\ncommit BODY")
+    repo.write({"pay.py": "fee = 2\n"})
+    repo.git("commit", "-qa", "--allow-empty-message", "-m", "")
+    repo.commit({"pay.py": "fee = 3\n"}, "Again")
+    arguments = command(server, "--commits", "HEAD~3..")
+    assert [each["subject"] for each in demur(*arguments).json["rows"]] == ["Raise \x1b[2J fees", "", "Again"]
+    assert "Raise \\x1b[2J fees" in demur(*arguments[:-1], "text").out
+    assert not any("Raise" in each.prompt for each in server.requests)
+
+
+def test_a_dry_run_prices_what_a_run_would_ask_for_and_opens_no_case(server):
+    price = {"input": 1, "output": 2}
+    assert demur(*command(server, *diffs(1), price=price)).code == 0
+    arguments = command(server, *diffs(1, 2, 2, 3), "gone.diff", price=price)
+    dry = demur(*arguments, "--dry-run")
+    assert (dry.code, len(server.requests), len(records())) == (0, 2, 1)
+    assert [each["state"] for each in dry.json["rows"]] == ["stored", "review", "repeat", "review", "error"]
+    one = demur("review", "2.diff", *arguments[-4:], "--dry-run").json
+    total = dry.json["total"]
+    for figure in ("cost", "most_cost", "input_tokens"):
+        assert total[figure] == pytest.approx(2 * sum(each[figure] for each in one["seats"]))
+    assert (total["fewest_calls"], total["most_calls"]) == (demur(*arguments).json["usage"]["calls"], 12)
+
+
+def test_a_dry_run_never_counts_an_unknown_price_as_zero(server):
+    arguments = command(
+        server, *diffs(1), "--dry-run", b={"model": "external"}, price={"input": 1, "output": 2}
+    )
+    assert demur(*arguments).json["total"]["most_cost"] is None
+    assert "sealed rounds: unknown ($" in demur(*arguments[:-1], "text").out

@@ -89,15 +89,19 @@ def estimate_review(*paths: PathLike, **options: Unpack[Options]) -> Estimate:
     async def estimated() -> Estimate:
         async with _briefed(paths, options) as (sitting, brief, _):
             made = estimate(brief, lambda seat, sent, got: sitting.seats[seat].price(sent, got))
-            extra = [
-                f"Seat {name} explores, which adds to these figures: each turn may send its prompt up to "
-                f"{MOST_LOOKUPS} more times, with what was looked up. --max-cost caps that too."
-                for name, seat in sitting.seats.items()
-                if seat.settings.explore and brief.subject.snapshot
-            ]
+            extra = exploring_warnings(sitting, brief)
             return made.model_copy(update={"warnings": (*made.warnings, *sitting.warnings, *extra)})
 
     return wait_for(estimated())
+
+
+def exploring_warnings(sitting: Sitting, brief: Brief) -> list[str]:
+    return [
+        f"Seat {name} explores, which adds to these figures: each turn may send its prompt up to "
+        f"{MOST_LOOKUPS} more times, with what was looked up. --max-cost caps that too."
+        for name, seat in sitting.seats.items()
+        if seat.settings.explore and brief.subject.snapshot
+    ]
 
 
 @asynccontextmanager

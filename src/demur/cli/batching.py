@@ -53,8 +53,9 @@ batch_options = together(
         metavar="DIR",
         help="Take external seats' replies from this folder, and write their requests to it.",
     ),
+    click.option("--dry-run", is_flag=True, help="Show the rows, calls and estimated cost, and call nobody."),
 )
-"""Gives `jobs`, `max_cost`, `limits` (a dict), `temporal` and `requests`."""
+"""Gives `jobs`, `max_cost`, `limits` (a dict), `temporal`, `requests` and `dry_run`."""
 
 
 class _Count:

@@ -4,6 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import cast
 
+from pydantic import Field
+
 from demur.api.batch.jobs import Done, Job
 from demur.api.batch.venue import Venue
 from demur.api.project import Sitting
@@ -29,6 +31,8 @@ class ReviewJob(Job):
     focus: str | None = None
     rounds: int = 2
     fail_on: FailOn = "major"
+    commit_subject: str = Field("", exclude=True)
+    """For the report alone: no worker or seat gets it."""
 
     async def run(self, venue: Venue) -> Done:
         seats = venue.project.config.choose_seats(self.seats)

@@ -15,11 +15,14 @@ from demur.api.batch.reviews import ReviewJob
 from demur.config.wording import did_you_mean
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
+from demur.evidence.masking import mask_keys
+from demur.wording import squeezed
 from demur.workspace.subjects.freeze import Selection
 from demur.workspace.trees.git import GitError, git, printable
 
 SUFFIXES = (".jsonl", ".ndjson")
 EXAMPLE = '{"id": "a", "commit": "HEAD"}'
+LONGEST_SUBJECT = 72
 
 Line = ReviewJob | Done
 
@@ -67,11 +70,17 @@ def from_range(commits: str, usual: ReviewJob) -> list[ReviewJob]:
     if ".." not in commits:
         raise DemurError(f"--commits {commits} is no range. Write it like main..HEAD or HEAD~20..")
     try:
-        listing = ("rev-list", "--reverse", "--no-merges", "--end-of-options", commits, "--")
-        found = git(*listing, cwd=usual.repo).split()
+        listing = ("rev-list", "--reverse", "--no-merges", "--encoding=UTF-8", "--format=%H %s")
+        # Each commit has a header line before ours.
+        found = git(*listing, "--end-of-options", commits, "--", cwd=usual.repo).split("\n")[1::2]
     except GitError as error:
         raise DemurError(f"--commits {commits}: {error}. Check the range with git log.") from None
-    return [usual.model_copy(update={"id": each[:10], "selection": Selection(commit=each)}) for each in found]
+    jobs = []
+    for commit, _, said in (each.partition(" ") for each in found):
+        subject = squeezed(mask_keys(printable(said)), LONGEST_SUBJECT)
+        own = {"id": commit[:10], "selection": Selection(commit=commit), "commit_subject": subject}
+        jobs.append(usual.model_copy(update=own))
+    return jobs
 
 
 def distinct(lines: Iterable[Line]) -> list[Line]:

@@ -1,6 +1,7 @@
 """Running the lines of a batch, and accounting for every one."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from demur.api.batch.jobs import Done
 from demur.api.batch.reviews import ReviewJob
@@ -9,6 +10,9 @@ from demur.api.batch.running import Run, open_venue, run_jobs
 from demur.api.review import check_terms, rubric_named
 from demur.cases.records.history import total
 from demur.reports.summaries.batch import Batch, BatchRow
+
+if TYPE_CHECKING:
+    from demur.reports.summaries.forecast import Forecast
 
 
 async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None:
@@ -32,5 +36,21 @@ async def run_batch(lines: Sequence[Line], run: Run, on_done: Callable[[Done], N
         on_done(done)
     if jobs := [each for each in lines if isinstance(each, ReviewJob)]:
         ended |= {each.id: each for each in await run_jobs(jobs, run, on_done)}
-    rows = tuple(BatchRow(**dict(ended[each.id]), case=ended[each.id].cases.get("review")) for each in lines)
+    subjects = _subjects(lines)
+    rows = tuple(
+        BatchRow(**dict(done), case=done.cases.get("review"), subject=subjects.get(done.id, ""))
+        for done in (ended[each.id] for each in lines)
+    )
     return Batch(rows=rows, usage=total(each.usage for each in rows))
+
+
+async def rehearse_batch(usual: ReviewJob, lines: Sequence[Line], run: Run) -> "Forecast":
+    from demur.api.batch.rehearsal import rehearse
+
+    # The seats are priced here, even if workers would call them.
+    await check_usual(usual, lines, run.model_copy(update={"temporal": None}))
+    return await rehearse(lines, run, _subjects(lines))
+
+
+def _subjects(lines: Sequence[Line]) -> dict[str, str]:
+    return {each.id: each.commit_subject for each in lines if isinstance(each, ReviewJob)}

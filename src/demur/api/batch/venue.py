@@ -140,6 +140,16 @@ class Venue:
                 self.project.store.remember(key, record.case)
                 return await _go_on(sitting, record, ())
 
+    def standing(self, opened: Opened) -> tuple[str, bool]:
+        """The key of such a case, and whether `hold` would return it from the store. It waits for nobody."""
+        key, store = _key(opened), self.project.store
+        with suppress(DemurError):
+            if case := store.recall(key):
+                twin = History(store.read(case))
+                if made_here(twin.opened) and _key(twin.opened) == key and (closed := stored(twin)):
+                    return key, not _lacks_turns(closed)
+        return key, False
+
     @asynccontextmanager
     async def _record(self, case: str | None, sitting: Sitting) -> AsyncIterator[Record]:
         """The case's record, or a new one's, when there is room to run it."""

@@ -147,7 +147,8 @@ class _Trial:
         )
         if any(each.kind == "review" for each in outcome.waiting):
             self._awaited.update(seats)
-        elif not plant:
+        # A dry run opens no case, and must not overwrite what leads to a real one.
+        elif outcome.case and not plant:
             for hint, name in zip(hints, seats, strict=True):
                 if all(failure.seat != name for failure in outcome.failures):
                     store.remember(hint, outcome.case)

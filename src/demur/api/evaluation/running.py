@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from demur.api.batch.jobs import Done
 from demur.api.batch.running import Run, run_jobs
@@ -26,6 +27,9 @@ from demur.measure.evaluation.reading import Row, read_cases
 from demur.measure.evaluation.results import Evaluation
 from demur.measure.evaluation.scoring import score
 from demur.protocols.outcome import Usage
+
+if TYPE_CHECKING:
+    from demur.reports.summaries.forecast import Forecast
 
 OWN_STORE = "eval"
 
@@ -91,6 +95,17 @@ class Eval:
         """Hold whatever the store lacks."""
         self._users_store.create()
         return await run_jobs(self.jobs, self._run, on_done)
+
+    async def rehearse(self) -> "Forecast":
+        """What `hold` would cost."""
+        from demur.api.batch.rehearsal import rehearse
+
+        self._users_store.create()
+        bad = (
+            Done(id=f"{Path(row.file).name}:{row.line}", state="failed", reason=row.reason)
+            for row in self.bad_rows
+        )
+        return await rehearse([*self.jobs, *bad], self._run)
 
     def score(self, ended: Sequence[Done], taken: Sequence[Usage] = ()) -> Evaluation:
         """`taken` is the usage of the external seats' replies that this run recorded."""

@@ -59,6 +59,7 @@ def command(
     limits: dict[str, int],
     temporal: str | None,
     requests: Path | None,
+    dry_run: bool,
     results: Results,
     **terms: Any,
 ) -> int:
@@ -69,6 +70,7 @@ def command(
 
     \b
     Examples:
+      demur batch --commits v1.0..HEAD --dry-run
       demur batch --commits v1.0..HEAD --max-cost 5
       demur batch patches/*.diff --jobs 20 --limit openai=10
       echo '{"id": "a", "repo": "../api", "commit": "HEAD"}' | demur batch -
@@ -84,7 +86,7 @@ def command(
         if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
             raise DemurError("--eval takes no other subject, --focus or --fail-on. Leave those out.")
         shared = {"jobs": jobs, "max_cost": max_cost, "limits": limits, "temporal": temporal}
-        return _evaluated(cases, terms, results, requests=requests, **shared)
+        return _evaluated(cases, terms, results, requests=requests, dry_run=dry_run, **shared)
     if results.form not in ("text", "json", "markdown"):
         raise DemurError(f"a batch has no {results.form} report. Use text, json or markdown.")
     results.spare([*files, terms["rubric"]])
@@ -104,6 +106,12 @@ def command(
         limits=limits,
         temporal=temporal,
     )
+    if dry_run:
+        from demur.api.batch.summary import rehearse_batch
+
+        forecast = until_signalled(rehearse_batch(usual, lines, run))
+        results.facts(forecast, forecast.blocks())
+        return forecast.exit_code
     try:
         batch = until_signalled(_held(usual, lines, run, requests))
     except KeyboardInterrupt:

@@ -72,6 +72,7 @@ def command(
     limits: dict[str, int],
     temporal: str | None,
     requests: Path | None,
+    dry_run: bool,
     **chosen: Any,
 ) -> int:
     """Measure panels on changes whose bugs are known: each seat alone, pooled, and after debate.
@@ -83,6 +84,7 @@ def command(
     \b
     Examples:
       demur eval mine
+      demur eval --panel claude,codex --dry-run
       demur eval --panel claude,codex --panel claude,gemini --judge codex
       demur eval bugs.jsonl --repos ~/clones --max-cost 5 --plot panels.svg
     """
@@ -101,6 +103,10 @@ def command(
     )
     ready = Eval(Choices(plants=not no_plants, **chosen), run)
     results.spare(ready.files)
+    if dry_run:
+        forecast = until_signalled(ready.rehearse())
+        results.facts(forecast, forecast.blocks())
+        return forecast.exit_code
     try:
         ended, taken = until_signalled(_hold(ready, requests))
     except KeyboardInterrupt:

@@ -1,7 +1,8 @@
 """What a review would send, and what that may cost, worked out with no call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
+from demur.evidence.fencing import digest
 from demur.evidence.frozen import Frozen
 from demur.evidence.parts import estimate_tokens
 from demur.evidence.subject import Skipped
@@ -47,12 +48,16 @@ class Estimate(Frozen):
     warnings: tuple[str, ...] = ()
 
 
-def estimate(brief: Brief, price: Price) -> Estimate:
-    """`price` takes a seat's name and one call's input and output tokens. Repair turns are not counted."""
+def estimate(brief: Brief, price: Price, lent: Collection[str] = ()) -> Estimate:
+    """`price` takes a seat's name and one call's input and output tokens. Repair turns are not counted.
+
+    The seats in `lent` borrow their sealed round from another case.
+    """
     planned = plan(brief)
     # Writing tests costs what a round does: a call for each seat and part.
     rounds = (brief.rounds if len(brief.panel) > 1 else 0) + brief.prove
     calls = len(planned.parts) * len(brief.panel)
+    sealed = calls - len(planned.parts) * len(lent)
     return Estimate(
         title=brief.subject.title,
         rubric=brief.rubric.name,
@@ -60,18 +65,27 @@ def estimate(brief: Brief, price: Price) -> Estimate:
             PartEstimate(files=tuple(p.files), tokens=estimate_tokens(p.text)) for p in planned.parts
         ),
         skipped=planned.skipped,
-        seats=tuple(_seat_estimate(brief, planned, seat, rounds, price) for seat in brief.panel),
-        fewest_calls=calls,
-        most_calls=calls * (1 + rounds),
+        seats=tuple(_seat_estimate(brief, planned, seat, rounds, price, lent) for seat in brief.panel),
+        fewest_calls=sealed,
+        most_calls=sealed + calls * rounds,
         warnings=tuple(filter(None, (too_small_notice(brief.panel), *planned.warnings))),
     )
 
 
-def _seat_estimate(brief: Brief, planned: Plan, seat: SeatInfo, rounds: int, price: Price) -> SeatEstimate:
+def sealed_requests(brief: Brief) -> dict[str, str]:
+    """By seat, a digest of its sealed round. One case can lend that round to another with the same digest."""
+    shared = (wording.system(brief), *plan(brief).materials)
+    return {seat.name: digest(seat.name, wording.sealed_task(brief, seat), *shared) for seat in brief.panel}
+
+
+def _seat_estimate(
+    brief: Brief, planned: Plan, seat: SeatInfo, rounds: int, price: Price, lent: Collection[str]
+) -> SeatEstimate:
     framing = paragraphs(wording.system(brief), wording.sealed_task(brief, seat))
     sent = [estimate_tokens(framing + material) for material in planned.materials]
     longest, claims = reply_tokens(seat), sum(map(reply_tokens, brief.panel))
     later = [min(tokens + claims, seat.context_tokens - longest) for tokens in sent] * rounds
+    sent = [] if seat.name in lent else sent
 
     def cost(inputs: list[int], output: int) -> float | None:
         costs = [price(seat.name, tokens, output) for tokens in inputs]

@@ -8,8 +8,8 @@ from demur.wording import counted
 
 
 def estimate(value: Estimate) -> list[Block]:
-    sealed = _total([seat.cost for seat in value.seats])
-    most = _total([seat.most_cost for seat in value.seats])
+    sealed = total_cost([seat.cost for seat in value.seats])
+    most = total_cost([seat.most_cost for seat in value.seats])
     calls = counted(value.most_calls, "call")
     if value.fewest_calls != value.most_calls:
         calls = f"{value.fewest_calls:,} to {calls}"
@@ -49,7 +49,7 @@ def estimate(value: Estimate) -> list[Block]:
     ]
 
 
-def _total(costs: list[float | None]) -> str:
+def total_cost(costs: list[float | None]) -> str:
     known = sum(cost for cost in costs if cost is not None)
     if None not in costs:
         return dollars(known)

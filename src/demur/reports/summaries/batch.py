@@ -1,6 +1,7 @@
 """What became of every row of a batch. No row is left out, and one that was not done is never a pass."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import Field, computed_field
@@ -18,6 +19,8 @@ MOST_NAMED = 5
 
 class BatchRow(Frozen):
     id: str
+    subject: str = ""
+    """The first line of the commit's message, for a row of a range."""
     state: Literal["closed", "waiting", "failed", "skipped"]
     verdict: str | None = None
     case: str | None = None
@@ -62,10 +65,11 @@ class Batch(Frozen):
         verdict = Span(f"{self.verdict.upper()}:", TONES.get(self.verdict, "warn"))
         reused = sum(each.reused for each in self.rows)
         stored = f" {counted(reused, 'row')} came from the store." if reused else ""
+        reasons = by_reason((each.id, each.reason) for each in self.rows)
         blocks: list[Block] = [
             Paragraph([verdict, f" {counted(len(self.rows), 'row')}: {counts}."]),
-            Table(("row", "result", "findings", "case"), [_cells(each) for each in self.rows]),
-            *section(Span("Not done in full", "warn"), self._reasons()),
+            _table(self.rows),
+            *section(Span("Not done in full", "warn"), [Bullets(reasons)] if reasons else []),
             Paragraph(Span(f"This run: {spent(self.usage)}.{stored}", "quiet")),
         ]
         if any(each.state == "failed" or (each.reason and each.verdict) for each in self.rows):
@@ -79,14 +83,14 @@ class Batch(Frozen):
             blocks.append(Command("To read a review:", f"demur show {notable[0].case}{flags}"))
         return blocks
 
-    def _reasons(self) -> list[Block]:
-        """Rows that stopped for the same reason are one item."""
-        rows: dict[str, list[str]] = {}
-        for each in self.rows:
-            if each.reason:
-                rows.setdefault(each.reason, []).append(each.id)
-        items = [f"{_some(ids)}: {reason}" for reason, ids in rows.items()]
-        return [Bullets(items)] if items else []
+
+def by_reason(reasons: Iterable[tuple[str, str]]) -> list[str]:
+    """From ids and their reasons. Rows with the same reason are one item."""
+    rows: dict[str, list[str]] = {}
+    for row, reason in reasons:
+        if reason:
+            rows.setdefault(reason, []).append(row)
+    return [f"{_some(ids)}: {reason}" for reason, ids in rows.items()]
 
 
 def _some(ids: list[str]) -> str:
@@ -94,6 +98,16 @@ def _some(ids: list[str]) -> str:
     return ", ".join(ids[:MOST_NAMED]) + more
 
 
-def _cells(row: BatchRow) -> list[Text]:
-    findings = ", ".join(f"{row.findings[each]} {each}" for each in SEVERITIES if each in row.findings)
-    return [row.id, Span(row.result, TONES.get(row.result, "warn")), findings, literal(row.case or "")]
+def _table(rows: Sequence[BatchRow]) -> Table:
+    """Only the last column wraps, so subjects share it with the findings and the table fits 80 columns."""
+    has_subjects = any(each.subject for each in rows)
+    cells: list[list[Text]] = []
+    for row in rows:
+        findings = ", ".join(f"{row.findings[each]} {each}" for each in SEVERITIES if each in row.findings)
+        result, case = Span(row.result, TONES.get(row.result, "warn")), literal(row.case or "")
+        said: Text = [Span(f"[{findings}] " if findings else "", "strong"), row.subject]
+        cells.append([row.id, result, case, said] if has_subjects else [row.id, result, findings, case])
+    return Table(
+        ("row", "result", *(("case", "findings and subject") if has_subjects else ("findings", "case"))),
+        cells,
+    )
