@@ -39,6 +39,7 @@ _NAME, _CONSTANT = "\u02ad", "\u02ac"
 _LEADS_IN = ("@", "//", "/*", "*", "# ", "#[")
 _LONGEST_LEAD = 4
 _LONGEST_HEAD = 300
+_MOST_PATHS = 20_000
 _IMPORT = re.compile(r"\s*(?:import|use|using|require|# *include|from \S+ import)\b|.*= *require\(")
 _OF_IMPORTS = re.compile(r"\b(?:un)?import(?:s|ed|ing|error)?\b|#include|\bNameError\b", re.IGNORECASE)
 _IMPORTS_WITHIN = 200
@@ -122,15 +123,18 @@ def extent(lines: Sequence[str], head: int) -> range:
     return range(first, last + 1)
 
 
+@lru_cache(maxsize=_MOST_PATHS)
 def is_aside(path: str) -> bool:
     """Whether it is a test or documentation."""
     return bool(_TEST.search(path) or _PROSE.search(path))
 
 
+@lru_cache(maxsize=_MOST_PATHS)
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 
 
+@lru_cache(maxsize=_MOST_PATHS)
 def language(path: str) -> str:
     suffix = posixpath.splitext(path)[1][1:].lower()
     return next((family for family in _FAMILIES if suffix in family.split()), suffix)

@@ -8,6 +8,8 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -53,6 +55,28 @@ class _Lead(NamedTuple):
     hits: Sequence[_Hit] = ()
 
 
+class _Found:
+    """What the search found. Claims share their common names, so each name's lines are sifted once."""
+
+    def __init__(
+        self, hits: dict[str, list[_Hit]], partial: set[str], seen: Sequence[dict[str, set[int]]]
+    ) -> None:
+        self.hits, self.partial, self._seen = hits, partial, seen
+        self.by_path = cache(self._by_path)
+        self.definitions = cache(self._definitions)
+        self.uses = cache(self._uses)
+
+    def _by_path(self, name: str) -> dict[str, list[_Hit]]:
+        return {path: list(each) for path, each in groupby(self.hits.get(name, ()), lambda hit: hit.path)}
+
+    def _definitions(self, name: str, path: str) -> list[_Hit]:
+        return [hit for hit in self.by_path(name).get(path, ()) if defines(hit.text, name)]
+
+    def _uses(self, name: str, part: int) -> _Lead:
+        seen = self._seen[part]
+        return _uses(name, [hit for hit in self.hits[name] if hit.line not in seen.get(hit.path, ())])
+
+
 def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -> Sightings:
     """Nothing is found, and nothing denied, in a tree that cannot be searched."""
     search, snapshot = inquiry.search, inquiry.snapshot
@@ -60,7 +84,8 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
     seen = [_by_file(lines) for lines in search.shown]
     try:
         hits, partial = _search(Vault.holding(vault, snapshot), snapshot, search)
-        leads = [list(_leads(each, hits, partial, seen[each.part])) for each in search.wanted]
+        found = _Found(hits, partial, seen)
+        leads = [list(_leads(each, found)) for each in search.wanted]
         tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, _LARGEST_FILE)
     except GitError:
         return Sightings(search=search, by_claim={})
@@ -121,43 +146,39 @@ def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Ite
             yield Sighting(name=module, kind="some_uses", excerpts=excerpts)
 
 
-def _leads(
-    wanted: Wanted, hits: dict[str, list[_Hit]], partial: set[str], seen: dict[str, set[int]]
-) -> Iterator[_Lead]:
+def _leads(wanted: Wanted, found: _Found) -> Iterator[_Lead]:
     """The names that the claim argues from come before those that it only quotes, and rare ones first."""
+    hits = found.hits
     for names in (wanted.argued, wanted.quoted):
         # By order of magnitude, so that one more use somewhere seldom changes what is shown.
         ranked = sorted((name for name in names if name in hits), key=lambda name: len(str(len(hits[name]))))
         for name in ranked:
-            yield from _definitions(name, wanted, hits)
+            yield from _definitions(name, wanted, found)
         for name in ranked:
             if name in wanted.in_subject and (name in wanted.argued or is_compound(name)):
-                others = [hit for hit in hits[name] if hit.line not in seen.get(hit.path, ())]
-                lead = _uses(name, others)
+                lead = found.uses(name, wanted.part)
                 # Of a plain word, it is no news that it is everywhere.
                 telling = is_compound(name) or lead.kind in ("uses", "no_use")
-                if name in partial and lead.kind != "many_uses":
+                if name in found.partial and lead.kind != "many_uses":
                     yield from [lead._replace(kind="some_uses")] if telling and lead.hits else ()
                 elif telling and (lead.hits or name in wanted.argued):
                     yield lead
 
 
-def _definitions(name: str, wanted: Wanted, hits: dict[str, list[_Hit]]) -> Iterator[_Lead]:
+def _definitions(name: str, wanted: Wanted, search: _Found) -> Iterator[_Lead]:
     """Of many namesakes, those that are nearest to the claim, or beside another name that it mentions."""
     own, folder = language(wanted.file), posixpath.dirname(wanted.file)
     # Files are ruled out before lines are read, since a plain word may be on tens of thousands.
-    paths = {path for path in {hit.path for hit in hits[name]} if not is_prose(path)}
+    paths = [path for path in search.by_path(name) if not is_prose(path)]
     if not (is_compound(name) or is_prose(wanted.file)):
-        paths = {x for x in paths if language(x) == own and (x == wanted.file or not is_aside(x))}
-    found = [hit for hit in hits[name] if hit.path in paths and defines(hit.text, name)]
+        paths = [x for x in paths if language(x) == own and (x == wanted.file or not is_aside(x))]
+    found = [hit for path in paths for hit in search.definitions(name, path)]
     kin = [hit for hit in found if language(hit.path) == own]
     found = kin or (found if is_compound(name) or is_prose(wanted.file) else [])
     source = [hit for hit in found if hit.path == wanted.file or not is_aside(hit.path)]
     found = source or (found if is_compound(name) else [])
     types, places = [x for x in wanted.argued if x != name and x[0].isupper()], {hit.path for hit in found}
-    homes = {
-        hit.path for x in types for hit in hits.get(x, ()) if hit.path in places and defines(hit.text, x)
-    }
+    homes = {path for path in places for each in types if search.definitions(each, path)}
     tiers = (
         found if is_compound(name) or (name in wanted.argued and not found[1:]) else [],
         [hit for hit in found if hit.path == wanted.file],
