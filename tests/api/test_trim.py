@@ -39,6 +39,25 @@ def apply_and_count(repo, outcome):
         assert (len(text.splitlines()), len(text)) == (each.after.lines, each.after.characters)
 
 
+def test_running_an_interrupted_trim_again_repeats_no_recorded_call(repo):
+    def reply(call):
+        kinds.append(call.kind)
+        return {"proposals": [CUT]} if call.kind == "proposals" else accepting(call.schema)
+
+    def interrupt(event):
+        if event.state == "finished":
+            raise InterruptedError
+
+    kinds = []
+    repo.commit({"CLAUDE.md": TEXT})
+    with ModelServer(reply) as server:
+        config = write_config(repo.root.parent, {name: served(server, name) for name in "ab"})
+        with pytest.raises(InterruptedError):
+            demur.trim(config=config, conversation=False, progress=interrupt)
+        outcome = demur.trim(config=config, conversation=False)
+    assert (outcome.complete, kinds, len(demur.list_cases())) == (True, ["proposals", "critique"], 1)
+
+
 @pytest.mark.parametrize("number", range(8))
 def test_the_patch_of_a_real_file_applies_with_the_counts_reported(number, corpus, repo):
     entry = json.loads((corpus / "instructions/index.jsonl").read_text().splitlines()[number])

@@ -183,13 +183,13 @@ class Sitting:
         outcome = stored(twin) if twin else None
         if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
             return cast(OutcomeT, outcome.model_copy(update={"reused": True}))
-        # A review that a timeout closed cannot be resumed, so its rerun takes the answers that did come.
-        if rules.name == "review" and not fresh:
+        # A case that a timeout closed cannot be resumed, so its rerun takes the answers that did come.
+        if not fresh:
             lender = twin.opened.case if twin and _timed_out(outcome) else None
             if lender := lender or (None if twin else self._store.recall(timeouts_aside(opened))):
                 opened = opened.model_copy(update={"lenders": (lender,)})
         # After Ctrl-C, people run the same command again as often as they resume.
-        if twin and rules.name == "review" and self._was_interrupted(twin, opened):
+        if twin and self._was_interrupted(twin, opened):
             with self._store.open(twin.opened.case) as record:
                 ended = stored(History(record.entries))
                 return cast(OutcomeT, ended or await run(record, self.floor(record, progress)))
@@ -197,7 +197,7 @@ class Sitting:
             record.append(signed(opened.model_copy(update={"case": record.case})))
             self._store.remember(fingerprint(opened), record.case)
             outcome = await run(record, self.floor(record, progress))
-            if rules.name == "review" and _timed_out(outcome):
+            if _timed_out(outcome):
                 self._store.remember(timeouts_aside(opened), record.case)
             return cast(OutcomeT, outcome)
 

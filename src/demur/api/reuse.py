@@ -41,7 +41,7 @@ def fingerprint(opened: Opened) -> str:
         # What git said counts, and not when it was asked.
         brief["git"] = re.sub(r"\d{4}-\d\d-\d\dT[\d:+]+", "", brief["git"], count=1)
     if isinstance(subject := brief.get("subject"), dict):
-        tree = (subject.get("snapshot") or {}).get("tree") if _looks_around(opened) else None
+        tree = opened.tree if _looks_around(opened) else None
         brief["subject"] = subject | {"title": None, "snapshot": tree}
     terms = opened.model_dump(include={"protocol", "version", "seats", "checks", "max_cost"})
     return sha256(json.dumps([terms, brief], sort_keys=True).encode()).hexdigest()
@@ -60,7 +60,7 @@ def twin_of(opened: Opened, store: Store) -> History | None:
 
 
 def timeouts_aside(opened: Opened) -> str:
-    """The key of a review that timed out, which must be found again once the timeout has been raised."""
+    """The key of a case that timed out, which must be found again once the timeout has been raised."""
     seats = {name: each | {"timeout": None} for name, each in opened.seats.items()}
     return sha256(f"timed out {fingerprint(opened.model_copy(update={'seats': seats}))}".encode()).hexdigest()
 
@@ -76,10 +76,6 @@ async def finds_the_same(twin: History, opened: Opened, workspace: Workspace) ->
         return True
     then = Sightings.model_validate(found.fact)
     return then == await workspace.answer(LookUpNames(snapshot=snapshot, search=then.search))
-
-
-def tree_of(opened: Opened) -> str | None:
-    return ((opened.brief.get("subject") or {}).get("snapshot") or {}).get("tree")
 
 
 def earlier_reading(opened: Opened, store: Store) -> History | None:

@@ -19,14 +19,13 @@ class Loans:
         self._offers: dict[tuple[str, ...], list[tuple[str | None, Answered]]] = {}
         for lender in lenders:
             opened = lender.opened
-            tree = ((opened.brief.get("subject") or {}).get("snapshot") or {}).get("tree")
             for asked, answered in lender.lendable():
                 if not asked.free and opened.seats.get(asked.seat) == borrower.seats.get(asked.seat):
                     loan = answered.model_copy(
                         update={"borrowed_from": answered.borrowed_from or opened.case}
                     )
                     sent = (asked.system, asked.material, asked.task, json.dumps(asked.reply_schema))
-                    self._offers.setdefault((asked.seat, asked.kind, *sent), []).append((tree, loan))
+                    self._offers.setdefault((asked.seat, asked.kind, *sent), []).append((opened.tree, loan))
                     self.seats.add(asked.seat)
 
     def answer_to(self, request: Request, *, explores: bool) -> Answered | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from demur.api.project import Project, Shared, Sitting, Terms, budget_warnings
-from demur.api.reuse import fingerprint, made_here, signed, tree_of
+from demur.api.reuse import fingerprint, made_here, signed
 from demur.cases.budget import Budget
 from demur.cases.calls import Lines
 from demur.cases.records.entries import Opened
@@ -241,7 +241,7 @@ def _key(opened: Opened) -> str:
     """Not that of a single review, which may follow up another and so leave dismissed findings out."""
     terms = fingerprint(opened.model_copy(update={"max_cost": None}))
     # One run may hold the same change in two trees, and each must find its own case again.
-    tree = tree_of(opened) if opened.brief.get("look_up") else None
+    tree = opened.tree if opened.brief.get("look_up") else None
     return sha256(f"batch {terms}{tree or ''}".encode()).hexdigest()
 
 

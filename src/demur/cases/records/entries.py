@@ -34,6 +34,11 @@ class Opened(Stamped):
     signs_lines: bool = False
     """Whether every line is signed too. If the last is not, `signature` reads as empty."""
 
+    @property
+    def tree(self) -> str | None:
+        """The frozen repository around the subject, if there is one."""
+        return ((self.brief.get("subject") or {}).get("snapshot") or {}).get("tree")
+
 
 class Sealed(Stamped):
     """From here until `Unsealed`, no reply is shown."""
