@@ -1,19 +1,24 @@
-"""The options and the progress bar of the commands that run many cases."""
+"""What the commands that run many cases share: options, the folder of requests, and the progress bar."""
 
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from demur.cli.options import PATH, together
+from demur.cli.results import Results
 from demur.cli.terminal.streams import can_draw, say
 
 if TYPE_CHECKING:
     from demur.api.batch.jobs import Done
+    from demur.api.batch.running import Run
+    from demur.api.project import Project
+    from demur.api.requests import Taken
 
 
 def parse_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
@@ -56,6 +61,35 @@ batch_options = together(
     click.option("--dry-run", is_flag=True, help="Show the rows, calls and estimated cost, and call nobody."),
 )
 """Gives `jobs`, `max_cost`, `limits` (a dict), `temporal`, `requests` and `dry_run`."""
+
+
+def run_of(
+    results: Results, jobs: int, max_cost: float | None, limits: dict[str, int], temporal: str | None
+) -> "Run":
+    from demur.api.batch.running import Run
+
+    cwd = Path.cwd()
+    config, store = (path and cwd / path for path in (results.config, results.store))
+    return Run(
+        cwd=cwd, config=config, store=store, at_once=jobs, max_cost=max_cost, limits=limits, temporal=temporal
+    )
+
+
+async def collect_replies(project: "Project", requests: Path | None) -> "Taken":
+    from demur.api.requests import Taken, take_replies
+
+    taken = await take_replies(project, requests) if requests else Taken()
+    for problem in taken.problems:
+        say(f"demur: {problem}")
+    return taken
+
+
+def hand_out_requests(project: "Project", requests: Path, cases: Iterable[str]) -> None:
+    from demur.api.requests import write_requests
+
+    if count := write_requests(project, requests, cases):
+        waiting = "1 request waits" if count == 1 else f"{count} requests wait"
+        say(f"demur: {waiting} in {requests}. Save the replies there, and run this command again.")
 
 
 class _Count:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from demur.cli import completing, options
-from demur.cli.batching import batch_options, progress_bar
+from demur.cli.batching import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
 from demur.cli.results import Results
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
@@ -77,7 +77,6 @@ def command(
     """
     from demur.api.batch.reviews import ReviewJob
     from demur.api.batch.rows import distinct
-    from demur.api.batch.running import Run
     from demur.cli.running import until_signalled
     from demur.cli.terminal.signals import Interrupted
     from demur.workspace.subjects.freeze import Selection
@@ -97,15 +96,7 @@ def command(
             "there is nothing to review. Name a .jsonl file with rows, some diffs, or --commits with a range "
             "that holds commits."
         )
-    run = Run(
-        cwd=cwd,
-        config=results.config and cwd / results.config,
-        store=results.store and cwd / results.store,
-        at_once=jobs,
-        max_cost=max_cost,
-        limits=limits,
-        temporal=temporal,
-    )
+    run = run_of(results, jobs, max_cost, limits, temporal)
     if dry_run:
         from demur.api.batch.summary import rehearse_batch
 
@@ -153,18 +144,15 @@ def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "It
 async def _held(usual: "ReviewJob", lines: "Sequence[Line]", run: "Run", requests: Path | None) -> "Batch":
     from demur.api.batch.summary import check_usual, run_batch
     from demur.api.project import Project
-    from demur.api.requests import take_replies, write_requests
 
     await check_usual(usual, lines, run)
     project = Project(run.cwd, run.config, run.store)
     for warning in project.config.warnings:
         say(f"demur: {warning}")
-    if requests:
-        for problem in (await take_replies(project, requests)).problems:
-            say(f"demur: {problem}")
+    await collect_replies(project, requests)
     with progress_bar(len(lines)) as on_done:
         batch = await run_batch(lines, run, on_done)
-    cases = [each.case for each in batch.rows if each.case and each.state == "waiting"]
-    if requests and (count := write_requests(project, requests, cases)):
-        say(f"demur: requests that wait in {requests}: {count}. Reply there, then run this again.")
+    if requests:
+        waiting = [each.case for each in batch.rows if each.case and each.state == "waiting"]
+        hand_out_requests(project, requests, waiting)
     return batch

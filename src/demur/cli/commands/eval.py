@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from demur.cli import completing, options
-from demur.cli.batching import batch_options, progress_bar
+from demur.cli.batching import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
 from demur.cli.results import Results
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
@@ -88,7 +88,6 @@ def command(
       demur eval --panel claude,codex --panel claude,gemini --judge codex
       demur eval bugs.jsonl --repos ~/clones --max-cost 5 --plot panels.svg
     """
-    from demur.api.batch.running import Run
     from demur.api.evaluation.running import Choices, Eval
     from demur.cli.running import until_signalled
     from demur.cli.terminal.signals import Interrupted
@@ -96,11 +95,7 @@ def command(
     if results.form in ("sarif", "github"):
         raise DemurError(f"an eval cannot be shown as {results.form}. Use text, markdown, html or json.")
     _check_plot(plot, results)
-    cwd = Path.cwd()
-    config, store = (path and cwd / path for path in (results.config, results.store))
-    run = Run(
-        cwd=cwd, config=config, store=store, at_once=jobs, max_cost=max_cost, limits=limits, temporal=temporal
-    )
+    run = run_of(results, jobs, max_cost, limits, temporal)
     ready = Eval(Choices(plants=not no_plants, **chosen), run)
     results.spare(ready.files)
     if dry_run:
@@ -124,18 +119,11 @@ def command(
 
 
 async def _hold(ready: "Eval", requests: Path | None) -> "tuple[list[Done], Taken]":
-    from demur.api.requests import Taken, take_replies, write_requests
-
-    taken = await take_replies(ready.project, requests) if requests else Taken()
-    for problem in taken.problems:
-        say(f"demur: {problem}")
+    taken = await collect_replies(ready.project, requests)
     with progress_bar(len(ready.jobs)) as on_done:
         ended = await ready.hold(on_done)
     if requests:
-        cases = [case for done in ended for case in done.cases.values()]
-        if count := write_requests(ready.project, requests, cases):
-            waiting = "1 request waits" if count == 1 else f"{count} requests wait"
-            say(f"demur: {waiting} in {requests}. Save the replies there, and run this command again.")
+        hand_out_requests(ready.project, requests, [case for done in ended for case in done.cases.values()])
     elif any(done.state == "waiting" for done in ended):
         say("demur: external seats are awaited. Add --requests DIR to get their requests as files.")
     return ended, taken
