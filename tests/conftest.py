@@ -15,19 +15,26 @@ REAL_ENVIRONMENT = dict(os.environ)
 HEAVY = {
     "api/test_eval.py",
     "channel/test_interop.py",
+    "channel/test_mirror.py",
+    "channel/test_recovery.py",
     "cli/test_background.py",
     "cli/test_debate_command.py",
     "cli/test_followup.py",
     "cli/test_hook.py",
     "cli/test_pull_requests.py",
+    "cli/test_seating.py",
     "cli/test_stopping.py",
+    "cli/test_streams.py",
     "hosts/test_action.py",
+    "hosts/test_mcp.py",
     "hosts/test_mcp_counter_read.py",
     "hosts/test_mcp_debate.py",
     "hosts/test_mcp_trim.py",
     "setup/test_doctor.py",
     "setup/test_init.py",
     "tui/test_screen.py",
+    "watching/test_watcher.py",
+    "workspace/test_proving.py",
 }
 """Files that start many processes. They run in `make test-integration`, to keep `make test` quick."""
 
