@@ -225,7 +225,7 @@ def test_the_login_check_agrees_with_a_real_turn(name, saved, billed, home, vend
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_flag_that_the_program_does_not_know_is_named(name, vendors, monkeypatch):
-    monkeypatch.setattr(f"demur.seats.{name}.LOCKDOWN", ("--long-gone",))
+    monkeypatch.setattr(f"demur.seats.agents.{name}.LOCKDOWN", ("--long-gone",))
     with ModelServer(lambda _: "") as server:
         vendors(server, name)
         with pytest.raises(SeatError, match=r"--long-gone.*npm install -g") as raised:
