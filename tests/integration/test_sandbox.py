@@ -173,7 +173,15 @@ def test_a_program_over_a_limit_is_stopped_and_the_limit_is_named(inside, outsid
     outside(*python(f"import os, time; {script}"))
 
 
-def test_many_small_files_cannot_fill_the_disk(inside):
+@pytest.mark.parametrize("freed_meanwhile", [0, 1000 * MIB])
+def test_many_small_files_cannot_fill_the_disk(inside, monkeypatch, freed_meanwhile):
+    def disk_usage(path):
+        usage = real(path)
+        looks.append(path)
+        return usage._replace(free=usage.free + freed_meanwhile * (len(looks) > 2))
+
+    real, looks = shutil.disk_usage, []
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
     script = "import time\nfor n in range(60): open(str(n), 'wb').write(bytes(500_000)); time.sleep(0.05)"
     assert inside(*python(script), file_bytes=MIB).over_limit == "file size"
 

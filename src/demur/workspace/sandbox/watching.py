@@ -97,6 +97,8 @@ class Watch:
                 return "memory"
         # Others write to this disk too, so a fall in free space is only the reason to look.
         free = shutil.disk_usage(self.copy).free
+        # What they free must not become room for the sandbox.
+        self.free = max(self.free, free)
         if self.free - free > self.limits.file_bytes:
             self.free = free
             if sum(self.written()) > FULL_FILES * self.limits.file_bytes:
