@@ -39,6 +39,22 @@ fresh = click.option("--fresh", is_flag=True, help="Call the seats even if this 
 max_cost = click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."
 )
+rubric = click.option(
+    "--rubric",
+    metavar="NAME|FILE",
+    shell_complete=completing.rubrics,
+    help="What to look for. Default: picked by the subject.",
+)
+focus = click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")
+rounds = click.option(
+    "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."
+)
+fail_on = click.option(
+    "--fail-on",
+    type=one_of("blocker", "major", "minor", "never"),
+    default="major",
+    help="The least severity that fails the review. Default: major.",
+)
 
 subject = together(
     click.argument(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from demur.cli import completing, options
+from demur.cli import options
 from demur.cli.batching import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
 from demur.cli.results import Results
 from demur.cli.terminal.streams import read_stdin, say
@@ -32,22 +32,10 @@ if TYPE_CHECKING:
 @click.option(
     "--seat", "seats", multiple=True, metavar="SEAT", help="As for a review. Default: the config's panel."
 )
-@click.option(
-    "--rubric",
-    metavar="NAME|FILE",
-    shell_complete=completing.rubrics,
-    help="What to look for. Default: picked by each subject.",
-)
-@click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")
-@click.option(
-    "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."
-)
-@click.option(
-    "--fail-on",
-    type=options.one_of("blocker", "major", "minor", "never"),
-    default="major",
-    help="The least severity that fails a review. Default: major.",
-)
+@options.rubric
+@options.focus
+@options.rounds
+@options.fail_on
 @batch_options
 @options.results
 def command(

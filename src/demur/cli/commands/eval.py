@@ -58,7 +58,7 @@ def _panels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
     shell_complete=completing.rubrics,
     help="A built-in rubric or a file, for the cases that name none.",
 )
-@click.option("--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one. Default: 2.")
+@options.rounds
 @click.option("--plot", type=options.PATH, metavar="FILE.svg", help="Also draw the ranking here.")
 @click.option("--no-plants", is_flag=True, help="Leave out the planted claims and disputes.")
 @batch_options

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from demur.cli import completing, options
+from demur.cli import options
 from demur.cli.dialogue.offer import offer_panel
 from demur.cli.results import Results
 from demur.cli.terminal.streams import say
@@ -33,16 +33,9 @@ NEEDED_LATER = (
     help="A name from the config, or a model such as openai:MODEL. Repeat it. Default: the config's panel.",
 )
 @click.option("--or-local", is_flag=True, help="Use the embedded seats when none are named or configured.")
-@click.option(
-    "--rubric",
-    metavar="NAME|FILE",
-    shell_complete=completing.rubrics,
-    help="What to look for. Default: picked by the subject.",
-)
-@click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")
-@click.option(
-    "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."
-)
+@options.rubric
+@options.focus
+@options.rounds
 @click.option(
     "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeat it."
 )
@@ -50,12 +43,7 @@ NEEDED_LATER = (
     "--prove", is_flag=True, help="Have seats write a test for each claim, and run it in a sandbox."
 )
 @click.option("--diff-only", is_flag=True, help="Do not look up and send the code that claims name.")
-@click.option(
-    "--fail-on",
-    type=options.one_of("blocker", "major", "minor", "never"),
-    default="major",
-    help="The least severity that fails the review. Default: major.",
-)
+@options.fail_on
 @options.max_cost
 @options.fresh
 @click.option("--dry-run", is_flag=True, help="Show the parts, seats and estimated cost, and call nobody.")
