@@ -122,6 +122,7 @@ def test_an_entry_over_the_limit_is_not_written_but_one_that_was_still_opens(mon
     monkeypatch.setattr(blobs, "MAX_ENTRY_BYTES", 20_000)
     with store.open(stored) as record:
         record.append(*(asked(seat, material=seat * 15_000) for seat in "bc"))
+        record.flush()
         files = {path: path.stat().st_size for path in store.folder(stored).rglob("*")}
         with pytest.raises(DemurError, match=r"entry of the record would be over .* fewer or smaller files"):
             record.append(asked("d", material="b" * 15_000).model_copy(update=long))

@@ -6,9 +6,9 @@ from support.scripted_floor import ScriptedFloor
 from support.seats import APPROVE, claim, every, finds, scripted, served
 
 import demur
-from demur.evidence.facts import Excerpt, Sighting, Sightings
 from demur.evidence.intake import subject_from_documents
 from demur.evidence.names import defines, extent, names_in
+from demur.evidence.sightings import Excerpt, Sighting, Sightings
 from demur.evidence.subject import Document, Snapshot
 from demur.protocols.floor import SeatInfo
 from demur.protocols.review.brief import Brief

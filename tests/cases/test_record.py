@@ -57,6 +57,17 @@ def test_long_text_is_stored_once_and_synced_before_the_one_write_that_names_it(
     assert all(entry.time.endswith("+00:00") for entry in record.entries)
 
 
+def test_a_request_is_synced_with_the_next_reply_and_a_reply_at_once(store, monkeypatch):
+    case, synced = case_of(store), []
+    with store.open(case) as record:
+        path = store.folder(case) / "record.jsonl"
+        monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+        record.append(Sealed(), asked("a"))
+        assert (synced.count(path.stat().st_ino), len(store.read(case))) == (0, 3)
+        record.append(answered("a", "{}"))
+        assert synced.count(path.stat().st_ino) == 1
+
+
 def test_a_write_that_stops_at_any_byte_leaves_a_record_that_goes_on(store):
     case = case_of(store)
     path, head = store.folder(case) / "record.jsonl", store.folder(case) / "head.json"

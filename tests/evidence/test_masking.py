@@ -1,10 +1,11 @@
 import json
+import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demur.evidence.masking import MARKER, mask
+from demur.evidence.masking import _VENDOR_KEYS, MARKER, mask, mask_keys
 
 RANDOM = "q7Zr" + "4Kp9xW2m" * 4
 BEGIN, END = (f"-----{word} RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))
@@ -63,6 +64,14 @@ def test_a_secret_is_masked_and_nothing_around_it(around, secret):
     assert mask(around % secret) == (around % MARKER, 1)
     reply, count = mask(json.dumps({"quote": "a\n" + around % secret}))
     assert (json.loads(reply), count) == ({"quote": "a\n" + around % MARKER}, 1)
+
+
+@pytest.mark.parametrize("shape", _VENDOR_KEYS.values(), ids=range(len(_VENDOR_KEYS)))
+@settings(max_examples=20)
+@given(data=st.data())
+def test_a_vendors_key_is_masked_however_it_opens(shape, data):
+    key = data.draw(st.from_regex(re.compile(shape.replace("}+", "}"), re.ASCII), fullmatch=True))
+    assert mask_keys(f"use {key} here") == f"use {MARKER} here"
 
 
 @pytest.mark.parametrize("code", CODE, ids=range(len(CODE)))

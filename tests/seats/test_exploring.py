@@ -9,7 +9,7 @@ from support.model_server import ModelServer, Reply
 
 import demur
 from demur.api.cases import transcript
-from demur.api.review import estimate_review
+from demur.api.reviewing.estimating import estimate_review
 from demur.reports.render import render
 from demur.seats.seat import MOST_LOOKUPS
 

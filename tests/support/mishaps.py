@@ -36,7 +36,7 @@ def strike_at(number, how):
     """For a child: the process's nth entry meets SIGKILL, or with `no room` a limit on the file's size."""
     write, numbers = Record._write, itertools.count(1)
 
-    def struck(record, data):
+    def struck(record, data, **how_written):
         start = 0
         for line in data.splitlines(keepends=True):
             if next(numbers) == number:
@@ -47,11 +47,11 @@ def strike_at(number, how):
                 usual = resource.getrlimit(resource.RLIMIT_FSIZE)
                 resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
                 try:
-                    return write(record, data)
+                    return write(record, data, **how_written)
                 finally:
                     resource.setrlimit(resource.RLIMIT_FSIZE, usual)
             start += len(line)
-        return write(record, data)
+        return write(record, data, **how_written)
 
     Record._write = struck
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 
 import demur
 from demur.api.cases import transcript
-from demur.api.review import estimate_review
+from demur.api.reviewing.estimating import estimate_review
 from demur.cli.channel.table import SUBCOMMANDS, parser_for
 from demur.cli.table import demur as top
 from demur.hosts.mcp.tools import TOOLS

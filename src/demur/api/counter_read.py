@@ -12,7 +12,7 @@ from demur.cases.progress import Listener
 from demur.cases.records.history import History
 from demur.cases.running import look, stored
 from demur.errors import DemurError
-from demur.evidence.facts import Origin
+from demur.evidence.work import Origin
 from demur.protocols.counter_read.brief import Brief
 from demur.protocols.counter_read.outcome import CounterRead
 from demur.protocols.counter_read.planning import plan

@@ -8,10 +8,9 @@ import math
 import os
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from demur.api.reuse import finds_the_same, fingerprint, made_here, signed, timeouts_aside, twin_of
 from demur.cases.budget import Budget
@@ -28,7 +27,6 @@ from demur.config.loading import load_config
 from demur.config.settings import Config
 from demur.errors import DemurError
 from demur.evidence.decoding import decode_diff
-from demur.evidence.facts import Origin
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.subject import Subject
@@ -41,22 +39,23 @@ from demur.workspace.running.checks import CheckSettings
 from demur.workspace.subjects.freeze import Selection, freeze
 from demur.workspace.system.environment import secret_values
 
+if TYPE_CHECKING:
+    from demur.evidence.work import Origin
+
 PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     """Who sits on a case, what it may run, and what it may spend."""
 
     seats: Mapping[str, SeatSettings]
-    checks: Mapping[str, CheckSettings] = field(default_factory=dict)
+    checks: Mapping[str, CheckSettings] = {}
     max_cost: float | None = None
-    origin: Origin | None = None
+    origin: "Origin | None" = None
     """Where the subject may be read again."""
 
 
-@dataclass(frozen=True)
-class Shared:
+class Shared(NamedTuple):
     """What a case is given by the batch that it belongs to."""
 
     seats: Mapping[str, Seat]
@@ -102,6 +101,8 @@ class Project:
                 "Run that `demur eval` again, with --requests DIR if a seat waits."
             )
         if made_here(opened):
+            from demur.evidence.work import Origin
+
             seats = {name: SeatSettings.model_validate(each) for name, each in opened.seats.items()}
             checks = {name: CheckSettings.model_validate(each) for name, each in opened.checks.items()}
             origin = Origin.model_validate(opened.brief["origin"]) if opened.brief.get("origin") else None

@@ -11,7 +11,6 @@ from demur.cases.records.entries import Opened
 from demur.cases.records.history import History
 from demur.cases.records.store import Store
 from demur.errors import DemurError
-from demur.evidence.facts import NAMES_KEY, LookUpNames, Sightings
 from demur.workspace.inquiries import Workspace
 from demur.workspace.system.signing import is_ours, sign
 
@@ -67,6 +66,8 @@ def timeouts_aside(opened: Opened) -> str:
 
 async def finds_the_same(twin: History, opened: Opened, workspace: Workspace) -> bool:
     """Whether the code that the twin looked up is still as its seats saw it. Other files may have changed."""
+    from demur.evidence.sightings import NAMES_KEY, LookUpNames, Sightings
+
     found = twin.found.get(NAMES_KEY)
     if not found:
         return True

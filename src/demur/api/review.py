@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
-from demur.api.blocking import blocking, wait_for
+from demur.api.blocking import blocking
 from demur.api.project import PathLike, Project, Sitting, Terms, listed, select
 from demur.api.reviewing.followup import Thread
 from demur.cases.progress import Listener
@@ -14,12 +14,10 @@ from demur.errors import DemurError
 from demur.evidence.masking import mask_keys
 from demur.evidence.subject import Subject
 from demur.protocols.review.brief import Brief
-from demur.protocols.review.estimate import Estimate, estimate
 from demur.protocols.review.outcome import FailOn, Review
 from demur.protocols.review.planning import plan
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
-from demur.seats.seat import MOST_LOOKUPS
 from demur.wording import nearest
 from demur.workspace.system.files import read_text
 
@@ -60,7 +58,7 @@ async def review_async(
 ) -> Review:
     """Review a diff or documents, or with no path the current branch. Bad input raises `DemurError`."""
     options["pr"] = pull = pull_of(options)
-    async with _briefed(paths, options) as (sitting, brief, thread):
+    async with briefed(paths, options) as (sitting, brief, thread):
         await sitting.prepare()
         # Only now is it known which embedded models there are, and so how much each seat holds.
         brief = brief.model_copy(
@@ -83,29 +81,8 @@ async def review_async(
 review = blocking(review_async)
 
 
-def estimate_review(*paths: PathLike, **options: Unpack[Options]) -> Estimate:
-    """What the review would send, and to whom. Nothing is called or downloaded."""
-
-    async def estimated() -> Estimate:
-        async with _briefed(paths, options) as (sitting, brief, _):
-            made = estimate(brief, lambda seat, sent, got: sitting.seats[seat].price(sent, got))
-            extra = exploring_warnings(sitting, brief)
-            return made.model_copy(update={"warnings": (*made.warnings, *sitting.warnings, *extra)})
-
-    return wait_for(estimated())
-
-
-def exploring_warnings(sitting: Sitting, brief: Brief) -> list[str]:
-    return [
-        f"Seat {name} explores, which adds to these figures: each turn may send its prompt up to "
-        f"{MOST_LOOKUPS} more times, with what was looked up. --max-cost caps that too."
-        for name, seat in sitting.seats.items()
-        if seat.settings.explore and brief.subject.snapshot
-    ]
-
-
 @asynccontextmanager
-async def _briefed(
+async def briefed(
     paths: Sequence[PathLike], options: Options
 ) -> AsyncIterator[tuple[Sitting, Brief, Thread]]:
     if unknown := sorted(options.keys() - Options.__optional_keys__):

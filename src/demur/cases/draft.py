@@ -10,14 +10,15 @@ from collections.abc import Callable, Sequence
 
 from demur.cases.replies import readable
 from demur.evidence.masking import mask_keys, without_open_key
+from demur.patterns import pattern
 from demur.seats.seat import LONGEST_DRAFT
 
 PAUSE = 0.08
 """Seconds between two tellings."""
 
-_START = re.compile(r'\s*+(?:<(think|thinking)>.*?</\1>|(?!<think)).*?(?=\{\s*")', re.DOTALL)
-_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)(?P<closed>")?(?P<key>\s*:)?|[{}\[\],]', re.DOTALL)
-_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_START = pattern(r'\s*+(?:<(think|thinking)>.*?</\1>|(?!<think)).*?(?=\{\s*")', re.DOTALL)
+_TOKEN = pattern(r'"(?P<string>(?:[^"\\]|\\.)*+)(?P<closed>")?(?P<key>\s*:)?|[{}\[\],]', re.DOTALL)
+_ESCAPES = pattern(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
 class Draft:

@@ -16,12 +16,13 @@ from pydantic import BaseModel, ValidationError
 from demur.cases.schemas import Schema
 from demur.evidence.masking import mask
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
+from demur.patterns import pattern
 from demur.protocols.floor import JUST_SAID, ReplyT
 from demur.seats.seat import Answer
 
-_THOUGHTS = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
-_OBJECT_START = re.compile(r'\{\s*"(\w*)')
-_STRING = re.compile(r"""[:,\[{]\s*+(["'])(?:\\.|(?!\1)[^\\])*+(\1?)""", re.DOTALL)
+_THOUGHTS = pattern(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_OBJECT_START = pattern(r'\{\s*"(\w*)')
+_STRING = pattern(r"""[:,\[{]\s*+(["'])(?:\\.|(?!\1)[^\\])*+(\1?)""", re.DOTALL)
 _MOST_OBJECTS = 200
 _LONGEST_MENDED = 100_000
 _TOO_DEEP = f"its JSON is nested too deeply, over {MAX_NESTING} levels"

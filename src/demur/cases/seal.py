@@ -6,7 +6,6 @@ strand may yet give it a repair turn.
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 from demur.cases.records.entries import Entry
@@ -14,10 +13,10 @@ from demur.cases.records.entries import Entry
 T = TypeVar("T")
 
 
-@dataclass(eq=False)
 class _Strand:
-    seats: set[str] = field(default_factory=set)
-    readers: set[str] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.seats: set[str] = set()
+        self.readers: set[str] = set()
 
 
 _STRAND: ContextVar[_Strand | None] = ContextVar("strand", default=None)

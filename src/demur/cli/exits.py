@@ -1,12 +1,12 @@
 """From arguments to an exit code. Whatever goes wrong gives one message, and never 0 or 1."""
 
-import gc
 import os
 import sys
 import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
+from demur.cli.haste import hastened
 from demur.cli.terminal.signals import Interrupted, on_signals, shield
 from demur.cli.terminal.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
@@ -18,15 +18,16 @@ GRACE_SECONDS = 1.0
 def main() -> NoReturn:
     shield()
     prefer_utf8()
-    # Imports make many objects and almost no garbage. Searching them, then and at exit, is time wasted.
-    gc.set_threshold(200_000)
+    hastened(_command)
+
+
+def _command() -> int:
     code = run(sys.argv[1:])
     settle()
-    gc.freeze()
     # An agent waits for its hook to exit, also after the hook's time has run out.
     if code == INTERRUPTED or sys.argv[1:2] == ["hook"]:
         _abandon_threads(code)
-    sys.exit(code)
+    return code
 
 
 def run(arguments: Sequence[str]) -> int:

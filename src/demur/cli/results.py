@@ -7,9 +7,8 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
@@ -31,8 +30,7 @@ FORMATS = {
 """Those of `reports.render`, with their suffixes. Named again here so that `--help` imports no report."""
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(NamedTuple):
     config: Path | None
     store: Path | None
     form: str

@@ -6,19 +6,16 @@ A signal cancels the task, so that every child process is ended and the record i
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import Any, TypeVar
 
 from demur.cases.progress import Listener, Progress
 from demur.cli.results import Results
 from demur.cli.terminal.progress import watching
 from demur.cli.terminal.signals import Interrupted, on_signals
+from demur.cli.warming import Warming
 from demur.errors import Stopped
 
 T = TypeVar("T")
-
-LULL = 0.2
-"""Seconds after a case opens, by when its first requests are out and there is only waiting to do."""
 
 
 def run_case(
@@ -26,17 +23,17 @@ def run_case(
 ) -> T:
     """`work` is given the listener to pass to the API as `progress`.
 
-    The modules that are `needed_later` are imported while the seats think.
+    The modules that are `needed_later` are made ready while the seats think.
     """
-    case = ""
+    case, warming = "", Warming(needed_later)
     with watching() as show:
 
         def listen(event: Progress) -> None:
             nonlocal case
             case = event.case
             show(event)
-            for module in needed_later if event.state == "opened" else ():
-                asyncio.get_running_loop().call_later(LULL, import_module, module)
+            if needed_later:
+                warming.put_off()
 
         try:
             return until_signalled(work(listen))

@@ -37,7 +37,7 @@ def load_config(cwd: Path, explicit: Path | None = None) -> Config:
                 project, withheld = _harmless_part(project, user, path)
     # A seat that the project replaced still has its key in the environment.
     keys = [seat.api_key_env for each in (user, project) for seat in each.seats.values() if seat.api_key_env]
-    return Config(
+    return Config.model_construct(
         **_joined(user, project),
         key_names=tuple(dict.fromkeys([*keys, *PROVIDER_KEY_NAMES])),
         withheld=withheld,

@@ -5,35 +5,35 @@ Commit messages, statistics and signatures are dropped, so no seat hears the aut
 """
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
 from demur.evidence.headers import NO_FILE, name_in, name_pair, unquote, without_prefixes
+from demur.patterns import pattern
 
 Status = Literal["added", "deleted", "modified", "renamed", "copied"]
 NO_NEWLINE = "\\ No newline at end of file"
 
-_HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@(.*)")
-_FIELD = re.compile(
+_HUNK = pattern(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@(.*)")
+_FIELD = pattern(
     r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
     r"|(?:dis)?similarity index) (.+)"
 )
-_EMPTY_BLOB = re.compile(r"\.\.(e69d|473a|0000)")
-_MAIL = re.compile(r"From [0-9a-f]{40,64} ")
-_COLOURED = re.compile(r"^\x1b\[[0-9;]*m(?:diff |--- |@@ )", re.MULTILINE)
-_DIFFER = re.compile(r"(Binary files|Files|Symbolic links) (.+) differ")
-_MENTION = re.compile(
+_EMPTY_BLOB = pattern(r"\.\.(e69d|473a|0000)")
+_MAIL = pattern(r"From [0-9a-f]{40,64} ")
+_COLOURED = pattern(r"^\x1b\[[0-9;]*m(?:diff |--- |@@ )", re.MULTILINE)
+_DIFFER = pattern(r"(Binary files|Files|Symbolic links) (.+) differ")
+_MENTION = pattern(
     r"Only in ([^:]+): (.+)|\* Unmerged path (.+)"
     r"|Submodule (.+) (?:[0-9a-f]{4,64}\.\.|contains [a-z]+ content).*"
     r"|File (.+) is a [a-z ]{1,30} while file .+"
 )
-_START = re.compile(
+_START = pattern(
     r"^(?:diff --(?:git|cc|combined) |--- .*\n\+\+\+ |Only in [^:\n]+: |Binary files .* differ$)",
     re.MULTILINE,
 )
-_PREAMBLE = re.compile(r"(?:From |commit |tag )?[0-9a-f]{7,64}\b|tag \S+\n|diff -|Submodule |\S+ +\| ")
+_PREAMBLE = pattern(r"(?:From |commit |tag )?[0-9a-f]{7,64}\b|tag \S+\n|diff -|Submodule |\S+ +\| ")
 
 
 class Line(NamedTuple):
@@ -50,25 +50,31 @@ class Line(NamedTuple):
         return f"{self.marker}{self.text}\n" + (f"{NO_NEWLINE}\n" if self.no_newline else "")
 
 
-@dataclass(frozen=True)
-class Hunk:
+class Hunk(NamedTuple):
     lines: tuple[Line, ...]
     heading: str = ""
     """What git prints after the second `@@`, such as the enclosing function."""
 
     @property
+    def old(self) -> range:
+        first, last = self.lines[0], self.lines[-1]
+        return range(first.old, last.old + (last.marker != "+"))
+
+    @property
+    def new(self) -> range:
+        first, last = self.lines[0], self.lines[-1]
+        return range(first.new, last.new + (last.marker != "-"))
+
+    @property
     def header(self) -> str:
-        old = _span(self.lines[0].old, sum(line.marker != "+" for line in self.lines))
-        new = _span(self.lines[0].new, sum(line.marker != "-" for line in self.lines))
-        return f"@@ -{old} +{new} @@" + (f" {self.heading}" if self.heading else "")
+        return f"@@ -{_span(self.old)} +{_span(self.new)} @@" + (f" {self.heading}" if self.heading else "")
 
     @property
     def text(self) -> str:
-        return f"{self.header}\n" + "".join(line.rendered for line in self.lines)
+        return f"{self.header}\n" + "".join([line.rendered for line in self.lines])
 
 
-@dataclass(frozen=True)
-class FileChange:
+class FileChange(NamedTuple):
     path: str
     old_path: str
     """The same as `path`, unless the file had another name before."""
@@ -120,7 +126,8 @@ def _parsed(text: str) -> tuple[FileChange, ...]:
     return tuple(changes)
 
 
-def _span(first: int, count: int) -> str:
+def _span(numbers: range) -> str:
+    first, count = numbers.start, len(numbers)
     return str(first) if count == 1 else f"{first if count else first - 1},{count}"
 
 
@@ -132,10 +139,9 @@ def _plain(text: str) -> str:
     return text.replace("\r\n", "\n") if text.partition("\n")[0].endswith("\r") else text
 
 
-@dataclass
 class _Reader:
-    lines: list[str]
-    at: int = 0
+    def __init__(self, lines: list[str]) -> None:
+        self.lines, self.at = lines, 0
 
     def peek(self, ahead: int = 0) -> str:
         return self.lines[self.at + ahead] if self.at + ahead < len(self.lines) else ""
@@ -235,19 +241,20 @@ class _Reader:
         old_count, new_count = int(header[2] or 1), int(header[4] or 1)
         old, new = int(header[1]) + (not old_count), int(header[3]) + (not new_count)
         old_end, new_end = old + old_count, new + new_count
-        lines = []
+        # This loop meets every line of the diff, so it calls no method.
+        lines, raw, last = [], self.lines, len(self.lines) - 1
         while old < old_end or new < new_end:
-            raw = self.peek()
-            marker = raw[:1] or " "
-            if self.at >= len(self.lines) or marker not in " +-":
+            at = self.at
+            if at > last or (marker := raw[at][:1] or " ") not in " +-":
                 raise self.broken(
                     f"a hunk of {path} is cut off, with fewer lines than its `@@` header counts"
                 )
-            lines.append(Line(marker, raw[1:], old, new, self.peek(1).startswith("\\ ")))
+            no_newline = at < last and raw[at + 1][:2] == "\\ "
+            lines.append(Line(marker, raw[at][1:], old, new, no_newline))
             old, new = old + (marker != "+"), new + (marker != "-")
             if old > old_end or new > new_end:
                 raise self.broken(f"the lines of a hunk of {path} do not add up to its `@@` header")
-            self.at += 1 + lines[-1].no_newline
+            self.at += 1 + no_newline
         if not lines:
             raise self.broken(f"a hunk of {path} is empty")
         return Hunk(tuple(lines), header[5].removeprefix(" "))

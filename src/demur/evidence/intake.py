@@ -5,23 +5,23 @@ there before, unless the file is new.
 """
 
 import posixpath
-import re
 from collections.abc import Iterable, Sequence
 
 from demur.errors import DemurError
 from demur.evidence.diff import FileChange, parse_diff
 from demur.evidence.masking import mask
 from demur.evidence.subject import Document, Skipped, Snapshot, Subject
+from demur.patterns import pattern
 
 LIMIT = 50_000_000
-_LOCK_FILES = re.compile(
+_LOCK_FILES = pattern(
     r"(bun|cargo|composer|deno|flake|gemfile|mix|pdm|pipfile|pixi|podfile|poetry|pubspec|uv|yarn)\.lock"
     r"|go(\.work)?\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
     r"|gradle\.lockfile|package\.resolved|\.terraform\.lock\.hcl|pylock\.toml"
 )
 _MINIFIED = (".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map")
 _GENERATED = (".pb.go", ".pb.gw.go", ".pb.cc", ".pb.h", "_pb2.py", "_pb2.pyi", "_pb2_grpc.py", ".g.dart")
-_MARK = re.compile(r"\s*(//|#|/?\*|--|;|<!--)\s*(Code generated .*DO NOT EDIT|@generated\b)")
+_MARK = pattern(r"\s*(//|#|/?\*|--|;|<!--)\s*(Code generated .*DO NOT EDIT|@generated\b)")
 _MARK_WITHIN = 30
 """Lines from the top, which leaves room for a licence above the mark."""
 _MARKED = "marked as generated"
@@ -129,9 +129,8 @@ def _why_generated(change: FileChange) -> str | None:
     if why_named(change.old_path) and (reason := why_named(change.path)):
         return reason
     top = [line for hunk in change.hunks for line in hunk.lines[: 2 * _MARK_WITHIN]]
-    marked = {
-        line.marker for line in top if max(line.old, line.new) <= _MARK_WITHIN and _MARK.match(line.text)
-    }
+    likely = [line for line in top if "generated" in line.text and _MARK.match(line.text)]
+    marked = {line.marker for line in likely if max(line.old, line.new) <= _MARK_WITHIN}
     before = change.status == "added" or marked & {" ", "-"}
     after = change.status == "deleted" or marked & {" ", "+"}
     return _MARKED if before and after else None

@@ -10,36 +10,42 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 
+from demur.patterns import pattern
+
 MARKER = "[masked secret]"
 SHORTEST_KNOWN = 8
 
 Span = tuple[int, int]
 
-_VENDOR_KEYS = (
-    r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}",
-    r"sk-[A-Za-z0-9]{20,}",
-    r"AIza[\w-]{35,}|GOCSPX-[\w-]{20,}|ya29\.[\w-]{30,}",
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}",
-    r"(?:xox[abeprs]|xapp)-\d[\w-]{10,}",
-    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}",
-    r"(?:hf_|npm_|gsk_|xai-|pplx-|r8_|dop_v1_|shpat_)[A-Za-z0-9]{30,}",
-    r"pypi-AgE[\w-]{30,}|SG\.[\w-]{20,}+\.[\w-]{30,}|AGE-SECRET-KEY-1[A-Z0-9]{50,}",
-    r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
-)
+_VENDOR_KEYS = {
+    ("sk-",): r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|sk-[A-Za-z0-9]{20,}",
+    ("AIza", "GOCSPX-", "ya29."): r"AIza[\w-]{35,}|GOCSPX-[\w-]{20,}|ya29\.[\w-]{30,}",
+    ("AKIA", "ASIA"): r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"): r"gh[pousr]_[A-Za-z0-9]{30,}",
+    ("github_pat_", "glpat-"): r"github_pat_\w{30,}|glpat-[\w-]{20,}",
+    ("xox", "xapp-"): r"(?:xox[abeprs]|xapp)-\d[\w-]{10,}",
+    ("sk_", "rk_", "whsec_"): r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}",
+    ("hf_", "npm_", "gsk_", "xai-"): r"(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,}",
+    ("pplx-", "r8_", "dop_v1_", "shpat_"): r"(?:pplx-|r8_|dop_v1_|shpat_)[A-Za-z0-9]{30,}",
+    ("pypi-AgE", "SG."): r"pypi-AgE[\w-]{30,}|SG\.[\w-]{20,}+\.[\w-]{30,}",
+    ("AGE-SECRET",): r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    ("eyJ",): r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
+}
+"""By all the ways in which each can open. Most texts hold none, and finding that out needs no pattern."""
 _KEY_CHARACTERS = string.ascii_letters + string.digits + "_.-"
-# A key starts a word, or follows a diff's minus sign or an escaped line end.
-_VENDOR = re.compile(
-    rf"(?=[AGSdeghnprsxy])(?:(?<![\w\\-])|(?<=(?<![\w-])-)|(?<=\\[nrt])|(?<=\\n-))"
-    rf"(?:{'|'.join(_VENDOR_KEYS)})",
-    re.ASCII,
-)
-_IN_CONTEXT = (
-    re.compile(r"""://[^\s/:@"'\\]{0,200}+:(?![$%<{*\[]|pass(?:word)?@)([^\s/"'\\]{3,200})@(?=[\w\[$%{<])"""),
-    re.compile(r"(?:[Bb]earer|: Basic) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{16,}=*)", re.ASCII),
-    re.compile(r"hooks\.slack\.com/services/(T\w{6,20}/B\w{6,20}/\w{20,})"),
-)
-_ASSIGNMENT = re.compile(
+_KEY_START = r"(?:(?<![\w\\-])|(?<=(?<![\w-])-)|(?<=\\[nrt])|(?<=\\n-))"
+"""A key starts a word, or follows a diff's minus sign or an escaped line end."""
+_IN_CONTEXT = {
+    ("://",): pattern(
+        r"""://[^\s/:@"'\\]{0,200}+:(?![$%<{*\[]|pass(?:word)?@)([^\s/"'\\]{3,200})@(?=[\w\[$%{<])"""
+    ),
+    ("earer ", ": Basic "): pattern(
+        r"(?:[Bb]earer|: Basic) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{16,}=*)", re.ASCII
+    ),
+    ("hooks.slack",): pattern(r"hooks\.slack\.com/services/(T\w{6,20}/B\w{6,20}/\w{20,})"),
+}
+_IN_ASSIGNMENT = ("pass", "pwd", "secret", "token", "key", "credential")
+_ASSIGNMENT = pattern(
     r"""(?=[pstkc])(?P<name>pass(?:word|wd|phrase)|pwd|secret|token|key|credentials?)
     (?P<closed>\\?["']\]?)?
     (?P<sign>(?::[ ]?&?str(?:ing)?|[ ]string)?[ \t]{0,40}(?::=|=>|=|:)[ \t]{0,40})
@@ -49,19 +55,19 @@ _ASSIGNMENT = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
-_SECRET_KEY = re.compile(r"(?:api|access|secret|private|signing|encryption|account|auth|master)[_-]?\Z", re.I)
-_PLACEHOLDER = re.compile(
+_SECRET_KEY = pattern(r"(?:api|access|secret|private|signing|encryption|account|auth|master)[_-]?\Z", re.I)
+_PLACEHOLDER = pattern(
     r"\A(?:[$%<{\[~]|\.{0,2}/[a-z]+/|(.)\1*\Z|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\Z|your[-_ ])"
     r"|\$\{|\{\w*\}|://|\.\.\."
 )
-_WORDS = re.compile(r"[A-Za-z_./:-]+")
-_CODE = re.compile(r"[*!-]?[A-Za-z_]\w*(?:[.:?!]+[A-Za-z_]\w*)+|[a-z_][a-z0-9]*(?:_[a-z0-9]+)+")
-_NAMES_A_SECRET = re.compile(r"pass(?:word|wd|phrase)|\b(?:string|required|optional|hidden)\b", re.I)
+_WORDS = pattern(r"[A-Za-z_./:-]+")
+_CODE = pattern(r"[*!-]?[A-Za-z_]\w*(?:[.:?!]+[A-Za-z_]\w*)+|[a-z_][a-z0-9]*(?:_[a-z0-9]+)+")
+_NAMES_A_SECRET = pattern(r"pass(?:word|wd|phrase)|\b(?:string|required|optional|hidden)\b", re.I)
 
-_PEM_BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_TAIL = re.compile(r"(?:@@ .{5,60} @@|[-+])?[ \t]*([A-Za-z0-9+/=]+)")
-_PEM_LINE = re.compile(
+_PEM_BEGIN = pattern(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_END = pattern(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_TAIL = pattern(r"(?:@@ .{5,60} @@|[-+])?[ \t]*([A-Za-z0-9+/=]+)")
+_PEM_LINE = pattern(
     r"""(?:\\{1,4}[nrt"]|\n[-+]?|[ \t\r"',+>#*]"""
     r"""|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{0,100}){0,200}+"""
     r"""([A-Za-z0-9+/=]++)(?=[\s\\"'-]|\Z)"""
@@ -70,13 +76,16 @@ _PEM_LINE = re.compile(
 
 def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
     """The text with its secrets masked, and how many there were. `known` values are masked anywhere."""
-    secrets = [[span] for span in (*_known(text, known), *_shaped(text), *_assigned(text))]
-    return _blanked(text, [*secrets, *_private_keys(text), *_key_tails(text)])
+    spans = (*_known(text, known), *_vendors(text), *_in_context(text), *_assigned(text))
+    secrets = [[span] for span in spans]
+    if "PRIVATE KEY" in text:
+        secrets += [*_private_keys(text), *_key_tails(text)]
+    return _blanked(text, secrets)
 
 
 def mask_keys(text: str, known: Iterable[str] = ()) -> str:
     """Mask only known values and vendors' keys. That needs no guess, so it keeps JSON and quotes whole."""
-    spans = (*_known(text, known), *(match.span() for match in _VENDOR.finditer(text)))
+    spans = (*_known(text, known), *_vendors(text))
     return _blanked(text, [[span] for span in spans])[0]
 
 
@@ -119,14 +128,26 @@ def _spellings(known: Iterable[str]) -> Iterator[str]:
             yield from {line, json.dumps(line)[1:-1]}
 
 
-def _shaped(text: str) -> Iterator[Span]:
-    yield from (match.span() for match in _VENDOR.finditer(text))
-    for pattern in _IN_CONTEXT:
-        yield from (match.span(1) for match in pattern.finditer(text))
+def _holds(text: str, words: Iterable[str]) -> bool:
+    return any(map(text.__contains__, words))
+
+
+def _vendors(text: str) -> Iterator[Span]:
+    if possible := [openings for openings in _VENDOR_KEYS if _holds(text, openings)]:
+        initials = "".join(sorted({each[0] for openings in possible for each in openings}))
+        shapes = "|".join(_VENDOR_KEYS[openings] for openings in possible)
+        found = re.finditer(f"(?=[{initials}]){_KEY_START}(?:{shapes})", text, re.ASCII)
+        yield from (match.span() for match in found)
+
+
+def _in_context(text: str) -> Iterator[Span]:
+    for signs, shape in _IN_CONTEXT.items():
+        if _holds(text, signs):
+            yield from (match.span(1) for match in shape.finditer(text))
 
 
 def _assigned(text: str) -> Iterator[Span]:
-    for match in _ASSIGNMENT.finditer(text):
+    for match in _ASSIGNMENT.finditer(text) if _holds(text.lower(), _IN_ASSIGNMENT) else ():
         group = "quoted" if match["quoted"] else "bare"
         if _is_secret(match, match[group], before=text[max(0, match.start() - 12) : match.start()]):
             yield match.span(group)

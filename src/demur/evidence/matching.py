@@ -10,17 +10,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
+from demur.patterns import pattern
+
 # Scripts that are written without spaces have no word boundaries to respect.
 _LETTER = r"[^\W\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff]"
 _OPERATORS = "<= >= == != += -= *= /= %= &= |= ^= := => -> && || ++ -- << >> ** // ?? ::".split()  # noqa: SIM905
-_JOINED = re.compile("|".join([_LETTER * 2, *map(re.escape, _OPERATORS)]))
-_IN_NUMBER = re.compile(r"(?<=\d)\.\d|(?<=\d\.)\d")
-_NEGATED = re.compile(r"(?:!|(?:[(\[,=<>:*/]|return)-)\Z")
-_ELISION = re.compile(
-    r"^[ \t]*(?:#|//|/\*|\[)[ \t]*(?:\.{3}|…)[ \t]*(?:\*/|\])?[ \t]*$|\.{3,}|…", re.MULTILINE
-)
-_FENCE = re.compile(r"(`{3,}+|~{3,}+)[^\n`]*\n")
-_LONG_NAME = re.compile(r"(?:[A-Z][a-z]+){3,}")
+_JOINED = pattern("|".join([_LETTER * 2, *map(re.escape, _OPERATORS)]))
+_IN_NUMBER = pattern(r"(?<=\d)\.\d|(?<=\d\.)\d")
+_NEGATED = pattern(r"(?:!|(?:[(\[,=<>:*/]|return)-)\Z")
+_ELISION = pattern(r"^[ \t]*(?:#|//|/\*|\[)[ \t]*(?:\.{3}|…)[ \t]*(?:\*/|\])?[ \t]*$|\.{3,}|…", re.MULTILINE)
+_FENCE = pattern(r"(`{3,}+|~{3,}+)[^\n`]*\n")
+_LONG_NAME = pattern(r"(?:[A-Z][a-z]+){3,}")
+_NO_SPACES = dict.fromkeys(code for code in range(128) if chr(code).isspace())
 JOINER = "\u200d"
 """Invisible, and ignored: the local seat puts it into chat-template tokens, and models copy it back."""
 
@@ -65,7 +66,8 @@ class Sieve:
         self._text = "\n".join(bare)
 
     def _bare(self, text: str) -> str:
-        return "".join(text.replace(JOINER, "").replace(self._ignored, "").split())
+        text = text.replace(JOINER, "").replace(self._ignored, "")
+        return text.translate(_NO_SPACES) if text.isascii() else "".join(text.split())
 
     def holders(self, needle: str) -> Iterator[int]:
         """The numbers of the texts that may hold it. No other does."""

@@ -4,8 +4,8 @@ No part is longer than the room, files keep their order, and nothing is cut off 
 parts is set with three lines of context; enclosing functions then take what room is left.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from demur.evidence.diff import FileChange, parse_diff
 from demur.evidence.facts import Place
@@ -16,8 +16,7 @@ CHARS_PER_TOKEN = 3
 """Low for prose and about right for dense code, so estimates err on the safe side."""
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     number: int
     pieces: tuple[Piece, ...]
 
@@ -39,8 +38,7 @@ class Part:
         )
 
 
-@dataclass(frozen=True)
-class Division:
+class Division(NamedTuple):
     parts: list[Part]
     skipped: list[Skipped]
     """What did not fit, beyond what the subject already lists as skipped."""

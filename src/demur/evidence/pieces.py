@@ -5,8 +5,6 @@ Every changed line is in exactly one piece, or is named in a Skipped.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from demur.evidence.diff import FileChange, Hunk, Line
@@ -25,8 +23,7 @@ class Stretch(NamedTuple):
     numbers: range
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     path: str
     text: str
     stretches: tuple[Stretch, ...]
@@ -39,7 +36,7 @@ def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[S
     narrow = _piece(change, trimmed)
     if len(narrow.text) <= room:
         whole = sum(len(each.lines) for each in trimmed) == sum(len(each.lines) for each in change.hunks)
-        return [replace(narrow, wider=narrow if whole else _piece(change, _trimmed(change, WIDE)))], []
+        return [narrow._replace(wider=narrow if whole else _piece(change, _trimmed(change, WIDE)))], []
     space = room - len(change.header)
     hunks: list[Hunk] = []
     too_long: list[Line] = []
@@ -98,11 +95,7 @@ def _break(text: str, start: int, limit: int) -> int:
 
 
 def _piece(change: FileChange, hunks: Sequence[Hunk]) -> Piece:
-    stretches = []
-    for hunk in hunks:
-        first, last = hunk.lines[0], hunk.lines[-1]
-        stretches.append(Stretch("old", range(first.old, last.old + (last.marker != "+"))))
-        stretches.append(Stretch("new", range(first.new, last.new + (last.marker != "-"))))
+    stretches = [each for hunk in hunks for each in (Stretch("old", hunk.old), Stretch("new", hunk.new))]
     return Piece(change.path, change.header + "".join(hunk.text for hunk in hunks), tuple(stretches))
 
 
@@ -110,18 +103,12 @@ def _trimmed(change: FileChange, context: int) -> list[Hunk]:
     """The hunks with at most this much context around each change."""
     hunks = []
     for hunk in change.hunks:
-        kept = [False] * len(hunk.lines)
-        reach = 0
-        for at, line in enumerate(hunk.lines):
-            if line.marker != " ":
-                start, reach = max(reach, at - context), min(len(kept), at + context + 1)
-                kept[start:reach] = [True] * (reach - start)
-        heading = hunk.heading
-        for keep, run in groupby(zip(kept, hunk.lines, strict=True), key=lambda pair: pair[0]):
-            lines = tuple(line for _, line in run)
-            if keep:
-                hunks.append(Hunk(lines, heading))
-            heading = _heading_after(lines, heading)
+        markers, heading, done = "".join([line.marker for line in hunk.lines]), hunk.heading, 0
+        # Changes whose context would meet are one run.
+        for run in re.finditer(rf"[-+]++(?: {{1,{2 * context}}}+[-+]++)*+", markers):
+            start = max(0, run.start() - context)
+            heading, done = _heading_after(hunk.lines[done:start], heading), start
+            hunks.append(Hunk(hunk.lines[start : run.end() + context], heading))
     return hunks
 
 

@@ -6,7 +6,6 @@ file and line only choose among the true occurrences.
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple
@@ -39,32 +38,29 @@ _NEW, _OLD, _BOTH = _View("@ +"), _View("@ -"), _View("@ +-\\")
 _OLD_MARKED, _BOTH_MARKED = _View("@ -", True), _View("@ +-", True)
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(NamedTuple):
     """One thing that a quote may mean."""
 
     needles: list[str]
     views: tuple[_View, ...]
     starts_line: bool = False
+    rare_word: str = ""
+    """A file that lacks this need not be indexed or searched."""
 
     @property
     def longest(self) -> str:
         return max(self.needles, key=len)
 
-    @cached_property
-    def rare_word(self) -> str:
-        """A file that lacks this need not be indexed or searched."""
-        return max(re.findall(r"[A-Za-z0-9_]+", " ".join(self.needles)), key=len, default="")
+    def of(self, needles: list[str]) -> "_Reading":
+        words = re.findall(r"[A-Za-z0-9_]+", " ".join(needles))
+        return self._replace(needles=needles, rare_word=max(words, key=len, default=""))
 
 
-@dataclass
 class _Hit:
-    path: str
-    lines: Sequence[Line]
-    column: int
-    """How many characters other than spaces come before the quote on its first line."""
-
-    def __post_init__(self) -> None:
+    def __init__(self, path: str, lines: Sequence[Line], column: int) -> None:
+        self.path, self.lines = path, lines
+        self.column = column
+        """How many characters other than spaces come before the quote on its first line."""
         markers = {line.marker for line in self.lines}
         self.changed = bool(markers & {"+", "-"})
         self.old = "-" in markers and "+" not in markers
@@ -244,10 +240,10 @@ def _readings(quote: str) -> list[list[_Reading]]:
     exact, elided = [], []
     for text in dict.fromkeys((quote, inner)):
         for reading in (_Reading([text], (_NEW, _OLD, _BOTH)), *_as_diff_lines(text)):
-            exact.append(replace(reading, needles=[squash(reading.needles[0])]))
+            exact.append(reading.of([squash(reading.needles[0])]))
             pieces = [squash(piece) for piece in between_elisions(reading.needles[0])]
             if pieces and pieces != exact[-1].needles:
-                elided.append(replace(reading, needles=pieces))
+                elided.append(reading.of(pieces))
     return [exact, elided]
 
 

@@ -4,8 +4,7 @@ A seat can see every cut. How the room is shared out is each protocol's own rule
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from demur.errors import DemurError
 from demur.evidence.facts import CheckResult
@@ -21,8 +20,7 @@ LEAST_PART = 300
 """With room for fewer characters than this, a seat cannot read a subject."""
 
 
-@dataclass(frozen=True)
-class Divided:
+class Divided(NamedTuple):
     parts: tuple[Part, ...]
     skipped: tuple[Skipped, ...]
     """All that no seat will be sent, with what the subject already lists."""

@@ -6,7 +6,7 @@ answering for a waiting seat and showing an open case are one act: the protocol'
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from demur.evidence.facts import FactT, Inquiry
 from demur.evidence.frozen import Frozen
@@ -84,8 +84,7 @@ class Floor(Protocol):
         """What to report should the case stop here. Call it before the first turn, with nothing sealed."""
 
 
-@dataclass(frozen=True)
-class Rules(Generic[BriefT, OutcomeT]):
+class Rules(NamedTuple, Generic[BriefT, OutcomeT]):
     """One protocol. Its folder's `__init__.py` stays empty, and its `protocol.py` exports this as `RULES`."""
 
     name: str

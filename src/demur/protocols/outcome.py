@@ -1,12 +1,14 @@
 """What every case ends in. Reports are views of these values and of nothing else."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ConfigDict, Field
 
 from demur.evidence.frozen import Frozen
-from demur.evidence.instructions import Offer
+
+if TYPE_CHECKING:
+    from demur.evidence.instructions import Offer
 
 EXIT_CODES = {"pass": 0, "closed": 0, "done": 0, "incomplete": 3, "waiting": 4}
 """Any other verdict needs a person, and gives 1."""
@@ -86,7 +88,7 @@ class Outcome(Frozen):
         """By id, the marks that it takes."""
         return {}
 
-    def offer(self) -> Offer | None:
+    def offer(self) -> "Offer | None":
         """The changes that `demur apply` can make, by id."""
         return None
 

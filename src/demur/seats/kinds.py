@@ -5,7 +5,6 @@ believes that it has an effect.
 """
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 from importlib import import_module
 
 from demur.errors import DemurError
@@ -88,6 +87,8 @@ def _refuse_others(settings: SeatSettings, taken: set[str], kind: str) -> None:
 
 
 def _no_such_provider(spec: str, kind: str, model: str) -> str:
+    from difflib import get_close_matches
+
     choices = f"The choices are {', '.join(_KINDS)}."
     near = _OTHER_NAMES.get(kind) or next(iter(get_close_matches(kind, _KINDS, n=1, cutoff=0.75)), None)
     if near and (model or near not in PROVIDERS):

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
@@ -58,8 +58,7 @@ class SeatSettings(Frozen):
     explore: bool = False
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The frozen repository, and where its objects are kept."""
 
     vault: Path

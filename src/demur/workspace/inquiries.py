@@ -1,63 +1,45 @@
-"""Answering what a protocol asks of the user's machine. A new kind of inquiry is one registered function.
+"""Answering what a protocol asks of the user's machine. A new kind of inquiry is a function and a row.
 
 Each imports what it needs, since most cases ask few of these and none should wait for the rest.
 """
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, singledispatch
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from demur.evidence.facts import (
-    CheckResult,
-    FactT,
-    FindQuotes,
-    Inquiry,
-    LookUpMentions,
-    LookUpNames,
-    Mentions,
-    Origin,
-    Places,
-    Refreeze,
-    Refrozen,
-    RunCheck,
-    Sightings,
-)
+from demur.evidence.facts import CheckResult, FactT, FindQuotes, Inquiry, Places, RunCheck
 from demur.evidence.frozen import Frozen
-from demur.evidence.proofs import HowTestsRun, RunProof, Testing, Trial
 from demur.workspace.running.checks import CheckSettings, could_not_run, run_check
 from demur.workspace.system.environment import secret_values
 
 if TYPE_CHECKING:
+    from demur.evidence.proofs import HowTestsRun, RunProof, Testing, Trial
+    from demur.evidence.sightings import LookUpNames, Sightings
+    from demur.evidence.work import LookUpMentions, Mentions, Origin, Refreeze, Refrozen
     from demur.workspace.trees.lookup import FrozenTree
 
 
-@dataclass(frozen=True)
 class Workspace:
-    vault: Path
-    checks: Mapping[str, CheckSettings]
-    key_names: tuple[str, ...]
-    """The variables that hold the seats' keys."""
-    origin: Origin | None = None
-    """Given only for a case that this machine opened, since any other record could name any path."""
-
-    @cached_property
-    def searched(self) -> "dict[str, FrozenTree]":
+    def __init__(
+        self,
+        vault: Path,
+        checks: Mapping[str, CheckSettings],
+        key_names: tuple[str, ...],
+        origin: "Origin | None" = None,
+    ) -> None:
+        self.vault, self.checks = vault, checks
+        self.key_names = key_names
+        """The variables that hold the seats' keys."""
+        self.origin = origin
+        """Given only for a case that this machine opened, since any other record could name any path."""
+        self.searched: dict[str, FrozenTree] = {}
         """By tree, so that one reply's quotes profit from what another's have read."""
-        return {}
 
     async def answer(self, inquiry: Inquiry[FactT]) -> FactT:
-        return cast(FactT, await _answer(inquiry, self))
+        return cast(FactT, await _ANSWERS[type(inquiry).__name__](inquiry, self))
 
 
-@singledispatch
-async def _answer(inquiry: object, workspace: Workspace) -> Frozen:
-    raise TypeError(f"no function answers {type(inquiry).__name__}")
-
-
-@_answer.register
 async def _find_quotes(inquiry: FindQuotes, workspace: Workspace) -> Places:
     from demur.workspace.trees.lookup import FrozenTree
 
@@ -66,14 +48,12 @@ async def _find_quotes(inquiry: FindQuotes, workspace: Workspace) -> Places:
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, inquiry.quotes))))
 
 
-@_answer.register
-async def _look_up_names(inquiry: LookUpNames, workspace: Workspace) -> Sightings:
+async def _look_up_names(inquiry: "LookUpNames", workspace: Workspace) -> "Sightings":
     from demur.workspace.trees.names import look_up_names
 
     return await asyncio.to_thread(look_up_names, inquiry, workspace.vault, workspace.key_names)
 
 
-@_answer.register
 async def _run_check(inquiry: RunCheck, workspace: Workspace) -> CheckResult:
     name, snapshot = inquiry.name, inquiry.snapshot
     if name not in workspace.checks:
@@ -82,32 +62,39 @@ async def _run_check(inquiry: RunCheck, workspace: Workspace) -> CheckResult:
     return await run_check(name, settings, snapshot, vault=workspace.vault, key_names=workspace.key_names)
 
 
-@_answer.register
-async def _look_up(inquiry: LookUpMentions, workspace: Workspace) -> Mentions:
+async def _look_up(inquiry: "LookUpMentions", workspace: Workspace) -> "Mentions":
     from demur.workspace.mentions import look_up
 
     cwd = Path(workspace.origin.cwd) if workspace.origin else None
     return await asyncio.to_thread(look_up, inquiry.account, cwd)
 
 
-@_answer.register
-async def _refreeze(inquiry: Refreeze, workspace: Workspace) -> Refrozen:
+async def _refreeze(inquiry: "Refreeze", workspace: Workspace) -> "Refrozen":
     from demur.workspace.subjects.refreeze import refreeze
 
     secrets = secret_values(workspace.key_names)
     return await asyncio.to_thread(refreeze, workspace.origin, inquiry.since, workspace.vault, secrets)
 
 
-@_answer.register
-async def _run_proof(inquiry: RunProof, workspace: Workspace) -> Trial:
+async def _run_proof(inquiry: "RunProof", workspace: Workspace) -> "Trial":
     from demur.workspace.running.proving import run_proof
 
     return await run_proof(inquiry, vault=workspace.vault, key_names=workspace.key_names)
 
 
-@_answer.register
-async def _how_tests_run(inquiry: HowTestsRun, workspace: Workspace) -> Testing:
+async def _how_tests_run(inquiry: "HowTestsRun", workspace: Workspace) -> "Testing":
     from demur.workspace.running.testing import how_tests_run
 
     vault, key_names = workspace.vault, workspace.key_names
     return await how_tests_run(inquiry, workspace.checks, vault=vault, key_names=key_names)
+
+
+_ANSWERS: dict[str, Callable[[Any, Workspace], Awaitable[Frozen]]] = {
+    "FindQuotes": _find_quotes,
+    "LookUpNames": _look_up_names,
+    "RunCheck": _run_check,
+    "LookUpMentions": _look_up,
+    "Refreeze": _refreeze,
+    "RunProof": _run_proof,
+    "HowTestsRun": _how_tests_run,
+}

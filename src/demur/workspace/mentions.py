@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from demur.evidence.facts import Mention, Mentions
+from demur.evidence.work import Mention, Mentions
 from demur.workspace.trees.git import GitError, git, git_or_none, repository_root
 
 MOST_MENTIONS = 40

@@ -10,7 +10,7 @@ from demur.api.batch.jobs import Done, Job
 from demur.api.batch.running import Run, run_job
 from demur.api.batch.venue import Venue
 from demur.api.project import Project, Sitting
-from demur.api.review import exploring_warnings
+from demur.api.reviewing.estimating import exploring_warnings
 from demur.evidence.frozen import Frozen
 from demur.protocols.floor import AnyRules
 from demur.protocols.outcome import Outcome

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from demur.api.marks import add_mark
 from demur.api.project import Project
 from demur.api.reuse import made_here
 from demur.api.reviewing.whereabouts import Files, scope_of, traced
@@ -84,6 +83,8 @@ class Thread:
 
     def caught_up(self, review: Review) -> Review:
         """A stored case that is returned again takes in the marks since made on other cases of the thread."""
+        from demur.api.marks import add_mark
+
         self._project.store.remember(self._name, f"{review.case} {self._newest}")
         for claim in (*review.claims, *review.dismissed):
             mark = self._mark(claim.first or f"{review.case}/{claim.id}")

@@ -5,12 +5,12 @@ a `$` on the way in and loses it on the way out, so no data can pass for a refer
 """
 
 import hashlib
-import re
 from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
 from demur.evidence.nesting import MAX_NESTING
+from demur.patterns import pattern
 from demur.workspace.system.files import write_atomically
 
 LONGEST_INLINE = 2048
@@ -20,9 +20,9 @@ MAX_ENTRY_BYTES = 250_000_000
 REFERENCE = "$blob"
 
 _NESTS = (dict, list)
-_LOOKALIKE = re.compile(r"\$+blob")
-_DIGEST = re.compile(r"[0-9a-f]{64}")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_LOOKALIKE = pattern(r"\$+blob")
+_DIGEST = pattern(r"[0-9a-f]{64}")
+_SURROGATE = pattern("[\ud800-\udfff]")
 
 
 class BlobError(Exception):
@@ -33,6 +33,8 @@ class Blobs:
     def __init__(self, case_folder: Path) -> None:
         self._folder = case_folder / "blobs"
         self._sound: dict[str, str] = {}
+        self._digests: dict[str, str] = {}
+        """Of the texts that were put here. Every request of a part repeats its material."""
         self._room = MAX_ENTRY_BYTES
 
     def start_entry(self) -> None:
@@ -54,6 +56,8 @@ class Blobs:
         if isinstance(value, str):
             if len(value) <= LONGEST_INLINE and value.isascii():
                 return value
+            if digest := self._digests.get(value):
+                return {REFERENCE: digest}
             data = value.encode("utf-8", "surrogatepass")
             # JSON would join two lone surrogates into one character, and many readers refuse even one.
             if len(data) > LONGEST_INLINE or _SURROGATE.search(value):
@@ -83,6 +87,7 @@ class Blobs:
             self.count(data)
             write_atomically(self._folder / digest, data)
             self._sound[digest] = text
+        self._digests[text] = digest
         return digest
 
     def _get(self, digest: object) -> str:

@@ -3,8 +3,9 @@
 Blobs reach the disk first, then the lines that name them, then the side file that counts those lines.
 A crash at any point therefore leaves a record that opens. An append that fails is taken back.
 
-A lazy record hands its lines to the system at once, so they outlive its process, but waits for the disk only
-in `flush`, which another thread may call. A power cut can take what came after the last one.
+Every line is handed to the system at once, and so outlives its process. One that costs nothing to write again
+waits for the disk together with the next that does. A lazy record waits only in `flush`, which another thread
+may call, so a power cut can take what came after the last one.
 """
 
 import os
@@ -16,7 +17,7 @@ from io import FileIO
 from pathlib import Path
 
 from demur.cases.records.chain import RECORD, Scan, line_for, scan
-from demur.cases.records.entries import Entry, Opened
+from demur.cases.records.entries import Asked, Entry, Opened, Sealed, Unsealed
 from demur.cases.records.head import head_of, write_head
 from demur.errors import DemurError
 from demur.workspace.system.locks import locked
@@ -39,7 +40,8 @@ class Record:
         self._written = self._flushed = (len(self.entries), self._hash, self._size)
 
     def append(self, *entries: Entry) -> None:
-        """Stamp the entries with the time, and return once all of them are on the disk, unless lazy."""
+        """Stamp the entries with the time, and return once all are on the disk, unless they can wait."""
+        waits = self._lazy or all(map(_can_wait, entries))
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         stamped = [entry.model_copy(update={"time": now}) for entry in entries]
         lines, digest = [self._line_end], self._hash
@@ -53,15 +55,16 @@ class Record:
             line, digest = line_for(number, packed, digest, signed=signed)
             self._blobs.count(line)
             lines.append(line)
-        self._write(b"".join(lines))
+        self._write(b"".join(lines), synced=not waits)
         self.entries += stamped
         self._hash, self._line_end = digest, b""
         self._written = (len(self.entries), self._hash, self._size)
-        if not self._lazy:
+        if not waits:
             self._acknowledge()
+            self._flushed = self._written
 
     def flush(self) -> None:
-        """Return once all that a lazy record has been given is on the disk."""
+        """Return once all that the record has been given is on the disk."""
         with self._flushing:
             if (written := self._written) is self._flushed:
                 return
@@ -75,14 +78,14 @@ class Record:
             self._acknowledge(written)
             self._flushed = written
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes, *, synced: bool) -> None:
         try:
             self._drop_torn_line()
             self._torn = True
             rest = memoryview(data)
             while rest:
                 rest = rest[self._file.write(rest) :]
-            if not self._lazy:
+            if synced:
                 os.fsync(self._file.fileno())
         except OSError as error:
             with suppress(OSError):
@@ -124,9 +127,13 @@ def open_record(folder: Path, *, lazy: bool = False) -> Iterator[Record]:
             raise cannot_write(folder, error) from None
         # Also before the first entry, so that no killed process leaves a record without its side file.
         record._acknowledge()
-        if lazy:
-            stack.callback(record.flush)
+        stack.callback(record.flush)
         yield record
+
+
+def _can_wait(entry: Entry) -> bool:
+    """Whether a resumed case would write it again, at no cost."""
+    return isinstance(entry, Sealed | Unsealed) or (isinstance(entry, Asked) and not entry.later)
 
 
 def cannot_write(path: Path, error: OSError) -> DemurError:

@@ -5,10 +5,8 @@ It hides itself from git, and never a file of the user's.
 
 import errno
 import os
-import re
 import time
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -20,6 +18,7 @@ from demur.cases.records.planted import refuse_if_tracked
 from demur.cases.records.record import LOCK, Record, open_record
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
+from demur.patterns import pattern
 from demur.workspace.system.files import write_atomically
 from demur.workspace.system.locks import is_locked
 from demur.workspace.trees.git import repository_root
@@ -30,9 +29,9 @@ INDEX = ".index"
 TICKS = 0x10000
 """An id ends in the fraction of its second, as four hex digits."""
 
-ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
-_NAME = re.compile(r"\w[\w.-]{0,99}")
-_DRAFT = re.compile(r"\.[0-9a-f]{16}\.tmp")
+ID = pattern(r"\d{8}-\d{6}-[0-9a-f]{4}")
+_NAME = pattern(r"\w[\w.-]{0,99}")
+_DRAFT = pattern(r"\.[0-9a-f]{16}\.tmp")
 
 State = Literal["running", "interrupted", "waiting", "closed", "damaged"]
 
@@ -47,9 +46,9 @@ class CaseSummary(Frozen):
     verdict: str | None = None
 
 
-@dataclass(frozen=True)
 class Store:
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
 
     @classmethod
     def locate(cls, cwd: Path, path: Path | None) -> "Store":

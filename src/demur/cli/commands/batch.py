@@ -107,7 +107,7 @@ def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: A
     with evaluate.make_context("eval", [], parent=click.get_current_context()) as context:
         context.params |= {"files": (cases,), "rubric": terms["rubric"], "rounds": terms["rounds"]}
         context.params |= {"panels": [list(terms["seats"])] if terms["seats"] else []}
-        context.params |= shared | vars(results)
+        context.params |= shared | results._asdict()
         return int(evaluate.invoke(context))
 
 

@@ -13,11 +13,23 @@ from demur.errors import DemurError, Stopped
 
 EMBEDDED = ("local",)
 NEEDED_LATER = (
+    "demur.cases.replies",
+    "demur.cases.floor",
+    "demur.evidence.matching",
+    "demur.protocols.review.sealed",
+    "demur.evidence.names",
+    "demur.protocols.review.lookups",
     "demur.workspace.trees.names",
+    "demur.protocols.review.exchange",
+    "demur.evidence.echoes",
+    "demur.protocols.review.conclusion",
+    "demur.cases.running",
+    "demur.reports.text",
     "demur.reports.render",
     "demur.reports.protocols.review",
     "demur.reports.formats.terminal",
 )
+"""In the order in which a review needs them once its first requests are out."""
 
 
 @click.command("review")
@@ -67,7 +79,7 @@ def command(
       demur review --pr 7 --post
       git diff v1.0 | demur review - --format markdown
     """
-    from demur.api.review import Options, estimate_review, pull_of, review_async
+    from demur.api.review import Options, pull_of, review_async
     from demur.cli.running import run_case
     from demur.config.settings import NoSeats
 
@@ -82,6 +94,8 @@ def command(
 
     def hold() -> int:
         if dry_run:
+            from demur.api.reviewing.estimating import estimate_review
+
             results.report(estimate_review(*files, **terms))
             return 0
         if background:

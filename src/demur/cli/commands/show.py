@@ -1,6 +1,5 @@
 """`demur show`."""
 
-import dataclasses
 import os
 from pathlib import Path
 
@@ -55,7 +54,7 @@ def _for_browser(results: Results) -> Results:
     except OSError as error:
         raise DemurError(f"cannot make a temporary file: {error.strerror}. Add --output FILE.html.") from None
     os.close(handle)
-    return dataclasses.replace(results, form="html", output=Path(path))
+    return results._replace(form="html", output=Path(path))
 
 
 def _open(page: Path) -> None:

@@ -1,8 +1,8 @@
 """Everything that a counter-reading needs. It is recorded, so a new field needs a default."""
 
-from demur.evidence.facts import Origin
 from demur.evidence.frozen import Frozen
 from demur.evidence.subject import Subject
+from demur.evidence.work import Origin
 from demur.protocols.floor import SeatInfo
 
 

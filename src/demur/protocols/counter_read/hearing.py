@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from demur.errors import DemurError
-from demur.evidence.facts import LookUpMentions, Mentions, Refreeze, Refrozen, RunCheck
+from demur.evidence.facts import RunCheck
 from demur.evidence.subject import Subject
+from demur.evidence.work import LookUpMentions, Mentions, Refreeze, Refrozen
 from demur.protocols.counter_read.brief import Brief
 from demur.protocols.counter_read.outcome import (
     Checked,

@@ -7,9 +7,10 @@ or agent host is handed them.
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
-from demur.evidence.facts import CheckResult, Mention, Place
+from demur.evidence.facts import CheckResult, Place
 from demur.evidence.frozen import Frozen
 from demur.evidence.subject import Skipped
+from demur.evidence.work import Mention
 from demur.protocols.outcome import Mark, Outcome
 
 Answer = Literal["close", "close_with_change", "hold"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from demur.evidence.facts import Mentions
+from demur.evidence.work import Mentions
 from demur.protocols.counter_read.brief import Brief
 from demur.protocols.counter_read.outcome import Checked, Idleness, Objection
 from demur.protocols.fitting import cut, exhibit, told_of

@@ -10,7 +10,6 @@ from typing import Literal
 from demur.evidence.subject import Skipped
 from demur.protocols.floor import SeatInfo
 from demur.protocols.prompting import listing, too_small_notice
-from demur.protocols.review.brief import Brief
 from demur.protocols.review.earlier import follow, linked
 from demur.protocols.review.hearing import Hearing
 from demur.protocols.review.outcome import (
@@ -27,20 +26,6 @@ from demur.protocols.review.outcome import (
 from demur.protocols.review.planning import Plan
 from demur.protocols.review.points import Group, Point, grouped, highest, plain
 from demur.protocols.review.sealed import Reading
-
-
-def opening(brief: Brief, plan: Plan) -> Review:
-    """All that may be said before the seats have spoken."""
-    return Review(
-        verdict="waiting",
-        complete=False,
-        title=brief.subject.title,
-        notice=too_small_notice(brief.panel),
-        warnings=plan.warnings,
-        rubric=brief.rubric.name,
-        fail_on=brief.fail_on,
-        coverage=Coverage(skipped=plan.skipped, parts=len(plan.parts)),
-    )
 
 
 def conclude(hearing: Hearing, readings: Sequence[Reading], points: Sequence[Point], rounds: int) -> Review:

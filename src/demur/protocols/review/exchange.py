@@ -6,8 +6,7 @@ nothing that is said in the same round: positions are added only when every repl
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from demur.evidence.facts import Place, Quote
 from demur.evidence.parts import Part
@@ -21,8 +20,7 @@ from demur.protocols.review.points import Group, Point, denies, grouped, plain
 from demur.protocols.review.replies import CrossReply, DefenceReply, Defended, Examined
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     """What one seat must answer in one part."""
 
     round: int

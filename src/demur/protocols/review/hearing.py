@@ -5,8 +5,9 @@ For one part, the system prompt and the material are the same in every turn, so 
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from demur.evidence.facts import CheckResult, FindQuotes, Place, Quote, Sighting
+from demur.evidence.facts import CheckResult, FindQuotes, Place, Quote
 from demur.evidence.parts import Part
 from demur.evidence.quotes import Locator
 from demur.protocols.fitting import told_of
@@ -17,6 +18,9 @@ from demur.protocols.review.brief import Brief
 from demur.protocols.review.earlier import Finding
 from demur.protocols.review.outcome import Rerun
 from demur.protocols.review.planning import Plan, reply_tokens, window
+
+if TYPE_CHECKING:
+    from demur.evidence.sightings import Sighting
 
 _LIMITS = (4000, 2000, 1000, 500, 250, 120)
 """The lengths to which seats' texts may be cut, when whole they do not fit another seat."""

@@ -4,12 +4,13 @@ It is looked up once, after the sealed round, and costs no call. What code says 
 """
 
 import re
+import string
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from demur.evidence.facts import NAMES_KEY, Excerpt, Lines, LookUpNames, NameSearch, Sighting, Wanted
 from demur.evidence.names import modules_in, names_in
 from demur.evidence.parts import Part
+from demur.evidence.sightings import NAMES_KEY, Excerpt, Lines, LookUpNames, NameSearch, Sighting, Wanted
 from demur.protocols.prompting import fence, paragraphs
 from demur.protocols.review import wording
 from demur.protocols.review.hearing import Hearing
@@ -18,6 +19,7 @@ from demur.protocols.review.points import Point
 MOST_SHOWN = 30_000
 """Characters in one request."""
 _MOST_NAMES = 16
+_APART = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _SAID = {
     "definition": "",
     "imports": "",
@@ -35,13 +37,18 @@ async def look_up(hearing: Hearing, points: Sequence[Point]) -> Mapping[str, Seq
     read_by_some = brief.rounds and brief.panel[1:] and not all(seat.explores for seat in brief.panel)
     if not (points and read_by_some and brief.look_up and brief.subject.snapshot):
         return {}
-    words = {word for part in parts for word in re.findall(r"\w+", " ".join({*part.text.split()}))}
+    words = {word for part in parts for word in _words(part.text)}
     wanted = [_wanted(point, point.place.file, words) for point in points if point.place]
     if not (wanted := [each for each in wanted if each.argued or each.quoted or each.imports is not None]):
         return {}
     search = NameSearch(wanted=tuple(wanted), shown=tuple(map(_lines_of, parts)))
     inquiry = LookUpNames(snapshot=brief.subject.snapshot, search=search)
     return (await hearing.floor.find_out(NAMES_KEY, inquiry)).by_claim
+
+
+def _words(text: str) -> list[str]:
+    """Splitting is many times quicker than the pattern, which then sees each piece only once."""
+    return re.findall(r"\w+", " ".join({*text.translate(_APART).split()}))
 
 
 def _wanted(point: Point, file: str, subject_words: set[str]) -> Wanted:

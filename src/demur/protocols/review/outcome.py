@@ -1,13 +1,15 @@
 """The result of a review. Closed cases store it, so a new field needs a default."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from demur.evidence.facts import CheckResult, Place
 from demur.evidence.frozen import Frozen
-from demur.evidence.instructions import Edit, Instructions, NewFile, Offer, Offered
 from demur.evidence.subject import Skipped
 from demur.protocols.outcome import Mark, Outcome
+
+if TYPE_CHECKING:
+    from demur.evidence.instructions import Offer
 
 Severity = Literal["blocker", "major", "minor"]
 FailOn = Literal["blocker", "major", "minor", "never"]
@@ -101,16 +103,6 @@ class Claim(Frozen):
 def in_order(claims: Iterable[Claim]) -> tuple[Claim, ...]:
     """Those that were reproduced come first, and otherwise they go by id."""
     return tuple(sorted(claims, key=lambda claim: (not claim.reproduced, len(claim.id), claim.id)))
-
-
-def _offered(claim: Claim) -> Offered:
-    if claim.marked == "dismissed":
-        return Offered(id=claim.id, status="dismissed")
-    if not (claim.proof and claim.reproduced):
-        return Offered(id=claim.id, status="not reproduced")
-    test = Edit(creates=NewFile(path=claim.proof.file, text=claim.proof.content))
-    reason = f"{claim.title}\nA model wrote this test, and in your project it runs outside the sandbox."
-    return Offered(id=claim.id, status="accepted", reason=reason, edits=(test,))
 
 
 class Followed(Frozen):
@@ -241,12 +233,11 @@ class Review(Outcome):
     def markable(self) -> Mapping[str, Sequence[str]]:
         return {claim.id: ("fixed", "dismissed") for claim in (*self.claims, *self.dismissed)}
 
-    def offer(self) -> Offer | None:
-        """The tests that reproduced a finding. Where the project is, only the record says."""
-        every = (*self.claims, *self.dismissed)
-        if not any(claim.proof for claim in every):
-            return None
-        return Offer(instructions=Instructions(), changes=tuple(map(_offered, every)))
+    def offer(self) -> "Offer | None":
+        """The tests that reproduced a finding."""
+        from demur.protocols.review.offering import offer_of
+
+        return offer_of((*self.claims, *self.dismissed))
 
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         """A claim marked fixed still counts, since only another review can show that it is."""

@@ -4,21 +4,26 @@ Every seat reads the same parts, so the smallest sets their size. A part leaves 
 the claims that later rounds add.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from demur.errors import DemurError
-from demur.protocols.fitting import LEAST_PART, Divided, capacity, divide
+from demur.evidence.parts import Part
+from demur.evidence.subject import Skipped
+from demur.protocols.fitting import LEAST_PART, capacity, divide
 from demur.protocols.floor import SeatInfo
-from demur.protocols.prompting import panel_warnings
+from demur.protocols.prompting import panel_warnings, too_small_notice
 from demur.protocols.review import wording
 from demur.protocols.review.brief import Brief
+from demur.protocols.review.outcome import Coverage, Review
 
 _FRAMING = 400
 """Characters of fences and headings around the subject."""
 
 
-@dataclass(frozen=True)
-class Plan(Divided):
+class Plan(NamedTuple):
+    parts: tuple[Part, ...]
+    skipped: tuple[Skipped, ...]
+    materials: tuple[str, ...]
     check_room: int
     warnings: tuple[str, ...]
 
@@ -51,7 +56,21 @@ def plan(brief: Brief) -> Plan:
     made = divide(
         brief.subject, smallest, room, outline_room, called="the subject", advice=advice, note=_note
     )
-    return Plan(made.parts, made.skipped, made.materials, check_room, _warnings(brief, len(made.parts)))
+    return Plan(*made, check_room, _warnings(brief, len(made.parts)))
+
+
+def opening(brief: Brief, plan: Plan) -> Review:
+    """All that may be said before the seats have spoken. No request waits for it to be validated."""
+    return Review.model_construct(
+        verdict="waiting",
+        complete=False,
+        title=brief.subject.title,
+        notice=too_small_notice(brief.panel),
+        warnings=plan.warnings,
+        rubric=brief.rubric.name,
+        fail_on=brief.fail_on,
+        coverage=Coverage(skipped=plan.skipped, parts=len(plan.parts)),
+    )
 
 
 def _note(number: int, count: int) -> str | None:

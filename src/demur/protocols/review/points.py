@@ -89,9 +89,9 @@ def _grants(position: Position) -> bool:
     return position.stance == "agree" or position.severity_only
 
 
-@dataclass(frozen=True, eq=False)
 class Group:
-    points: tuple[Point, ...]
+    def __init__(self, points: tuple[Point, ...]) -> None:
+        self.points = points
 
     @property
     def authors(self) -> tuple[str, ...]:

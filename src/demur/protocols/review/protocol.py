@@ -3,13 +3,9 @@
 from demur.evidence.facts import RunCheck
 from demur.protocols.floor import Floor, Rules
 from demur.protocols.review.brief import Brief
-from demur.protocols.review.conclusion import conclude, opening
-from demur.protocols.review.exchange import hold_round
 from demur.protocols.review.hearing import Hearing
-from demur.protocols.review.lookups import look_up
 from demur.protocols.review.outcome import Review
-from demur.protocols.review.planning import plan
-from demur.protocols.review.proving import prove
+from demur.protocols.review.planning import opening, plan
 from demur.protocols.review.sealed import number_claims, read_alone
 
 
@@ -25,17 +21,22 @@ async def review(floor: Floor, brief: Brief) -> Review:
     readings = await floor.sealed(
         read_alone(hearing, part, seat) for part in planned.parts for seat in brief.panel
     )
+    # Imported only now, so that the first requests do not wait for them.
+    from demur.protocols.review import conclusion, exchange, lookups
+
     points = number_claims(readings, planned.parts)
     for point in points:
         point.dismissal = brief.earlier.dismissal(point.raised.title, point.raised.reason, point.place)
     heard = [point for point in points if not point.dismissal]
     if brief.prove:
+        from demur.protocols.review.proving import prove
+
         await prove(hearing, heard)
-    hearing.sightings = await look_up(hearing, heard)
+    hearing.sightings = await lookups.look_up(hearing, heard)
     rounds = 0
-    while rounds < brief.rounds and await hold_round(hearing, heard, rounds + 1):
+    while rounds < brief.rounds and await exchange.hold_round(hearing, heard, rounds + 1):
         rounds += 1
-    return conclude(hearing, readings, points, rounds)
+    return conclusion.conclude(hearing, readings, points, rounds)
 
 
 RULES = Rules(name="review", version=1, brief=Brief, run=review)

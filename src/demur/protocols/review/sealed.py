@@ -6,7 +6,6 @@ cannot touch the claims that were found.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from demur.evidence.facts import Place, Quote
@@ -27,8 +26,7 @@ class Located(NamedTuple):
     """In which it was raised."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """What one seat made of one part."""
 
     seat: str

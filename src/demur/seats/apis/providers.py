@@ -5,11 +5,10 @@ a panel whose seats share one.
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(NamedTuple):
     url: str | None
     key_names: tuple[str, ...] = ()
     """The variables that may hold its key. None listed means that it needs no key."""

@@ -5,12 +5,13 @@ counterpart of each such folder goes first on PYTHONPATH.
 """
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-FINDER_MAPPING = re.compile(r"""['"][\w.]+['"][:,] ['"]((?:/|[A-Za-z]:\\)[^'"]+)['"]""")
+from demur.patterns import pattern
+
+FINDER_MAPPING = pattern(r"""['"][\w.]+['"][:,] ['"]((?:/|[A-Za-z]:\\)[^'"]+)['"]""")
 """A module and its path, as the import hooks of setuptools and of `editables` list them."""
 
 

@@ -1,7 +1,6 @@
 """The diff between two frozen trees. Each changed file is in it, or is listed as skipped."""
 
 import re
-from dataclasses import replace
 
 from demur.evidence.decoding import decode, decode_diff
 from demur.evidence.subject import Skipped
@@ -79,7 +78,7 @@ def _readable(vault: Vault, changes: list[Change]) -> tuple[list[Entry], list[En
     for pair, _ in changes:
         for side, entry in zip(sides, pair, strict=True):
             if entry.mode == SUBMODULE:
-                side.append(replace(entry, mode="0"))
+                side.append(entry._replace(mode="0"))
             elif entry.id in decoded:
-                side.append(replace(entry, id=decoded[entry.id]))
+                side.append(entry._replace(id=decoded[entry.id]))
     return sides

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.evidence.facts import Origin, Refrozen
 from demur.evidence.masking import mask
+from demur.evidence.work import Origin, Refrozen
 from demur.workspace.subjects.freeze import NoChange, Selection, freeze
 from demur.workspace.system.files import stop_if_disk_is_full
 from demur.workspace.trees.git import printable

@@ -13,9 +13,8 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from demur.errors import DemurError
 from demur.workspace.system import windows
@@ -40,8 +39,7 @@ class CannotStart(DemurError):
         self.obstacle: Obstacle = obstacle
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     returncode: int
     stdout: bytes
     stderr: bytes

@@ -4,7 +4,7 @@ A local default branch can be behind its remote or ahead of it, so every candida
 whose merge base is nearest to HEAD wins.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from demur.errors import DemurError
 from demur.workspace.trees.repository import Repository
@@ -13,8 +13,7 @@ USUAL_NAMES = ("main", "master")
 RARER_NAMES = ("trunk", "develop")
 
 
-@dataclass(frozen=True)
-class Base:
+class Base(NamedTuple):
     name: str
     merge_base: str
 

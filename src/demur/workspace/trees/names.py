@@ -13,10 +13,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from demur.evidence.facts import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
 from demur.evidence.intake import why_named
 from demur.evidence.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
+from demur.evidence.sightings import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
 from demur.evidence.subject import Snapshot
+from demur.patterns import pattern
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.lookup import FrozenTree
 from demur.workspace.trees.vault import Vault
@@ -30,8 +31,8 @@ AROUND = 2
 _LONGEST_LINE = 240
 _LARGEST_FILE = 2_000_000
 _MOST_NAMES = 1000
-_WORD = re.compile(r"\w+", re.ASCII)
-_OF_SECRETS = re.compile(
+_WORD = pattern(r"\w+", re.ASCII)
+_OF_SECRETS = pattern(
     r"\.env[._-](?!.*(?:example|sample|template)$).*|.*\.(?:env|pem|key|tfvars|tfstate)"
     r"|\.(?:envrc|npmrc|pypirc|netrc|pgpass|htpasswd)"
     r"|(?:.*[._-])?(?:secrets?|credentials)(?:\.(?:ya?ml|json|toml|ini|cfg|conf|properties|txt))?",

@@ -10,11 +10,12 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from demur.errors import DemurError
 from demur.evidence.subject import Skipped
+from demur.patterns import pattern
 from demur.workspace.trees.git import (
     GitError,
     git,
@@ -33,15 +34,14 @@ NO_SIDE_EFFECTS = (
     "core.untrackedCache=false",
     "core.safecrlf=false",
 )
-NOT_ADDED = re.compile(
+NOT_ADDED = pattern(
     r"^(?:error: unable to index file '(.*)'|error: '(.*)' does not have a commit checked out"
     r"|warning: could not open directory '(.*)': .*)$",
     re.MULTILINE,
 )
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     root: Path
     git_dir: Path
     vault: Vault
@@ -119,7 +119,7 @@ class Repository:
 
     @contextmanager
     def _private_index(self) -> Iterator[dict[str, str]]:
-        with self.vault.index() as index:
+        with self.vault.own_index() as index:
             if (original := self._index()).exists():
                 # Git compares times with the index's own to catch an edit made in the same instant.
                 shutil.copy2(original, index)

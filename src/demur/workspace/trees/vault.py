@@ -11,9 +11,9 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from demur.evidence.pieces import fill
 from demur.evidence.subject import Snapshot
@@ -39,15 +39,13 @@ FILE_MODES = ("100644", "100755")
 BATCH_BYTES = 16_000_000
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     mode: str
     id: str
     path: str
 
 
-@dataclass(frozen=True)
-class Vault:
+class Vault(NamedTuple):
     directory: Path
 
     @classmethod
@@ -100,7 +98,7 @@ class Vault:
         return run_git(*arguments, cwd=self.directory, env=self.environment(), stdin=stdin).stdout
 
     @contextmanager
-    def index(self, tree: str | None = None) -> Iterator[Path]:
+    def own_index(self, tree: str | None = None) -> Iterator[Path]:
         """An index file of the caller's own, holding `tree` if one is given."""
         with tempfile.TemporaryDirectory(prefix="index-", dir=self.directory) as folder:
             index = Path(folder, "index")
@@ -116,7 +114,7 @@ class Vault:
         if not entries:
             return tree
         listing = os.fsencode("".join(f"{entry.mode} {entry.id}\t{entry.path}\0" for entry in entries))
-        with self.index(tree) as index:
+        with self.own_index(tree) as index:
             self.git("update-index", "-z", "--index-info", index=index, stdin=listing)
             return self.git("write-tree", "--missing-ok", index=index)
 
@@ -145,7 +143,7 @@ class Vault:
 
     def applying(self, tree: str, diff: bytes, *options: str) -> str | None:
         """The tree with the diff applied, or None when it does not apply."""
-        with self.index(tree) as index, suppress(GitError):
+        with self.own_index(tree) as index, suppress(GitError):
             self.git("apply", "--cached", "--ignore-whitespace", *options, index=index, stdin=diff)
             return self.git("write-tree", "--missing-ok", index=index)
         return None
@@ -174,7 +172,7 @@ class Vault:
 
     def check_out(self, tree: str, folder: Path) -> None:
         try:
-            with self.index() as index:
+            with self.own_index() as index:
                 env = self.environment(index) | {"GIT_WORK_TREE": str(folder)}
                 git("read-tree", "--reset", "-u", tree, cwd=folder, env=env)
         except (GitError, OSError) as error:
