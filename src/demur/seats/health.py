@@ -16,7 +16,7 @@ from demur.seats.apis.endpoint import find_endpoint
 from demur.seats.apis.hosted import OLLAMA_CONTEXT, HostedSeat
 from demur.seats.embedded.local import LocalSeat
 from demur.seats.embedded.weights import MODELS, cached_path
-from demur.seats.seat import Seat, SeatError
+from demur.seats.seat import IT_SAID, Seat, SeatError
 from demur.workspace.running.copies import empty_folder
 from demur.workspace.system.environment import scrubbed
 from demur.workspace.system.processes import find_program, run
@@ -39,8 +39,9 @@ class Health(NamedTuple):
 
 def unwell(error: Exception, state: State = "wrong") -> Health:
     """An error's message is its cause and then its fix."""
-    detail, _, fix = re.sub(r"^seat .+?: ", "", str(error)).rpartition(". ")
-    return Health(state, detail, fix) if detail else Health(state, fix)
+    message, _, said = str(error).partition(IT_SAID)
+    detail, _, fix = re.sub(r"^seat .+?: ", "", message).rpartition(". ")
+    return Health(state, detail + (said and f": {said}"), fix) if detail else Health(state, fix)
 
 
 async def examine(seat: Seat, key_names: Sequence[str]) -> Health:

@@ -2,7 +2,8 @@
 
 It works in a copy of its own, which `close` removes. It gets no API key unless its settings ask for one, and
 no variable of another agent's. A failure is read from what the program reports as one, never from the
-model's words. A subclass supplies the command line, the reading of the output, and the login check.
+model's words, and a report that may hold those is sealed like a reply. A subclass supplies the command line,
+the reading of the output, and the login check.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from demur.evidence.masking import mask
 from demur.evidence.matching import JOINER
 from demur.seats.apis.endpoint import checked_url
 from demur.seats.apis.providers import lab_of_family
-from demur.seats.seat import Answer, Cause, Request, Seat, SeatError, SeatSettings, View
+from demur.seats.seat import IT_SAID, Answer, Cause, Request, Seat, SeatError, SeatSettings, View
 from demur.workspace.running.copies import empty_folder
 from demur.workspace.running.safe_copy import safe_copy
 from demur.workspace.system.environment import scrubbed, secret_values
@@ -186,8 +187,16 @@ class AgentSeat(Seat):
             return note + "\n\n" + self.mention.sub(rf"\g<0>{JOINER}", prompt)
         return f"The request:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
 
-    def failure(self, cause: Cause, said: str = "") -> SeatError:
-        """The cause in demur's words, then the program's own, then the fix."""
+    def refusal(self, said: str, cause: Cause, status: object = None) -> SeatError:
+        """For a failure that the program reports. Its words show at once only if they explain a known one."""
+        from demur.seats.apis.faults import TURNED_AWAY, own_words
+
+        if (cause != "error" or status in TURNED_AWAY) and own_words(said) == said:
+            return self.failure(cause, said)
+        return self.failure(cause, f"HTTP {status}" if status in range(400, 600) else "", sealed=said)
+
+    def failure(self, cause: Cause, said: str = "", *, sealed: str = "") -> SeatError:
+        """The cause in demur's words, the program's own, the fix, and last what may be the model's."""
         key = self.settings.api_key_env
         problem, fix = {
             "not_logged_in": ("was refused", f"Check the key in {key}.")
@@ -206,17 +215,24 @@ class AgentSeat(Seat):
             "timeout": ("gave up waiting for its server", "Try again with: demur resume"),
             "too_large": ("found the request too large", "Lower the seat's context_tokens."),
         }.get(cause, ("failed", "Try again with: demur resume"))
-        words = " ".join(mask(said, self._secrets)[0].split()).rstrip(".")
-        if len(words) > SHOWN_CHARACTERS:
-            words = f"{words[: SHOWN_CHARACTERS // 2]} ... {words[-SHOWN_CHARACTERS // 2 :]}"
-        return SeatError(cause, f"{self.program} {problem}{f' ({words})' if words else ''}. {fix}")
+        words, rest = self._short(said).rstrip("."), self._short(sealed)
+        message = f"{self.program} {problem}{words and f' ({words})'}. {fix}"
+        return SeatError(cause, f"{message.rstrip('.')}.{IT_SAID}{rest}" if rest else message)
 
     def crash(self, finished: Finished) -> SeatError:
         """For an ending that the program's own format does not explain."""
+        from demur.seats.apis.faults import own_words
+
         stderr = finished.stderr.decode(errors="replace")
-        if finished.returncode and (line := _UNKNOWN_FLAG.search(stderr)):
+        # A flag is refused before the first event. After it, the log may be about the model's own commands.
+        never_started = finished.returncode and not events(finished.stdout)
+        if never_started and (line := _UNKNOWN_FLAG.search(own_words(stderr))):
             return self.failure("unknown_flag", line[0])
-        return self.failure("error", f"{finished.ending}, with no reply. {stderr}")
+        return self.failure("error", f"{finished.ending}, with no reply", sealed=stderr)
+
+    def _short(self, said: str) -> str:
+        words, half = " ".join(mask(said, self._secrets)[0].split()), SHOWN_CHARACTERS // 2
+        return f"{words[:half]} ... {words[-half:]}" if len(words) > SHOWN_CHARACTERS else words
 
     def _environment(self, key_names: Sequence[str]) -> dict[str, str]:
         foreign = [n for n in os.environ if n.startswith(AGENT_PREFIXES) and not n.startswith(self.prefixes)]
@@ -256,9 +272,12 @@ def events(output: bytes) -> list[dict[str, Any]]:
     return found
 
 
-def cause_of_status(status: int | None) -> Cause:
-    """A bare 429 is a busy server, not a used-up plan."""
-    return _STATUSES.get(status, "error")
+def cause_in(said: str, words: Mapping[Cause, str], status: int | None = None) -> Cause:
+    """By the words, or else by the status. A bare 429 is a busy server, not a used-up plan."""
+    from demur.seats.apis.faults import own_words
+
+    told = (cause for cause, each in words.items() if re.search(each, own_words(said), re.IGNORECASE))
+    return next(told, _STATUSES.get(status, "error"))
 
 
 def _need_network() -> None:

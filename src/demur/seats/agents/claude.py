@@ -5,13 +5,12 @@ Its result says `subtype: success` on most failures too, so only `is_error` is b
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_of_status, events
-from demur.seats.seat import Answer, Cause, Request, SeatSettings
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
+from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
 from demur.workspace.system.processes import Finished
 
 # Safe mode alone still applies a project's `env`, and `--bare` would drop the login.
@@ -32,6 +31,7 @@ _WORDS: dict[Cause, str] = {
     "unreachable": r"unable to connect|connection (error|refused)|can.t reach|ECONN|ENOTFOUND",
     "not_logged_in": r"run /login",
 }
+_OWN_ENDINGS = ("api_error", "prompt_too_long", "blocking_limit")
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -80,8 +80,7 @@ class ClaudeSeat(AgentSeat):
         if result is None:
             raise self.crash(finished)
         if result.get("is_error") or finished.returncode:
-            said = result.get("result") or " ".join(map(str, result.get("errors") or [finished.ending]))
-            raise self.failure(_cause(result, said), said.removeprefix("Not logged in · Please run /login"))
+            raise self._refusal(result, finished)
         reply, usage = result.get("structured_output"), result.get("usage") or {}
         served = [each.get("message", {}).get("model") for each in stream if each.get("type") == "assistant"]
         # It prints a list price on a subscription too, which nobody pays.
@@ -115,9 +114,13 @@ class ClaudeSeat(AgentSeat):
         on_a_plan = status.get("authMethod") in ("claude.ai", "oauth_token") and "apiKeySource" not in status
         return "your Claude subscription" if on_a_plan else "your Anthropic API account"
 
-
-def _cause(result: dict[str, Any], said: str) -> Cause:
-    if cause := _API_ERRORS.get(result.get("api_error")):
-        return cause
-    told = (cause for cause, words in _WORDS.items() if re.search(words, said, re.IGNORECASE))
-    return next(told, cause_of_status(result.get("api_error_status")))
+    def _refusal(self, result: dict[str, Any], finished: Finished) -> SeatError:
+        """`result` is the model's last message, unless Claude Code put an error in its place."""
+        status, ended = result.get("api_error_status"), result.get("terminal_reason")
+        replaced = status or result.get("api_error") or ended in _OWN_ENDINGS
+        if result.get("result") and not (result.get("is_error") and replaced):
+            return self.failure("error", finished.ending, sealed=result["result"])
+        if not (said := result.get("result") or " ".join(map(str, result.get("errors") or []))):
+            return self.failure("error", finished.ending)
+        cause = _API_ERRORS.get(result.get("api_error")) or cause_in(said, _WORDS, status)
+        return self.refusal(said.removeprefix("Not logged in · Please run /login"), cause, status)

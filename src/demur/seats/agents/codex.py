@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_of_status, events
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
 from demur.seats.seat import Answer, Cause, Request
 from demur.workspace.system.files import read_text
 from demur.workspace.system.processes import Finished
@@ -85,7 +85,9 @@ class CodexSeat(AgentSeat):
         last = {each.get("type"): each for each in stream}
         if failed := last.get("turn.failed"):
             said = (failed.get("error") or {}).get("message") or finished.ending
-            raise self.failure(_cause(said), said)
+            found = re.search(r"status:? (\d{3})\b", said)
+            status = int(found[1]) if found else None
+            raise self.refusal(said, cause_in(said, _WORDS, status), status)
         if finished.returncode or "turn.completed" not in last:
             raise self.crash(finished)
         items = [each.get("item") or {} for each in stream if each.get("type") == "item.completed"]
@@ -118,9 +120,3 @@ class CodexSeat(AgentSeat):
             if isinstance(store := tomllib.loads(read_text(folder / "config.toml", "config")).get(key), str):
                 return {key: store}
         return {}
-
-
-def _cause(said: str) -> Cause:
-    status = re.search(r"status:? (\d{3})\b", said)
-    told = (cause for cause, words in _WORDS.items() if re.search(words, said, re.IGNORECASE))
-    return next(told, cause_of_status(int(status[1]) if status else None))

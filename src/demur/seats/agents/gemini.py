@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_of_status
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
 from demur.workspace.system.processes import Finished
 
@@ -151,8 +151,8 @@ class GeminiSeat(AgentSeat):
             return self.failure("not_logged_in", "" if "Please set an Auth method" in said else said)
         # The kind of error is named only in the log above the result.
         logged = re.findall(r"^Error when talking to Gemini API.*\.json (\w+):", stderr, re.MULTILINE)
-        told = (cause for cause, words in _WORDS.items() if re.search(words, " ".join([said, *logged]), re.I))
-        return self.failure(next(told, cause_of_status(code if isinstance(code, int) else None)), said)
+        status = code if isinstance(code, int) else None
+        return self.refusal(said, cause_in(" ".join([*logged, said]), _WORDS, status), status)
 
 
 def _last_object(output: bytes) -> dict[str, Any]:

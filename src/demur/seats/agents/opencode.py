@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_of_status, events
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
 from demur.seats.apis.providers import PROVIDERS
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
 from demur.workspace.system.processes import Finished
@@ -195,29 +195,26 @@ class OpenCodeSeat(AgentSeat):
                 if failures == ATTEMPTS:
                     break
         said = re.sub(r"^AI_\w+: ", "", said or "")
-        return self.failure(_cause(said, "usage_limit" if paused >= LONGEST_PAUSE else "error"), said)
+        cause = cause_in(said, _WORDS)
+        return self.refusal(said, "usage_limit" if cause == "error" and paused >= LONGEST_PAUSE else cause)
 
     def _refusal(self, error: dict[str, Any], log: str) -> SeatError:
         data = error.get("data") or {}
         said = str(data.get("message") or error.get("name"))
         if "Check server logs" in said and (logged := _LOGGED_ERROR.findall(log)):
             said = logged[-1]
-        cause = _cause(f"{error.get('name')} {said}", cause_of_status(data.get("statusCode")))
+        cause = cause_in(f"{error.get('name')} {said}", _WORDS, data.get("statusCode"))
         if "ProviderModelNotFoundError" in said:
             # It says the same of a provider that has no login.
             fix = f"Choose one from `opencode models`. If its provider is missing, run: {self.login_command}"
             return SeatError("bad_model", f"opencode has no {self.chosen_model or 'default model'}. {fix}")
-        return self.failure(cause, said)
+        return self.refusal(said, cause, data.get("statusCode"))
 
 
 def _agent_name(request: Request) -> str:
     """One for each turn, since all runs write to the same log."""
     turn = json.dumps([os.getpid(), request.case, request.turn, request.seat])
     return "demur-" + hashlib.sha256(turn.encode()).hexdigest()[:12]
-
-
-def _cause(said: str, otherwise: Cause) -> Cause:
-    return next((cause for cause, words in _WORDS.items() if re.search(words, said, re.I)), otherwise)
 
 
 def _letters(name: str) -> str:

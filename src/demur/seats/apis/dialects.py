@@ -14,6 +14,7 @@ from pydantic_ai.exceptions import (
     ContentFilterError,
     DeprecatedModelWarning,
     ModelAPIError,
+    ModelHTTPError,
     UnsupportedSettingWarning,
 )
 from pydantic_ai.messages import (
@@ -30,11 +31,11 @@ from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.apis.endpoint import Endpoint
-from demur.seats.apis.faults import NotStreamedError, StreamRefusedError, own_error
+from demur.seats.apis.faults import TURNED_AWAY, NotStreamedError, StreamRefusedError, own_error
 from demur.seats.apis.plain import with_schema
 from demur.seats.apis.streaming import read_stream
 from demur.seats.apis.wire import Wire, in_hand, retried
-from demur.seats.seat import Request, SeatError
+from demur.seats.seat import IT_SAID, Request, SeatError
 
 _PLACEHOLDER = "unused"
 _PROFILE = ModelProfile(
@@ -125,11 +126,14 @@ class Dialect:
             return own
         said = " ".join(self._endpoint.without_key(str(error)).split())[:200]
         if isinstance(error, ContentFilterError):
-            return SeatError("error", f"a content filter stopped the reply ({said}). Seat another model.")
-        detail = f" ({said})" if isinstance(error, ModelAPIError) else ""
-        return SeatError(
-            "error", f"{self._endpoint.url} sent no model's reply{detail}. Check base_url, or try again."
-        )
+            return SeatError(
+                "error", f"a content filter stopped the reply. Seat another model.{IT_SAID}{said}"
+            )
+        problem, fix = f"{self._endpoint.url} sent no model's reply", "Check base_url, or try again."
+        if isinstance(error, ModelHTTPError) and error.status_code in TURNED_AWAY:
+            return SeatError("error", f"{problem} ({said}). {fix}")
+        sealed = IT_SAID + said if isinstance(error, ModelAPIError) else ""
+        return SeatError("error", f"{problem}. {fix}{sealed}")
 
 
 def _anthropic(endpoint: Endpoint, model: str, wire: Wire) -> Model:

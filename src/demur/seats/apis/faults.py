@@ -1,6 +1,7 @@
 """Why a model API said no, whether asking again can help, and what the user can do about it.
 
-Only error responses come here, so a finding that mentions a rate limit is never mistaken for one.
+Only error responses come here, so a finding that mentions a rate limit is never mistaken for one. But a
+server that fails after its model has written may repeat that, so such a message is sealed like a reply.
 """
 
 import json
@@ -10,9 +11,16 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from demur.seats.seat import SeatError
+from demur.seats.seat import IT_SAID, SeatError
 
 LONGEST_WAIT = 120.0
+TURNED_AWAY = (401, 402, 403, 404, 405, 413, 429, 501)
+"""With these statuses no model has written anything."""
+_ECHO = (
+    r"parsing tool call|failed to parse input|failed_generation\W{1,3}:"
+    r"|(?:parsing|validation) failed: (?:text|value):|error executing tool|last StructuredOutput error"
+)
+"""What comes before a model's words: in Ollama, llama.cpp, Groq, OpenCode, Gemini CLI and Claude Code."""
 
 _BAD_KEY = re.compile(r"api.key.not.valid|api_key_invalid|invalid.api.key|api.key.expired", re.I)
 _USED_UP = re.compile(
@@ -53,12 +61,30 @@ def own_error(error: BaseException | None) -> SeatError | None:
     return error
 
 
+def own_words(said: str) -> str:
+    """An error's text, up to where it is known to repeat a model. Only this part may name a cause."""
+    return re.split(_ECHO, said, maxsplit=1, flags=re.IGNORECASE)[0]
+
+
+def with_fix(error: SeatError, fix: str) -> SeatError:
+    """The fix goes before anything that is sealed."""
+    shown, mark, sealed = str(error).partition(IT_SAID)
+    return SeatError(error.cause, f"{shown} {fix}{mark}{sealed}", billed=error.billed)
+
+
 def refuses_stream(status: int, body: str) -> bool:
     return status in (404, 405, 501) or (status in (400, 403, 422, 500) and bool(_NO_STREAM.search(body)))
 
 
 def fault(status: int, headers: Mapping[str, str], body: str, key_name: str | None) -> SeatError:
-    said = f"HTTP {status}: {_message(body)}"
+    if status in TURNED_AWAY or status < 400:
+        return _fault(status, headers, body, key_name, f"HTTP {status}: {_message(body)}")
+    error = _fault(status, headers, own_words(body), key_name, f"HTTP {status}")
+    error.args = (f"{error}{IT_SAID}{_message(body)}",)
+    return error
+
+
+def _fault(status: int, headers: Mapping[str, str], body: str, key_name: str | None, said: str) -> SeatError:
     if status in (401, 403) or _BAD_KEY.search(body):
         fix = f"Check the key in {key_name}." if key_name else "Name the key's variable in api_key_env."
         return SeatError("not_logged_in", f"access was refused ({said}). {fix}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from demur.errors import DemurError
 from demur.seats.apis.endpoint import find_endpoint
-from demur.seats.apis.faults import SchemaRefusedError
+from demur.seats.apis.faults import SchemaRefusedError, with_fix
 from demur.seats.apis.listings import listed_context, listed_price
 from demur.seats.apis.providers import PROVIDERS, lab_of
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
@@ -108,9 +108,7 @@ class HostedSeat(Seat):
             return await Exploration(self, request, browser, self._send).answer()
         except SeatError as error:
             if error.cause in ("error", "bad_model") and "tool" in str(error).lower():
-                raise SeatError(
-                    error.cause, f"{error} If it takes no tools, remove explore = true."
-                ) from None
+                raise with_fix(error, "If it takes no tools, remove explore = true.") from None
             raise
 
     async def _send_plainly(self, plain: "PlainChat", request: Request) -> Answer:

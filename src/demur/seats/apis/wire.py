@@ -16,7 +16,14 @@ from typing import Any, TypeVar
 import httpx2
 
 from demur.seats.apis.endpoint import Endpoint
-from demur.seats.apis.faults import NotStreamedError, PassingError, StreamRefusedError, fault, refuses_stream
+from demur.seats.apis.faults import (
+    NotStreamedError,
+    PassingError,
+    StreamRefusedError,
+    fault,
+    refuses_stream,
+    with_fix,
+)
 from demur.seats.seat import MAX_REPLY_BYTES, SeatError
 
 ATTEMPTS = 4
@@ -78,7 +85,7 @@ async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
         except PassingError as error:
             if error.billed and not _MAY_REPEAT.get()():
                 why = "--max-cost does not cover another attempt, so you may need to raise it."
-                raise SeatError(error.cause, f"{error} {why}", billed=True) from None
+                raise with_fix(error, why) from None
             await asyncio.sleep(FIRST_PAUSE * 2**number if error.wait is None else error.wait)
     return await attempt()
 
