@@ -18,6 +18,8 @@ class Allowance:
     """The worst case, until the caller puts the real cost here."""
     lost: float = 0.0
     """The part of `cost` that is for attempts which broke off, each at its worst case."""
+    broke_off: bool = False
+    """Whether there was such an attempt and it has a price. With no limit, `lost` does not show it."""
 
 
 class Budget:
@@ -55,7 +57,7 @@ class Budget:
             allowance.cost = max(allowance.cost, cost)
         return True
 
-    def trail(self, allowance: Allowance) -> Trail:
+    def trail(self, allowance: Allowance, seat: Seat) -> Trail:
         """How a running call asks for more."""
 
         def repeat() -> bool:
@@ -63,6 +65,7 @@ class Budget:
             attempt = max(allowance.cost - allowance.lost - paid, 0.0)
             if fits := self.extend(allowance, allowance.cost + attempt):
                 allowance.lost += attempt
+                allowance.broke_off = seat.price(1, 1) != 0
             return fits
 
         trail = Trail(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)

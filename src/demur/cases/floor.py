@@ -170,7 +170,7 @@ class LiveFloor(Replay):
         tokens, charged = estimate_tokens(request.system + request.prompt), 0.0
         try:
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
-                trail = self._budget.trail(allowance)
+                trail = self._budget.trail(allowance, seat)
                 request = replace(request, max_output_tokens=allowance.output_tokens, trail=trail)
                 self._asked(request, later=False, free=seat.name in self._calls.scripted)
                 try:
@@ -186,14 +186,16 @@ class LiveFloor(Replay):
             so_far = request.trail.so_far and self._calls.cleaned(request.trail.so_far, request)
             unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
             spent = {"so_far": so_far, "cost_unknown": unknown, "charged": charged}
+            spent["broke_off"] = bool(started) and allowance.broke_off
             self._fail(turn, error.cause, str(error), called=bool(started), **spent)
         else:
             seconds = round(time.monotonic() - started[0], 3)
+            spent = {"lost": allowance.lost, "broke_off": allowance.broke_off}
             try:
                 draft.flush()
             finally:
                 # It is paid for, whatever the listener does.
-                self._answered(turn, request, answer, seconds, on_trust=on_trust, lost=allowance.lost)
+                self._answered(turn, request, answer, seconds=seconds, on_trust=on_trust, **spent)
 
     async def _inquire(self, key: str, inquiry: Inquiry[Any]) -> None:
         check = Progress(self._record.case, "started", key, kind="check")
@@ -234,19 +236,8 @@ class LiveFloor(Replay):
         )
         self._keep(asked, telling=request.seat in self.history.spoken)
 
-    def _answered(
-        self,
-        turn: Turn[Any],
-        request: Request,
-        answer: Answer,
-        seconds: float,
-        *,
-        on_trust: bool,
-        lost: float = 0,
-    ) -> None:
-        entry = Answered(
-            turn=turn.key, seat=turn.seat, answer=answer, seconds=seconds, on_trust=on_trust, lost=lost
-        )
+    def _answered(self, turn: Turn[Any], request: Request, answer: Answer, **how: Any) -> None:
+        entry = Answered(turn=turn.key, seat=turn.seat, answer=answer, **how)
         if unread := _why_unread(request, answer):
             self._fail(turn, "unread", unread, called=True)
         try:
@@ -260,7 +251,7 @@ class LiveFloor(Replay):
 
     def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool, **spent: Any) -> None:
         failed = Failed(turn=turn.key, seat=turn.seat, cause=cause, reason=reason, called=called, **spent)
-        self._keep(failed, telling=failed.so_far is not None or failed.quotes_seat)
+        self._keep(failed, telling=failed.telling)
         self._tell("failed", turn, self.history.failure(turn.key).reason)
 
     def _is_exposed(self, seat: str) -> bool:
@@ -274,7 +265,7 @@ class LiveFloor(Replay):
         self._record.append(*entries)
         if self.history.sealed:
             self._on_disk |= {entry.seat for entry in entries if isinstance(entry, Answered)}
-            self._on_disk |= {each.seat for each in entries if isinstance(each, Failed) and each.quotes_seat}
+            self._on_disk |= {each.seat for each in entries if isinstance(each, Failed) and each.telling}
 
     def _tell(self, state: State, turn: Turn[Any], detail: str = "") -> None:
         if self._listener and not (state == "writing" and self.history.sealed):

@@ -14,10 +14,11 @@ ON_TRUST = (
 def attached(outcome: Outcome, history: History, state: Mapping[str, Any]) -> Outcome:
     trusted = sorted({each.seat for each in history.answered.values() if each.on_trust})
     seal = [ON_TRUST.format(" and ".join(trusted))] if trusted else []
+    own = (*history.exploring_warnings(), *history.cost_warnings(), *seal)
     process: dict[str, Any] = {
         "case": history.opened.case,
         "failures": history.failures(),
-        "warnings": (*outcome.warnings, *history.opened.warnings, *history.exploring_warnings(), *seal),
+        "warnings": (*outcome.warnings, *history.opened.warnings, *own),
         "usage": history.usage(),
         "usage_by_kind": history.usage_by_kind(),
     }

@@ -81,6 +81,8 @@ class Answered(Stamped):
     """The case that made the call. The answer's tokens, cost and seconds were spent there."""
     lost: float = 0
     """US dollars that the budget also counts: the worst case of each attempt that broke off."""
+    broke_off: bool = False
+    """Whether an earlier attempt broke off and may have been billed, which the answer's cost leaves out."""
 
 
 class Failed(Stamped):
@@ -97,10 +99,17 @@ class Failed(Stamped):
     """Whether the seat has no price, or may have been billed for a reply that never came whole."""
     charged: float = 0
     """US dollars that the budget counts for it: the worst case, if it may have been billed."""
+    broke_off: bool = False
+    """Whether an earlier attempt broke off and may have been billed."""
 
     @property
     def quotes_seat(self) -> bool:
         return IT_SAID in self.reason
+
+    @property
+    def telling(self) -> bool:
+        """Whether it shows what the seat thought, as what it looked up does."""
+        return self.quotes_seat or self.so_far is not None
 
 
 class Found(Stamped):

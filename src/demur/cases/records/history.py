@@ -72,9 +72,8 @@ class History:
 
     def _add_failure(self, entry: Failed) -> None:
         self.failed[entry.turn] = entry
-        if self.sealed and entry.quotes_seat:
+        if self.sealed and entry.telling:
             self.spoken.add(entry.seat)
-        if self.sealed and (entry.so_far or entry.quotes_seat):
             self._hidden.add(entry.turn)
 
     def failure(self, turn: str) -> Failure:
@@ -130,6 +129,23 @@ class History:
         stopped = {(each.seat, fixes[each.answer.limit]) for each in shown if each.answer.limit in fixes}
         return [f"Seat {seat} could not explore freely. Raise {fix}." for seat, fix in sorted(stopped)]
 
+    def cost_warnings(self) -> list[str]:
+        """No provider says what it billed for a reply that broke off, so only the rest can be given."""
+        paid = [each for each in self.asked.values() if not (each.free or self._lender_of(each.turn))]
+        if not (seats := sorted({each.seat for each in paid if self._broke_off(each.turn)})):
+            return []
+        known = sum(answer.cost or 0.0 for each in paid if (answer := self._answer_to(each.turn)))
+        return [
+            f"An attempt by {' and '.join(seats)} broke off and may have been billed, so the cost is "
+            f"unknown. It is at least ${known:.4f}."
+        ]
+
+    def _broke_off(self, turn: str) -> bool:
+        """Older records show it only in what the budget counted."""
+        if answered := self.answered.get(turn):
+            return answered.broke_off or answered.lost > 0
+        return turn in self.failed and self.failed[turn].broke_off
+
     def _answer_to(self, turn: str) -> Answer | None:
         if turn in self.answered:
             return self.answered[turn].answer
@@ -154,17 +170,18 @@ class History:
                 input_tokens=answer.input_tokens
                 or estimate_tokens(asked.system + asked.material + asked.task),
                 output_tokens=answer.output_tokens or estimate_tokens(answer.text),
-                cost=answer.cost,
+                cost=None if self._broke_off(asked.turn) else answer.cost,
                 estimated=answer.estimated or answer.input_tokens is None,
             )
         failed = self.failed.get(asked.turn)
         if failed and failed.called:
             paid = failed.so_far or Answer(text="", cost=0.0)
+            unknown = failed.cost_unknown or failed.broke_off or failed.cause == "timeout"
             return Usage(
                 calls=1,
                 input_tokens=paid.input_tokens or 0,
                 output_tokens=paid.output_tokens or 0,
-                cost=None if failed.cost_unknown or failed.cause == "timeout" else paid.cost,
+                cost=None if unknown else paid.cost,
                 estimated=paid.estimated,
             )
         return Usage()
