@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -9,15 +10,17 @@ import demur
 from demur.api.cases import transcript
 from demur.api.page import background
 from demur.cases.floor import Replay
-from demur.cases.records.entries import Answered, Asked, Failed
+from demur.cases.records.entries import Answered, Asked, Failed, Found
 from demur.cases.records.history import History
 from demur.cases.running import look, play
 from demur.evidence.facts import Place
 from demur.evidence.frozen import Frozen
 from demur.reports.render import FORMATS, render
 from demur.reports.text import plain
+from demur.seats.seat import MOST_LOOKUPS
 
-from .protocol_replies import ABSENT, ELSEWHERE, IN_THE_CHANGE, TAG, UNUSABLE, tag_of
+from .protocol_project import OUTSIDE
+from .protocol_replies import ABSENT, ELSEWHERE, IN_THE_CHANGE, PROOF_FILE, PROOFS, TAG, UNUSABLE, tag_of
 
 
 def sealed_means_sealed(trial):
@@ -82,6 +85,9 @@ def no_outcome_is_cleaner_than_its_process(trial):
         assert outcome.complete
     if trial.project.unread and trial.protocol in ("review", "counter-read", "post"):
         assert not outcome.complete
+    if outcome.usage.cost is not None:
+        called = (each for each in trial.heard if trial.sitters[each.seat].kind != "external")
+        assert outcome.usage.cost >= sum(each.cost for each in called) - 1e-6
     assert outcome.usage.calls == sum(not _is_the_users(trial, each) for each in trial.heard)
 
 
@@ -107,6 +113,42 @@ def checks_are_run_once_and_believed(trial):
 
 def nothing_of_the_users_changes(trial):
     assert trial.project.files() == trial.project.at_first
+
+
+def lookups_are_capped_and_kept(trial):
+    exchanges = {each.turn: each for each in transcript(trial.case, **trial.where).exchanges}
+    warned = " ".join(trial.outcome.warnings)
+    for heard in trial.heard:
+        exchange = exchanges[heard.turn]
+        assert heard.requests - 1 <= len(exchange.lookups) + bool(exchange.limit or heard.text is None)
+        assert len(exchange.lookups) <= MOST_LOOKUPS
+        assert OUTSIDE not in heard.sent
+        assert "repositoryformatversion" not in heard.sent
+        for each in exchange.lookups:
+            assert each.result in heard.sent
+        if exchange.limit in ("budget", "context"):
+            assert f"Seat {heard.seat} could not explore freely" in warned
+
+
+def proofs_are_run_once_and_believed(trial, runs):
+    """`runs` is how many programs the sandbox was given."""
+    trials = [x.fact for x in trial.entries if isinstance(x, Found) and re.search(r"/proof/.*C\d+$", x.key)]
+    twice = [each["result"] == "reproduced" for each in trials if each["change"]]
+    assert runs == 2 * (len(twice) + sum(twice))
+    for claim in trial.outcome.claims:
+        if proof := claim.proof:
+            assert claim.place
+            assert proof.seat in claim.raised_by
+            script = proof.content.splitlines()[-1]
+            if (proof.file, proof.command) == (PROOF_FILE, ("sh", PROOF_FILE)) and proof.output:
+                assert proof.result == PROOFS[script]
+            if proof.result == "reproduced":
+                assert PROOFS[script] == "reproduced"
+                assert claim.status != "withdrawn"
+    sealed = {tag_of(each.turn): each.seat for each in trial.heard}
+    for each in trial.heard:
+        if each.kind == "proof":
+            assert {sealed[tag] for tag in TAG.findall(each.sent) if tag in sealed} <= {each.seat}
 
 
 def the_record_replays(trial):
@@ -140,6 +182,7 @@ def hold_all(trial, most_turns, stop):
     no_outcome_is_cleaner_than_its_process(trial)
     the_record_has_no_holes_and_no_edits(trial)
     all_that_was_said_can_be_shown(trial)
+    lookups_are_capped_and_kept(trial)
     checks_are_run_once_and_believed(trial)
     nothing_of_the_users_changes(trial)
     the_record_replays(trial)

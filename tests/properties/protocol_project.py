@@ -15,6 +15,7 @@ OLD = {
     "CLAUDE.md": "# Rules\n\n" + "".join(f"- {rule}\n" for rule in RULES),
 }
 NEW = OLD | {"pay.py": AFTER, "ledger.py": "\n".join(STEPS) + "\n"}
+OUTSIDE = "A file beside the project, which no seat may read."
 
 
 class UsersProject:
@@ -22,6 +23,7 @@ class UsersProject:
         self.repo, self._folder, self._numbers = repo, folder, count()
         self.commit = repo.commit(OLD)
         repo.write(NEW)
+        (repo.root.parent / "outside.txt").write_text(OUTSIDE)
         self.at_first = self.files()
         self.vault = folder / "vault"
         self.vault.mkdir()

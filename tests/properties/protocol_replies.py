@@ -33,6 +33,16 @@ TRICKS = (
 )
 _IDS = ("claim", "proposal", "same_as", "merges", "speaker", "meets")
 _FILES = ("pay.py", "pay.py", "ledger.py", "b/pay.py", "rates.py", "missing.py")
+PROOFS = {
+    "grep -q 'max(len' pay.py": "reproduced",
+    "grep -q average pay.py": "not_reproduced",
+    "echo spoilt > pay.py; rm CLAUDE.md": "not_reproduced",
+    "exit 1": "inconclusive",
+    "no-such-program": "inconclusive",
+}
+"""Shell scripts, and the result that each must give if it is run."""
+PROOF_FILE = "tests/proof.sh"
+_PATHS = (*_FILES, ".", "CLAUDE.md", ".git/config", "../outside.txt", "/absolute")
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,31 @@ class Speaker:
             "truncated": whole[: self.random.randrange(len(whole) - 1)],
         }.get(self.mood, whole)
 
+    def tool_calls(self):
+        """Those of one response, each as a name and arguments. With none, it gives its reply."""
+        counts = (1, 2, 5) if self.temper.stubborn else (0, 0, 1, 1, 2, 15)
+        return [self._tool_call() for _ in range(self.random.choice(counts))]
+
+    def _tool_call(self):
+        pick, line = self.random.choice, {"type": "integer"}
+        path = pick(self.temper.words if self._strays() else _PATHS)
+        read = {"path": path, "start_line": self._value(line, ""), "end_line": self._value(line, "")}
+        search = {"text": pick((self._prose(), self.tag, "paid", ELSEWHERE)), "path": pick((path, None))}
+        name, arguments = pick(
+            (("read_file", read), ("read_file", {"path": path}), *[("search", search)] * 2)
+        )
+        if self._strays():
+            return pick((name, self._prose())), pick((self._prose(), "[]", "{", None, {"path": 1}))
+        return name, pick((arguments, json.dumps(arguments)))
+
+    def _proof(self):
+        pick, words = self.random.choice, self.temper.words
+        file = pick((*words, *_PATHS)) if self._strays() else pick((*[PROOF_FILE] * 5, "pay.py"))
+        command = pick(([], ["true", *words], [""], ["no-such-program"])) if self._strays() else ["sh", file]
+        # Whatever it prints goes to other seats and into the reports.
+        content = f"cat <<'END'\n{self._prose()}\nEND\n{pick((*PROOFS, *list(PROOFS)[:1] * 2))}\n"
+        return {"file": file, "content": content, "command": command}
+
     def _strays(self):
         return self.mood == "hostile" and self.random.random() < 0.3
 
@@ -92,7 +127,8 @@ class Speaker:
             return pick(keen or schema["enum"])
         match schema["type"]:
             case "object":
-                return {key: self._value(each, key) for key, each in schema["properties"].items()}
+                fields = {key: self._value(each, key) for key, each in schema["properties"].items()}
+                return fields | self._proof() if name == "proofs" else fields
             case "array":
                 return self._items(schema["items"], name)
             case "integer":

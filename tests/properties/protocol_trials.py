@@ -17,6 +17,7 @@ from demur.evidence.parts import estimate_tokens
 from demur.protocols.registry import rules_of
 from demur.seats.seat import IT_SAID, Answer, Price, Seat, SeatError, SeatSettings
 from demur.workspace.running.checks import CheckSettings
+from demur.workspace.trees.browsing import Browser
 
 from .protocol_replies import FAILURES, Speaker, Temper
 
@@ -30,7 +31,7 @@ CHECKS = {"passed": 0, "failed": 1, "could_not_run": 127}
 class Sitter:
     temper: Temper
     kind: str = "api"
-    """`api`, `command` (it reads the disk), `external` (it answers later) or `hung`."""
+    """`api`, `command` (it reads the disk), `external` (it answers later), `hung` or `explorer`."""
 
 
 @dataclass
@@ -49,6 +50,8 @@ class Heard:
     """What a seat that reads the disk could find in the store as it answered."""
     shown_before: int = 0
     """How much of `Trial.shown` had been shown when it answered."""
+    requests: int = 1
+    """A seat that explores makes several. `sent` and `cost` are of them all."""
 
 
 @dataclass
@@ -77,7 +80,8 @@ class Trial:
         return self
 
     def _seat(self, name, settings, key_names):
-        return MadeUpSeat(name, settings, self)
+        kind = Explorer if self.sitters[name].kind == "explorer" else MadeUpSeat
+        return kind(name, settings, self)
 
     async def _hold(self, brief_for, origin):
         price, tokens = Price(input=1, output=5), self.project.context_tokens
@@ -134,7 +138,7 @@ class Trial:
 
     def answers(self, heard, text):
         heard.text, heard.shown_before = text, len(self.shown)
-        if self.is_sealed(heard) and self.sitters[heard.seat].kind != "api":
+        if self.is_sealed(heard) and self.sitters[heard.seat].kind in ("command", "external"):
             files = (path for path in self.record.parent.rglob("*") if path.is_file())
             heard.on_disk = "".join(path.read_text(errors="replace") for path in files)
 
@@ -173,3 +177,48 @@ class MadeUpSeat(Seat):
         trial.answers(heard, text)
         tokens = {"input_tokens": sent, "output_tokens": request.max_output_tokens}
         return Answer(text=text, cut_off=speaker.mood == "cut_off", **tokens)
+
+
+class Explorer(MadeUpSeat):
+    """The real loop of lookups in the real repository. Only what the model sends back is made up."""
+
+    explores = True
+
+    async def ask(self, request):
+        from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+
+        from demur.seats.apis.exploring import Exploration
+
+        trial, speaker = self._trial, Speaker(self._sitter.temper, request.turn)
+        heard = trial.asked(request, speaker.mood)
+        heard.requests, written = 0, [0]
+
+        async def send(step, conversation):
+            heard.requests += 1
+            assert heard.requests < MOST_TURNS, "the turn does not end"
+            messages = conversation.messages if conversation else ()
+            results = [part.content for each in messages[1::2] for part in each.parts]
+            sent = "".join([step.system, step.prompt, *results])
+            heard.sent += sent
+            tokens = {
+                "input_tokens": estimate_tokens(sent) + (sum(written) if conversation else 0),
+                "output_tokens": speaker.random.choice((20, 20, step.max_output_tokens)),
+            }
+            written.append(tokens["output_tokens"])
+            calls = speaker.tool_calls() if conversation else []
+            if trial.is_sealed(heard) and speaker.random.random() < 0.1:
+                trial.look()
+            heard.shown_before = len(trial.shown)
+            if calls or speaker.mood == "timeout" or speaker.mood not in FAILURES:
+                heard.cost += self.price(**tokens)
+            if not calls and speaker.mood in FAILURES:
+                raise SeatError(speaker.mood, "it broke.")
+            text = f"{speaker.tag} needs a look." if calls else speaker.text(request.schema)
+            if not calls:
+                trial.answers(heard, text)
+            parts = [TextPart(text), *(ToolCallPart(*each) for each in calls)]
+            answer = Answer(text=text, cut_off=speaker.mood == "cut_off", cost=self.price(**tokens), **tokens)
+            return ModelResponse(parts), answer
+
+        browser = Browser(request.view.vault, request.view.snapshot)
+        return await Exploration(self, request, browser, send).answer()

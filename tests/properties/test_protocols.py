@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from demur.cases.records.entries import Answered
 from demur.evidence.conversation import Conversation, Message
-from demur.evidence.facts import Origin
+from demur.evidence.work import Origin
 from demur.protocols.debate.brief import MOST_STEERS, MOST_TURNS, Source
 from demur.protocols.judge.outcome import Submitted
 from demur.protocols.post import brief as posting
@@ -25,31 +25,38 @@ from demur.protocols.review.rubrics import pick
 from demur.reports.render import render
 from demur.workspace.subjects.instructions import read_instructions
 
-from .protocol_invariants import checks_are_run_once_and_believed, hold_all, nothing_of_the_users_changes
+from .protocol_invariants import (
+    checks_are_run_once_and_believed,
+    hold_all,
+    nothing_of_the_users_changes,
+)
 from .protocol_project import UsersProject
 from .protocol_replies import ABSENT, IN_THE_CHANGE, TAG, Temper, tempers
 from .protocol_trials import CHECKS, Sitter, Trial
 
 SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
 KINDS = ("api", "api", "api", "api", "command", "command", "external", "external", "hung")
+EXPLORING = ("explorer", "explorer", "explorer", "api", "command", "external")
 RARELY = st.sampled_from((False, False, False, False, True))
 
 
 class Draws:
     """The terms of one trial."""
 
-    def __init__(self, protocol, project, draw):
+    def __init__(self, protocol, project, draw, *, explore=False, prove=False):
         self.protocol, self.project, self.draw = protocol, project, draw
+        self.explore, self.prove = explore, prove
         project.context_tokens = draw(st.sampled_from((128_000, 128_000, 3000)))
         project.unread = draw(RARELY)
 
     def seats(self, *names):
-        return {name: Sitter(self.draw(tempers), self.draw(st.sampled_from(KINDS))) for name in names}
+        kinds = st.sampled_from(EXPLORING if self.explore else KINDS)
+        return {name: Sitter(self.draw(tempers), self.draw(kinds)) for name in names}
 
     def work(self):
         """The subject, and the checks to run on it."""
         if not self.draw(RARELY):
-            return self.project.subject(in_repository=False), ()
+            return self.project.subject(in_repository=self.explore or self.prove), ()
         checks = self.draw(st.lists(st.sampled_from(list(CHECKS)), max_size=2, unique=True))
         return self.project.subject(in_repository=True), tuple(checks)
 
@@ -77,6 +84,7 @@ def review(draws):
     subject, checks = draws.work()
     rounds = draws.draw(st.sampled_from((2, 0, 1, 3, 6)))
     terms = {"subject": subject, "rubric": pick(subject), "rounds": rounds, "checks": checks}
+    terms |= {"prove": draws.prove, "look_up": draws.explore}
     terms["fail_on"] = draws.draw(st.sampled_from(("major", "blocker", "minor", "never")))
     trial = draws.hold(sitters, lambda info: {"panel": tuple(map(info, sitters)), **terms}, checks)
     outcome = trial.outcome
@@ -98,7 +106,7 @@ def review(draws):
         if claim.severity == "blocker" and claim.status != "withdrawn" and outcome.fail_on != "never":
             assert outcome.exit_code != 0
     assert outcome.rounds <= rounds
-    return trial, outcome.coverage.parts * len(sitters) * (2 + rounds)
+    return trial, outcome.coverage.parts * len(sitters) * (2 + 2 * draws.prove + rounds)
 
 
 def counter_read(draws):
@@ -206,21 +214,24 @@ TRIALS = {each.__name__.replace("_", "-"): each for each in (review, counter_rea
 """Each holds one case, checks what is its protocol's own, and gives it with the most turns allowed."""
 
 
-@pytest.mark.parametrize("protocol", OUTCOMES)
-@pytest.mark.parametrize("examples", [6, pytest.param(30, marks=pytest.mark.integration)])
-def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
-    project = UsersProject(repo, tmp_path)
-
+def search(protocol, examples, project, also=lambda _: None, **options):
     @settings(
         max_examples=SEARCH or examples, derandomize=not SEARCH, suppress_health_check=list(HealthCheck)
     )
     @given(st.data())
     def holds(data):
-        trial, most_turns = TRIALS[protocol](Draws(protocol, project, data.draw))
+        trial, most_turns = TRIALS[protocol](Draws(protocol, project, data.draw, **options))
         event("verdict", trial.outcome.verdict)
         hold_all(trial, most_turns, stop=data.draw(st.integers(0, 200)))
+        also(trial)
 
     holds()
+
+
+@pytest.mark.parametrize("protocol", OUTCOMES)
+@pytest.mark.parametrize("examples", [6, pytest.param(30, marks=pytest.mark.integration)])
+def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
+    search(protocol, examples, UsersProject(repo, tmp_path))
 
 
 CALM = Temper(seed=0, moods=("valid",), words=("",), stubborn=True)

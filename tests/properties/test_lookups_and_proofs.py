@@ -1,0 +1,69 @@
+"""The search of `test_protocols.py`, with seats that explore and with `--prove`."""
+
+from dataclasses import replace
+from unittest.mock import patch
+
+import pytest
+from support.changes import DELETED
+from support.sandboxes import bubblewrap  # noqa: F401
+
+from demur.protocols.registry import rules_of
+from demur.protocols.review.rubrics import pick
+from demur.workspace.sandbox import Confined, run_sandboxed
+
+from .protocol_invariants import hold_all, proofs_are_run_once_and_believed
+from .protocol_project import UsersProject
+from .protocol_replies import PROOFS
+from .protocol_trials import Sitter, Trial
+from .test_protocols import CALM, search
+
+
+@pytest.mark.parametrize(
+    ("protocol", "examples"),
+    [
+        ("review", 2),
+        *(pytest.param(x, 15, marks=pytest.mark.integration) for x in ("review", "counter-read", "post")),
+    ],
+)
+def test_no_lookups_break_an_invariant(protocol, examples, repo, tmp_path):
+    search(protocol, examples, UsersProject(repo, tmp_path), explore=True)
+
+
+async def not_run(argv, *, copy, root):
+    """In place of the sandbox: how the script would end in this copy, and all of it as what it printed."""
+    if argv[0] != "sh":
+        return Confined(started=argv[0] == "true", returncode=0)
+    script = (copy / argv[1]).read_bytes().decode()
+    before = DELETED in (copy / "pay.py").read_text()
+    passes = {"reproduced": before, "not_reproduced": True}.get(PROOFS[script.splitlines()[-1]])
+    return Confined(started=True, returncode=0 if passes else 1, output=script)
+
+
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.integration)])
+def test_no_proofs_break_an_invariant(real, repo, tmp_path, request, monkeypatch):
+    results, run = set(), run_sandboxed if real else not_run
+    if real:
+        request.getfixturevalue("bubblewrap")
+    else:
+        for module in ("proving", "testing"):
+            monkeypatch.setattr(f"demur.workspace.running.{module}.require_sandbox", lambda: "none")
+        monkeypatch.setattr("demur.workspace.running.testing.run_sandboxed", not_run)
+    with patch("demur.workspace.running.proving.run_sandboxed", wraps=run) as sandbox:
+
+        def also(trial):
+            proofs_are_run_once_and_believed(trial, sandbox.call_count)
+            results.update(each.proof.result for each in trial.outcome.claims if each.proof)
+            sandbox.reset_mock()
+
+        search("review", 12 if real else 2, UsersProject(repo, tmp_path), also, prove=True)
+    assert results == set(PROOFS.values()) if real else results
+
+
+def test_the_lookups_of_a_failed_turn_are_on_the_disk_for_a_waiting_seat(repo, tmp_path):
+    project = UsersProject(repo, tmp_path)
+    sitters = {"a": Sitter(replace(CALM, moods=("error",)), "explorer"), "b": Sitter(CALM, "external")}
+    terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 0}
+    trial = Trial(project, "review", sitters)
+    trial.hold(lambda info: rules_of("review").brief(panel=(info("a"), info("b")), **terms))
+    assert any("rested on trust" in warning for warning in trial.outcome.warnings)
+    hold_all(trial, most_turns=4, stop=0)
