@@ -130,11 +130,10 @@ def lookups_are_capped_and_kept(trial):
             assert f"Seat {heard.seat} could not explore freely" in warned
 
 
-def proofs_are_run_once_and_believed(trial, runs):
-    """`runs` is how many programs the sandbox was given."""
+def proofs_are_run_once_and_believed(trial):
     trials = [x.fact for x in trial.entries if isinstance(x, Found) and re.search(r"/proof/.*C\d+$", x.key)]
     twice = [each["result"] == "reproduced" for each in trials if each["change"]]
-    assert runs == 2 * (len(twice) + sum(twice))
+    assert trial.sandbox_runs == 2 * (len(twice) + sum(twice))
     for claim in trial.outcome.claims:
         if proof := claim.proof:
             assert claim.place

@@ -16,6 +16,7 @@ from demur.errors import DemurError
 from demur.evidence.parts import estimate_tokens
 from demur.protocols.registry import rules_of
 from demur.seats.seat import IT_SAID, Answer, Price, Seat, SeatError, SeatSettings
+from demur.workspace.running import proving
 from demur.workspace.running.checks import CheckSettings
 from demur.workspace.trees.browsing import Browser
 
@@ -72,9 +73,11 @@ class Trial:
         self.folder = self.project.new_folder()
         self.store = Store(self.folder / "store")
         self.where = {"store": self.store.root, "cwd": self.folder}
+        counted = patch.object(proving, "run_sandboxed", wraps=proving.run_sandboxed)
         # What a power cut leaves is tested with the record. Here, waiting for the disk is half of the time.
-        with patch("demur.api.project.build_seat", self._seat), patch("os.fsync"):
+        with patch("demur.api.project.build_seat", self._seat), patch("os.fsync"), counted as sandbox:
             self.outcome = asyncio.run(self._hold(brief_for, origin))
+        self.sandbox_runs = sandbox.call_count
         self.entries = self.store.read(self.case)
         self.versions.append(self.record.read_bytes())
         return self

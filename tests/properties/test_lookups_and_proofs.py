@@ -1,7 +1,6 @@
 """The search of `test_protocols.py`, with seats that explore and with `--prove`."""
 
 from dataclasses import replace
-from unittest.mock import patch
 
 import pytest
 from support.changes import DELETED
@@ -9,7 +8,7 @@ from support.sandboxes import bubblewrap  # noqa: F401
 
 from demur.protocols.registry import rules_of
 from demur.protocols.review.rubrics import pick
-from demur.workspace.sandbox import Confined, run_sandboxed
+from demur.workspace.sandbox import Confined
 
 from .protocol_invariants import hold_all, proofs_are_run_once_and_believed
 from .protocol_project import UsersProject
@@ -41,21 +40,19 @@ async def not_run(argv, *, copy, root):
 
 @pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.integration)])
 def test_no_proofs_break_an_invariant(real, repo, tmp_path, request, monkeypatch):
-    results, run = set(), run_sandboxed if real else not_run
     if real:
         request.getfixturevalue("bubblewrap")
     else:
         for module in ("proving", "testing"):
             monkeypatch.setattr(f"demur.workspace.running.{module}.require_sandbox", lambda: "none")
-        monkeypatch.setattr("demur.workspace.running.testing.run_sandboxed", not_run)
-    with patch("demur.workspace.running.proving.run_sandboxed", wraps=run) as sandbox:
+            monkeypatch.setattr(f"demur.workspace.running.{module}.run_sandboxed", not_run)
+    results = set()
 
-        def also(trial):
-            proofs_are_run_once_and_believed(trial, sandbox.call_count)
-            results.update(each.proof.result for each in trial.outcome.claims if each.proof)
-            sandbox.reset_mock()
+    def also(trial):
+        proofs_are_run_once_and_believed(trial)
+        results.update(each.proof.result for each in trial.outcome.claims if each.proof)
 
-        search("review", 12 if real else 2, UsersProject(repo, tmp_path), also, prove=True)
+    search("review", 12 if real else 2, UsersProject(repo, tmp_path), also, prove=True)
     assert results == set(PROOFS.values()) if real else results
 
 

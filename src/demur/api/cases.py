@@ -12,12 +12,23 @@ from demur.cases.floor import Replay
 from demur.cases.progress import Listener
 from demur.cases.records import verify as checking
 from demur.cases.records.history import History
-from demur.cases.records.store import CaseSummary
+from demur.cases.records.store import State
 from demur.cases.replies import UnusableError
 from demur.cases.running import look, play, run, stored
 from demur.errors import DemurError, Stopped
+from demur.evidence.frozen import Frozen
 from demur.protocols.outcome import Outcome, Transcript
 from demur.seats.seat import MAX_REPLY_BYTES
+
+
+class CaseSummary(Frozen):
+    case: str
+    protocol: str
+    title: str
+    time: str
+    """When it opened."""
+    state: State
+    verdict: str | None = None
 
 
 def show(case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None) -> Outcome:
@@ -48,7 +59,7 @@ def verify(
 
 def list_cases(*, store: PathLike | None = None, cwd: PathLike | None = None) -> list[CaseSummary]:
     """The newest first."""
-    return Project(cwd, store=store).store.summaries()
+    return [CaseSummary(**each._asdict()) for each in Project(cwd, store=store).store.summaries()]
 
 
 async def resume_async(

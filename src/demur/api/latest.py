@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from demur.api.project import PathLike
 from demur.cases.records.history import History
-from demur.cases.records.store import CaseSummary, Store
+from demur.cases.records.store import Store, Summary
 from demur.cases.running import stored
 from demur.errors import DemurError
 from demur.protocols.outcome import Outcome
@@ -44,7 +44,7 @@ def naming_a_better_case(
         ) from None
 
 
-def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> CaseSummary | None:
+def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> Summary | None:
     """None as well when the newest will do, since the error is then about something else."""
     for age, each in enumerate(cases.summaries()[:MOST_READ]):
         with suppress(DemurError, ValidationError):

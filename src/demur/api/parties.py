@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import cast
 
 from demur.api.project import PathLike, Project, Sitting, Terms, listed
-from demur.api.reuse import twin_of
+from demur.api.reuse import fingerprint, twin_of
 from demur.cases.records.history import History
 from demur.cases.running import run, stored
 from demur.channel import refs
@@ -102,7 +102,7 @@ async def speak(
 async def _held(project: Project, sitting: Sitting, brief: Brief) -> Outcome:
     """A case on this very thread was cut short before its post, so it goes on, unless something failed."""
     title = f"{brief.party} in thread {brief.thread}"
-    twin = twin_of(sitting.opening(RULES, brief, title), project.store)
+    twin = twin_of(fingerprint(sitting.opening(RULES, brief, title)), project.store)
     if twin and not twin.failed and not project.store.is_running(twin.opened.case):
         with project.store.open(twin.opened.case) as record:
             return stored(History(record.entries)) or await run(record, sitting.floor(record, None))

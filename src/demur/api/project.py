@@ -180,7 +180,8 @@ class Sitting:
     ) -> OutcomeT:
         """Hold a new case, unless a complete one on the same terms is in the store."""
         opened = self.opening(rules, brief, title)
-        twin = None if fresh else twin_of(opened, self._store)
+        key = fingerprint(opened)
+        twin = None if fresh else twin_of(key, self._store)
         outcome = stored(twin) if twin else None
         if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
             return cast(OutcomeT, outcome.model_copy(update={"reused": True}))
@@ -196,7 +197,7 @@ class Sitting:
                 return cast(OutcomeT, ended or await run(record, self.floor(record, progress)))
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))
-            self._store.remember(fingerprint(opened), record.case)
+            self._store.remember(key, record.case)
             outcome = await run(record, self.floor(record, progress))
             if _timed_out(outcome):
                 self._store.remember(timeouts_aside(opened), record.case)

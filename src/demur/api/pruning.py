@@ -8,7 +8,7 @@ from demur.cases.records import pruning
 from demur.cases.records.entries import Marked, Opened
 from demur.cases.records.head import read_head
 from demur.cases.records.history import History
-from demur.cases.records.store import ID, CaseSummary, Store
+from demur.cases.records.store import ID, Store, Summary
 from demur.cases.running import stored
 from demur.errors import DemurError
 from demur.measure.stats.periods import first_day
@@ -20,7 +20,7 @@ USUAL_AGE = "30d"
 
 @dataclass(frozen=True)
 class Chosen:
-    summary: CaseSummary
+    summary: Summary
     length: int
     size: int
     """Bytes."""
@@ -66,7 +66,7 @@ def prune(store: Store, choice: Choice) -> tuple[list[Chosen], int]:
     return gone[::-1], sum(each.size for each in gone) + pruning.free_unneeded(store)
 
 
-def _lenders(store: Store, cases: Sequence[CaseSummary]) -> Iterator[str]:
+def _lenders(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
     """The cases whose answers an open one would have to pay for again."""
     for each in cases:
         with suppress(DemurError):
@@ -74,7 +74,7 @@ def _lenders(store: Store, cases: Sequence[CaseSummary]) -> Iterator[str]:
                 yield from opened.lenders
 
 
-def _followed(store: Store, cases: Sequence[CaseSummary]) -> Iterator[str]:
+def _followed(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
     """The cases whose reproduced findings are still open. Without them, the next review would run no test."""
     seen = {""}
     for each in (each for each in cases if each.protocol == "review"):
@@ -91,7 +91,7 @@ def _followed(store: Store, cases: Sequence[CaseSummary]) -> Iterator[str]:
                 yield from (x.case for x in Brief.model_validate(history.opened.brief).earlier.testable)
 
 
-def _chosen(store: Store, summary: CaseSummary) -> Chosen:
+def _chosen(store: Store, summary: Summary) -> Chosen:
     length, folder = pruning.length_of(store, summary.case), store.cases / summary.case
     head, marks = read_head(folder), {}
     if head is None or head.marked or head.size != length:

@@ -46,9 +46,8 @@ def fingerprint(opened: Opened) -> str:
     return sha256(json.dumps([terms, brief], sort_keys=True).encode()).hexdigest()
 
 
-def twin_of(opened: Opened, store: Store) -> History | None:
-    """The last case that this machine opened on the same terms."""
-    wanted = fingerprint(opened)
+def twin_of(wanted: str, store: Store) -> History | None:
+    """The last case that this machine opened with this fingerprint."""
     try:
         history = History(store.read(case)) if (case := store.recall(wanted)) else None
     except DemurError:
@@ -89,7 +88,7 @@ def earlier_reading(opened: Opened, store: Store) -> History | None:
             seen = (_of_the_work(history.opened, subject) for subject in _subjects(history))
             if made_here(history.opened) and wanted in seen:
                 return history
-    return twin_of(opened, store)
+    return twin_of(wanted, store)
 
 
 def _subjects(history: History) -> Iterator[dict[str, Any]]:

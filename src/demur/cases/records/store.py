@@ -8,8 +8,9 @@ import os
 import time
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from demur.cases.records.chain import RECORD, scan
 from demur.cases.records.entries import Entry
@@ -17,7 +18,6 @@ from demur.cases.records.head import Head, head_of, read_head
 from demur.cases.records.planted import refuse_if_tracked
 from demur.cases.records.record import LOCK, Record, open_record
 from demur.errors import DemurError
-from demur.evidence.frozen import Frozen
 from demur.patterns import pattern
 from demur.workspace.system.files import write_atomically
 from demur.workspace.system.locks import is_locked
@@ -36,7 +36,9 @@ _DRAFT = pattern(r"\.[0-9a-f]{16}\.tmp")
 State = Literal["running", "interrupted", "waiting", "closed", "damaged"]
 
 
-class CaseSummary(Frozen):
+class Summary(NamedTuple):
+    """Not a `Frozen`, since a store may hold many thousands."""
+
     case: str
     protocol: str
     title: str
@@ -135,7 +137,7 @@ class Store:
     def is_running(self, case: str) -> bool:
         return is_locked(self.folder(case) / LOCK)
 
-    def summaries(self) -> list[CaseSummary]:
+    def summaries(self) -> list[Summary]:
         """The newest first."""
         cases = str(self.cases)
         return [each for name in self._names() if (each := _summary(name, f"{cases}/{name}"))]
@@ -182,7 +184,8 @@ class Store:
             raise DemurError(
                 f"the store {self.root} cannot be read: {error.strerror}. Check --store and its permissions."
             ) from None
-        return sorted(names, key=lambda name: (bool(ID.fullmatch(name)), name), reverse=True)
+        names.sort(reverse=True)
+        return [*filter(ID.fullmatch, names), *filterfalse(ID.fullmatch, names)]
 
     def _is_case(self, name: str) -> bool:
         folder = self.cases / name
@@ -227,7 +230,7 @@ def _has_our_mark(folder: Path) -> bool:
     return False
 
 
-def _summary(case: str, folder: str) -> CaseSummary | None:
+def _summary(case: str, folder: str) -> Summary | None:
     """Paths are strings here, as building a `Path` costs more than reading the side file."""
     head, damaged = read_head(folder), False
     try:
@@ -252,6 +255,4 @@ def _summary(case: str, folder: str) -> CaseSummary | None:
     else:
         state = "waiting" if head.waiting else "interrupted"
     verdict = None if damaged else head.verdict
-    return CaseSummary(
-        case=case, protocol=head.protocol, title=head.title, time=head.time, state=state, verdict=verdict
-    )
+    return Summary(case, head.protocol, head.title, head.time, state, verdict)

@@ -10,7 +10,7 @@ from demur.cli import options
 from demur.cli.results import Results
 
 if TYPE_CHECKING:
-    from demur.cases.records.store import CaseSummary
+    from demur.cases.records.store import Summary
     from demur.reports.blocks import Block
 
 USUAL_LIMIT = 20
@@ -43,12 +43,12 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
         limit = len(cases)
     newest = limit or USUAL_LIMIT
     shown = [each for number, each in enumerate(cases) if number < newest or each.state == "running"]
-    data = [{**each.model_dump(), "attention": each.case in needy} for each in shown]
+    data = [{**each._asdict(), "attention": each.case in needy} for each in shown]
     results.facts(data, _blocks(shown, len(cases), needy, results.flags))
     return 0
 
 
-def _needing_attention(cases: Sequence["CaseSummary"]) -> set[str]:
+def _needing_attention(cases: Sequence["Summary"]) -> set[str]:
     from demur.protocols.outcome import EXIT_CODES
 
     needy, decided = set(), set()
@@ -62,10 +62,10 @@ def _needing_attention(cases: Sequence["CaseSummary"]) -> set[str]:
     return needy
 
 
-def _blocks(shown: Sequence["CaseSummary"], total: int, needy: set[str], flags: str) -> list["Block"]:
+def _blocks(shown: Sequence["Summary"], total: int, needy: set[str], flags: str) -> list["Block"]:
     from demur.reports.blocks import Command, Paragraph, Span, Table, Text, literal
 
-    def result(each: "CaseSummary") -> Span:
+    def result(each: "Summary") -> Span:
         word = each.verdict or each.state
         if each.state == "running":
             return literal(f"> {word}", "strong")

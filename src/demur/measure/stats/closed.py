@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from demur.cases.records.history import History
-from demur.cases.records.store import CaseSummary, Store
+from demur.cases.records.store import Store, Summary
 from demur.cases.running import stored
 from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
@@ -78,7 +78,7 @@ def read_closed(
 
 
 def _read(
-    store: Store, summary: CaseSummary, day: date | None, remembered: Remembered
+    store: Store, summary: Summary, day: date | None, remembered: Remembered
 ) -> ClosedCase | Reviewed | Why:
     if summary.state != "closed":
         return summary.state
