@@ -7,7 +7,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import replace
-from importlib.resources import files
 from typing import Any, cast
 
 from demur.cases.budget import Budget
@@ -25,7 +24,7 @@ from demur.evidence.facts import FactT, Inquiry, RunCheck
 from demur.evidence.parts import estimate_tokens
 from demur.protocols.floor import ReplyT, T, Turn
 from demur.protocols.outcome import Failure, Outcome
-from demur.protocols.prompting import fence
+from demur.protocols.prompting import fence, packaged
 from demur.seats.seat import Answer, Request, SeatError, View
 from demur.workspace.inquiries import Workspace
 
@@ -274,7 +273,7 @@ class LiveFloor(Replay):
 
 def _repair_of(turn: Turn[ReplyT], heard: Answered) -> Turn[ReplyT]:
     shown = heard.answer.text[: min(LONGEST_ECHO, max(len(turn.material) // 4, 1500))]
-    words = files("demur.cases").joinpath("repair.md").read_text(encoding="utf-8")
+    words = packaged("demur.cases", "repair.md")
     addition = words.format(problem=heard.problem, reply=fence("the start of your last reply", shown))
     return replace(turn, key=f"{turn.key}/repair", task=turn.task + addition)
 

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib.resources import files
+from pkgutil import get_data
 
 from demur.evidence.fencing import digest as digest
 from demur.evidence.fencing import fence as fence
@@ -17,9 +17,16 @@ from demur.wording import listed
 _BLANK = re.compile(r"\{\{(\w+)\}\}")
 
 
+def packaged(package: str, path: str) -> str:
+    """Not through `importlib.resources`, which is slow to import."""
+    data = get_data(package, path)
+    assert data is not None
+    return data.decode().replace("\r\n", "\n")
+
+
 @cache
 def load(package: str, path: str) -> str:
-    return files(package).joinpath(path).read_text(encoding="utf-8").strip()
+    return packaged(package, path).strip()
 
 
 def fill(template: str, **values: str) -> str:

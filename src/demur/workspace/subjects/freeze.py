@@ -6,6 +6,7 @@ Nothing of the user's is written: not their index, tree, refs or objects.
 import os
 import shlex
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from demur.errors import DemurError
@@ -110,21 +111,25 @@ def _refuse_a_revision(name: str, cwd: Path) -> None:
 
 
 def _work(repository: Repository, selection: Selection) -> tuple[str, Snapshot, list[Skipped]]:
-    repository.refuse_conflicts()
     where = repository.branch or "detached HEAD"
     start = repository.head or repository.vault.store(b"", "tree")
     if selection.staged:
+        repository.refuse_conflicts()
         return f"staged work on {where}", _snapshot(repository, repository.staged_tree(), start), []
-    base = None
-    if selection.base is not None:
-        base = named_base(repository, selection.base)
-    elif not selection.uncommitted:
-        base = default_base(repository)
+    # Reading the files is the slow part, so the other questions are put meanwhile.
+    with ThreadPoolExecutor(1) as beside:
+        reading = beside.submit(repository.working_tree)
+        repository.refuse_conflicts()
+        base = None
+        if selection.base is not None:
+            base = named_base(repository, selection.base)
+        elif not selection.uncommitted:
+            base = default_base(repository)
     title = f"uncommitted work on {where}"
     if base:
         start = base.merge_base
         title = f"{where} against {printable(base.name)} (merge base {start[:7]})"
-    tree, unread = repository.working_tree()
+    tree, unread = reading.result()
     return title, _snapshot(repository, tree, start), unread
 
 

@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -84,7 +85,11 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
     tree = FrozenTree(vault, snapshot, key_names)
     seen = [_by_file(lines) for lines in search.shown]
     try:
-        hits, partial = _search(Vault.holding(vault, snapshot), snapshot, search)
+        with ThreadPoolExecutor(1) as beside:
+            listing = beside.submit(_tracked, Vault.holding(vault, snapshot), snapshot, search)
+            beside.submit(lambda: tree.files)
+            hits = _search(Vault.holding(vault, snapshot), snapshot, search)
+        hits, partial = _fit_to_show(hits, listing.result())
         found = _Found(hits, partial, seen)
         leads = [list(_leads(each, found)) for each in search.wanted]
         tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, _LARGEST_FILE)
@@ -107,11 +112,13 @@ def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
     return numbers
 
 
-def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> tuple[dict[str, list[_Hit]], set[str]]:
-    """The lines that may be shown, and the names that are also on others."""
-    # A working tree is frozen with its untracked files, which the user never chose to send.
-    tracked = {*(vault.files(snapshot.commit) if snapshot.commit else ())}
-    tracked.update(lines.file for part in search.shown for lines in part)
+def _tracked(vault: Vault, snapshot: Snapshot, search: NameSearch) -> set[str]:
+    """A working tree is frozen with its untracked files, which the user never chose to send."""
+    committed = vault.files(snapshot.commit) if snapshot.commit else ()
+    return {*committed, *(lines.file for part in search.shown for lines in part)}
+
+
+def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
     names = dict.fromkeys(
         name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
     )
@@ -121,6 +128,11 @@ def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> tuple[dict[
         hit = _Hit(path, number, text)
         for name in sought.intersection(_WORD.findall(text)):
             hits[name].append(hit)
+    return hits
+
+
+def _fit_to_show(hits: dict[str, list[_Hit]], tracked: set[str]) -> tuple[dict[str, list[_Hit]], set[str]]:
+    """The lines that may be shown, and the names that are also on others."""
     withheld = {
         path
         for path in {hit.path for each in hits.values() for hit in each}
