@@ -64,3 +64,14 @@ def test_the_lookups_of_a_failed_turn_are_on_the_disk_for_a_waiting_seat(repo, t
     trial.hold(lambda info: rules_of("review").brief(panel=(info("a"), info("b")), **terms))
     assert any("rested on trust" in warning for warning in trial.outcome.warnings)
     hold_all(trial, most_turns=4, stop=0)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("max_cost", [0.02, 0.1, 0.3])
+def test_seats_that_never_stop_looking_keep_to_the_budget(max_cost, repo, tmp_path):
+    project = UsersProject(repo, tmp_path)
+    terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 2}
+    trial = Trial(project, "review", dict.fromkeys("ab", Sitter(CALM, "explorer")), max_cost=max_cost)
+    trial.hold(lambda info: rules_of("review").brief(panel=(info("a"), info("b")), **terms))
+    hold_all(trial, most_turns=8, stop=0)
+    assert any("Raise --max-cost" in each for each in trial.outcome.warnings)
