@@ -33,9 +33,9 @@ KINDS = [
     ("command", "git", "disputed"),
     ("command", "diff file", "disputed"),
     ("openai-compatible", "git", "disputed"),
-    ("openai-compatible", "diff file", "disputed"),
     ("anthropic", "git", "disputed"),
-    ("anthropic", "diff file", "disputed"),
+    ("openai", "git", "disputed"),
+    ("openrouter", "git", "disputed"),
 ]
 
 
@@ -51,7 +51,7 @@ def ours(provider, subject, mode):
 
     def reply(call):
         time.sleep(slow_seat.SECONDS)
-        return slow_seat.words(mode, call.model, call.kind, call.schema)
+        return slow_seat.words(mode, call.model[-1], call.kind, call.schema)
 
     with own_machine() as work, ModelServer(reply) as server:
         repo, log = changed(work), work / "sizes"
@@ -59,8 +59,9 @@ def ours(provider, subject, mode):
         if provider == "command":
             seats = {name: {"command": [*SEAT, str(log), mode]} for name in "ab"}
         else:
-            os.environ["ANTHROPIC_API_KEY"] = "not-needed"
-            seats = {name: {"model": f"{provider}:{name}", "base_url": f"{server.url}/v1"} for name in "ab"}
+            os.environ["SEAT_KEY"] = "not-needed"
+            where = {"base_url": f"{server.url}/v1", "api_key_env": "SEAT_KEY"}
+            seats = {name: {"model": f"{provider}:lab/{name}", **where} for name in "ab"}
         argv = [DEMUR, "review", "--config", write_config(work, seats)]
         os.chdir(repo.root if subject == "git" else work)
         seconds, said = timed(*argv, "--format", "json", *["change.diff"] * (subject != "git"), codes=(0, 1))

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import ssl
+import threading
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -19,6 +20,7 @@ from demur.seats.apis.endpoint import Endpoint
 from demur.seats.apis.hosted import PLAIN, _said
 from demur.seats.apis.messages import PlainMessages
 from demur.seats.apis.plain import PlainChat, Said
+from demur.seats.apis.responses import PlainResponses
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Request, SeatError, SeatSettings
 
@@ -183,3 +185,81 @@ def test_a_server_on_this_machine_is_trusted_by_the_users_own_certificate(model,
             asyncio.run(ask())
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         assert asyncio.run(ask()) == "{}"
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("model", ["m", "gpt-4.1", "o3", "gpt-5.5"])
+def test_a_plain_request_to_openai_is_the_sdks_less_what_serves_a_next_turn(model, native):
+    request = replace(REQUEST, schema=schema_for(CrossReply, {"claim": ["C1"], "same_as": []}))
+
+    async def both(endpoint):
+        plain, dialect = PlainResponses(endpoint, model, 20), Dialect(endpoint, model, 20)
+        async with plain.wire, dialect.wire:
+            assert isinstance(await plain.ask(request, native=native), Said)
+            await dialect.ask(request, None, native=native)
+
+    with ModelServer(lambda _: "{}") as server:
+        asyncio.run(both(Endpoint("openai", server.url + "/v1", "KEY", "a-key")))
+    ours, theirs = ((x.path, x.headers | {"content-length": ""}, x.body) for x in server.requests)
+    assert theirs[2].pop("include", []) in ([], ["reasoning.encrypted_content"])
+    assert theirs[2].pop("reasoning", {}) in ({}, {"context": "all_turns"})
+    assert ours == theirs
+
+
+def said_by_openai(*content):
+    return {
+        "id": "2",
+        "type": "message",
+        "role": "assistant",
+        "status": "completed",
+        "content": list(content),
+    }
+
+
+@pytest.mark.parametrize(
+    ("item", "ending", "ordinary"),
+    [
+        ({"id": "3", "type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]}, {}, True),
+        (said_by_openai({"type": "output_text", "text": " é", "annotations": []}), {}, True),
+        (said_by_openai({"type": "refusal", "refusal": "No."}), {}, False),
+        ({"type": "function_call", "call_id": "1", "name": "read", "arguments": "{}"}, {}, False),
+        ({"type": "reasoning"}, {"status": "incomplete"}, False),
+        ({"type": "reasoning"}, {"incomplete_details": {"reason": "max_output_tokens"}}, False),
+        ({"type": "reasoning"}, {"error": {"code": "server_error", "message": "Sorry."}}, False),
+    ],
+)
+def test_a_reply_from_openai_is_read_as_the_sdk_would_or_left_to_it(item, ending, ordinary):
+    body = {"id": "1", "object": "response", "created_at": 1, "model": "m-1", "status": "completed", **ending}
+    body["output"] = [item, said_by_openai({"type": "output_text", "text": "{}", "annotations": []})]
+    cache = {"cached_tokens": 64, "cache_write_tokens": 7}
+    body["usage"] = {
+        "input_tokens": 90,
+        "output_tokens": 10,
+        "total_tokens": 100,
+        "input_tokens_details": cache,
+    }
+
+    async def both(endpoint):
+        plain, dialect = PlainResponses(endpoint, "m", 20), Dialect(endpoint, "m", 20)
+        async with plain.wire, dialect.wire:
+            raw = json.dumps(body).encode()
+            theirs = _said(await dialect.read(REQUEST, raw)) if ordinary else raw
+            assert await plain.ask(REQUEST, native=True) == theirs
+
+    with ModelServer(lambda _: Reply(body=body)) as server:
+        asyncio.run(both(Endpoint("openai", server.url)))
+
+
+def test_calls_at_once_each_keep_their_connection_until_the_seat_closes():
+    together = threading.Barrier(3, timeout=20)
+
+    async def rounds(url):
+        plain = PlainChat(Endpoint("ollama", url), "m", 20)
+        for _ in range(2):
+            said = await asyncio.gather(*(plain.ask(REQUEST, native=True) for _ in range(3)))
+            assert [each.text for each in said] == ["{}"] * 3
+        await plain.wire.aclose()
+        return [each.is_closed for each in plain.wire._idle]
+
+    with ModelServer(lambda _: (together.wait(), "{}")[1]) as server:
+        assert asyncio.run(rounds(server.url)) == [True] * 3

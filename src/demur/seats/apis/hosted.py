@@ -80,6 +80,10 @@ class HostedSeat(Seat):
             from demur.seats.apis.messages import PlainMessages
 
             self._plain = PlainMessages(self._endpoint, self._model, self.timeout)
+        elif self._plain is None and self._endpoint.provider == "openai":
+            from demur.seats.apis.responses import PlainResponses
+
+            self._plain = PlainResponses(self._endpoint, self._model, self.timeout)
         return self._plain
 
     def _connect(self) -> "Dialect":

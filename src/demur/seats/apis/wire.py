@@ -102,15 +102,18 @@ def too_large() -> SeatError:
 class Wire(httpx2.AsyncClient):
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         no_tls = endpoint.on_this_machine and endpoint.url.startswith("http:")
-        super().__init__(
-            timeout=timeout,
+        self._settings: dict[str, Any] = {
+            "timeout": timeout,
             # A proxy cannot reach this machine's loopback, and should not see what is sent there.
-            trust_env=not endpoint.on_this_machine,
+            "trust_env": not endpoint.on_this_machine,
             # Loading the certificates takes time. A context that has none trusts nobody.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if no_tls else httpx2.create_ssl_context(),
+            "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if no_tls else httpx2.create_ssl_context(),
             # The seat's queue limits its calls, and a connection that is dropped costs another handshake.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-        )
+            "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        }
+        super().__init__(**self._settings)
+        self._idle: list[httpx2.AsyncClient] = [self]
+        self._spares: list[httpx2.AsyncClient] = []
         self._endpoint = endpoint
         self._limits = httpx2.Timeout(timeout, connect=min(timeout, 10)).as_dict()
 
@@ -133,8 +136,8 @@ class Wire(httpx2.AsyncClient):
 
     async def _send_once(self, request: httpx2.Request) -> httpx2.Response:
         endpoint, flow = self._endpoint, _FLOW.get()
-        with self._explaining():
-            response = await super().send(request, stream=True, follow_redirects=False)
+        with self._explaining(), self._alone() as client:
+            response = await httpx2.AsyncClient.send(client, request, stream=True, follow_redirects=False)
             headers = {"content-type": response.headers.get("content-type", "application/json")}
             if flow and response.is_success and "event-stream" in headers["content-type"].lower():
                 return httpx2.Response(
@@ -152,6 +155,23 @@ class Wire(httpx2.AsyncClient):
                 raise NotStreamedError(body)
             flow.said_done = _says_done(body)
         return httpx2.Response(response.status_code, headers=headers, content=body, request=request)
+
+    @contextmanager
+    def _alone(self) -> Iterator[httpx2.AsyncClient]:
+        """A client to each call at once. One that has many connections looks at them all for every call."""
+        if self._idle:
+            client = self._idle.pop()
+        else:
+            self._spares.append(client := httpx2.AsyncClient(**self._settings))
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+    async def aclose(self) -> None:
+        for client in self._spares:
+            await client.aclose()
+        await super().aclose()
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
