@@ -22,7 +22,7 @@ from support.model_server import ModelServer
 from support.repos import Repo
 from support.seats import write_config
 
-RUNS, MOST_ADDED = 3, 0.6
+RUNS, MOST_ADDED = 5, 0.6
 SEAT = [sys.executable, "-S", slow_seat.__file__]
 CODE = "def mean(amounts):\n    count = {}\n    return sum(amounts) / count\n"
 FEES = "".join(f"FEE_{number} = {number}\n" for number in range(40))

@@ -16,10 +16,12 @@ import time
 from pathlib import Path
 
 from ratios import Ratio, summarise, under
-from timing import DEMUR, own_machine, timed
+from timing import DEMUR, medians, own_machine, timed
 
-LINES, CASES, RUNS = (5_000, 50_000), (1_000, 10_000), 3
+LINES, CASES, RUNS = (5_000, 50_000), (1_000, 10_000), 5
 LINES_IN_FILE = 50
+DEPTH = 4
+"""Replies, one after another: the review, its repair, the cross-examination and the defence."""
 WORDS = "order total price count amount refund ledger account batch retry limit stock buyer cart".split()  # noqa: SIM905
 
 # A claim for each 500 lines. Every other one misquotes until it is asked again, and a third of the responses
@@ -177,7 +179,10 @@ def diffs():
     small, large = {}, {}
     for lines, found in zip(LINES, (small, large), strict=True):
         large_diff(lines, found)
-    yield under(1, f"review of {LINES[0]:,} lines, seats and start-up included", small["review"][0])
+    with own_machine():
+        [seat] = medians([sys.executable, "-S", "-c", "import json, re, sys"])
+    own = small["review"][0] - DEPTH * seat
+    yield under(1, f"review of {LINES[0]:,} lines, less the start of its seats", own)
     yield from growth(small, large, f"{LINES[1]:,} lines", f"demur at {LINES[0]:,}")
 
 

@@ -64,3 +64,9 @@ def test_an_attempt_that_nobody_bills_leaves_the_cost_known(first, output_price,
     outcome = review_with([first, WHOLE], monkeypatch, output_price)
     assert outcome.usage.cost == cost
     assert not any("broke off" in each for each in outcome.warnings)
+
+
+def test_stats_take_no_cost_from_a_turn_with_a_broken_attempt(monkeypatch):
+    review_with([CUT, WHOLE], monkeypatch)
+    total = demur.stats().reviews.total
+    assert (total.cost, total.known_cost) == (None, 0)

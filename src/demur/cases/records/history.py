@@ -132,7 +132,7 @@ class History:
     def cost_warnings(self) -> list[str]:
         """No provider says what it billed for a reply that broke off, so only the rest can be given."""
         paid = [each for each in self.asked.values() if not (each.free or self._lender_of(each.turn))]
-        if not (seats := sorted({each.seat for each in paid if self._broke_off(each.turn)})):
+        if not (seats := sorted({each.seat for each in paid if self.broke_off(each.turn)})):
             return []
         known = sum(answer.cost or 0.0 for each in paid if (answer := self._answer_to(each.turn)))
         return [
@@ -140,7 +140,7 @@ class History:
             f"unknown. It is at least ${known:.4f}."
         ]
 
-    def _broke_off(self, turn: str) -> bool:
+    def broke_off(self, turn: str) -> bool:
         """Older records show it only in what the budget counted."""
         if answered := self.answered.get(turn):
             return answered.broke_off or answered.lost > 0
@@ -170,7 +170,7 @@ class History:
                 input_tokens=answer.input_tokens
                 or estimate_tokens(asked.system + asked.material + asked.task),
                 output_tokens=answer.output_tokens or estimate_tokens(answer.text),
-                cost=None if self._broke_off(asked.turn) else answer.cost,
+                cost=None if self.broke_off(asked.turn) else answer.cost,
                 estimated=answer.estimated or answer.input_tokens is None,
             )
         failed = self.failed.get(asked.turn)

@@ -15,7 +15,7 @@ from demur.errors import DemurError
 from demur.measure.stats.reviewed import Reviewed
 from demur.workspace.system.files import user_cache_dir, write_atomically
 
-EDITION = 1
+EDITION = 2
 """Raise it whenever `reviewed` would make something else of a stored case."""
 FEWEST = 100
 """Fewer reviews are read as quickly as they are looked up, and leave no file."""

@@ -116,7 +116,8 @@ def _calls(history: History, seat: str) -> Iterator[Call]:
         if asked.seat != seat or asked.free:
             continue
         if answered := history.answered.get(turn):
-            yield Call(_digest(answered.borrowed_from or history.opened.case, turn), answered.answer.cost)
+            cost = None if history.broke_off(turn) else answered.answer.cost
+            yield Call(_digest(answered.borrowed_from or history.opened.case, turn), cost)
         elif (failed := history.usage(without=history.asked.keys() - {turn})).calls:
             yield Call(_digest(history.opened.case, turn), failed.cost)
 
