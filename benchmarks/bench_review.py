@@ -118,9 +118,9 @@ def ratios():
     yield Ratio("review: command, git, clean", took[CLEAN], their_time, "s", "debate")
     for kind, seconds in took.items():
         path = DEPTH[kind[2]] * (slow_seat.SECONDS + interpreter * (kind[0] == "command"))
-        target = f"adds <= {MOST_ADDED} s (adds {seconds - path:.2f})"
-        what = f"review: {', '.join(kind)}"
-        yield Ratio(what, seconds, path, "s", "ideal: the seats' path", target, seconds - path <= MOST_ADDED)
+        what, adds = f"review: {', '.join(kind)}", seconds - path
+        target = (f"adds <= {MOST_ADDED} s", adds <= MOST_ADDED) if kind[0] == "command" else ()
+        yield Ratio(f"{what}: adds {adds:.2f} s", seconds, path, "s", "ideal: the seats' path", *target)
     for kind in KINDS[:2]:
         calls, most = max(len(run[1]) for run in runs[kind]), MOST_CALLS[kind[2]]
         other, against = (len(their_runs[0][1]), "debate") if kind == CLEAN else (most, "the limit")

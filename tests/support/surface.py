@@ -1,7 +1,6 @@
 """What programs can rely on, as one line for each fact: flags, signatures, JSON fields and MCP arguments.
 
-An addition only adds lines. It imports nothing that a release lacks, so running this file with a release's
-`src` on PYTHONPATH prints that release's fixture.
+An addition only adds lines. Running this file at a release's commit prints that release's fixture.
 """
 
 import asyncio

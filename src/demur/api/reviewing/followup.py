@@ -3,6 +3,7 @@
 Only sound, closed cases that this machine signed count, since a branch can ship a store of its own.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -65,6 +66,12 @@ class Thread:
     def earlier(self) -> Earlier:
         followed = {case.first(claim): (case, claim) for case, claim in self._open()}
         dismissals = {first: each for first, each in self._marks.items() if each[1].marked == "dismissed"}
+        wanted: dict[Files, set[str]] = defaultdict(set)
+        for case, claim in (*followed.values(), *dismissals.values()):
+            for files in (case.files, self._now):
+                wanted[files].add(claim.file)
+        for files, names in wanted.items():
+            files.read_ahead(names)
         findings = [
             *(self._finding(*each, reported=True) for each in followed.values()),
             *(

@@ -1,5 +1,8 @@
 """What has become of an earlier finding's code. It is called gone only when this subject shows that it is."""
 
+import sys
+from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 
 from demur.api.project import Project
@@ -11,6 +14,7 @@ from demur.evidence.subject import Subject
 from demur.protocols.review.earlier import Code
 from demur.protocols.review.tracing import Lines, Span, trace
 from demur.workspace.subjects.freeze import Selection
+from demur.workspace.trees.git import GitError
 from demur.workspace.trees.lookup import FrozenTree
 
 WORKING_TREE = "working tree"
@@ -32,6 +36,12 @@ class Files:
     def tree(self) -> FrozenTree | None:
         snapshot, project = self.subject.snapshot, self._project
         return FrozenTree(project.store.vault, snapshot, project.config.key_names) if snapshot else None
+
+    def read_ahead(self, files: Collection[str]) -> None:
+        """Two calls to git for them all, where each alone takes one."""
+        if self.tree and len(files) > 2:
+            with suppress(GitError):
+                self.tree.read_ahead(files, sys.maxsize)
 
     def whole(self, file: str) -> Lines | None:
         if file not in self._lines:
