@@ -169,6 +169,15 @@ def test_a_terminal_gets_a_bar_and_no_line_for_each_row(server):
     assert (ran.code, "2/2" in ran.out, "[1/2" in ran.out) == (0, True, False)
 
 
+@pytest.mark.integration
+def test_the_bar_gives_only_a_lower_bound_once_an_attempt_has_broken_off():
+    replies = iter([Reply(APPROVE, cut=True)])
+    with ModelServer(lambda call: next(replies, APPROVE)) as server:
+        arguments = command(server, *diffs(1, 2), "--jobs", "1", price={"input": 100, "output": 100})
+        ran = on_terminal(*arguments[:-2], columns=120)
+    assert (ran.code, "at least $" in ran.out) == (0, True)
+
+
 def test_a_commits_subject_is_in_the_table_as_text_and_reaches_no_seat(server, repo):
     repo.commit({"pay.py": "fee = 0\n"})
     repo.commit({"pay.py": "fee = 1\n"}, "Raise \x1b[2J fees\n\ncommit BODY")

@@ -95,14 +95,16 @@ def hand_out_requests(project: "Project", requests: Path, cases: Iterable[str]) 
 class _Count:
     def __init__(self) -> None:
         self.states: Counter[str] = Counter()
-        self.cost = 0.0
+        self.cost, self.bound = 0.0, ""
 
     def add(self, done: "Done") -> str:
         """The run so far, in a few words."""
         self.states[done.state] += 1
         self.cost += done.usage.cost or 0.0
+        if done.usage.cost is None:
+            self.bound = "at least "
         words = [f"{count} {state}" for state, count in self.states.items() if state != "closed"]
-        return ", ".join([*words, *([f"${self.cost:.2f}"] if self.cost else [])])
+        return ", ".join([*words, *([f"{self.bound}${self.cost:.2f}"] if self.cost else [])])
 
 
 @contextmanager
