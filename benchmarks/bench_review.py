@@ -120,7 +120,8 @@ def ratios():
         path = DEPTH[kind[2]] * (slow_seat.SECONDS + interpreter * (kind[0] == "command"))
         what, adds = f"review: {', '.join(kind)}", seconds - path
         target = (f"adds <= {MOST_ADDED} s", adds <= MOST_ADDED) if kind[0] == "command" else ()
-        yield Ratio(f"{what}: adds {adds:.2f} s", seconds, path, "s", "ideal: the seats' path", *target)
+        what += f": adds {adds:.2f} s, at best {min(run[0] for run in runs[kind]) - path:.2f}"
+        yield Ratio(what, seconds, path, "s", "ideal: the seats' path", *target)
     for kind in KINDS[:2]:
         calls, most = max(len(run[1]) for run in runs[kind]), MOST_CALLS[kind[2]]
         other, against = (len(their_runs[0][1]), "debate") if kind == CLEAN else (most, "the limit")
