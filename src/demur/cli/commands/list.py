@@ -43,8 +43,10 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
         limit = len(cases)
     newest = limit or USUAL_LIMIT
     shown = [each for number, each in enumerate(cases) if number < newest or each.state == "running"]
-    data = [{**each._asdict(), "attention": each.case in needy} for each in shown]
-    results.facts(data, _blocks(shown, len(cases), needy, results.flags))
+    if results.form == "json":
+        results.facts([{**each._asdict(), "attention": each.case in needy} for each in shown], ())
+    else:
+        results.facts(None, _blocks(shown, len(cases), needy, results.flags))
     return 0
 
 
