@@ -66,7 +66,17 @@ def render_remarks(found: "Remarks", format: str) -> str:  # noqa: A002
 
 def render_json(data: object) -> str:
     """Printable ASCII only, so that no encoding, terminal or CI runner can read anything else into it."""
-    return re.sub(r"(?i)(##(?:vso)?)\[", r"\1\\u005b", json.dumps(data, indent=2)) + "\n"
+    from pydantic_core import PydanticSerializationError, to_json
+
+    try:
+        # `json` indents many times more slowly.
+        text = to_json(data, indent=2).decode()
+    except PydanticSerializationError:
+        # It alone takes a lone surrogate, as in a file's name that is not UTF-8.
+        text = json.dumps(data, indent=2)
+    if not text.isascii() or "\x7f" in text:
+        text = re.sub(r"[^\n -~]+", lambda found: json.dumps(found[0])[1:-1], text)
+    return re.sub(r"(##(?i:vso)?)\[", r"\1\\u005b", text) + "\n"
 
 
 def render_blocks(
