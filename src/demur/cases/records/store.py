@@ -7,6 +7,7 @@ import errno
 import os
 import time
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
@@ -48,9 +49,9 @@ class Summary(NamedTuple):
     verdict: str | None = None
 
 
+@dataclass(frozen=True)
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    root: Path
 
     @classmethod
     def locate(cls, cwd: Path, path: Path | None) -> "Store":
