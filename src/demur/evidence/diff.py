@@ -241,7 +241,7 @@ class _Reader:
         old_count, new_count = int(header[2] or 1), int(header[4] or 1)
         old, new = int(header[1]) + (not old_count), int(header[3]) + (not new_count)
         old_end, new_end = old + old_count, new + new_count
-        # This loop meets every line of the diff, so it calls no method.
+        # This loop meets every line of the diff, so it does without `peek`.
         lines, raw, last = [], self.lines, len(self.lines) - 1
         while old < old_end or new < new_end:
             at = self.at

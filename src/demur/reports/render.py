@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from demur.errors import DemurError
+from demur.reports.text import INLINE_COMMAND
 
 if TYPE_CHECKING:
     from demur.evidence.subject import Subject
@@ -76,7 +77,7 @@ def render_json(data: object) -> str:
         text = json.dumps(data, indent=2)
     if not text.isascii() or "\x7f" in text:
         text = re.sub(r"[^\n -~]+", lambda found: json.dumps(found[0])[1:-1], text)
-    return re.sub(r"(##(?i:vso)?)\[", r"\1\\u005b", text) + "\n"
+    return INLINE_COMMAND.sub(r"\1\\u005b", text) + "\n"
 
 
 def render_blocks(

@@ -11,7 +11,7 @@ _UNSAFE = pattern(
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _LEADING_COMMAND = pattern(r"^([^\S\n]*)(?=::)", re.MULTILINE)
-_INLINE_COMMAND = pattern(r"(##(?:vso)?)\[", re.IGNORECASE)
+INLINE_COMMAND = pattern(r"(##(?:vso)?)\[", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
@@ -31,7 +31,7 @@ def flat(text: str) -> str:
 
 def defused(text: str) -> str:
     """The text with a backslash in whatever a CI runner would obey if it met it in a log."""
-    return _INLINE_COMMAND.sub(r"\1\\[", _LEADING_COMMAND.sub(r"\1\\", text))
+    return INLINE_COMMAND.sub(r"\1\\[", _LEADING_COMMAND.sub(r"\1\\", text))
 
 
 def _spelt(match: re.Match[str]) -> str:

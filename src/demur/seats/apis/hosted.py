@@ -72,15 +72,17 @@ class HostedSeat(Seat):
             self._connect()
 
     def _plain_chat(self) -> "PlainChat | None":
-        if self._plain is None and self._endpoint.provider in PLAIN:
+        if self._plain is not None:
+            return self._plain
+        if self._endpoint.provider in PLAIN:
             from demur.seats.apis.plain import PlainChat
 
             self._plain = PlainChat(self._endpoint, self._model, self.timeout)
-        elif self._plain is None and self._endpoint.provider == "anthropic":
+        elif self._endpoint.provider == "anthropic":
             from demur.seats.apis.messages import PlainMessages
 
             self._plain = PlainMessages(self._endpoint, self._model, self.timeout)
-        elif self._plain is None and self._endpoint.provider == "openai":
+        elif self._endpoint.provider == "openai":
             from demur.seats.apis.responses import PlainResponses
 
             self._plain = PlainResponses(self._endpoint, self._model, self.timeout)

@@ -82,13 +82,13 @@ class _Found:
 def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -> Sightings:
     """Nothing is found, and nothing denied, in a tree that cannot be searched."""
     search, snapshot = inquiry.search, inquiry.snapshot
-    tree = FrozenTree(vault, snapshot, key_names)
+    tree, holder = FrozenTree(vault, snapshot, key_names), Vault.holding(vault, snapshot)
     seen = [_by_file(lines) for lines in search.shown]
     try:
         with ThreadPoolExecutor(1) as beside:
-            listing = beside.submit(_tracked, Vault.holding(vault, snapshot), snapshot, search)
+            listing = beside.submit(_tracked, holder, snapshot, search)
             beside.submit(lambda: tree.files)
-            hits = _search(Vault.holding(vault, snapshot), snapshot, search)
+            hits = _search(holder, snapshot, search)
         hits, partial = _fit_to_show(hits, listing.result())
         found = _Found(hits, partial, seen)
         leads = [list(_leads(each, found)) for each in search.wanted]
