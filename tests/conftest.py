@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from demur import lean
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -42,6 +44,14 @@ HEAVY = {
     "workspace/test_proving.py",
 }
 """Files that start many processes. They run in `make test-integration`, to keep `make test` quick."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--lean", action="store_true", help="Build demur's models as the command does.")
+
+
+def pytest_configure(config):
+    lean.chosen = config.getoption("lean")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from demur.api.project import PathLike
 from demur.cases.records.history import History

@@ -11,9 +11,10 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic_core import ValidationError
 
 from demur.cases.schemas import Schema
+from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
 from demur.patterns import pattern
@@ -53,7 +54,7 @@ def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
     return replies[0]
 
 
-def without_secrets(answer: Answer, reply: BaseModel) -> Answer:
+def without_secrets(answer: Answer, reply: Frozen) -> Answer:
     """The user's own reply, masked as their files are. Field by field, since escapes hide a secret."""
     said = reply.model_dump(mode="json", exclude_unset=True)
     safe = {name: mask(each)[0] if isinstance(each, str) else each for name, each in said.items()}

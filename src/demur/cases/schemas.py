@@ -1,45 +1,39 @@
 """The JSON schema that a seat is sent, in the strict subset that every provider takes."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from demur.evidence.frozen import Frozen
 
 Schema = dict[str, Any]
 Choices = Mapping[str, Sequence[str]]
 
-_KEPT = ("type", "enum", "description")
+_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
 
 def schema_for(reply: type[Frozen], choices: Choices) -> Schema:
-    whole = _described(reply)
-    return _strict(whole, whole.get("$defs", {}), choices, None)
+    """`choices` holds, by a field's name, the only texts that may stand there."""
+    fields = {
+        name: _schema(field.annotation, field.description, choices, choices.get(name))
+        for name, field in reply.model_fields.items()
+    }
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
-@cache
-def _described(reply: type[Frozen]) -> Schema:
-    return reply.model_json_schema()
-
-
-def _strict(node: Schema, named: Schema, choices: Choices, allowed: Sequence[str] | None) -> Schema:
-    if "$ref" in node:
-        node = named[node["$ref"].rpartition("/")[2]] | node
-    made = {key: node[key] for key in _KEPT if key in node}
-    if "const" in node:
-        made["enum"] = [node["const"]]
-    if "anyOf" in node:
+def _schema(kind: Any, description: str | None, choices: Choices, allowed: Sequence[str] | None) -> Schema:
+    origin, inside = get_origin(kind), get_args(kind)
+    said = {"description": description} if description else {}
+    if origin is Annotated:
+        return _schema(inside[0], description, choices, allowed)
+    if origin in (tuple, list):
+        return {"type": "array", **said, "items": _schema(inside[0], None, choices, allowed)}
+    if origin is Literal:
+        return {"type": _PLAIN[type(inside[0])], "enum": list(allowed or inside), **said}
+    if NoneType in inside:
         if allowed is not None and not allowed:
-            return made | {"type": "null"}
-        made["anyOf"] = [_strict(option, named, choices, allowed) for option in node["anyOf"]]
-    elif "items" in node:
-        made["items"] = _strict(node["items"], named, choices, allowed)
-    elif "properties" in node:
-        fields = node["properties"].items()
-        made["properties"] = {key: _strict(each, named, choices, choices.get(key)) for key, each in fields}
-        made |= {"required": list(node["properties"]), "additionalProperties": False}
-        # A class's docstring is for those who read the source.
-        made.pop("description", None)
-    elif allowed and node.get("type") == "string":
-        made["enum"] = list(allowed)
-    return made
+            return said | {"type": "null"}
+        return said | {"anyOf": [_schema(option, None, choices, allowed) for option in inside]}
+    if issubclass(kind, Frozen):
+        return schema_for(kind, choices)
+    return {"type": _PLAIN[kind], **said} | ({"enum": list(allowed)} if allowed and kind is str else {})

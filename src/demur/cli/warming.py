@@ -7,8 +7,6 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 
-from demur.cases.schemas import schema_for
-from demur.evidence.frozen import Frozen
 from demur.patterns import Lazy
 
 LULL = 0.15
@@ -33,14 +31,9 @@ class Warming:
 
 
 def _steps(modules: Sequence[str]) -> Iterator[object]:
-    """Import each module, then build the validators, schemas and patterns that it names."""
+    """Import each module, then compile the patterns that it names."""
     for name in modules:
         yield (module := import_module(name))
         for value in list(vars(module).values()):
             if isinstance(value, Lazy):
                 yield value.compiled
-            elif isinstance(value, type) and issubclass(value, Frozen):
-                value.model_rebuild()
-                if value.__name__.endswith("Reply"):
-                    schema_for(value, {})
-                yield value

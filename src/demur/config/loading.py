@@ -37,7 +37,7 @@ def load_config(cwd: Path, explicit: Path | None = None) -> Config:
                 project, withheld = _harmless_part(project, user, path)
     # A seat that the project replaced still has its key in the environment.
     keys = [seat.api_key_env for each in (user, project) for seat in each.seats.values() if seat.api_key_env]
-    return Config.model_construct(
+    return Config(
         **_joined(user, project),
         key_names=tuple(dict.fromkeys([*keys, *PROVIDER_KEY_NAMES])),
         withheld=withheld,
@@ -80,7 +80,7 @@ def _harmless_part(project: Tables, user: Tables, path: Path) -> tuple[Tables, W
         kept["panel"] = project.panel
     keys = tuple(key for key, value in project.given().items() if value and key not in kept)
     names = tuple(name for name in project.seats if name not in seats)
-    withheld = Withheld(path=path, keys=keys, seats=names, checks=tuple(project.checks))
+    withheld = Withheld(path=str(path), keys=keys, seats=names, checks=tuple(project.checks))
     return Tables.model_validate(kept), withheld if keys or names else None
 
 

@@ -13,11 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic_core import ValidationError
 
 from demur.config.tables import Tables
 from demur.config.wording import did_you_mean, shown
 from demur.errors import DemurError
+from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask, mask_keys
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
 from demur.patterns import pattern
@@ -81,7 +82,7 @@ def _spelt_right(value: Any, kind: Any, keys: Keys) -> Any:
     if get_origin(kind) is dict:
         _check_names(value, keys)
         return {name: _spelt_right(each, get_args(kind)[1], (*keys, name)) for name, each in value.items()}
-    models = [k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, BaseModel)]
+    models = [k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Frozen)]
     if not models:
         return value
     fields, table = models[0].model_fields, {}

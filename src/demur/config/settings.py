@@ -4,7 +4,6 @@ A run that needs something from an untrusted file stops and says so. It never go
 """
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from demur.config.places import FILE_NAME, user_file
 from demur.config.tables import Tables
@@ -25,7 +24,7 @@ class NoSeats(DemurError):
 class Withheld(Frozen):
     """What an untrusted file holds and may not contribute."""
 
-    path: Path
+    path: str
     keys: tuple[str, ...]
     seats: tuple[str, ...]
     checks: tuple[str, ...]

@@ -2,9 +2,7 @@
 
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import ConfigDict, field_validator
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import ConfigDict, Frozen, field_validator
 
 
 class StreakSettings(Frozen):

@@ -1,8 +1,6 @@
 """The `[trim]` table."""
 
-from pydantic import ConfigDict, Field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import ConfigDict, Field, Frozen
 
 
 class TrimSettings(Frozen):

@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import ConfigDict, Field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import ConfigDict, Field, Frozen
 
 if TYPE_CHECKING:
     from demur.evidence.instructions import Offer

@@ -12,15 +12,13 @@ import codecs
 import hashlib
 import json
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from demur.cases.records.blobs import REFERENCE, BlobError, Blobs
-from demur.cases.records.entries import Entry, Opened
+from demur.cases.records.entries import Entry, Opened, entry_from
 from demur.cases.records.head import HEAD, Head, read_head
 from demur.errors import DemurError
 from demur.patterns import pattern
@@ -151,7 +149,7 @@ def _misplaced(found: Scan, fields: dict[str, Any], number: int, expected: int) 
 def _take_entry(found: Scan, fields: dict[str, Any], number: int, case: str, *, packed: bool) -> None:
     try:
         value = found.blobs.unpack(fields.get("entry")) if packed else fields.get("entry")
-        entry = _entry_type().validate_python(value)
+        entry = entry_from(value)
     except BlobError as error:
         found.problems.append(f"entry {number} {error}.")
         return
@@ -200,8 +198,3 @@ def _fields(line: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return fields if isinstance(fields, dict) else {}
-
-
-@cache
-def _entry_type() -> TypeAdapter[Entry]:
-    return TypeAdapter(Entry)

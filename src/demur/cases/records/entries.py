@@ -1,10 +1,9 @@
 """What a record can hold. Stored records must always open, so a new field needs a default."""
 
-from typing import Annotated, Any, Literal
+from functools import cache
+from typing import Any, Literal, get_args
 
-from pydantic import Field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import Field, Frozen
 from demur.seats.seat import IT_SAID, Answer
 
 
@@ -150,7 +149,17 @@ class Applied(Stamped):
     files: tuple[Written, ...]
 
 
-Entry = Annotated[
-    Opened | Sealed | Unsealed | Asked | Answered | Failed | Found | Closed | Marked | Applied,
-    Field(discriminator="type"),
-]
+Entry = Opened | Sealed | Unsealed | Asked | Answered | Failed | Found | Closed | Marked | Applied
+
+
+def entry_from(value: Any) -> Entry:
+    """Raises `ValueError` for anything else."""
+    named = value.get("type") if isinstance(value, dict) else None
+    if not isinstance(named, str) or named not in _kinds():
+        raise ValueError("it is of no known type")
+    return _kinds()[named].model_validate(value)
+
+
+@cache
+def _kinds() -> dict[str, type[Entry]]:
+    return {get_args(kind.model_fields["type"].annotation)[0]: kind for kind in get_args(Entry)}

@@ -6,17 +6,21 @@ Whether a claim is at a known bug is decided here and nowhere else.
 import posixpath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AliasChoices
 
 from demur.evidence.diff import parse_diff
 from demur.evidence.facts import Place
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import AfterValidator, BeforeValidator, Field, Frozen, model_validator
 from demur.protocols.review.outcome import Severity
 
 NEAR = 10
 """How many lines may lie between a quote and a labelled line."""
 PLANT = "plant"
 """The name of the scripted seat."""
+
+
+def _stripped(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
 
 
 def _word(value: Any) -> Any:
@@ -27,7 +31,7 @@ def _path(path: str) -> str:
     return posixpath.normpath(path.strip().replace("\\", "/")) if path.strip() else ""
 
 
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Text = Annotated[str, Field(min_length=1), BeforeValidator(_stripped)]
 _Path = Annotated[str, AfterValidator(_path)]
 _Lines = Annotated[
     tuple[Annotated[int, Field(ge=1)], ...],

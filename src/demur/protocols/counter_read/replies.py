@@ -5,9 +5,7 @@ An objection that lacks a part still parses, so that the rules find it idle and 
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import BeforeValidator, Field, Frozen, model_validator
 from demur.protocols.counter_read.outcome import Answer
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, field_validator
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import Field, Frozen, field_validator
 from demur.protocols.debate.outcome import Action, Move
 
 

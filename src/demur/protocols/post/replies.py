@@ -2,9 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import AfterValidator, Field, Frozen
 
 
 def _not_blank(text: str) -> str:

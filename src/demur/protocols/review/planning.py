@@ -60,8 +60,8 @@ def plan(brief: Brief) -> Plan:
 
 
 def opening(brief: Brief, plan: Plan) -> Review:
-    """All that may be said before the seats have spoken. No request waits for it to be validated."""
-    return Review.model_construct(
+    """All that may be said before the seats have spoken."""
+    return Review(
         verdict="waiting",
         complete=False,
         title=brief.subject.title,

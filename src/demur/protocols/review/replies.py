@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic_core.core_schema import ValidationInfo
 
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import Field, Frozen, field_validator
 from demur.protocols.floor import JUST_SAID
 from demur.protocols.review.outcome import Severity
 

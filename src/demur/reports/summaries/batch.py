@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pydantic import Field, computed_field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import Field, Frozen, computed_field
 from demur.protocols.outcome import EXIT_CODES, Usage
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, Tone, literal, section
 from demur.reports.common import spent

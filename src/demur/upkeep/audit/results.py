@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import computed_field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import Frozen, computed_field
 
 Kind = Literal[
     "broken_header",

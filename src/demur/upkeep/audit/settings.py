@@ -1,8 +1,6 @@
 """The `[audit]` table. It only moves thresholds and leaves paths out, so any project may set it."""
 
-from pydantic import ConfigDict, Field
-
-from demur.evidence.frozen import Frozen
+from demur.evidence.frozen import ConfigDict, Field, Frozen
 
 
 class AuditSettings(Frozen):

@@ -1,0 +1,83 @@
+"""What a model's body may say, under pydantic's names. Nothing is worked out until the model is used."""
+
+from collections.abc import Callable, Iterator
+from inspect import get_annotations
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args, get_origin, get_type_hints
+
+Function = Callable[..., Any]
+Mode = Literal["before", "after"]
+
+REQUIRED: Any = ...
+LIMITS = ("ge", "gt", "le", "min_length", "max_length", "strict")
+
+ConfigDict = dict
+
+
+class Field:
+    def __init__(
+        self,
+        default: Any = REQUIRED,
+        *,
+        default_factory: Function | None = None,
+        description: str | None = None,
+        alias: str | None = None,
+        validation_alias: Any = None,
+        exclude: bool = False,
+        **limits: object,
+    ) -> None:
+        if unknown := limits.keys() - set(LIMITS):
+            raise TypeError(f"demur.lean does not know Field({min(unknown)}=...). Add it there.")
+        self.default, self.default_factory, self.description = default, default_factory, description
+        self.alias, self.validation_alias, self.exclude = alias, validation_alias, exclude
+        self.limits = limits
+
+
+class FieldInfo(NamedTuple):
+    annotation: Any
+    metadata: tuple[Any, ...]
+    """What `Annotated` adds to the type."""
+    given: Field
+    description: str | None
+
+
+class Validator(NamedTuple):
+    function: Any
+    mode: Mode
+    fields: tuple[str, ...] = ()
+    """Of a method. With none, it checks the whole model."""
+
+
+class Computed(property):
+    pass
+
+
+def BeforeValidator(function: Function) -> Validator:
+    return Validator(function, "before")
+
+
+def AfterValidator(function: Function) -> Validator:
+    return Validator(function, "after")
+
+
+def field_validator(*fields: str, mode: Mode = "after") -> Callable[[Any], Validator]:
+    return lambda method: Validator(method, mode, fields)
+
+
+def model_validator(*, mode: Mode) -> Callable[[Any], Validator]:
+    return lambda method: Validator(method, mode)
+
+
+def computed_field(method: property) -> Computed:
+    return Computed(method.fget)
+
+
+def fields_of(model: type) -> Iterator[tuple[str, FieldInfo]]:
+    for name, hint in get_type_hints(model, include_extras=True).items():
+        if get_origin(hint) is not ClassVar:
+            declarer = next(each for each in model.__mro__ if name in get_annotations(each))
+            default = vars(declarer).get(name, REQUIRED)
+            given = default if isinstance(default, Field) else Field(default)
+            annotation, *metadata = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+            described = [each for each in (given, *metadata) if isinstance(each, Field) and each.description]
+            description = described[0].description if described else None
+            yield name, FieldInfo(annotation, tuple(metadata), given, description)
