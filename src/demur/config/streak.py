@@ -1,8 +1,11 @@
 """The `[streak]` table."""
 
-from zoneinfo import ZoneInfo, available_timezones
+from typing import TYPE_CHECKING
 
 from demur.evidence.frozen import ConfigDict, Frozen, field_validator
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 
 class StreakSettings(Frozen):
@@ -21,8 +24,10 @@ class StreakSettings(Frozen):
         raise ValueError('this machine knows no such zone; write an IANA name, such as "Europe/Madrid"')
 
 
-def find_zone(name: str) -> ZoneInfo | None:
+def find_zone(name: str) -> "ZoneInfo | None":
     """In any case. Never `localtime`, which moves with the machine."""
+    from zoneinfo import ZoneInfo, available_timezones
+
     folded = name.strip().casefold().replace(" ", "_")
     if folded == "localtime":
         return None

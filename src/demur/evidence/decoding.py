@@ -35,10 +35,10 @@ def decode(data: bytes) -> str | None:
 
 def decode_diff(data: bytes) -> str | None:
     """The text of a diff, in which each file may have an encoding of its own."""
-    sections = _SECTION.split(data.removeprefix(codecs.BOM_UTF8))
-    if len(sections) == 1 or b"\n" not in data or b"\0" in sections[0] or _wide(data) is not None:
+    first = _SECTION.search(body := data.removeprefix(codecs.BOM_UTF8))
+    if not first or b"\n" not in data or b"\0" in body[: first.start()] or _wide(data) is not None:
         return decode(data)
-    return "".join(map(_narrow, sections)).replace("\r\n", "\n")
+    return (_utf8(body) or "".join(map(_narrow, _SECTION.split(body)))).replace("\r\n", "\n")
 
 
 def _is_noise(sample: str) -> bool:

@@ -134,7 +134,7 @@ def _span(numbers: range) -> str:
 def _plain(text: str) -> str:
     """Escape codes are colour only when the diff's own lines have them; otherwise they are content."""
     text = text.removeprefix("\ufeff")
-    if _COLOURED.search(text):
+    if "\x1b" in text and _COLOURED.search(text):
         text = re.sub(r"\x1b\[[0-9;]*m", "", text)
     return text.replace("\r\n", "\n") if text.partition("\n")[0].endswith("\r") else text
 

@@ -12,10 +12,9 @@ from itertools import accumulate
 
 from demur.patterns import pattern
 
-# Scripts that are written without spaces have no word boundaries to respect.
-_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff]"
+_UNSPACED = (range(0x0E00, 0x0F00), range(0x2E80, 0xA000), range(0xF900, 0xFB00))
+"""Scripts that are written without spaces have no word boundaries to respect."""
 _OPERATORS = "<= >= == != += -= *= /= %= &= |= ^= := => -> && || ++ -- << >> ** // ?? ::".split()  # noqa: SIM905
-_JOINED = pattern("|".join([_LETTER * 2, *map(re.escape, _OPERATORS)]))
 _IN_NUMBER = pattern(r"(?<=\d)\.\d|(?<=\d\.)\d")
 _NEGATED = pattern(r"(?:!|(?:[(\[,=<>:*/]|return)-)\Z")
 _ELISION = pattern(r"^[ \t]*(?:#|//|/\*|\[)[ \t]*(?:\.{3}|…)[ \t]*(?:\*/|\])?[ \t]*$|\.{3,}|…", re.MULTILINE)
@@ -40,7 +39,12 @@ def _gap(before: str, after: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _between(pair: str) -> str:
-    return " " if _JOINED.match(pair) else ""
+    """A space, if these two characters would otherwise be of one token."""
+    return " " if pair in _OPERATORS or (len(pair) == 2 and all(map(_is_letter, pair))) else ""
+
+
+def _is_letter(character: str) -> bool:
+    return (character.isalnum() or character == "_") and not any(ord(character) in x for x in _UNSPACED)
 
 
 def unwrapped(quote: str) -> str:
@@ -137,4 +141,4 @@ class Haystack:
         return not self._inside_token(end)
 
     def _inside_token(self, at: int) -> bool:
-        return bool(_JOINED.match(self.text, at - 1) or _IN_NUMBER.match(self.text, at))
+        return bool(_between(self.text[at - 1 : at + 1]) or _IN_NUMBER.match(self.text, at))

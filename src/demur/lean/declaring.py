@@ -1,8 +1,9 @@
 """What a model's body may say, under pydantic's names. Nothing is worked out until the model is used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 from inspect import get_annotations
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args, get_origin
 
 Function = Callable[..., Any]
 Mode = Literal["before", "after"]
@@ -71,13 +72,17 @@ def computed_field(method: property) -> Computed:
     return Computed(method.fget)
 
 
-def fields_of(model: type) -> Iterator[tuple[str, FieldInfo]]:
-    for name, hint in get_type_hints(model, include_extras=True).items():
+@cache
+def fields_of(model: type) -> dict[str, FieldInfo]:
+    """Those of its bases come first."""
+    fields = {name: info for base in reversed(model.__bases__) for name, info in fields_of(base).items()}
+    hints: dict[str, Any] = get_annotations(model)
+    for name, hint in hints.items():
         if get_origin(hint) is not ClassVar:
-            declarer = next(each for each in model.__mro__ if name in get_annotations(each))
-            default = vars(declarer).get(name, REQUIRED)
+            default = vars(model).get(name, REQUIRED)
             given = default if isinstance(default, Field) else Field(default)
             annotation, *metadata = get_args(hint) if get_origin(hint) is Annotated else (hint,)
             described = [each for each in (given, *metadata) if isinstance(each, Field) and each.description]
             description = described[0].description if described else None
-            yield name, FieldInfo(annotation, tuple(metadata), given, description)
+            fields[name] = FieldInfo(annotation, tuple(metadata), given, description)
+    return fields

@@ -28,7 +28,7 @@ class BaseModel:
     __pydantic_serializer__ = _OfEachClass(lambda cls: SchemaSerializer(model_schema(cls), core_config(cls)))
     __pydantic_validator__ = _OfEachClass(lambda cls: SchemaValidator(model_schema(cls), core_config(cls)))
 
-    model_fields = _OfEachClass(lambda cls: dict(fields_of(cls)))
+    model_fields = _OfEachClass(fields_of)
 
     def __init__(self, /, **values: Any) -> None:
         self.__pydantic_validator__.validate_python(values, self_instance=self)

@@ -113,11 +113,9 @@ class FrozenTree:
     def _held(self) -> dict[str, bytes] | None:
         """The files that git takes for text, in its order. None if they are too large to keep."""
         with suppress(GitError):
-            if sum(self._vault.sizes(self.files.values()).values()) <= LARGEST_HELD:
-                read = dict(self._vault.read_each(set(self.files.values()), LARGEST_HELD))
-                texts = self._fetched = {
-                    blob: data for blob, data in read.items() if b"\0" not in data[:8000]
-                }
+            if sum((sizes := self._vault.sizes(self.files.values())).values()) <= LARGEST_HELD:
+                read = self._vault.read_sized(sizes)
+                texts = self._fetched = {blob: data for blob, data in read if b"\0" not in data[:8000]}
                 return {path: texts[blob] for path, blob in self.files.items() if blob in texts}
         return None
 

@@ -9,7 +9,7 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -131,9 +131,12 @@ class Vault(NamedTuple):
         return {blob: int(size) for blob, size in re.findall(r"(\w+) blob (\d+)", listing)}
 
     def read_each(self, blobs: Iterable[str], max_bytes: int) -> Iterator[tuple[str, bytes]]:
-        """The blobs of at most this size, fetched in batches that bound the memory in use."""
-        sizes = self.sizes(blobs)
-        wanted = [blob for blob, size in sizes.items() if size <= max_bytes]
+        """The blobs of at most this size."""
+        return self.read_sized({blob: size for blob, size in self.sizes(blobs).items() if size <= max_bytes})
+
+    def read_sized(self, sizes: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
+        """In batches that bound the memory in use."""
+        wanted = list(sizes)
         for group in fill([sizes[blob] for blob in wanted], BATCH_BYTES):
             batch = wanted[group]
             stream = io.BytesIO(self.output("cat-file", "--batch", stdin="\n".join(batch).encode() + b"\n"))
