@@ -33,6 +33,8 @@ _LONGEST_LINE = 240
 _LARGEST_FILE = 2_000_000
 _MOST_NAMES = 1000
 _WORD = pattern(r"\w+", re.ASCII)
+_WORDS_APART = bytes(code if bytes([code]).isalnum() or code == ord("_") else ord(" ") for code in range(256))
+"""Splitting a line with this is several times quicker than the pattern."""
 _OF_SECRETS = pattern(
     r"\.env[._-](?!.*(?:example|sample|template)$).*|.*\.(?:env|pem|key|tfvars|tfstate)"
     r"|\.(?:envrc|npmrc|pypirc|netrc|pgpass|htpasswd)"
@@ -123,11 +125,12 @@ def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, l
         name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
     )
     hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
-    sought = set(hits)
-    for path, number, text in vault.lines_with(snapshot.tree, hits) if hits else ():
-        hit = _Hit(path, number, text)
-        for name in sought.intersection(_WORD.findall(text)):
-            hits[name].append(hit)
+    lists = {name.encode(): each for name, each in hits.items()}
+    sought = set(lists)
+    for path, number, line in vault.lines_with(snapshot.tree, hits) if hits else ():
+        hit = _Hit(path, number, line.decode(errors="replace"))
+        for name in sought.intersection(line.translate(_WORDS_APART).split()):
+            lists[name].append(hit)
     return hits
 
 

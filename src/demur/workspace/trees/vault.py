@@ -158,7 +158,7 @@ class Vault(NamedTuple):
         found = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False).stdout
         return [name.removeprefix(f"{tree}:") for name in os.fsdecode(found).split("\0") if name]
 
-    def lines_with(self, tree: str, names: Iterable[str]) -> Iterator[tuple[str, int, str]]:
+    def lines_with(self, tree: str, names: Iterable[str]) -> Iterator[tuple[str, int, bytes]]:
         """The path, number and unmasked text of each line that holds one of these identifiers."""
         either = "|".join(names)
         # Perl's patterns are many times quicker, but git can be built without them.
@@ -171,7 +171,7 @@ class Vault(NamedTuple):
             raise GitError(f"git could not search: {done.stderr.decode(errors='replace').strip()[-1000:]}")
         path = cache(os.fsdecode)
         for row in re.finditer(rb"\w+:([^\0]*)\0(\d+)\0(.*)\n", done.stdout):
-            yield path(row[1]), int(row[2]), row[3].decode(errors="replace")
+            yield path(row[1]), int(row[2]), row[3]
 
     def check_out(self, tree: str, folder: Path) -> None:
         try:
