@@ -12,6 +12,15 @@ from demur.cli.warming import _steps
 from demur.patterns import pattern
 from demur.protocols.review import exchange
 
+PLUGIN = """
+class Spy:
+    def new_schema_validator(self, *_, **__):
+        print("plugin")
+        return None, None, None
+spy = Spy()
+"""
+VALIDATE = "import pydantic; pydantic.TypeAdapter(int).validate_python(1)"
+
 
 def python(program, *arguments):
     argv = [sys.executable, "-c", program, *arguments]
@@ -30,6 +39,21 @@ def test_threads_and_exit_handlers_finish_and_their_output_is_kept():
         "threading.Timer(0.1, print, ['thread']).start()"
     )
     assert (ran.returncode, ran.stdout, ran.stderr) == (4, "thread\nhandler", "")
+
+
+def test_the_command_loads_no_plugin_of_pydantics_and_the_library_leaves_them_alone():
+    Path("spying.py").write_text(PLUGIN)
+    Path("spying-1.dist-info").mkdir()
+    Path("spying-1.dist-info/METADATA").write_text("Name: spying\nVersion: 1\n")
+    Path("spying-1.dist-info/entry_points.txt").write_text("[pydantic]\nspy = spying:spy\n")
+    assert "plugin" in python(f"import demur.cli; {VALIDATE}").stdout
+    ran = hastened(VALIDATE)
+    assert (ran.returncode, ran.stdout) == (4, "")
+
+
+def test_a_pydantic_that_wants_more_of_its_plugin_search_gets_it():
+    ran = hastened("from pydantic.plugin._loader import PYDANTIC_ENTRY_POINT_GROUP as name; print(name)")
+    assert (ran.returncode, ran.stdout) == (4, "pydantic\n")
 
 
 def test_a_review_starts_without_what_only_later_rounds_or_other_commands_need():

@@ -1,15 +1,18 @@
 import copy
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import pydantic
 import pytest
 from support import models
 from support.seats import CommandSeat, claim, every, finds, write_config
 
+import demur
 from demur.lean import declaring
 from demur.lean.model import BaseModel
 
@@ -19,7 +22,9 @@ def python(*arguments):
 
 
 def test_every_model_has_the_schema_that_pydantic_gives_it():
-    lean, full = (json.loads(python(models.__file__, base).stdout) for base in ("lean", "pydantic"))
+    runs = [python(models.__file__, base) for base in ("lean", "pydantic")]
+    assert not any(run.returncode for run in runs), [run.stderr for run in runs]
+    lean, full = (json.loads(run.stdout) for run in runs)
     assert (lean["base"], full["base"]) == ("demur.lean.model.BaseModel", "pydantic.main.BaseModel")
     assert "demur.protocols.review.outcome.Review" in full["models"]
     assert lean["models"].keys() == full["models"].keys()
@@ -63,7 +68,9 @@ class TestEitherBase:
         assert list(second) == [("name", "a"), ("sizes", ()), ("notes", "x")]
         assert repr(second) == f"{model.__name__}(name='a', sizes=(), notes='x')"
 
-    def test_a_field_cannot_be_set(self, model):
+    def test_a_field_cannot_be_changed(self, model):
+        with pytest.raises((AttributeError, pydantic.ValidationError), match="frozen"):
+            del model(name="a").name
         with pytest.raises((AttributeError, pydantic.ValidationError), match="frozen"):
             model(name="a").name = "b"
 
@@ -80,6 +87,28 @@ class TestEitherBase:
 def test_an_option_that_is_not_known_is_refused_and_not_passed_over():
     with pytest.raises(TypeError, match=r"Field\(pattern=\.\.\.\)"):
         declaring.Field(pattern="a")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"__annotations__": {"name": str}, "name": pydantic.Field("", max_length=1)},
+        {"__annotations__": {"name": Annotated[str, pydantic.StringConstraints(max_length=1)]}},
+        {"__annotations__": {"name": str}, "check": pydantic.field_validator("name")(lambda name: name)},
+    ],
+)
+def test_a_rule_in_pydantics_own_terms_is_refused_and_not_passed_over(body):
+    with pytest.raises(TypeError, match=r"Use the names in demur\.evidence\.frozen"):
+        type("Mixed", (BaseModel,), body)(name="long")
+
+
+def test_the_source_calls_no_method_that_only_pydantics_models_have():
+    """The type checker sees pydantic's, and so cannot tell."""
+    source = "\n".join(path.read_text() for path in Path(demur.__file__).parent.rglob("*.py"))
+    called = set(re.findall(r"\.(model_\w+)", source)) & set(dir(pydantic.BaseModel))
+    assert "model_dump" in called
+    assert called <= set(dir(BaseModel))
+    assert "deep=" not in source
 
 
 def test_the_command_reviews_without_pydantic_and_the_library_reads_that_case_as_a_pydantic_model(repo):

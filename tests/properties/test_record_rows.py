@@ -6,11 +6,11 @@ from contextlib import suppress
 from hypothesis import given
 from support.damage import damaged, dice, share
 
-from demur.workspace.subjects.freeze import Selection
 from demur.api.batch.reviews import ReviewJob
 from demur.api.batch.rows import distinct, from_rows
 from demur.errors import DemurError
 from demur.measure.evaluation.reading import read_cases
+from demur.workspace.subjects.freeze import Selection
 
 CLAIM = {"title": "t", "file": "f", "quote": "q", "reason": "r"}
 CASE = {"id": "a", "kind": "bug", "commit": "HEAD", "file": "f", "lines": [1], "false_claim": CLAIM}
@@ -36,7 +36,9 @@ def test_a_damaged_eval_case_spoils_no_other(tmp_path, rng):
 @given(dice)
 def test_every_line_of_a_batch_becomes_a_job_or_a_failed_row(tmp_path, rng):
     text = between_sound_rows(ROW, rng).decode(errors="replace")
-    lines = distinct(from_rows(text, "rows", tmp_path, ReviewJob(id="", repo=tmp_path, selection=Selection())))
+    lines = distinct(
+        from_rows(text, "rows", tmp_path, ReviewJob(id="", repo=tmp_path, selection=Selection()))
+    )
     assert len({line.model_dump_json() for line in lines}) == sum(
         bool(each.strip()) for each in text.split("\n")
     )

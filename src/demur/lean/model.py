@@ -47,7 +47,8 @@ class BaseModel:
     def model_dump_json(self, **options: Any) -> str:
         return self.__pydantic_serializer__.to_json(self, **options).decode()
 
-    def model_copy(self, *, update: Mapping[str, Any]) -> Self:
+    def model_copy(self, *, update: Mapping[str, Any] | None = None) -> Self:
+        update = update or {}
         return self._holding({**vars(self), **update}, {*self.model_fields_set, *update})
 
     @property
@@ -82,4 +83,7 @@ class BaseModel:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self)})"
 
     def __setattr__(self, name: str, _: object) -> NoReturn:
-        raise AttributeError(f"{type(self).__name__} is frozen, so {name} cannot be set")
+        self.__delattr__(name)
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is frozen, so {name} cannot be changed")

@@ -1,5 +1,6 @@
 """From a model's annotations to the schema that pydantic would give pydantic-core."""
 
+from collections.abc import Iterable
 from functools import cache
 from inspect import signature
 from types import NoneType, UnionType
@@ -17,6 +18,7 @@ _NOT_FOR_THE_CORE = ("frozen", "defer_build")
 @cache
 def model_schema(model: Any) -> Schema:
     body = {name: value for each in reversed(model.__mro__) for name, value in vars(each).items()}
+    _refuse_pydantics(body.values())
     checks = [
         each._replace(function=each.function.__get__(None, model))
         for each in body.values()
@@ -91,12 +93,20 @@ def _schema(kind: Any) -> Schema:
 
 
 def _marked(schema: Schema, marks: list[Any]) -> Schema:
+    _refuse_pydantics(marks)
     for mark in marks:
         if isinstance(mark, Validator):
-            takes_info = "info" in signature(mark.function).parameters
+            takes_info = len(signature(mark.function).parameters) > 1
             function = {"type": "with-info" if takes_info else "no-info", "function": mark.function}
             schema = {"type": f"function-{mark.mode}", "function": function, "schema": schema}
         elif isinstance(mark, Field) and mark.limits:
             nullable = schema["type"] == "nullable"
             schema = schema | ({"schema": schema["schema"] | mark.limits} if nullable else mark.limits)
     return schema
+
+
+def _refuse_pydantics(declared: Iterable[object]) -> None:
+    """They mean nothing here, and a rule would be lost without a word."""
+    for each in declared:
+        if type(each).__module__.startswith(("pydantic.", "annotated_types")):
+            raise TypeError(f"demur.lean cannot read {each!r}. Use the names in demur.evidence.frozen.")
