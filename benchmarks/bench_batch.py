@@ -12,10 +12,9 @@ import os
 import subprocess
 import sys
 import threading
-import time
 
 from ratios import Ratio, summarise, under
-from timing import DEMUR, own_machine
+from timing import DEMUR, measured, own_machine
 
 # isort: split
 from support.model_server import Reply, encode, read_call
@@ -76,15 +75,6 @@ def subjects(work, count, commits):
     return ["--commits", f"main~{count}..main"]
 
 
-def measured(*argv):
-    start = time.perf_counter()
-    child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    report = json.load(child.stdout)
-    used = os.wait4(child.pid, 0)[2]
-    megabytes = used.ru_maxrss / (10**6 if sys.platform == "darwin" else 10**6 / 1024)
-    return report, time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes
-
-
 def ratios(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reviews", type=int, default=1000)
@@ -100,8 +90,9 @@ def ratios(arguments=()):
         argv += ["--config", str(write_config(work, tables)), "--jobs", str(given.jobs)]
         argv += ["--limit", f"openai-compatible={2 * given.jobs}"]
         profiler = [sys.executable, "-m", "cProfile", "-o", given.profile] if given.profile else []
-        report, seconds, cpu, megabytes = measured(*profiler, *argv)
-        again = measured(*argv)[1]
+        seconds, cpu, megabytes, printed = measured(*profiler, *argv)
+        again = measured(*argv)[0]
+    report = json.loads(printed)
     if report["counts"] != {"pass" if given.approve else "fail": count} or seats.calls != 2 * rounds * count:
         sys.exit(f"the batch went wrong: {report['counts']} after {seats.calls} calls; {report['rows'][0]}")
     ideal = -(-count // given.jobs) * rounds * SECONDS

@@ -1,8 +1,7 @@
 """Whether time and memory grow in line with the work: a diff, and a store, each at two sizes.
 
 Figures are for whole commands, with git and the seats, which answer at once. `diff` or `store` as an argument
-measures only that. Channels are in bench_channel.py. A child starts with this process's peak of memory, so no
-figure is below that.
+measures only that. Channels are in bench_channel.py.
 """
 
 import json
@@ -10,13 +9,11 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 from ratios import Ratio, summarise, under
-from timing import DEMUR, medians, own_machine, timed
+from timing import DEMUR, measured, medians, own_machine, timed
 
 LINES, CASES, RUNS = (5_000, 50_000), (1_000, 10_000), 5
 LINES_IN_FILE = 50
@@ -52,23 +49,8 @@ print(json.dumps(reply))
 """
 
 
-def measured(*arguments):
-    """Seconds on the clock, seconds of CPU, the peak of memory in MB, and what was printed."""
-    with Path(os.environ["HOME"], "said").open("w+") as said:
-        start = time.perf_counter()
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": said}
-        with subprocess.Popen([DEMUR, *arguments], text=True, **pipes) as child:
-            printed = child.stdout.read()
-            _, status, used = os.wait4(child.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in (0, 1):
-            said.seek(0)
-            sys.exit(f"demur {arguments} failed:\n{said.read()}")
-    unit = 1e6 if sys.platform == "darwin" else 1e3
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / unit, printed
-
-
 def row(found, label, *arguments, runs=RUNS, before=lambda: None):
-    figures = [before() or measured(*arguments) for _ in range(runs)]
+    figures = [before() or measured(DEMUR, *arguments) for _ in range(runs)]
     clock, cpu, memory = (statistics.median(column) for column in list(zip(*figures, strict=True))[:3])
     print(f"  {label:<24}{clock:6.2f} s{cpu:7.2f} s of CPU{memory:6.0f} MB", flush=True)
     found[label] = clock, cpu

@@ -15,6 +15,16 @@ DEMUR, DEBATE = str(BIN / "demur"), str(BIN / "debate")
 TOP = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TOP / "tests"))
 
+# A child inherits its parent's peak of memory, so a small process starts the command and reports on it.
+METER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(file=sys.stderr)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
 
 @contextmanager
 def own_machine():
@@ -37,14 +47,25 @@ def own_machine():
             os.environ.update(before)
 
 
+def _run(argv, codes, meter=()):
+    done = subprocess.run([*meter, *argv], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode not in codes:
+        sys.exit(f"{argv} exited with {done.returncode}:\n{done.stderr}")
+    return done
+
+
 def timed(*argv, codes=(0,)):
     """The seconds that a command took, and what it printed."""
     start = time.perf_counter()
-    done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    seconds = time.perf_counter() - start
-    if done.returncode not in codes:
-        sys.exit(f"{argv} exited with {done.returncode}:\n{done.stderr}")
-    return seconds, done.stdout
+    done = _run(argv, codes)
+    return time.perf_counter() - start, done.stdout
+
+
+def measured(*argv):
+    """Seconds on the clock, seconds of CPU, the peak of memory in MB, and what was printed."""
+    done = _run(argv, (0, 1), [sys.executable, "-S", "-c", METER])
+    clock, cpu, peak = map(float, done.stderr.split()[-3:])
+    return clock, cpu, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, done.stdout
 
 
 def medians(*commands, runs=15):
