@@ -210,3 +210,20 @@ def test_a_dry_run_never_counts_an_unknown_price_as_zero(server):
     )
     assert demur(*arguments).json["total"]["most_cost"] is None
     assert "sealed rounds: unknown ($" in demur(*arguments[:-1], "text").out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    ['{"id": "a", "base": "main"}\r\n' * 999, '[\n {\n  "Commit": "HEAD"\n }\n]'],
+    ids=["lines", "array"],
+)
+def test_rows_under_another_name_are_not_passed_as_a_document(server, text, encoding):
+    Path("rows.json").write_text(text, encoding)
+    ran = demur(*command(server, "rows.json"))
+    assert (ran.code, "End its name in .jsonl" in ran.err, server.requests) == (2, True, [])
+
+
+def test_other_json_is_a_document(server):
+    Path("api.json").write_text('{"openapi": "3.1.0", "paths": {}}')
+    assert results(demur(*command(server, "api.json"))) == {"api.json": "pass"}

@@ -14,6 +14,7 @@ from demur.api.batch.jobs import Done
 from demur.api.batch.reviews import ReviewJob
 from demur.config.wording import did_you_mean
 from demur.errors import DemurError
+from demur.evidence.decoding import decode
 from demur.evidence.frozen import ConfigDict, Frozen, field_validator
 from demur.evidence.masking import mask_keys
 from demur.wording import squeezed
@@ -23,6 +24,7 @@ from demur.workspace.trees.git import GitError, git, printable
 SUFFIXES = (".jsonl", ".ndjson")
 EXAMPLE = '{"id": "a", "commit": "HEAD"}'
 LONGEST_SUBJECT = 72
+_FIRST_ROW_BYTES = 16_384
 
 Line = ReviewJob | Done
 
@@ -63,6 +65,25 @@ def from_rows(text: str, name: str, folder: Path, usual: ReviewJob) -> Iterator[
 
 def from_file(path: str, usual: ReviewJob) -> ReviewJob:
     return usual.model_copy(update={"id": printable(path), "selection": Selection(paths=(path,))})
+
+
+def refuse_misnamed_rows(path: Path) -> None:
+    """They would be reviewed as one document, and could pass with no row read."""
+    try:
+        # A pipe can be read only once.
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            start = (decode(file.read(_FIRST_ROW_BYTES)) or "").lstrip("[ \t\r\n")
+        first = json.JSONDecoder().raw_decode(start)[0]
+    except (OSError, ValueError, RecursionError):
+        return
+    fields = {key.strip().lower() for key in first} if isinstance(first, dict) else set()
+    if fields & {"commit", "base", "paths"} and fields <= Row.model_fields.keys():
+        raise DemurError(
+            f"{printable(str(path))} looks like rows, but would be reviewed as a document. End its name in "
+            f".jsonl, and write each row on one line, like {EXAMPLE}"
+        )
 
 
 def from_range(commits: str, usual: ReviewJob) -> list[ReviewJob]:

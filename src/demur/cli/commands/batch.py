@@ -112,7 +112,7 @@ def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: A
 
 
 def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
-    from demur.api.batch.rows import SUFFIXES, from_file, from_range, from_rows
+    from demur.api.batch.rows import SUFFIXES, from_file, from_range, from_rows, refuse_misnamed_rows
     from demur.workspace.system.files import as_text, read_text
 
     for name in files:
@@ -124,6 +124,7 @@ def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "It
         elif path.suffix.lower() in SUFFIXES:
             yield from from_rows(read_text(path, "file of rows"), name, path.absolute().parent, usual)
         else:
+            refuse_misnamed_rows(path)
             yield from_file(name, usual)
     if commits is not None:
         yield from from_range(commits, usual)
