@@ -45,6 +45,8 @@ async def _round_two(floor: Floor, chamber: Chamber) -> None:
 
 
 async def _unattended(floor: Floor, chamber: Chamber) -> Ending:
+    if chamber.brief.ends_alone and not all(map(chamber.answerable, chamber.seats)):
+        return "stalled"
     for _ in range(min(chamber.brief.turns, MOST_TURNS)):
         order = await _suggest(floor, chamber)
         if order.move == "end":
