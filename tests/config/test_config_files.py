@@ -30,6 +30,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(configured, saved):
         ("\npannel = []", "line 2: pannel is not a setting. Did you mean 'panel'"),
         (SEAT + "timout = 3", "line 3: seats.a.timout .* 'timeout'"),
         (SEAT + "price = { input = 1, outptu = 2 }", "line 3: seats.a.price.outptu .* 'output'"),
+        ('[seats.gpt-4.1]\nmodel = "openai:gpt-4.1"', r'has a dot: \[seats."gpt-4.1"\]'),
         (SEAT + "timeout = true", "line 3: seats.a.timeout must be a number"),
         (SEAT + "timeout = 0", "greater than 0"),
         (SEAT + 'panel = ["a"]', "Move it above"),

@@ -49,3 +49,9 @@ def test_an_endless_reply_is_stopped():
 def test_a_missing_program_is_refused_before_any_call():
     with pytest.raises(DemurError, match="seat b: no-such-reviewer is not on PATH"):
         CommandSeat("b", SeatSettings(command=("no-such-reviewer",)), [])
+
+
+def test_a_mistyped_script_is_named_as_it_was_written():
+    seat = CommandSeat("b", SeatSettings(command=(sys.executable, "revewer.py")))
+    with pytest.raises(SeatError, match=r"There is no revewer\.py beside the config"):
+        asyncio.run(seat.ask(REQUEST))

@@ -128,6 +128,14 @@ def test_a_request_that_was_turned_away_is_explained_at_once(status, monkeypatch
 
 
 @pytest.mark.integration
+def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted():
+    with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
+        sealed, after = both_reasons(served(server, "a"))
+    assert "sent an error in place of a reply" in sealed
+    assert OPINION in after
+
+
+@pytest.mark.integration
 def test_an_error_inside_a_whole_reply_is_sealed(monkeypatch):
     monkeypatch.setenv("KEY", "a-key-for-the-mock")
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:

@@ -88,6 +88,9 @@ def _spelt_right(value: Any, kind: Any, keys: Keys) -> Any:
     fields, table = models[0].model_fields, {}
     for written, each in value.items():
         key = _folded(written)
+        if key not in fields and len(keys) == 2 and isinstance(each, dict) and not did_you_mean(key, fields):
+            quoted = f'[{keys[0]}."{keys[1]}.{written}"]'
+            raise _Fault((*keys, written), f"is not a setting. Quote a name that has a dot: {quoted}")
         if key not in fields:
             raise _Fault((*keys, written), _unknown(key, list(fields), keys))
         if key in table:

@@ -31,7 +31,7 @@ from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.apis.endpoint import Endpoint
-from demur.seats.apis.faults import TURNED_AWAY, NotStreamedError, StreamRefusedError, own_error
+from demur.seats.apis.faults import TURNED_AWAY, NotStreamedError, StreamRefusedError, error_in, own_error
 from demur.seats.apis.plain import with_schema
 from demur.seats.apis.streaming import read_stream
 from demur.seats.apis.wire import Wire, in_hand, retried
@@ -108,8 +108,14 @@ class Dialect:
 
     async def read(self, request: Request, body: bytes) -> ModelResponse:
         """A whole reply that has already come."""
-        with in_hand(body):
-            return await self.ask(request, None, native=False)
+        try:
+            with in_hand(body):
+                return await self.ask(request, None, native=False)
+        except SeatError:
+            if said := error_in(self._endpoint.without_key(body.decode(errors="replace"))):
+                problem = f"{self._endpoint.url} sent an error in place of a reply. Try again later."
+                raise SeatError("error", f"{problem}{IT_SAID}{said}") from None
+            raise
 
     def _message(self, request: Request, native: bool) -> ModelRequest:
         task = request.task

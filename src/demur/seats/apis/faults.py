@@ -128,6 +128,15 @@ def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
         return None
 
 
+def error_in(body: str) -> str | None:
+    """Some gateways send their error with HTTP 200."""
+    try:
+        found = json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+    return _message(body) if isinstance(found, dict) and found.get("error") else None
+
+
 def _message(body: str) -> str:
     try:
         found = json.loads(body)
