@@ -246,3 +246,11 @@ def test_the_command_finds_the_stale_paths_of_real_briefings(corpus, tmp_path):
     stale = {(row["id"], row["path"]) for row in rows("labels.jsonl") if row["stale"]}
     assert len(said & stale) >= 10
     assert len(said - stale) <= 3
+
+
+def test_an_audit_from_a_subfolder_says_that_it_left_the_rest_out(repo, monkeypatch):
+    repo.commit({"src/a.py": "a = 1\n"})
+    assert demur("audit").err == ""
+    monkeypatch.chdir("src")
+    assert "only this folder was read" in demur("audit").err
+    assert demur("audit", ".").err == ""

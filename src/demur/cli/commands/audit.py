@@ -1,5 +1,6 @@
 """`demur audit`. It opens no case, so it takes no store."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -19,7 +20,7 @@ FORMATS = ("text", "markdown", "json", "sarif", "github")
 )
 @click.option("--output", "-o", type=options.PATH, metavar="FILE", help="Write the result here.")
 def command(folders: tuple[str, ...], config: Path | None, form: str | None, output: Path | None) -> int:
-    """Find paperwork that has gone bad in each project, by default this one. No model is called.
+    """Find paperwork that has gone bad in each project, by default this folder. No model is called.
 
     It looks for broken or bloated headers, briefings that the code left behind, stale paths and scripts,
     repeated sections, oversize log entries and forgotten documents, and compares the paperwork with the
@@ -28,6 +29,7 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
     from demur.api.audit import audit
     from demur.reports.render import FOR_TOOLS
     from demur.reports.summaries.audit import report, summary
+    from demur.workspace.trees.git import repository_root
 
     results = Results.checked(config, None, form, output)
     results.spare([])
@@ -40,4 +42,6 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
         results.facts(found, report(found))
     if results.output:
         say(f"demur: {summary(found)} The report is in {results.output}")
+    if not folders and (top := repository_root(Path.cwd())) and not top.samefile("."):
+        say(f"demur: only this folder was read. For the repository, run: demur audit {shlex.quote(str(top))}")
     return found.exit_code
