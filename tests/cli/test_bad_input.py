@@ -110,3 +110,11 @@ def test_outside_a_repository_the_message_says_to_name_a_file(panel):
 
 def test_an_argument_cannot_draw_on_the_terminal(change, panel):
     assert "\x1b" not in demur("review", "\x1b[2Jabsent.md").err
+
+
+@pytest.mark.parametrize("name", ["list", "stats"])
+def test_a_wrong_store_is_not_taken_for_an_empty_one(change, panel, name):
+    demur("review")
+    assert "no store at .demru. Check" in demur(name, "--store", ".demru").err
+    assert "Did you mean --store .demur?" in demur(name, "--store", ".").err
+    assert demur(name, "--store", ".demur").err == ""

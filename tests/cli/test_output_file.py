@@ -1,8 +1,9 @@
-"""What `--output` may replace."""
+"""What `--output` may replace, and what becomes of a saved report."""
 
 from pathlib import Path
 
-from support.command_line import demur
+import pytest
+from support.command_line import demur, ended, started
 
 
 def test_a_config_is_refused_before_any_call(change, panel):
@@ -19,3 +20,44 @@ def test_any_other_file_is_replaced_even_if_git_tracks_it(repo):
     repo.commit({"CASES.txt": "To be filled in.\n"})
     assert demur("list", "--output", "CASES.txt").code == 0
     assert "No cases" in Path("CASES.txt").read_text()
+
+
+@pytest.mark.parametrize("name", ["review.html", "notes/[my] review.json", "ignored.md"])
+def test_a_saved_report_is_no_part_of_the_next_review(change, panel, name):
+    change.write({".git/info/exclude": "ignored.md\n", "notes/m review.json": "{}\n"})
+    assert demur("review", "--output", name).code == 0
+    again = demur("review", "--format", "json")
+    assert (again.json["reused"], len(panel.a.requests)) == (True, 1)
+    assert "held something else" not in demur("review", "--output", name).err
+
+
+def test_a_report_is_the_users_once_they_edit_add_or_name_it(change, panel):
+    def is_read(*subject):
+        assert demur("review", "--fresh", *subject).code == 0
+        return "report.md" in panel.a.requests[-1]["prompt"]
+
+    demur("review", "--output", "report.md")
+    written = Path("report.md").read_bytes()
+    assert (is_read(), is_read("."), is_read("report.md")) == (False, False, True)
+    Path("report.md").write_bytes(written + b"Mine.\n")
+    assert (is_read(), is_read(".")) == (True, True)
+    Path("report.md").write_bytes(written)
+    change.git("add", "report.md")
+    assert is_read()
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="only Linux says where standard output goes")
+def test_a_redirected_report_is_left_out_too(change, panel):
+    demur("review")
+    with Path("out.json").open("wb") as file, started("show", "--format", "json", stdout=file) as child:
+        assert ended(child).code == 0
+    assert demur("review", "--format", "json").json["reused"]
+
+
+def test_work_that_a_report_replaces_is_kept_also_after_a_second_slip(change, panel):
+    work = Path("pay.py").read_bytes()
+    ran = demur("review", "--output", "pay.py")
+    kept = Path(".demur/git/replaced/pay.py").resolve()
+    assert (ran.code, f"is kept in {kept}" in ran.err) == (0, True)
+    demur("show", "--output", "pay.py")
+    assert kept.read_bytes() == work != Path("pay.py").read_bytes()

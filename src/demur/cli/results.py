@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from demur.cli.saving import check_writable, note_redirected, save
 from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
 
@@ -40,7 +41,7 @@ class Results(NamedTuple):
     def checked(cls, config: Path | None, store: Path | None, form: str | None, output: Path | None) -> Self:
         if output is None or str(output) == "-":
             return cls(config, store, form or "text", None)
-        _check_writable(output)
+        check_writable(output)
         if output.is_file() and "demur.toml" in (output.name.lower(), output.resolve().name.lower()):
             raise DemurError(f"--output {output} would overwrite demur's config. Name another file.")
         implied = next((name for name, suffix in FORMATS.items() if suffix == output.suffix.lower()), "text")
@@ -57,6 +58,13 @@ class Results(NamedTuple):
         for path in filter(None, [*inputs, self.config]):
             if self.output and os.path.realpath(path) == os.path.realpath(self.output):
                 raise DemurError(f"--output {self.output} would overwrite an input. Name another file.")
+
+    def doubt_store(self) -> None:
+        """For a command that would show a mistyped --store as an empty one."""
+        if self.store and not os.path.lexists(self.store / "cases"):
+            inside = str(self.store / ".demur")
+            fix = f"Did you mean --store {shlex.quote(inside)}?" if os.path.lexists(inside) else "Check it."
+            say(f"demur: there is no store at {self.store}. {fix}")
 
     def outcome(self, outcome: "Outcome", *, everything: bool = False) -> int:
         """Print a case's report, and give its exit code."""
@@ -113,7 +121,7 @@ class Results(NamedTuple):
 
         data = text.encode(errors="surrogateescape")
         if self.output:
-            _save(self.output, data)
+            save(self.output, data, self.store)
         else:
             print_result(plain(text) if is_terminal(sys.stdout) else data)
 
@@ -121,41 +129,9 @@ class Results(NamedTuple):
         return (width_of(None), False) if self.output else (width_of(sys.stdout), wants_color(sys.stdout))
 
     def _deliver(self, text: str) -> None:
+        data = text.encode(errors="backslashreplace")
         if self.output:
-            _save(self.output, text.encode(errors="backslashreplace"))
+            save(self.output, data, self.store)
         else:
             print_result(text)
-
-
-def _is_stream(path: Path) -> bool:
-    """A device or a pipe must be written to, never replaced."""
-    return str(path).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file())
-
-
-def _check_writable(path: Path) -> None:
-    try:
-        if path.is_dir():
-            raise DemurError(f"--output {path} is a folder. Name a file.")
-        folder = Path(os.path.realpath(path)).parent
-        needed = [path] if _is_stream(path) else [folder, *filter(Path.exists, [path])]
-        if folder in needed and not folder.is_dir():
-            raise DemurError(f"--output {path}: there is no folder {folder}. Make it, or name another file.")
-    except OSError as error:
-        raise DemurError(f"--output {path}: {error.strerror}. Name another file.") from None
-    if not all(os.access(each, os.W_OK) for each in needed):
-        raise DemurError(f"--output {path} cannot be written. Check its permissions, or name another file.")
-
-
-def _save(path: Path, data: bytes) -> None:
-    from demur.workspace.system.files import write_atomically
-
-    try:
-        if not _is_stream(path):
-            write_atomically(path, data)
-            return
-        with path.open("ab") as stream:
-            stream.write(data)
-    except BrokenPipeError:
-        pass
-    except OSError as error:
-        raise DemurError(f"cannot write {path}: {error.strerror}. Name another file.") from None
+            note_redirected(data, self.store)

@@ -38,6 +38,7 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
     from demur.cases.records.store import Store
 
     cases = Store.locate(Path.cwd(), results.store).summaries()
+    results.doubt_store()
     needy = _needing_attention(cases)
     if everything or (limit is None and results.form == "json"):
         limit = len(cases)

@@ -42,5 +42,6 @@ def command(since: str | None, results: Results) -> int:
         figures = stats(since=since, store=results.store, progress=tell)
     finally:
         gc.enable()
+    results.doubt_store()
     results.facts(figures, figures.blocks(results.flags))
     return 0

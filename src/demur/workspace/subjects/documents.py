@@ -18,16 +18,17 @@ DEPENDENCY_FOLDERS = ("node_modules", "venv", "__pycache__")
 
 
 def read_documents(
-    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path
+    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path, reports: Sequence[Path]
 ) -> tuple[list[Document], list[Skipped]]:
     """`contents` holds the paths that are not folders. Names are relative to `top` where they can be."""
     found: dict[str, Document | Skipped] = {}
+    left_out = {name_of(each, top) for each in reports}
     for path in paths:
         if path in contents:
             name = name_of(path, top)
             found[name] = Document(path=name, text=as_text(contents[path], path, "file"))
             continue
-        members = sorted(_members(path))
+        members = sorted(each for each in _members(path) if name_of(each[0], top) not in left_out)
         if not members:
             raise DemurError(f"folder {path} has no files that are not ignored. Name the files to review.")
         for member, wanted in members:

@@ -65,7 +65,7 @@ def freeze(
         if selection.commit is not None:
             title, snapshot, unread = _commit(repository, selection.commit)
         else:
-            title, snapshot, unread = _work(repository, selection)
+            title, snapshot, unread = _work(repository, selection, visits.reports)
     except OSError as error:
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
@@ -110,7 +110,9 @@ def _refuse_a_revision(name: str, cwd: Path) -> None:
     raise DemurError(f"{name!r} is a git {'range' if dots else 'revision'}, not a file. {fix}")
 
 
-def _work(repository: Repository, selection: Selection) -> tuple[str, Snapshot, list[Skipped]]:
+def _work(
+    repository: Repository, selection: Selection, reports: Sequence[Path]
+) -> tuple[str, Snapshot, list[Skipped]]:
     where = repository.branch or "detached HEAD"
     start = repository.head or repository.vault.store(b"", "tree")
     if selection.staged:
@@ -118,7 +120,7 @@ def _work(repository: Repository, selection: Selection) -> tuple[str, Snapshot, 
         return f"staged work on {where}", _snapshot(repository, repository.staged_tree(), start), []
     # Reading the files is the slow part, so the other questions are put meanwhile.
     with ThreadPoolExecutor(1) as beside:
-        reading = beside.submit(repository.working_tree)
+        reading = beside.submit(repository.working_tree, reports)
         repository.refuse_conflicts()
         base = None
         if selection.base is not None:
@@ -176,7 +178,7 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: Visits, secrets: Sequenc
             raise DemurError(f"{paths[0]} is binary, not a diff. Make one with: git diff > change.diff")
         snapshot = here and (_with_diff(*here, data) or _with_diff(*here, text.encode()))
         return subject_from_diff(text, title=title, snapshot=snapshot, known_secrets=secrets)
-    documents, skipped = read_documents(paths, contents, top)
+    documents, skipped = read_documents(paths, contents, top, visits.reports)
     return subject_from_documents(
         documents, title=title, snapshot=here and _snapshot(*here), skipped=skipped, known_secrets=secrets
     )

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -88,10 +88,11 @@ class Repository(NamedTuple):
         with self._private_index() as env:
             return git("write-tree", "--missing-ok", cwd=self.root, env=env)
 
-    def working_tree(self) -> tuple[str, list[Skipped]]:
+    def working_tree(self, unless_added: Sequence[Path] = ()) -> tuple[str, list[Skipped]]:
         """Every file that is not ignored, and a note of each that could not be taken."""
         with self._private_index() as env:
-            added = run_git("add", "--all", "--ignore-errors", cwd=self.root, env=env, check=False)
+            left_out = [f":(exclude,literal){path}" for path in self._untracked(unless_added, env)]
+            added = run_git("add", "--all", "--ignore-errors", *left_out, cwd=self.root, env=env, check=False)
             complaints = added.stderr.decode(errors="replace")
             reasons = {path: self._why_not(path) for path in map("".join, NOT_ADDED.findall(complaints))}
             if added.returncode > 1 or (added.returncode and not reasons):
@@ -112,6 +113,15 @@ class Repository(NamedTuple):
                 f"unresolved conflicts in {', '.join(paths[:5])}. Resolve them, then `git add` them."
             )
 
+    def _untracked(self, paths: Sequence[Path], env: dict[str, str]) -> list[str]:
+        """Without the ignored ones, which `git add` refuses even to exclude."""
+        top = self.root.resolve()
+        names = [
+            f":(literal){path.relative_to(top).as_posix()}" for path in paths if path.is_relative_to(top)
+        ]
+        listing = ("ls-files", "-z", "--others", "--exclude-standard", "--", *names)
+        return git(*listing, cwd=self.root, env=env).split("\0")[:-1] if names else []
+
     def _why_not(self, path: str) -> str:
         if os.path.lexists(self.root / path / ".git"):
             return "a nested repository with no commits"
@@ -131,6 +141,7 @@ class Repository(NamedTuple):
             yield env | {
                 "GIT_CONFIG_COUNT": str(count + len(settings)),
                 "GIT_INDEX_FILE": str(index),
+                "GIT_LITERAL_PATHSPECS": "0",
                 "GIT_OBJECT_DIRECTORY": str(self.vault.directory / "objects"),
             }
 

@@ -2,9 +2,11 @@
 
 import os
 import threading
+from functools import cached_property
 from pathlib import Path
 
 from demur.workspace.trees.git import GitError, git_or_none, rev_parse
+from demur.workspace.trees.own_reports import own_reports
 from demur.workspace.trees.repository import Repository
 from demur.workspace.trees.vault import Vault
 
@@ -17,6 +19,11 @@ class Visits:
         self._lock = threading.RLock()
         self._repositories: dict[tuple[Path, bool], Repository] = {}
         self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
+
+    @cached_property
+    def reports(self) -> list[Path]:
+        """demur's own, which are no part of any subject unless the user names or adds them."""
+        return own_reports(self._vault)
 
     def repository(self, cwd: Path, *, or_bare: bool = False) -> Repository:
         """Only commits can be read from a bare one."""
@@ -31,7 +38,7 @@ class Visits:
             if cwd not in self._surroundings:
                 try:
                     repository = self.repository(cwd)
-                    self._surroundings[cwd] = repository, repository.working_tree()[0]
+                    self._surroundings[cwd] = repository, repository.working_tree(self.reports)[0]
                 except GitError:
                     self._surroundings[cwd] = None
             return self._surroundings[cwd]

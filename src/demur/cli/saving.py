@@ -1,0 +1,80 @@
+"""Writing a result to a file: nothing of the user's is lost, and no later case reads it as theirs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from demur.cli.terminal.streams import say
+from demur.errors import DemurError
+
+
+def check_writable(path: Path) -> None:
+    try:
+        if path.is_dir():
+            raise DemurError(f"--output {path} is a folder. Name a file.")
+        folder = Path(os.path.realpath(path)).parent
+        needed = [path] if _is_stream(path) else [folder, *filter(Path.exists, [path])]
+        if folder in needed and not folder.is_dir():
+            raise DemurError(f"--output {path}: there is no folder {folder}. Make it, or name another file.")
+    except OSError as error:
+        raise DemurError(f"--output {path}: {error.strerror}. Name another file.") from None
+    if not all(os.access(each, os.W_OK) for each in needed):
+        raise DemurError(f"--output {path} cannot be written. Check its permissions, or name another file.")
+
+
+def save(path: Path, data: bytes, store: Path | None) -> None:
+    from demur.workspace.system.files import write_atomically
+
+    try:
+        if not _is_stream(path):
+            with _noted(path, data, store):
+                write_atomically(path, data)
+            return
+        with path.open("ab") as stream:
+            stream.write(data)
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise DemurError(f"cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+def note_redirected(data: bytes, store: Path | None) -> None:
+    """For `> FILE`, on a system that says where standard output goes."""
+    path = Path(os.path.realpath("/dev/stdout"))
+    with suppress(OSError, DemurError):
+        if path.is_file() and (project := _project_of(path, store)):
+            from demur.workspace.trees.own_reports import note
+
+            note(project[0], path, data)
+
+
+@contextmanager
+def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
+    """A store that cannot be written costs no report."""
+    from demur.workspace.trees.own_reports import note, set_aside
+
+    real, project, copy = Path(os.path.realpath(path)), None, None
+    with suppress(OSError, DemurError):
+        if project := _project_of(real, store):
+            copy = set_aside(project[0], real, project[1])
+    yield
+    if copy:
+        say(f"demur: {path} held something else, which is kept in {copy}")
+    if project:
+        with suppress(DemurError):
+            note(project[0], real, data)
+
+
+def _project_of(path: Path, store: Path | None) -> tuple[Path, Path] | None:
+    """The vault and the top of the project, if the file is in one that has a store."""
+    from demur.cases.records.store import Store
+
+    top = Store.locate(Path.cwd(), None).root.parent.resolve()
+    found = Store.locate(Path.cwd(), store)
+    return (found.vault, top) if path.is_relative_to(top) and found.cases.is_dir() else None
+
+
+def _is_stream(path: Path) -> bool:
+    """A device or a pipe must be written to, never replaced."""
+    return str(path).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file())

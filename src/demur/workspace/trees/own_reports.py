@@ -1,0 +1,45 @@
+"""The reports that demur has saved in a project, so that a later case does not take them for the user's work.
+
+Seats would otherwise read the last review's findings in the sealed round. A report is known by its place and
+its digest, so nothing else can pass for one, and it becomes the user's as soon as they edit it.
+"""
+
+import hashlib
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from demur.workspace.system.files import write_atomically
+
+NOTES, REPLACED = "reports", "replaced"
+
+
+def note(vault: Path, path: Path, data: bytes) -> None:
+    place = os.fsencode(os.path.realpath(path))
+    write_atomically(vault / NOTES / _digest(place), f"{_digest(data)} ".encode() + place)
+
+
+def own_reports(vault: Path) -> list[Path]:
+    """The real paths of those that are still as demur wrote them."""
+    found = []
+    with suppress(OSError):
+        for each in (vault / NOTES).iterdir():
+            with suppress(OSError, ValueError):
+                digest, _, place = os.fsdecode(each.read_bytes()).partition(" ")
+                if (path := Path(place)).is_file() and _digest(path.read_bytes()) == digest:
+                    found.append(path)
+    return found
+
+
+def set_aside(vault: Path, path: Path, top: Path) -> Path | None:
+    """Copy a file of the user's that a report is about to replace. Both paths are real."""
+    if not path.is_file() or not path.stat().st_size or path in own_reports(vault):
+        return None
+    copy = vault / REPLACED / path.relative_to(top)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copyfile(path, copy))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
