@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,43 @@ def test_a_file_or_a_subject_over_the_limit_opens_no_case():
     with pytest.raises(DemurError, match=r"over the limit of 50 MB\. Review fewer files"):
         library.review(text="x" * (intake.LIMIT + 1), seats=["external"], rounds=0)
     assert library.list_cases() == []
+
+
+def test_standard_input_over_the_limit_is_refused():
+    ran = demur("review", "-", "--seat", "external", stdin=b"x" * (MAX_FILE_BYTES + 1))
+    assert (ran.code, "standard input is over 50 MB" in ran.err) == (2, True)
+
+
+@pytest.mark.integration
+def test_a_change_over_the_limit_is_refused_without_being_held_whole(repo):
+    repo.commit({"a.py": "a = 1\n"})
+    repo.write({f"data{number}.sql": f"{number:099}\n" * 400_000 for number in range(6)})
+    tracemalloc.start()
+    ran = demur("review", "--uncommitted", "--seat", "external", "--rounds", 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (ran.code, "over the limit of 50 MB" in ran.err, library.list_cases()) == (2, True, [])
+    assert peak < 3 * intake.LIMIT
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("size", [12_000_000, MAX_FILE_BYTES + 200])
+def test_a_large_utf16_file_is_read_or_counted_as_unread_and_never_as_binary(repo, size):
+    rows = f"{0:098}\r\n" * (size // 200)
+    repo.commit({"load.sql": rows.encode("utf-16")})
+    repo.write({"load.sql": f"{rows}DROP TABLE orders;\r\n".encode("utf-16")})
+    repo.write({"film.mp4": b"\0\0\0\x18\x01\x02" * (size // 6)})
+    review = library.review(uncommitted=True, seats=["external"], rounds=0)
+    skipped = {each.file: each.harmless for each in review.coverage.skipped}
+    if size < MAX_FILE_BYTES:
+        assert (skipped, "DROP TABLE" in review.waiting[0].prompt) == ({"film.mp4": True}, True)
+    else:
+        assert (skipped, review.verdict) == ({"film.mp4": True, "load.sql": False}, "incomplete")
+
+
+def test_a_debate_names_its_own_limit_of_seats():
+    with pytest.raises(DemurError, match="two to six seats, and this has 13"):
+        library.debate("Which?", seats=["external"] * (MAX_SEATS + 1))
 
 
 def test_a_panel_may_have_twelve_seats_and_no_more():

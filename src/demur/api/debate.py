@@ -80,11 +80,10 @@ debate = blocking(debate_async)
 
 
 def _debaters(project: Project, names: Sequence[str]) -> dict[str, SeatSettings]:
-    seats = project.config.choose_seats(listed(names))
-    if not FEWEST_SEATS <= len(seats) <= MOST_SEATS:
-        raise DemurError(
-            f"a debate takes two to six seats, and this has {len(seats)}. Name each with --seat."
-        )
+    names = listed(names)
+    seats = {} if len(names) > MOST_SEATS else project.config.choose_seats(names)
+    if not FEWEST_SEATS <= (count := len(seats or names)) <= MOST_SEATS:
+        raise DemurError(f"a debate takes two to six seats, and this has {count}. Name each with --seat.")
     if CHAIR in map(str.casefold, seats):
         raise DemurError(
             f"in a debate, the name {CHAIR} is yours. Give that seat another name in the config."

@@ -156,7 +156,7 @@ class _Reader:
     def broken(self, cause: str) -> DemurError:
         return DemurError(
             f"the diff is broken at line {min(self.at + 1, len(self.lines))}: {cause}. "
-            "Make it again without editing it, such as with: git diff > change.diff"
+            "Make a plain unified diff and leave it unedited, such as with: git diff > change.diff"
         )
 
     def at_names(self) -> bool:

@@ -36,7 +36,7 @@ def subject_from_diff(
     known_secrets: Iterable[str] = (),
 ) -> Subject:
     """When every file is skipped, the subject's diff is empty and it splits into no parts."""
-    _check_size(len(text))
+    check_size(len(text))
     known, left_out = tuple(known_secrets), list(skipped)
     kept, generated = [], []
     for change in parse_diff(text):
@@ -76,7 +76,7 @@ def subject_from_documents(
     known_secrets: Iterable[str] = (),
 ) -> Subject:
     """Generated files are read after all when the user named nothing else."""
-    _check_size(sum(len(document.text) for document in documents))
+    check_size(sum(len(document.text) for document in documents))
     known, left_out = tuple(known_secrets), list(skipped)
     reasons = {document: _why_unreadable(document) or _why_made(document) for document in documents}
     if all(reasons.values()):
@@ -108,7 +108,7 @@ def paths_of(subject: Subject) -> list[str]:
     return list(dict.fromkeys(changed + [document.path for document in subject.documents]))
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int) -> None:
     if size > LIMIT:
         raise DemurError(
             f"the subject is over the limit of {LIMIT // 1_000_000} MB. "

@@ -3,14 +3,18 @@
 import re
 
 from demur.evidence.decoding import decode, decode_diff
+from demur.evidence.intake import LIMIT, check_size
 from demur.evidence.subject import Skipped
+from demur.workspace.system.files import MAX_FILE_BYTES
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.vault import FILE_MODES, Entry, Vault
 
 SUBMODULE = "160000"
 MAX_FUNCTION_CONTEXT = 24_000
 """Bytes for each file. In data files git takes the whole file for one function."""
-MAX_DECODED_BYTES = 10_000_000
+READ_UNSEEN = 10_000_000
+"""A larger file that git calls binary is read only if its start is text."""
+SAMPLE = 8000
 
 
 def diff_between(vault: Vault, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
@@ -23,12 +27,15 @@ def diff_between(vault: Vault, old: str, new: str, *options: str) -> tuple[str, 
     if b"\nBinary files " not in patch and SUBMODULE.encode() not in patch:
         return _text(patch), []
     changes = _changes(vault, old, new)
-    submodules = dict.fromkeys(e.path for pair, _ in changes for e in pair if e.mode == SUBMODULE)
-    before, after = _readable(vault, changes)
+    decoded, too_large = _decoded(vault, changes)
+    reason = "a submodule or nested repository; review it from inside"
+    unread = {e.path: reason for pair, _ in changes for e in pair if e.mode == SUBMODULE}
+    huge = {e.path for pair, binary in changes if binary for e in pair if e.id in too_large}
+    before, after = _readable(changes, decoded, huge)
     if before or after:
         patch = _patch(vault, vault.replacing(old, before), vault.replacing(new, after), options)
-    reason = "a submodule or nested repository; review it from inside"
-    return _text(patch), [Skipped(file=printable(path), reason=reason) for path in submodules]
+    unread |= dict.fromkeys(sorted(huge), f"text over the limit of {MAX_FILE_BYTES // 10**6} MB for a file")
+    return _text(patch), [Skipped(file=printable(path), reason=why) for path, why in unread.items()]
 
 
 def _text(patch: bytes) -> str:
@@ -36,17 +43,23 @@ def _text(patch: bytes) -> str:
 
 
 def _patch(vault: Vault, old: str, new: str, given: tuple[str, ...]) -> bytes:
-    def sections(*options: str) -> list[bytes]:
+    def diff(*options: str) -> bytes:
         flags = ("-r", "-p", "-M", *given, *options)
-        patch = vault.output("-c", "core.quotePath=false", "diff-tree", *flags, old, new)
+        return vault.start_of("-c", "core.quotePath=false", "diff-tree", *flags, old, new, most=LIMIT + 1)
+
+    def sections(patch: bytes) -> list[bytes]:
         return re.split(rb"(?m)^(?=diff --git )", patch)
 
-    wide = sections("--function-context")
-    if max(map(len, wide)) <= MAX_FUNCTION_CONTEXT:
-        return b"".join(wide)
+    wide = diff("--function-context")
+    if len(wide) <= LIMIT and max(map(len, sections(wide))) <= MAX_FUNCTION_CONTEXT:
+        return wide
+    narrow = diff("--unified=10")
+    check_size(len(narrow))
+    if len(wide) > LIMIT:
+        return narrow
     return b"".join(
-        whole if len(whole) - len(narrow) <= MAX_FUNCTION_CONTEXT else narrow
-        for whole, narrow in zip(wide, sections("--unified=10"), strict=True)
+        whole if len(whole) - len(part) <= MAX_FUNCTION_CONTEXT else part
+        for whole, part in zip(sections(wide), sections(narrow), strict=True)
     )
 
 
@@ -66,18 +79,31 @@ def _changes(vault: Vault, old: str, new: str) -> list[Change]:
     return changes
 
 
-def _readable(vault: Vault, changes: list[Change]) -> tuple[list[Entry], list[Entry]]:
-    """For each side, the entries that take its submodules out and put its UTF-16 files in as UTF-8."""
-    binary = {e.id for pair, is_binary in changes if is_binary for e in pair if e.mode in FILE_MODES}
+def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[str]]:
+    """Of the blobs that git calls binary: the id of each text in UTF-8, and the texts too large to read."""
+    sizes = vault.sizes({e.id for pair, binary in changes if binary for e in pair if e.mode in FILE_MODES})
+    likely = {
+        blob: size
+        for blob, size in sizes.items()
+        if size <= READ_UNSEEN or decode(vault.start_of("cat-file", "blob", blob, most=SAMPLE)) is not None
+    }
+    fitting = {blob: size for blob, size in likely.items() if size <= MAX_FILE_BYTES}
     decoded = {
         blob: vault.store(text.encode())
-        for blob, data in vault.read_each(binary, MAX_DECODED_BYTES)
+        for blob, data in vault.read_sized(fitting)
         if (text := decode(data)) is not None
     }
+    return decoded, likely.keys() - fitting.keys()
+
+
+def _readable(
+    changes: list[Change], decoded: dict[str, str], huge: set[str]
+) -> tuple[list[Entry], list[Entry]]:
+    """For each side, the entries that take out what is not read, and put UTF-16 files in as UTF-8."""
     sides: tuple[list[Entry], list[Entry]] = [], []
     for pair, _ in changes:
         for side, entry in zip(sides, pair, strict=True):
-            if entry.mode == SUBMODULE:
+            if entry.mode == SUBMODULE or (entry.path in huge and entry.mode in FILE_MODES):
                 side.append(entry._replace(mode="0"))
             elif entry.id in decoded:
                 side.append(entry._replace(id=decoded[entry.id]))

@@ -4,10 +4,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from demur.errors import DemurError
 from demur.workspace.system.environment import REPOSITORY_VARIABLES
+
+_SETTINGS = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
 
 class GitError(DemurError):
@@ -18,8 +22,7 @@ def run_git(
     *arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"", check: bool = True
 ) -> subprocess.CompletedProcess[bytes]:
     """Without `env`, the repository is the one at `cwd`, whatever a calling hook has exported."""
-    settings = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    environment = {**(user_environment() if env is None else env), **settings}
+    environment = {**(user_environment() if env is None else env), **_SETTINGS}
     try:
         done = subprocess.run(
             [_git(), *arguments], cwd=cwd, env=environment, input=stdin, capture_output=True
@@ -29,6 +32,27 @@ def run_git(
     if check and done.returncode:
         raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()[-1000:]}")
     return done
+
+
+def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> bytes:
+    """The first `most` bytes that git prints. It is stopped there."""
+    pipes: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.DEVNULL,
+    }
+    with (
+        suppress(OSError, ValueError),
+        subprocess.Popen([_git(), *arguments], cwd=cwd, env={**env, **_SETTINGS}, **pipes) as child,
+    ):
+        assert child.stdout
+        printed: bytes = child.stdout.read(most)
+        if len(printed) == most:
+            child.kill()
+        if len(printed) == most or child.wait() == 0:
+            return printed
+    # It failed, and a second run says why.
+    return run_git(*arguments, cwd=cwd, env=env).stdout[:most]
 
 
 def _git() -> str:

@@ -19,7 +19,7 @@ from demur.evidence.pieces import fill
 from demur.evidence.subject import Snapshot
 from demur.workspace.system.files import write_atomically
 from demur.workspace.system.locks import locked
-from demur.workspace.trees.git import GitError, git, run_git
+from demur.workspace.trees.git import GitError, git, run_git, start_of
 
 DRIVERS = {
     "bash": "sh bash", "cpp": "c h cc cpp cxx hpp", "csharp": "cs", "css": "css scss", "elixir": "ex exs",
@@ -96,6 +96,9 @@ class Vault(NamedTuple):
 
     def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return run_git(*arguments, cwd=self.directory, env=self.environment(), stdin=stdin).stdout
+
+    def start_of(self, *arguments: str, most: int) -> bytes:
+        return start_of(*arguments, cwd=self.directory, env=self.environment(), most=most)
 
     @contextmanager
     def own_index(self, tree: str | None = None) -> Iterator[Path]:
