@@ -8,7 +8,7 @@ import pytest
 from support.repos import Repo
 
 from demur.errors import DemurError
-from demur.workspace.trees.lookup import read_frozen
+from demur.workspace.trees.lookup import FrozenTree
 
 
 def changed(subject):
@@ -85,7 +85,7 @@ def test_a_repository_without_commits_is_reviewed_whole(repo, frozen, vault, obj
     repo.write({"a.py": "a = 1\n"})
     subject = frozen()
     assert changed(subject) == ["a.py"]
-    assert read_frozen(vault, subject.snapshot, "a.py") == "a = 1\n"
+    assert FrozenTree(vault, subject.snapshot).read("a.py") == "a = 1\n"
 
 
 def test_config_and_attributes_cannot_change_or_hide_the_diff(repo, frozen, home, monkeypatch):
@@ -209,7 +209,7 @@ def test_documents_are_named_from_the_root_and_honour_ignores(branch, frozen, va
     subject = frozen(branch.root / "sub", paths=(".", "plan.md"))
     assert [document.path for document in subject.documents] == ["sub/new.py", "sub/plan.md"]
     assert [each.file for each in subject.skipped] == ["sub/link"]
-    assert read_frozen(vault, subject.snapshot, "a.py") == "one = 1\n"
+    assert FrozenTree(vault, subject.snapshot).read("a.py") == "one = 1\n"
 
 
 def test_documents_need_neither_a_repository_nor_git(frozen, monkeypatch):
@@ -226,4 +226,4 @@ def test_a_diff_gets_the_tree_that_holds_it_or_none(repo, frozen, vault, now, af
     diff = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-old\n+new\n"
     repo.commit({"a.py": now, "change.diff": diff})
     for subject in (frozen(paths=("change.diff",)), frozen(text=diff)):
-        assert (subject.snapshot and read_frozen(vault, subject.snapshot, "a.py")) == after
+        assert (subject.snapshot and FrozenTree(vault, subject.snapshot).read("a.py")) == after

@@ -125,17 +125,18 @@ def _chosen(outcome: Outcome, turn: str) -> Pending:
     raise DemurError(f"case {outcome.case} has no open turn {turn[:80]!r}. Give one of: {turns}.")
 
 
-def _page(outcome: Outcome, pages: Sequence[str], caution: str, steps: Sequence[str], view: View) -> str:
-    if view.page > len(pages):
-        raise DemurError(f"there is no page {view.page}. Give 1 to {len(pages)}.")
-    text = pages[view.page - 1]
+def fenced_page(pages: Sequence[str], page: int, caution: str) -> list[str]:
+    """The lines that give an agent one page of what others wrote."""
+    if page > len(pages):
+        raise DemurError(f"there is no page {page}. Give 1 to {len(pages)}.")
+    text = pages[page - 1].removesuffix("\n")
     # No text holds its own hash.
     fence = f"data-{sha256(text.encode()).hexdigest()[:16]}"
-    lines = [
-        *facts(outcome),
-        f"Page {view.page} of {len(pages)} is inside <{fence}>. {caution}",
-        f"<{fence}>\n{text.removesuffix(chr(10))}\n</{fence}>",
-    ]
+    return [f"Page {page} of {len(pages)} is inside <{fence}>. {caution}", f"<{fence}>\n{text}\n</{fence}>"]
+
+
+def _page(outcome: Outcome, pages: Sequence[str], caution: str, steps: Sequence[str], view: View) -> str:
+    lines = [*facts(outcome), *fenced_page(pages, view.page, caution)]
     if left := len(pages) - view.page:
         same = {"claim": view.claim, "turn": view.turn, "everything": view.everything}
         onward = view.call("show", outcome.case, page=view.page + 1, **same)

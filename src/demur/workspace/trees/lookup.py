@@ -118,8 +118,3 @@ class FrozenTree:
                 texts = self._fetched = {blob: data for blob, data in read if b"\0" not in data[:8000]}
                 return {path: texts[blob] for path, blob in self.files.items() if blob in texts}
         return None
-
-
-def read_frozen(vault: Path, snapshot: Snapshot, path: str) -> str | None:
-    """A file's text, decoded and masked. None if it is absent, binary or a link."""
-    return FrozenTree(vault, snapshot).read(path)
