@@ -8,8 +8,11 @@ from hypothesis import settings
 
 from demur import lean
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
-settings.load_profile("seeded")
+SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
+settings.register_profile(
+    "ours", derandomize=not SEARCH, deadline=None, max_examples=SEARCH or 60, database=None
+)
+settings.load_profile("ours")
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 TOOLS = ("git", "sh", "env", "cat", "sleep", "true", "false")

@@ -45,6 +45,12 @@ def test_a_refusal_says_what_may_be_done_and_writes_nothing(box, post, options, 
     assert (box.log_path.read_bytes(), box.signal_path.read_bytes()) == before
 
 
+@pytest.mark.parametrize("kind", ["verdict", "fix-report"])
+def test_an_answer_opens_no_thread(tmp_path, kind):
+    with pytest.raises(Refused, match="answers an open thread"):
+        Mailbox.create(tmp_path, ["a", "b"]).post("a", kind, "t", "x")
+
+
 def test_a_quoted_header_stays_text_however_the_log_is_cut_into_windows(box):
     body = "\n".join(f"{'é' * width}> {HEADER}" for width in range(200))
     box.post("b", "info", "new", body)

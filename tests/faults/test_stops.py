@@ -9,8 +9,18 @@ import pytest
 from support.command_line import demur, stored_bytes
 from support.mishaps import SHARES, apart, mount_read_only, mount_small, needs_own_mounts, strike_at
 from support.model_server import ModelServer
+from support.sandboxes import bubblewrap  # noqa: F401
 from support.seats import every, scripted, served
-from support.trials import FINDS, CheckedReview, Debate, Review, Trim
+from support.trials import (
+    FINDS,
+    ChairedDebate,
+    CheckedReview,
+    Debate,
+    ProvedReview,
+    Review,
+    RevisedTrim,
+    Trim,
+)
 
 PAGE = 4096
 
@@ -47,6 +57,15 @@ def struck(trial, number, how):
     return apart(lambda: (strike_at(number, how), trial.start())[1])()
 
 
+def kill_at_each_entry(trial, how):
+    usual = Undisturbed(trial)
+    for number in range(1, usual.entries + 1):
+        print("entry", number)
+        assert struck(trial, number, how) is None
+        assert len(trial.entries()) == number - (how != "after")
+        usual.assert_recovers()
+
+
 def test_a_kill_in_the_middle_of_the_last_line_does_not_lose_a_failed_check(enter):
     usual = Undisturbed(trial := enter(CheckedReview))
     assert struck(trial, usual.entries, "mid-line") is None
@@ -56,12 +75,17 @@ def test_a_kill_in_the_middle_of_the_last_line_does_not_lose_a_failed_check(ente
 @pytest.mark.integration
 @pytest.mark.parametrize("how", SHARES)
 def test_a_kill_at_any_entry_changes_nothing_and_repeats_no_recorded_call(trial, how):
-    usual = Undisturbed(trial)
-    for number in range(1, usual.entries + 1):
-        print("entry", number)
-        assert struck(trial, number, how) is None
-        assert len(trial.entries()) == number - (how != "after")
-        usual.assert_recovers()
+    kill_at_each_entry(trial, how)
+
+
+@pytest.mark.integration
+@pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.parametrize(
+    ("kind", "turn"), [(ProvedReview, "proof"), (RevisedTrim, "revision"), (ChairedDebate, "steer")]
+)
+def test_a_kill_in_an_optional_round_changes_nothing_either(enter, kind, turn):
+    kill_at_each_entry(trial := enter(kind), "after")
+    assert turn in {each.kind for _, each in trial.entries() if each.type == "asked"}
 
 
 @pytest.mark.integration

@@ -1,6 +1,7 @@
 """Any mix of posts, corrections, compactions and mishaps, by either tool, against a plain model."""
 
 import tempfile
+from itertools import product
 from unittest.mock import patch
 
 import pytest
@@ -15,9 +16,8 @@ from demur.channel.mailbox import Mailbox
 from demur.channel.model import Refused
 
 CAP = 4
-senders = st.sampled_from(["a", "b", "owner"])
-kinds = st.sampled_from(["question", "info", "verdict", "close"])
-threads = st.sampled_from(["t", "u"])
+SENDERS, KINDS, THREADS = ("a", "b", "owner"), ("question", "info", "verdict", "close"), ("t", "u")
+senders, kinds, threads = map(st.sampled_from, (SENDERS, KINDS, THREADS))
 HEADER = "## MSG-2 | 2026-01-01T00:00:00+00:00 | from: b | type: close | thread: t | refs: -"
 pieces = st.sampled_from([*"é#| \n\u2028", "\n\n## MSG-", f"\n> {HEADER}", f"\n {HEADER}"])
 bodies = st.lists(pieces, max_size=6).map(lambda text: f"x{''.join(text)}x")
@@ -71,6 +71,11 @@ class Channel(RuleBasedStateMachine):
     def next_speaker(self):
         return self.turn or "a", "close" if len(self.open) >= CAP else "info", self.thread or "t"
 
+    @rule(count=st.integers(1, CAP))
+    def talk(self, count):
+        for _ in range(count):
+            self.post(*self.next_speaker(), "x", force=False)
+
     @rule(line_end=st.sampled_from(["\n", "\r", "\r\n", "\f", "\x85", "\u2028"]))
     def forge_a_header(self, line_end):
         with pytest.raises(Refused, match="header of a new entry"):
@@ -79,17 +84,19 @@ class Channel(RuleBasedStateMachine):
     @rule(body=bodies, in_the_log=st.booleans(), lost=st.integers(0, 120))
     def die_while_posting(self, body, in_the_log, lost):
         """An entry counts once the whole of it is in the log."""
-        append = disk.append
+        append, written = disk.append, []
 
         def tear(path, data):
             if (path == self.box.log_path) != in_the_log:
+                written.append(path)
                 return append(path, data)
             append(path, data[: max(0, len(data) - lost)])
             raise Killed
 
         with patch.object(disk, "append", tear), pytest.raises(Killed):
             self.box.post(*self.next_speaker(), body)
-        if not (in_the_log and lost):
+        # The chain may first have to catch up with the old tool, and the kill then comes before the entry.
+        if (in_the_log and not lost) or self.box.log_path in written:
             self.record(*self.next_speaker(), body)
 
     @rule(kept=st.integers(2, 80))
@@ -136,6 +143,13 @@ class Channel(RuleBasedStateMachine):
         for number in (0, max(0, len(self.said) - 2)):
             entries = self.box.since(number)
             assert [(entry.sender, entry.body.splitlines()) for entry in entries] == self.said[number:]
+
+    @invariant()
+    def refuses_all_that_the_model_does(self):
+        for post in product(SENDERS, KINDS, THREADS):
+            if not self.allows(*post, force=False):
+                with pytest.raises(Refused):
+                    self.box.post(*post, "x")
 
     def teardown(self):
         if hasattr(self, "box"):

@@ -15,7 +15,7 @@ ODD = (None, True, 0, -1, 1.5, 10**30, float("inf"), "", "x", "\ud800", "\0", []
 
 
 def share(part):
-    """Settings for that share of the profile's examples, so that a longer profile searches longer."""
+    """Settings for that share of the profile's examples, so that DEMUR_SEARCH lengthens every search."""
     reusing = [HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
     return settings(max_examples=max(1, int(settings().max_examples * part)), suppress_health_check=reusing)
 

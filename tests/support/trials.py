@@ -167,6 +167,48 @@ class Debate(Trial):
         }
 
 
+class ProvedReview(Trial):
+    """It needs the sandbox."""
+
+    protocol, verdict, arguments = "review", "fail", ("review", "--uncommitted", "--prove")
+
+    def scripts(self):
+        proof = {"claim": "C1", "file": "proof.sh", "command": ["sh", "proof.sh"]}
+        proof["content"] = f'case "$(cat pay.py)" in *"{BUG}"*) exit 1;; esac\n'
+        return {"a": {"review": FINDS, "proof": {"proofs": [proof]}}, "b": {"cross": every("unsure")}}
+
+    def outcomes(self):
+        """A rerun proof takes another time."""
+        return json.loads(re.sub(r'"seconds": [\d.]+', '"seconds": 0', json.dumps(super().outcomes())))
+
+
+class RevisedTrim(Trim):
+    def scripts(self):
+        said = {"proposal": "P1", "reason": "Say what is meant."}
+        answer = {"responses": [{**said, "stance": "revise", "action": "rewrite", "new": "- Thank people."}]}
+        rulings = [{"rulings": [{**said, "ruling": each}]} for each in ("accept", "revise")]
+        first = super().scripts()["a"]
+        return {"a": {**first, "revision": answer}, "b": {"critique": if_shown("Thank people", *rulings)}}
+
+
+class ChairedDebate(Debate):
+    """The chair challenges a turn, and ends when it is answered."""
+
+    arguments = ("debate", "One server or two?")
+
+    def start(self):
+        return self._steered(super().start())
+
+    def go_on(self):
+        return self._steered(super().go_on())
+
+    def _steered(self, ran):
+        while ran.code == 4:
+            steer = {"action": "end"} if ran.json["steers"] else {"action": "challenge", "target": 1}
+            ran = self.command("answer", ran.json["case"], "--seat", "chair", "-", stdin=json.dumps(steer))
+        return ran
+
+
 class Post(Trial):
     """`resume` never posts, so to go on is to wake the seat again, as a watcher does."""
 
