@@ -9,7 +9,7 @@ import statistics
 from pathlib import Path
 
 from ratios import Ratio, at_most, summarise
-from timing import DEBATE, DEMUR, own_machine, timed
+from timing import DEBATE, DEMUR, measured, own_machine, timed
 
 SIZES, RUNS, MOST_GROWTH = (10, 10_000, 100_000), 5, 1.3
 TOOLS = {"demur": (DEMUR, "channel"), "debate": (DEBATE,)}
@@ -34,6 +34,19 @@ def write_channel(root, size):
 def post(tool, root, turn):
     message = ("--from", "ab"[turn % 2], "--type", "info", "--thread", "open", "--body", BODY)
     return timed(*TOOLS[tool], "post", "--root", root, *message)[0]
+
+
+def growth(roots):
+    """Ten times the entries, so a ratio of 10 is in line with the work. Each command runs once."""
+    (few, small), (many, large) = roots.items()
+    speak = ("--from", "owner", "--type", "info", "--thread", "open", "--body", BODY)
+    for command in (("post", *speak), ("status",), ("read",), ("verify",), ("compact", "--keep-days", "0")):
+        less, more = (
+            measured(*TOOLS["demur"], *command, "--root", root, codes=(0,)) for root in (small, large)
+        )
+        what, against = f"{command[0]} at {many:,} entries", f"demur at {few:,}"
+        yield Ratio(f"{what}: processor time", more[1], less[1], "s", against)
+        yield Ratio(f"{what}: memory", more[2], less[2], "MB", against)
 
 
 def compared(sizes):
@@ -64,8 +77,7 @@ def compared(sizes):
             yield at_most(1, *line) if size == least else Ratio(*line)
         what = f"{command} at {most:,} entries"
         yield at_most(MOST_GROWTH, what, ours[most], ours[least], "s", f"demur at {least}")
-    for size in sizes:
-        timed(*TOOLS["demur"], "verify", "--root", roots["demur", size])
+    yield from growth({size: roots["demur", size] for size in sizes[-2:]})
     what = f"first post on debate's log of {most:,}"
     yield Ratio(what, first["demur", most], first["debate", most], "s", "debate, which builds no hash chain")
 

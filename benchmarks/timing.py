@@ -61,9 +61,9 @@ def timed(*argv, codes=(0,)):
     return time.perf_counter() - start, done.stdout
 
 
-def measured(*argv):
+def measured(*argv, codes=(0, 1)):
     """Seconds on the clock, seconds of CPU, the peak of memory in MB, and what was printed."""
-    done = _run(argv, (0, 1), [sys.executable, "-S", "-c", METER])
+    done = _run(argv, codes, [sys.executable, "-S", "-c", METER])
     clock, cpu, peak = map(float, done.stderr.split()[-3:])
     return clock, cpu, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, done.stdout
 
