@@ -206,7 +206,8 @@ class Sitting:
     def _was_interrupted(self, twin: History, opened: Opened) -> bool:
         """The whole brief must be the same, since the case goes on with its own tree and earlier findings."""
         left = not (twin.closed or twin.pending() or self._store.is_running(twin.opened.case))
-        return left and twin.opened.brief == opened.brief
+        # A field that the twin's version did not have is no difference.
+        return left and twin.opened.brief.items() <= opened.brief.items()
 
     def floor(self, record: Record, progress: Listener | None, lenders: Sequence[str] = ()) -> LiveFloor:
         history = History(record.entries)

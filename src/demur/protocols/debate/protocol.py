@@ -23,7 +23,7 @@ async def debate(floor: Floor, brief: Brief) -> Debate:
         chamber.ended = await (_unattended if brief.auto else _chaired)(floor, chamber)
     else:
         chamber.ended = "failed"
-    if chamber.ended not in ("decided", "failed"):
+    if chamber.ended != "decided" and chamber.answerable(None):
         chamber.stage = "synthesis"
         floor.so_far(chamber.outcome())
         chamber.synthesis = await floor.ask(turns.synthesis(chamber))
@@ -46,7 +46,7 @@ async def _round_two(floor: Floor, chamber: Chamber) -> None:
 
 async def _unattended(floor: Floor, chamber: Chamber) -> Ending:
     if chamber.brief.ends_alone and not all(map(chamber.answerable, chamber.seats)):
-        return "stalled"
+        return "failed"
     for _ in range(min(chamber.brief.turns, MOST_TURNS)):
         order = await _suggest(floor, chamber)
         if order.move == "end":
