@@ -224,6 +224,7 @@ def test_rows_under_another_name_are_not_passed_as_a_document(server, text, enco
     assert (ran.code, "End its name in .jsonl" in ran.err, server.requests) == (2, True, [])
 
 
-def test_other_json_is_a_document(server):
-    Path("api.json").write_text('{"openapi": "3.1.0", "paths": {}}')
+@pytest.mark.parametrize("text", ['{"paths": {"@/*": ["src/*"]}}', '{"commit": "4f2a9c1", "built": "today"}'])
+def test_other_json_is_a_document(server, text):
+    Path("api.json").write_text(text)
     assert results(demur(*command(server, "api.json"))) == {"api.json": "pass"}

@@ -177,10 +177,6 @@ class ProvedReview(Trial):
         proof["content"] = f'case "$(cat pay.py)" in *"{BUG}"*) exit 1;; esac\n'
         return {"a": {"review": FINDS, "proof": {"proofs": [proof]}}, "b": {"cross": every("unsure")}}
 
-    def outcomes(self):
-        """A rerun proof takes another time."""
-        return json.loads(re.sub(r'"seconds": [\d.]+', '"seconds": 0', json.dumps(super().outcomes())))
-
 
 class RevisedTrim(Trim):
     def scripts(self):

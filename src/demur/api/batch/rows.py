@@ -78,11 +78,12 @@ def refuse_misnamed_rows(path: Path) -> None:
         first = json.JSONDecoder().raw_decode(start)[0]
     except (OSError, ValueError, RecursionError):
         return
-    fields = {key.strip().lower() for key in first} if isinstance(first, dict) else set()
-    if fields & {"commit", "base", "paths"} and fields <= Row.model_fields.keys():
+    fields = {key.strip().lower(): value for key, value in first.items()} if isinstance(first, dict) else {}
+    chooses = any(isinstance(fields.get(key), str | list) for key in ("repo", "commit", "base", "paths"))
+    if chooses and fields.keys() <= Row.model_fields.keys():
         raise DemurError(
-            f"{printable(str(path))} looks like rows, but would be reviewed as a document. End its name in "
-            f".jsonl, and write each row on one line, like {EXAMPLE}"
+            f"{printable(str(path))} looks like rows. End its name in .jsonl, and write each row on one "
+            f"line, like {EXAMPLE}. If it is a document, name it in a row's paths."
         )
 
 

@@ -9,7 +9,7 @@ from demur.workspace.system.files import MAX_FILE_BYTES
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.vault import FILE_MODES, Entry, Vault
 
-SUBMODULE = "160000"
+SUBMODULE, ABSENT = "160000", "000000"
 MAX_FUNCTION_CONTEXT = 24_000
 """Bytes for each file. In data files git takes the whole file for one function."""
 READ_UNSEEN = 10_000_000
@@ -83,9 +83,7 @@ def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[s
     """Of the blobs that git calls binary: the id of each text in UTF-8, and the texts too large to read."""
     sizes = vault.sizes({e.id for pair, binary in changes if binary for e in pair if e.mode in FILE_MODES})
     likely = {
-        blob: size
-        for blob, size in sizes.items()
-        if size <= READ_UNSEEN or decode(vault.start_of("cat-file", "blob", blob, most=SAMPLE)) is not None
+        blob: size for blob, size in sizes.items() if size <= READ_UNSEEN or _starts_as_text(vault, blob)
     }
     fitting = {blob: size for blob, size in likely.items() if size <= MAX_FILE_BYTES}
     decoded = {
@@ -93,7 +91,17 @@ def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[s
         for blob, data in vault.read_sized(fitting)
         if (text := decode(data)) is not None
     }
-    return decoded, likely.keys() - fitting.keys()
+    gone = {old.id for (old, new), _ in changes if new.mode == ABSENT}
+    moved = {
+        new.id for (old, new), _ in changes if old.id == new.id or (old.mode == ABSENT and new.id in gone)
+    }
+    return decoded, likely.keys() - fitting.keys() - moved
+
+
+def _starts_as_text(vault: Vault, blob: str) -> bool:
+    start = vault.start_of("cat-file", "blob", blob, most=SAMPLE)
+    # The sample may end in the middle of a character.
+    return any(decode(each) is not None for each in (start, start[:-2]))
 
 
 def _readable(
