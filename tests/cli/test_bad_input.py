@@ -115,6 +115,6 @@ def test_an_argument_cannot_draw_on_the_terminal(change, panel):
 @pytest.mark.parametrize("name", ["list", "stats"])
 def test_a_wrong_store_is_not_taken_for_an_empty_one(change, panel, name):
     demur("review")
-    assert "no store at .demru. Check" in demur(name, "--store", ".demru").err
+    assert ".demru names no store. Check" in demur(name, "--store", ".demru").err
     assert "Did you mean --store .demur?" in demur(name, "--store", ".").err
     assert demur(name, "--store", ".demur").err == ""

@@ -1,5 +1,8 @@
 """What `--output` may replace, and what becomes of a saved report."""
 
+import json
+import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -43,7 +46,7 @@ def test_a_report_is_the_users_once_they_edit_add_or_name_it(change, panel):
     assert (is_read(), is_read(".")) == (True, True)
     Path("report.md").write_bytes(written)
     change.git("add", "report.md")
-    assert is_read()
+    assert (is_read(), is_read(".")) == (True, True)
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="only Linux says where standard output goes")
@@ -54,10 +57,26 @@ def test_a_redirected_report_is_left_out_too(change, panel):
     assert demur("review", "--format", "json").json["reused"]
 
 
-def test_work_that_a_report_replaces_is_kept_also_after_a_second_slip(change, panel):
-    work = Path("pay.py").read_bytes()
-    ran = demur("review", "--output", "pay.py")
-    kept = Path(".demur/git/replaced/pay.py").resolve()
-    assert (ran.code, f"is kept in {kept}" in ran.err) == (0, True)
-    demur("show", "--output", "pay.py")
-    assert kept.read_bytes() == work != Path("pay.py").read_bytes()
+def test_all_work_that_a_report_replaces_is_kept(change, panel):
+    work = [Path("pay.py").read_bytes(), b"Begun again.\n"]
+    said = [demur("review", "--output", "pay.py").err]
+    Path("pay.py").write_bytes(work[1])
+    said.append(demur("show", "--output", "pay.py").err)
+    assert [Path(re.search("is kept in (.*)", each)[1]).read_bytes() for each in said] == work
+
+
+def test_saving_makes_no_store_and_spoils_none(change, panel):
+    change.write({"cases/one.txt": "Mine.\n", "list.txt": "Private.\n"})
+    assert demur("list", "--store", ".", "--output", "list.txt").code == 0
+    assert not Path("git").exists()
+    demur("review")
+    shutil.rmtree(".demur/git")
+    demur("list", "--output", "list.txt")
+    assert demur("review", "--fresh").code == 0
+
+
+def test_a_saved_report_is_no_new_work_for_the_stop_gate(change, panel):
+    event = json.dumps({"session_id": "s", "cwd": str(Path.cwd())})
+    assert demur("hook", stdin=event).out.strip() not in ("", "{}")
+    demur("show", "--output", "report.md")
+    assert demur("hook", stdin=event).out.strip() in ("", "{}")

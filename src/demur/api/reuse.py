@@ -32,7 +32,8 @@ def fingerprint(opened: Opened) -> str:
     """All that the outcome depends on. What a subject is called, or which commit holds it, is not."""
     if opened.protocol == "counter-read":
         return _of_the_work(opened, opened.brief["subject"])
-    brief = {key: value for key, value in opened.brief.items() if key != "earlier"}
+    # `ends_alone` changes no complete debate.
+    brief = {key: value for key, value in opened.brief.items() if key not in ("earlier", "ends_alone")}
     if not brief.get("look_up"):
         # Cases from before there was such a field have the same fingerprint as those that turn it off.
         brief.pop("look_up", None)

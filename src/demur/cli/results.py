@@ -64,7 +64,7 @@ class Results(NamedTuple):
         if self.store and not os.path.lexists(self.store / "cases"):
             inside = str(self.store / ".demur")
             fix = f"Did you mean --store {shlex.quote(inside)}?" if os.path.lexists(inside) else "Check it."
-            say(f"demur: there is no store at {self.store}. {fix}")
+            say(f"demur: --store {self.store} names no store. {fix}")
 
     def outcome(self, outcome: "Outcome", *, everything: bool = False) -> int:
         """Print a case's report, and give its exit code."""

@@ -43,10 +43,10 @@ def note_redirected(data: bytes, store: Path | None) -> None:
     """For `> FILE`, on a system that says where standard output goes."""
     path = Path(os.path.realpath("/dev/stdout"))
     with suppress(OSError, DemurError):
-        if path.is_file() and (project := _project_of(path, store)):
+        if path.is_file() and (vault := _vault_for(path, store)):
             from demur.workspace.trees.own_reports import note
 
-            note(project[0], path, data)
+            note(vault, path, data)
 
 
 @contextmanager
@@ -54,25 +54,25 @@ def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
     """A store that cannot be written costs no report."""
     from demur.workspace.trees.own_reports import note, set_aside
 
-    real, project, copy = Path(os.path.realpath(path)), None, None
+    real, vault, copy = Path(os.path.realpath(path)), None, None
     with suppress(OSError, DemurError):
-        if project := _project_of(real, store):
-            copy = set_aside(project[0], real, project[1])
+        if vault := _vault_for(real, store):
+            copy = set_aside(vault, real)
     yield
     if copy:
         say(f"demur: {path} held something else, which is kept in {copy}")
-    if project:
+    if vault:
         with suppress(DemurError):
-            note(project[0], real, data)
+            note(vault, real, data)
 
 
-def _project_of(path: Path, store: Path | None) -> tuple[Path, Path] | None:
-    """The vault and the top of the project, if the file is in one that has a store."""
+def _vault_for(path: Path, store: Path | None) -> Path | None:
+    """If the file is in this project, and the project has a store."""
     from demur.cases.records.store import Store
 
-    top = Store.locate(Path.cwd(), None).root.parent.resolve()
-    found = Store.locate(Path.cwd(), store)
-    return (found.vault, top) if path.is_relative_to(top) and found.cases.is_dir() else None
+    usual = Store.locate(Path.cwd(), None)
+    found = Store.locate(Path.cwd(), store) if store else usual
+    return found.vault if path.is_relative_to(usual.root.parent.resolve()) and found.has_vault() else None
 
 
 def _is_stream(path: Path) -> bool:

@@ -21,6 +21,8 @@ from demur.wording import counted
 from demur.workspace.trees.git import git_or_none, run_git
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from demur.api.review import Options
     from demur.cases.progress import Listener, Progress
     from demur.protocols.review.outcome import Review
@@ -97,7 +99,7 @@ async def hold(stop: Stop, limits: Limits, options: "Options", flags: str, progr
 
     try:
         async with asyncio.timeout(limits.seconds):
-            found = await asyncio.to_thread(_fingerprint, stop.cwd)
+            found = await asyncio.to_thread(_fingerprint, stop.cwd, options.get("store"))
             if found is None or not gate_memory.take_up(found):
                 return {}
             change = found
@@ -173,15 +175,17 @@ def _is_ahead(cwd: Path) -> bool:
     return bool(own)
 
 
-def _fingerprint(cwd: Path) -> str | None:
+def _fingerprint(cwd: Path, store: "str | PathLike[str] | None") -> str | None:
     """Of the diff, so committing or staging the same work changes nothing. None when there is no change."""
     import tempfile
 
+    from demur.cases.records.store import Store
     from demur.workspace.subjects.freeze import NoChange, Selection, freeze
 
+    noted_in = Store.locate(cwd, None if store is None else Path(store)).vault
     with tempfile.TemporaryDirectory(prefix="demur-gate-") as scratch:
         try:
-            subject = freeze(Selection(), cwd=cwd, vault=Path(scratch) / "git")
+            subject = freeze(Selection(), cwd=cwd, vault=Path(scratch) / "git", noted_in=noted_in)
         except NoChange:
             return None
     assert subject.snapshot

@@ -74,6 +74,9 @@ class Store:
     def cases(self) -> Path:
         return self.root / "cases"
 
+    def has_vault(self) -> bool:
+        return _has_our_mark(self.root / "git")
+
     def create(self) -> None:
         try:
             self.root.parent.mkdir(parents=True, exist_ok=True)

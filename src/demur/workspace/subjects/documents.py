@@ -22,13 +22,13 @@ def read_documents(
 ) -> tuple[list[Document], list[Skipped]]:
     """`contents` holds the paths that are not folders. Names are relative to `top` where they can be."""
     found: dict[str, Document | Skipped] = {}
-    left_out = {name_of(each, top) for each in reports}
     for path in paths:
         if path in contents:
             name = name_of(path, top)
             found[name] = Document(path=name, text=as_text(contents[path], path, "file"))
             continue
-        members = sorted(each for each in _members(path) if name_of(each[0], top) not in left_out)
+        members = sorted(_members(path))
+        members = [each for each in members if not _is_loose_report(each[0], reports)] or members
         if not members:
             raise DemurError(f"folder {path} has no files that are not ignored. Name the files to review.")
         for member, wanted in members:
@@ -45,6 +45,13 @@ def name_of(path: Path, top: Path) -> str:
     real, top = path.parent.resolve() / path.name, top.resolve()
     real = Path(os.path.normpath(real))
     return printable((real.relative_to(top) if real.is_relative_to(top) else real).as_posix())
+
+
+def _is_loose_report(path: Path, reports: Sequence[Path]) -> bool:
+    """One that has not been added to git."""
+    if not reports or path.parent.resolve() / path.name not in reports:
+        return False
+    return not git_or_none("--literal-pathspecs", "ls-files", "--", path.name, cwd=path.parent)
 
 
 def _members(folder: Path) -> Iterator[tuple[Path, bool]]:

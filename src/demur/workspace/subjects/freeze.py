@@ -50,10 +50,11 @@ def freeze(
     vault: Path,
     known_secrets: Sequence[str] = (),
     visits: Visits | None = None,
+    noted_in: Path | None = None,
 ) -> Subject:
     # Git lengthens a diff's hashes as the vault borrows more repositories, and a rerun must find its cases.
     steady = ("--abbrev=10",) if visits else ()
-    visits = visits or Visits(vault)
+    visits = visits or Visits(vault, noted_in)
     _refuse_two_choices(selection)
     try:
         if selection.text is not None:

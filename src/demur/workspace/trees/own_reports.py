@@ -6,7 +6,6 @@ its digest, so nothing else can pass for one, and it becomes the user's as soon 
 
 import hashlib
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,13 +31,13 @@ def own_reports(vault: Path) -> list[Path]:
     return found
 
 
-def set_aside(vault: Path, path: Path, top: Path) -> Path | None:
-    """Copy a file of the user's that a report is about to replace. Both paths are real."""
-    if not path.is_file() or not path.stat().st_size or path in own_reports(vault):
+def set_aside(vault: Path, path: Path) -> Path | None:
+    """Copy a file of the user's that a report is about to replace. No copy replaces another."""
+    if not path.is_file() or path in own_reports(vault) or not (data := path.read_bytes()):
         return None
-    copy = vault / REPLACED / path.relative_to(top)
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.copyfile(path, copy))
+    copy = vault / REPLACED / _digest(data)[:12] / path.name
+    write_atomically(copy, data)
+    return copy
 
 
 def _digest(data: bytes) -> str:

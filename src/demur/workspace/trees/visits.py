@@ -14,8 +14,9 @@ from demur.workspace.trees.vault import Vault
 class Visits:
     """Threads may share it."""
 
-    def __init__(self, vault: Path) -> None:
-        self._vault = vault
+    def __init__(self, vault: Path, noted_in: Path | None = None) -> None:
+        """`noted_in` is the vault that knows the saved reports, if that is another."""
+        self._vault, self._noted_in = vault, noted_in or vault
         self._lock = threading.RLock()
         self._repositories: dict[tuple[Path, bool], Repository] = {}
         self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
@@ -23,7 +24,7 @@ class Visits:
     @cached_property
     def reports(self) -> list[Path]:
         """demur's own, which are no part of any subject unless the user names or adds them."""
-        return own_reports(self._vault)
+        return own_reports(self._noted_in)
 
     def repository(self, cwd: Path, *, or_bare: bool = False) -> Repository:
         """Only commits can be read from a bare one."""
