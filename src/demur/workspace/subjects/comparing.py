@@ -51,12 +51,13 @@ def _patch(vault: Vault, old: str, new: str, given: tuple[str, ...]) -> bytes:
         return re.split(rb"(?m)^(?=diff --git )", patch)
 
     wide = diff("--function-context")
-    if len(wide) <= LIMIT and max(map(len, sections(wide))) <= MAX_FUNCTION_CONTEXT:
-        return wide
-    narrow = diff("--unified=10")
-    check_size(len(narrow))
     if len(wide) > LIMIT:
+        del wide
+        check_size(len(narrow := diff("--unified=10")))
         return narrow
+    if max(map(len, sections(wide))) <= MAX_FUNCTION_CONTEXT:
+        return wide
+    check_size(len(narrow := diff("--unified=10")))
     return b"".join(
         whole if len(whole) - len(part) <= MAX_FUNCTION_CONTEXT else part
         for whole, part in zip(sections(wide), sections(narrow), strict=True)

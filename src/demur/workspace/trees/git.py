@@ -46,11 +46,14 @@ def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> b
         subprocess.Popen([_git(), *arguments], cwd=cwd, env={**env, **_SETTINGS}, **pipes) as child,
     ):
         assert child.stdout
-        printed: bytes = child.stdout.read(most)
+        printed = bytearray()
+        # One read would reserve all of `most`.
+        while piece := child.stdout.read(min(most - len(printed), 1_000_000)):
+            printed += piece
         if len(printed) == most:
             child.kill()
         if len(printed) == most or child.wait() == 0:
-            return printed
+            return bytes(printed)
     # It failed, and a second run says why.
     return run_git(*arguments, cwd=cwd, env=env).stdout[:most]
 
