@@ -8,7 +8,7 @@ from demur.evidence.frozen import ConfigDict, Field, Frozen
 if TYPE_CHECKING:
     from demur.evidence.instructions import Offer
 
-EXIT_CODES = {"pass": 0, "closed": 0, "done": 0, "incomplete": 3, "waiting": 4}
+EXIT_CODES = {"pass": 0, "nothing_to_review": 0, "closed": 0, "done": 0, "incomplete": 3, "waiting": 4}
 """Any other verdict needs a person, and gives 1."""
 
 

@@ -210,7 +210,7 @@ def _missed(mark: Mark) -> Missed:
 
 class Review(Outcome):
     protocol: Literal["review"] = "review"
-    verdict: Literal["waiting", "fail", "contested", "incomplete", "pass"]
+    verdict: Literal["waiting", "fail", "contested", "incomplete", "nothing_to_review", "pass"]
     rubric: str = ""
     fail_on: FailOn = "major"
     rounds: int = 0
@@ -277,8 +277,10 @@ class Review(Outcome):
             verdict = "fail"
         elif "contested" in weighty:
             verdict = "contested"
+        elif not complete:
+            verdict = "incomplete"
         else:
-            verdict = "pass" if complete else "incomplete"
+            verdict = "pass" if self.coverage.parts else "nothing_to_review"
         return self.model_copy(update={"verdict": verdict, "complete": complete})
 
     def _reruns(self) -> list[tuple[str, Status]]:
