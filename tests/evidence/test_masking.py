@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demur.evidence.masking import _VENDOR_KEYS, MARKER, mask, mask_keys
+from demur.evidence.masking import MARKER, mask, mask_keys
+from demur.evidence.masking.shapes import _VENDOR_KEYS
 
 RANDOM = "q7Zr" + "4Kp9xW2m" * 4
 BEGIN, END = (f"-----{word} RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))

@@ -1,21 +1,14 @@
-"""Secrets out of text, before it is recorded or sent.
-
-Only the secret itself is replaced, never a line end, a diff marker, a quotation mark or half an escape,
-so a diff stays a diff and JSON stays JSON. Masking twice changes nothing more. The time is linear:
-each pattern is bounded, or cannot start again inside what it has just scanned.
-"""
+"""Secrets that their shape gives away: known values, vendors' keys, credentials in URLs and private keys."""
 
 import json
 import re
 import string
 from collections.abc import Iterable, Iterator
 
+from demur.evidence.masking.markers import MARKER, Secret, Span
 from demur.patterns import pattern
 
-MARKER = "[masked secret]"
 SHORTEST_KNOWN = 8
-
-Span = tuple[int, int]
 
 _VENDOR_KEYS = {
     ("sk-",): r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|sk-[A-Za-z0-9]{20,}",
@@ -74,19 +67,14 @@ _PEM_LINE = pattern(
 )
 
 
-def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
-    """The text with its secrets masked, and how many there were. `known` values are masked anywhere."""
-    spans = (*_known(text, known), *_vendors(text), *_in_context(text), *_assigned(text))
-    secrets = [[span] for span in spans]
+def find_keys(text: str, known: Iterable[str]) -> Iterator[Secret]:
+    yield from ([span] for span in (*_known(text, known), *_vendors(text)))
+
+
+def find_shapes(text: str) -> Iterator[Secret]:
+    yield from ([span] for span in (*_in_context(text), *_assigned(text)))
     if "PRIVATE KEY" in text:
-        secrets += [*_private_keys(text), *_key_tails(text)]
-    return _blanked(text, secrets)
-
-
-def mask_keys(text: str, known: Iterable[str] = ()) -> str:
-    """Mask only known values and vendors' keys. That needs no guess, so it keeps JSON and quotes whole."""
-    spans = (*_known(text, known), *_vendors(text))
-    return _blanked(text, [[span] for span in spans])[0]
+        yield from (*_private_keys(text), *_key_tails(text))
 
 
 def without_open_key(text: str, known: Iterable[str] = ()) -> str:
@@ -103,17 +91,6 @@ def without_open_key(text: str, known: Iterable[str] = ()) -> str:
         if (start := min(starts, default=None)) is None:
             return text
         text = text[:start]
-
-
-def _blanked(text: str, secrets: list[list[Span]]) -> tuple[str, int]:
-    spans = sorted((start, end, at == 0) for secret in secrets for at, (start, end) in enumerate(secret))
-    pieces, done, count = [], 0, 0
-    for start, end, opens_secret in spans:
-        if start >= done:
-            pieces += [text[done:start], MARKER]
-            count += opens_secret
-        done = max(done, end)
-    return "".join(pieces) + text[done:], count
 
 
 def _known(text: str, known: Iterable[str]) -> Iterator[Span]:
