@@ -68,7 +68,7 @@ def find_values(path: str, text: str) -> Iterator[Secret]:
     else:
         named = not _WITHOUT_NAMES.fullmatch(name)
         spans = [span for at, line in split_lines(text) for span in _value_in(line, at, named=named)]
-    yield from ([(start, end)] for start, end in spans if start < end and text[start:end] not in MARKER)
+    yield from ([(start, end)] for start, end in spans if start < end and text[start:end] != MARKER)
 
 
 def find_kubernetes_values(text: str) -> Iterator[Secret]:
