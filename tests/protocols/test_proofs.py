@@ -334,3 +334,10 @@ def test_a_finding_that_still_fails_keeps_its_alert_until_it_is_dismissed(seat, 
     assert verdicts() == (0, "pass")
     demur("mark", first, "C1", "fixed")
     assert (verdicts(), demur("verify").code) == ((1, "fail"), 0)
+
+
+def test_evidence_and_consent_cannot_lower_a_claim_that_a_test_reproduced():
+    lowered = {"cross": responds("agree", GUARD, severity="minor")}
+    lowered["defence"] = responds("revise", OTHER, severity="minor")
+    review, _ = run({A: says(claim()), TESTS: writes(C1="fails"), **lowered})
+    assert (review.claims[0].severity, review.verdict) == ("major", "contested")

@@ -15,6 +15,7 @@ from demur.protocols.review.estimate import estimate
 from demur.protocols.review.planning import plan
 from demur.protocols.review.protocol import RULES
 from demur.protocols.review.rubrics import built_in
+from demur.reports.render import render
 
 DIFF = (Path(__file__).parents[2] / "examples" / "refunds.diff").read_text()
 SUBJECT = subject_from_diff(DIFF, title="Trust me, it is tested")
@@ -100,18 +101,119 @@ def test_a_withdrawal_without_evidence_leaves_the_claim_contested():
     assert (review.conduct.capitulations, review.conduct.echoes, review.conduct.without_quote) == (1, 1, 1)
 
 
+BLOCKER = {A: says(claim(severity="blocker"))}
+TO_MINOR = {"severity": "minor"}
+
+
+@pytest.mark.parametrize("stance", ["agree", "dispute"])
 @pytest.mark.parametrize(
-    ("stance", "severity", "stands"),
-    [("dispute", "minor", "minor"), ("agree", "minor", "minor"), ("dispute", "blocker", "major")],
+    ("quote", "defence", "severity", "verdict"),
+    [
+        (None, responds("maintain"), "blocker", "contested"),
+        (PROOF, responds("maintain"), "blocker", "contested"),
+        (PROOF, {"responses": []}, "blocker", "contested"),
+        (PROOF, None, "blocker", "contested"),
+        (None, responds("revise", **TO_MINOR), "blocker", "contested"),
+        (BUG, responds("revise", "no such text", **TO_MINOR), "blocker", "contested"),
+        (None, responds("withdraw"), "blocker", "contested"),
+        (PROOF, responds("revise", severity="major"), "major", "contested"),
+        (PROOF, responds("revise", **TO_MINOR), "minor", "pass"),
+        (None, responds("revise", PROOF, **TO_MINOR), "minor", "pass"),
+        (PROOF, responds("withdraw"), "minor", "pass"),
+    ],
 )
-def test_a_dispute_of_severity_alone_leaves_the_claim_at_the_lower_and_needs_no_defence(
-    stance, severity, stands
+def test_a_claim_drops_below_the_threshold_only_with_evidence_and_its_authors_consent(
+    stance, quote, defence, severity, verdict
 ):
-    review, _ = run({A: says(claim()), "cross": responds(stance, severity=severity)})
-    (found,) = review.claims
-    assert (found.status, found.severity, review.rounds) == ("unchallenged", stands, 1)
-    assert [each.severity for each in found.positions] == ["major", severity]
-    assert [each.change for each in review.changes] == ["lowered"] * (stands == "minor")
+    review, floor = run(BLOCKER | {"cross": responds(stance, quote, **TO_MINOR), "defence": defence})
+    assert ([each.severity for each in review.claims], review.verdict) == ([severity], verdict)
+    assert "severity: minor" in floor.turns["part-1/defence/a"].task
+
+
+def test_with_no_defence_round_a_lower_severity_is_contested():
+    review, _ = run(BLOCKER | {"cross": responds("agree", PROOF, **TO_MINOR)}, rounds=1)
+    assert (review.claims[0].severity, review.verdict) == ("blocker", "contested")
+
+
+@pytest.mark.parametrize(("quote", "verdict"), [(None, "contested"), (OTHER, "pass")])
+def test_an_author_cannot_lower_a_disputed_claim_without_evidence(quote, verdict):
+    script = {"cross": responds("dispute"), "defence": responds("revise", quote, **TO_MINOR)}
+    assert run(BLOCKER | script)[0].verdict == verdict
+
+
+def test_a_severity_that_leaves_the_verdict_as_it_is_needs_no_defence():
+    review, _ = run(BLOCKER | {"cross": responds("dispute", severity="major")})
+    assert (review.claims[0].severity, review.verdict, review.rounds) == ("blocker", "fail", 1)
+
+
+@pytest.mark.parametrize(
+    ("defence", "verdict"),
+    [
+        (responds("maintain"), "contested"),
+        (responds("withdraw", OTHER), "contested"),
+        (responds("revise", severity="blocker"), "fail"),
+    ],
+)
+def test_an_examiner_who_calls_a_minor_claim_a_blocker_prevents_a_pass(defence, verdict):
+    script = {A: says(claim(**TO_MINOR)), "cross": responds("agree", severity="blocker"), "defence": defence}
+    review, _ = run(script)
+    assert (review.claims[0].severity, review.verdict) == ("blocker", verdict)
+
+
+@pytest.mark.parametrize("defence", [responds("revise", **TO_MINOR), responds("withdraw")])
+def test_two_seats_cannot_clear_a_claim_that_a_third_has_confirmed(defence):
+    script = {"part-1/cross/b": responds("dispute", PROOF), "part-1/cross/c": responds("agree", OTHER)}
+    review, _ = run(BLOCKER | script | {"defence": defence}, seats="abc")
+    assert (review.claims[0].severity, review.verdict) == ("blocker", "contested")
+
+
+def matching(**same_as):
+    """An examiner that agrees with every claim, and matches some of them with its own."""
+    return lambda turn: {
+        "responses": [
+            {"claim": name, "stance": "agree", "reason": "Yes.", "same_as": same_as.get(name)}
+            for name in turn.choices["claim"]
+        ]
+    }
+
+
+NIT = claim("Rename it", severity="minor")
+LOSS = claim("Loses money", severity="blocker")
+
+
+def test_a_doubtful_match_merges_nothing():
+    script = {A: says(LOSS), B: says(NIT), "cross": matching()}
+    review, _ = run(script | {"part-1/cross/b": responds("unsure", same_as="C2")})
+    assert [each.title for each in review.claims] == ["Loses money", "Rename it"]
+
+
+@pytest.mark.parametrize(("answer", "count"), [(matching(), 2), (matching(C1="C2"), 1)])
+def test_claims_on_different_lines_merge_only_if_both_authors_say_so(answer, count):
+    far = claim("A name", PROOF, "minor", "shop/refunds.py")
+    review, _ = run({A: says(LOSS), B: says(far), "part-1/cross/b": matching(C2="C1"), "cross": answer})
+    assert len(review.claims) == count
+    assert (review.claims[-1].title, review.claims[-1].line) == ("Loses money", 12)
+    assert (review.claims[-1].severity, review.verdict) == ("blocker", "fail")
+    assert "A name" in render(review, "text")
+
+
+@pytest.mark.parametrize(("answer", "authors"), [(matching(), [1, 1, 1]), (matching(C1="C2"), [2, 1])])
+def test_two_claims_of_one_seat_never_merge_through_a_third(answer, authors):
+    script = {A: says(claim("Broad")), B: says(claim("First bug"), claim("Second bug"))}
+    review, _ = run(script | {"part-1/cross/a": matching(C2="C1", C3="C1"), "part-1/cross/b": answer})
+    assert [len(each.raised_by) for each in review.claims] == authors
+    assert review.claims[-1].title == "Second bug"
+
+
+def test_correcting_a_quote_cannot_lower_a_claim():
+    script = {A: says(claim(quote="misquoted", severity="blocker")), "cross": responds("unsure")}
+    review, _ = run(script | {f"{A}/quotes": says(claim(**TO_MINOR))})
+    assert (review.claims[0].severity, review.verdict) == ("blocker", "fail")
+
+
+def test_a_seat_that_drops_its_claims_and_still_asks_for_changes_prevents_a_pass():
+    still = {"verdict": "request_changes", "claims": []}
+    assert run({A: says(claim(quote="misquoted")), f"{A}/quotes": still})[0].verdict == "incomplete"
 
 
 TWINS = {A: says(claim("Cent lost")), B: says(claim("Float truncates", severity="blocker"))}
@@ -122,6 +224,7 @@ def test_claims_merge_by_same_as_and_never_by_nearness():
     assert len(run(TWINS | {"cross": responds("agree")})[0].claims) == 2
     (found,) = run(TWINS | SAME)[0].claims
     assert (found.status, found.severity, found.raised_by) == ("independent", "blocker", ("a", "b"))
+    assert (found.id, found.title) == ("C1", "Float truncates")
     assert [each.stance for each in found.positions] == ["claim", "claim", "agree", "agree"]
 
 
@@ -267,11 +370,10 @@ def test_models_too_small_to_trust_give_no_verdict():
     assert "too small to trust" in review.notice
 
 
-def test_a_change_to_lock_files_alone_passes_and_says_that_nothing_was_read():
-    subject = subject_from_diff("--- a/uv.lock\n+++ b/uv.lock\n@@ -1 +1 @@\n-a\n+b\n", title="lock")
-    review, floor = run({}, subject=subject)
-    assert (review.verdict, floor.turns) == ("pass", {})
-    assert "Nothing was read" in review.warnings[0]
+def test_a_change_with_no_text_has_nothing_to_review():
+    diff = "diff --git a/a.png b/a.png\nindex 1..2 100644\nBinary files a/a.png and b/a.png differ\n"
+    review, floor = run({}, subject=subject_from_diff(diff, title="picture"))
+    assert (review.verdict, review.exit_code, floor.turns) == ("nothing_to_review", 0, {})
 
 
 def test_a_shared_lab_and_masked_secrets_are_reported():

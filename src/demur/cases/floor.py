@@ -17,7 +17,7 @@ from demur.cases.progress import Listener, Progress, State
 from demur.cases.records.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
 from demur.cases.records.history import History
 from demur.cases.records.record import Record
-from demur.cases.replies import UnusableError, understand, without_secrets
+from demur.cases.replies import UnusableError, lost_objection, understand, without_secrets
 from demur.cases.schemas import schema_for
 from demur.cases.seal import Seal
 from demur.evidence.facts import FactT, Inquiry, RunCheck
@@ -30,6 +30,10 @@ from demur.workspace.inquiries import Workspace
 
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
+LOST_OBJECTION = (
+    "its first reply could not be used and seems to object, but its second approves. "
+    "Read both with: demur show --transcript"
+)
 
 
 class Waiting(Exception):
@@ -52,8 +56,11 @@ class Replay:
     async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
         heard = await self._recall(turn)
         if heard and heard.reply is None:
-            turn = _repair_of(turn, heard)
+            unusable, turn = heard.answer.text, _repair_of(turn, heard)
             heard = await self._recall(turn)
+            if heard and heard.reply and lost_objection(unusable, turn.reply.model_validate(heard.reply)):
+                self._fail(turn, "bad_reply", LOST_OBJECTION, called=False)
+                return None
         if heard and heard.reply is None:
             reason = f"its reply could not be used, even after a repair turn: {heard.problem}."
             self._fail(turn, "bad_reply", f"{reason} See it with: demur show --transcript", called=False)

@@ -1,12 +1,15 @@
 """From what a seat said to a typed reply.
 
 Wrapping and slips of form are forgiven. Anything that might have lost content is not: a reply that was
-cut short never reads as one with nothing to say. A problem never quotes the reply, which may be sealed.
+cut short never reads as one with nothing to say. Findings are taken from wherever they stand, but an approval
+must be the whole answer, since one among other text may be a draft or an example.
+
+A problem never quotes the reply, which may be sealed.
 """
 
 import json
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -17,17 +20,21 @@ from demur.cases.schemas import Schema
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
+from demur.evidence.prose import only_introduces, without_reasoning
 from demur.patterns import pattern
-from demur.protocols.floor import JUST_SAID, ReplyT
+from demur.protocols.floor import JUST_SAID, Decision, ReplyT
 from demur.seats.seat import Answer
+from demur.wording import listed
 
-_THOUGHTS = pattern(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_FENCED = re.compile(
+    r"(?P<before>[^`~]*)(?P<fence>`{3,}+|~{3,}+)(json\w?)?\s*(?P<body>\{.*\})\s*(?P=fence)(?P<after>[^`]*)",
+    re.IGNORECASE | re.DOTALL,
+)
 _OBJECT_START = pattern(r'\{\s*"(\w*)')
 _STRING = pattern(r"""[:,\[{]\s*+(["'])(?:\\.|(?!\1)[^\\])*+(\1?)""", re.DOTALL)
 _MOST_OBJECTS = 200
 _LONGEST_MENDED = 100_000
 _TOO_DEEP = f"its JSON is nested too deeply, over {MAX_NESTING} levels"
-_DECODER = json.JSONDecoder(strict=False)
 
 
 class UnusableError(Exception):
@@ -37,10 +44,11 @@ class UnusableError(Exception):
 def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
     if answer.cut_off:
         raise UnusableError("it was cut off at the token limit")
-    text = _THOUGHTS.sub("", answer.text).strip().removeprefix("\ufeff")
+    text = without_reasoning(answer.text)
     if not text:
-        raise UnusableError("it was empty")
-    found = _objects(text, schema["properties"].keys()) or list(_mended(text))
+        raise UnusableError("it held only reasoning" if answer.text.strip() else "it was empty")
+    whole = _objects(text, schema["properties"].keys())
+    found = whole or list(_mended(text))
     if any(map(is_too_deep, found)):
         raise UnusableError(_TOO_DEEP)
     try:
@@ -51,7 +59,48 @@ def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
         raise UnusableError("it holds no complete JSON object with the fields that were asked for")
     if any(each != replies[0] for each in replies):
         raise UnusableError("it holds several different answers")
-    return replies[0]
+    first = replies[0]
+    if isinstance(first, Decision) and first.approves:
+        _check_approval(text, found, schema)
+        if not whole and first.omits_objection(text):
+            raise UnusableError("part of its JSON is broken")
+    return first
+
+
+def lost_objection(unusable: str, repaired: Frozen) -> bool:
+    """Whether a seat's second reply approves, though its first, which could not be used, objected."""
+    return isinstance(repaired, Decision) and repaired.omits_objection(without_reasoning(unusable))
+
+
+def _check_approval(text: str, found: Sequence[dict[str, Any]], schema: Schema) -> None:
+    """Raises unless the approval is one object, alone or in the only code fence, with no field of its own."""
+    fenced = None if text.startswith("{") else _FENCED.fullmatch(text)
+    body = fenced["body"] if fenced else text
+    framed = not fenced or only_introduces(fenced["before"], fenced["after"])
+    if len(found) > 1 or not (framed and _is_one_object(body)):
+        raise UnusableError("other text stands around its JSON object, so that may be a draft or an example")
+    if any(value for key, value in found[0].items() if key.lower() not in schema["properties"]):
+        raise UnusableError(f"it has fields other than {listed(list(schema['properties']))}")
+
+
+def _is_one_object(text: str) -> bool:
+    try:
+        return text.startswith("{") and _DECODER.raw_decode(text)[1] == len(text)
+    except json.JSONDecodeError:
+        # It was mended. Nothing may follow the brace that closes the first.
+        depths = list(accumulate({"{": 1, "}": -1}.get(character, 0) for character in text))
+        return depths[-1] == 0 and min(depths[:-1]) > 0
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON lets the last of two values for a key replace the first, which could hide a finding."""
+    first: dict[str, Any] = {}
+    if any(first.setdefault(key.lower(), value) != value for key, value in pairs):
+        raise UnusableError("its JSON gives one field two different values")
+    return dict(pairs)
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeated_keys)
 
 
 def without_secrets(answer: Answer, reply: Frozen) -> Answer:

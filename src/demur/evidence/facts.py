@@ -39,6 +39,14 @@ class Place(Frozen):
     excerpt: str
     """The lines as they really stand, without diff markers; a very long line is cut around the quote."""
 
+    def overlaps(self, other: "Place | None") -> bool:
+        """Whether the two share a line."""
+        if other is None or (self.file, self.side) != (other.file, other.side):
+            return False
+        if self.line and self.end_line and other.line and other.end_line:
+            return self.line <= other.end_line and other.line <= self.end_line
+        return self.excerpt == other.excerpt
+
 
 class Places(Frozen):
     places: tuple[Place | None, ...]

@@ -82,7 +82,7 @@ def _finding(claim: Claim) -> str:
     if claim.status != "contested":
         return "\n".join([*lines, f"  {authors}: {_quoted(claim.reason, 400)}"])
     lines.append(f"  for, {authors}: {_quoted(claim.reason, 400)}")
-    disputes = [each for each in claim.positions if each.stance == "dispute" and not each.severity_only]
+    disputes = [each for each in claim.positions if each.stance == "dispute" or each.severity_only]
     for each in list({each.seat: each for each in disputes}.values())[:2]:
         found = f", quoting {_quoted(each.quote, 200)}" if each.quote and each.evidence == "found" else ""
         lines.append(f"  against, {_cut(each.seat, 80)}: {_quoted(each.reason, 400)}{found}")

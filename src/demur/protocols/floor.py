@@ -22,6 +22,19 @@ JUST_SAID = "just said"
 """The context in which a new reply is validated. A limit checked only then never voids a recorded one."""
 
 
+class Decision(Frozen):
+    """A reply that can let work pass. The floor reads such a reply strictly whenever it does."""
+
+    @property
+    def approves(self) -> bool:
+        """Whether this reply, if it is taken as the answer, helps the work to pass."""
+        raise NotImplementedError
+
+    def omits_objection(self, text: str) -> bool:
+        """Whether the same seat's unusable text shows an objection that this reply lacks."""
+        return False
+
+
 class SeatInfo(Frozen):
     """What a protocol knows of a seat."""
 

@@ -30,7 +30,7 @@ from demur.protocols.review.sealed import Reading
 
 def conclude(hearing: Hearing, readings: Sequence[Reading], points: Sequence[Point], rounds: int) -> Review:
     brief, plan = hearing.brief, hearing.plan
-    groups = grouped(point for point in points if not point.dismissal)
+    groups = grouped((point for point in points if not point.dismissal), brief.fail_on)
     claims = tuple(linked(_claim(group), brief.earlier) for group in groups)
     dismissed = tuple(_dismissed(points))
     opinions = tuple(_opinion(seat, readings, points) for seat in brief.panel)
@@ -70,23 +70,23 @@ def conclude(hearing: Hearing, readings: Sequence[Reading], points: Sequence[Poi
 def _dismissed(points: Sequence[Point]) -> Iterator[Claim]:
     """One claim for each dismissal, however many seats ran into it."""
     for finding in dict.fromkeys(point.dismissal for point in points if point.dismissal):
-        claim = _claim(Group(tuple(point for point in points if point.dismissal == finding)))
+        claim = _claim(Group(tuple(point for point in points if point.dismissal == finding), "never"))
         mark = finding.mark and finding.mark.model_copy(update={"id": claim.id})
         yield claim.model_copy(update={"status": "unchallenged", "first": finding.first, "mark": mark})
 
 
 def _claim(group: Group) -> Claim:
-    first = group.points[0]
+    lead = group.lead
     return Claim(
-        id=first.id,
-        title=first.raised.title,
-        severity=highest(point.severity for point in group.points),
+        id=group.points[0].id,
+        title=lead.raised.title,
+        severity=group.severity,
         status=group.status,
-        file=(first.place or first.raised).file,
-        line=first.place.line if first.place else None,
-        quote=first.raised.quote,
-        place=first.place,
-        reason=first.raised.reason,
+        file=(lead.place or lead.raised).file,
+        line=lead.place.line if lead.place else None,
+        quote=lead.raised.quote,
+        place=lead.place,
+        reason=lead.raised.reason,
         raised_by=tuple(sorted(group.authors)),
         positions=tuple(group.positions),
         proof=group.proof,
@@ -126,7 +126,7 @@ def _coverage(plan: Plan, readings: Sequence[Reading]) -> Coverage:
 
 def _warnings(opinions: Sequence[Opinion], readings: Sequence[Reading], plan: Plan) -> Iterator[str]:
     for opinion in opinions:
-        if opinion.verdict == "request_changes" and not opinion.claims:
+        if opinion.is_unexplained:
             yield f"Seat {opinion.seat} asked for changes but made no claim."
         missed = [
             str(each.part.number) for each in readings if each.seat == opinion.seat and not each.verdict

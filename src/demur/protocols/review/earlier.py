@@ -48,12 +48,7 @@ class Finding(Frozen):
         return any(same_fault((self.title, each), (title, reason), code) for each in self.reasons)
 
     def is_at(self, place: Place | None) -> bool:
-        now = self.now
-        if not (now and place and (now.file, now.side) == (place.file, place.side)):
-            return False
-        if now.line and now.end_line and place.line and place.end_line:
-            return now.line <= place.end_line and place.line <= now.end_line
-        return now.excerpt == place.excerpt
+        return self.now is not None and self.now.overlaps(place)
 
 
 class Earlier(Frozen):

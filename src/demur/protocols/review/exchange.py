@@ -15,8 +15,8 @@ from demur.protocols.floor import SeatInfo, Turn
 from demur.protocols.prompting import digest, listing, paragraphs
 from demur.protocols.review import exhibits, lookups, wording
 from demur.protocols.review.hearing import Hearing
-from demur.protocols.review.outcome import SEVERITIES, Position
-from demur.protocols.review.points import Group, Point, denies, grouped, plain
+from demur.protocols.review.outcome import Position
+from demur.protocols.review.points import Group, Point, grants, grouped, is_lower, plain
 from demur.protocols.review.replies import CrossReply, DefenceReply, Defended, Examined
 
 
@@ -60,7 +60,7 @@ async def hold_round(hearing: Hearing, points: Sequence[Point], number: int) -> 
 
 def _calls(hearing: Hearing, points: Sequence[Point], number: int) -> list[_Call]:
     due: dict[tuple[int, str], dict[Point, Group]] = defaultdict(dict)
-    for group in grouped(points):
+    for group in grouped(points, hearing.brief.fail_on):
         for point, name in _called(group, number, hearing.brief.panel):
             due[point.part, name][point] = group
     calls = []
@@ -81,8 +81,8 @@ def _called(group: Group, number: int, panel: Sequence[SeatInfo]) -> list[tuple[
     if group.status != "contested" or (number > 2 and not _moved(group, number - 1)):
         return []
     if number % 2:
-        return [(point, dispute.seat) for point in group.points for dispute in point.disputes]
-    return [(point, point.seat) for point in group.points]
+        return [(point, said.seat) for point in group.points for said in group.objections(point)]
+    return [(point, point.seat) for point in group.points if group.disputes or group.objections(point)]
 
 
 def _moved(group: Group, number: int) -> bool:
@@ -94,7 +94,7 @@ def _moved(group: Group, number: int) -> bool:
         (each.stance == "revise" and plain(each.reason) not in reasons)
         or adds_evidence(each.quote or "", each.place, quotes)
         for each in group.positions
-        if each.round == number and (denies(each) or each.stance in ("maintain", "revise"))
+        if each.round == number and (each.stance in ("dispute", "maintain", "revise") or each.severity)
     )
 
 
@@ -119,7 +119,7 @@ def _fitted(hearing: Hearing, call: _Call, task: Callable[[int | None, str], str
 
 def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
     def shown(point: Point, limit: int | None) -> str:
-        mine = [each for each in point.disputes if each.seat == call.seat.name]
+        mine = [each for each in call.points[point].objections(point) if each.seat == call.seat.name]
         answers = [each.answer for each in call.points[point].points if each.answer]
         return paragraphs(
             exhibits.of_point(point, limit),
@@ -147,7 +147,9 @@ def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
 
 def _defence(hearing: Hearing, call: _Call) -> Turn[DefenceReply]:
     def shown(point: Point, limit: int | None) -> str:
-        disputes = sorted(call.points[point].disputes, key=lambda each: digest(hearing.seed, each.reason))
+        group = call.points[point]
+        objections = dict.fromkeys((*group.disputes, *group.objections(point)))
+        disputes = sorted(objections, key=lambda each: digest(hearing.seed, each.reason))
         return paragraphs(
             exhibits.of_point(point, limit),
             *call.tests(point, limit),
@@ -184,8 +186,10 @@ async def _hear(hearing: Hearing, call: _Call) -> list[_Heard]:
     own: dict[str | None, Point] = {point.id: point for point in call.own}
     heard = []
     for (point, response), place in zip(said.items(), places, strict=True):
-        twin = own.get(response.same_as) if isinstance(response, Examined) else None
-        heard.append((point, _position(call, point, response, place), twin))
+        position = _position(call, point, response, place)
+        # A seat that doubts or denies a claim cannot also vouch that it is the same as its own.
+        twin = own.get(response.same_as) if isinstance(response, Examined) and grants(position) else None
+        heard.append((point, position, twin))
     return heard
 
 
@@ -210,17 +214,25 @@ def _position(call: _Call, point: Point, response: Examined | Defended, place: P
     )
     if not point.yields(position):
         return position
-    against = ("maintain", "revise") if call.round % 2 else ("dispute",)
-    opposed = [each for each in group.positions if each.stance in against and not each.severity_only]
-    earned = any(each.evidence == "found" for each in (position, *opposed))
+    earned = any(said.evidence == "found" for said in (position, *_yielded_to(position, point, group)))
     return position.model_copy(update={"capitulation": not earned})
+
+
+def _yielded_to(position: Position, point: Point, group: Group) -> list[Position]:
+    """The positions of the other side, whose evidence can justify giving way."""
+    if position.seat != point.seat:
+        return [said for said in group.positions if said.stance in ("maintain", "revise")]
+    if position.stance == "withdraw" and group.disputes:
+        return group.disputes
+    lower = [rating.position for rating in point.ratings if is_lower(rating.severity, point.severity)]
+    return [*group.disputes, *lower]
 
 
 def _is_about_severity(response: Examined | Defended, point: Point) -> bool:
     """A seat that calls a fault worse than its author did has not denied it either."""
     if response.severity is None or response.severity == point.claimed:
         return False
-    lower = SEVERITIES.index(response.severity) > SEVERITIES.index(point.claimed)
+    lower = is_lower(response.severity, point.claimed)
     return response.stance == "dispute" or (response.stance == "agree" and lower)
 
 

@@ -9,7 +9,7 @@ from demur.evidence.facts import Place
 from demur.protocols.fitting import exhibit
 from demur.protocols.prompting import fence, paragraphs
 from demur.protocols.review.outcome import Position, Proof
-from demur.protocols.review.points import Point
+from demur.protocols.review.points import Point, grants
 from demur.protocols.review.replies import Raised
 
 _LONGEST_TEST = 8000
@@ -34,7 +34,9 @@ def of_point(point: Point, limit: int | None) -> str:
 
 def of_position(label: str, position: Position, limit: int | None) -> str:
     fate = _fate(position.place) if position.quote else "no quote"
-    said = {"stance": position.stance, "reason": position.reason, "quote": position.quote or ""}
+    stance = "the fault is real, at another severity" if grants(position) else position.stance
+    said = {"stance": stance, "severity": position.severity or "", "reason": position.reason}
+    said["quote"] = position.quote or ""
     return exhibit(f"{label}; {fate}", limit, **said)
 
 

@@ -35,6 +35,8 @@ class Position(Frozen):
     round: int
     """0 is the sealed round."""
     stance: Stance
+    title: str | None = None
+    """With the stance `claim`, what its author called the fault."""
     reason: str
     severity: Severity | None = None
     severity_only: bool = False
@@ -44,7 +46,7 @@ class Position(Frozen):
     evidence: Literal["found", "echo", "absent", "none"] = "none"
     """`echo` is a found quote that adds nothing to the claim's own; `none` is no quote at all."""
     capitulation: bool = False
-    """It gives up a claim or a dispute with no evidence on either side, and so settles nothing."""
+    """It gives up a claim, a dispute or a severity with no evidence on either side."""
 
 
 class Proof(Frozen):
@@ -166,6 +168,11 @@ class Opinion(Frozen):
     """None when it did not read every part and asked for no change in those that it read."""
     claims: int = 0
 
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether the seat asked for changes and named none."""
+        return self.verdict == "request_changes" and not self.claims
+
 
 class Coverage(Frozen):
     read: tuple[str, ...] = ()
@@ -259,28 +266,35 @@ class Review(Outcome):
         return self.model_copy(update=update).judged(answered=not self.failures)
 
     def judged(self, *, answered: bool) -> Self:
-        """With the verdict that its claims, checks and gaps give. `answered`: no turn failed."""
-        weighty = {claim.status for claim in self.claims if reaches(claim.severity, self.fail_on)}
+        """The review with its verdict. This is the only place that can give a pass.
+
+        `answered` says that every turn brought a usable reply.
+        """
         reruns = self._reruns()
-        weighty |= {status for result, status in reruns if result == "still_there"}
-        results = {check.result for check in self.checks}
-        complete = answered and not (
-            self.notice
-            or "unsupported" in weighty
-            or "could_not_run" in results
-            or any(result == "inconclusive" for result, _ in reruns)
-            or any(not skip.harmless for skip in self.coverage.skipped)
+        statuses = {claim.status for claim in self.claims if reaches(claim.severity, self.fail_on)}
+        statuses |= {status for result, status in reruns if result == "still_there"}
+        checks = {check.result for check in self.checks}
+        complete = (
+            answered
+            and not self.notice
+            and not any(opinion.is_unexplained for opinion in self.sealed)
+            and all(skip.harmless for skip in self.coverage.skipped)
+            and statuses <= {*STANDING, "contested", "withdrawn"}
+            and checks <= {"passed", "failed"}
+            and all(result == "still_there" for result, _ in reruns)
         )
         if self.notice:
             verdict = "incomplete"
-        elif weighty.intersection(STANDING) or "failed" in results:
+        elif statuses.intersection(STANDING) or "failed" in checks:
             verdict = "fail"
-        elif "contested" in weighty:
+        elif "contested" in statuses:
             verdict = "contested"
         elif not complete:
             verdict = "incomplete"
+        elif self.coverage.read:
+            verdict = "pass"
         else:
-            verdict = "pass" if self.coverage.parts else "nothing_to_review"
+            verdict = "nothing_to_review"
         return self.model_copy(update={"verdict": verdict, "complete": complete})
 
     def _reruns(self) -> list[tuple[str, Status]]:

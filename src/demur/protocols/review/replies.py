@@ -1,14 +1,20 @@
 """What a seat may say in a review. A seat that writes in order gives its grounds before its judgement."""
 
+import re
 from typing import Literal
 
 from pydantic_core.core_schema import ValidationInfo
 
 from demur.evidence.frozen import Field, Frozen, field_validator
-from demur.protocols.floor import JUST_SAID
+from demur.evidence.prose import mentions_fault
+from demur.protocols.floor import JUST_SAID, Decision
 from demur.protocols.review.outcome import Severity
 
 MOST_CLAIMS = 500
+
+_SERIOUS_SEVERITY = re.compile(r"severity\W{1,6}(block|major|critical|high|severe|medium)", re.IGNORECASE)
+_MINOR_SEVERITY = re.compile(r"severity\W{1,6}(minor|low|nit|info)", re.IGNORECASE)
+_ANY_CLAIM = re.compile(r"""request\w*[\s_-]*changes|\b(title|severity|quote)["'*]*\s*:""", re.IGNORECASE)
 
 
 class Raised(Frozen):
@@ -20,7 +26,9 @@ class Raised(Frozen):
     severity: Severity
 
 
-class ReviewReply(Frozen):
+class ClaimsReply(Decision):
+    """The reply to a request to correct quotes, whose verdict may rest on claims that it does not repeat."""
+
     claims: tuple[Raised, ...]
     verdict: Literal["approve", "request_changes"]
 
@@ -30,6 +38,31 @@ class ReviewReply(Frozen):
         if info.context == JUST_SAID and len(claims) > MOST_CLAIMS:
             raise ValueError(f"{len(claims):,} are too many; give the {MOST_CLAIMS} most serious at most")
         return claims
+
+    @property
+    def approves(self) -> bool:
+        return all(claim.severity == "minor" for claim in self.claims)
+
+    def omits_objection(self, text: str) -> bool:
+        if not self.approves:
+            return False
+        if _SERIOUS_SEVERITY.search(text):
+            return True
+        if self.claims:
+            # Words about a fault may be those of the minor claims that it kept, if the text rated any.
+            return not _MINOR_SEVERITY.search(text) and mentions_fault(text)
+        return bool(_ANY_CLAIM.search(text)) or mentions_fault(text)
+
+
+class ReviewReply(ClaimsReply):
+    """A seat's review of one part."""
+
+    @field_validator("verdict")
+    @classmethod
+    def _says_what_to_change(cls, verdict: str, info: ValidationInfo) -> str:
+        if info.context == JUST_SAID and verdict == "request_changes" and info.data.get("claims") == ():
+            raise ValueError("request_changes needs at least one entry under the key `claims`")
+        return verdict
 
 
 class Written(Frozen):
@@ -64,5 +97,9 @@ class Defended(Response):
     severity: Severity | None = Field(None, description="With revise, the new severity.")
 
 
-class DefenceReply(Frozen):
+class DefenceReply(Decision):
     responses: tuple[Defended, ...]
+
+    @property
+    def approves(self) -> bool:
+        return any(response.stance != "maintain" for response in self.responses)

@@ -15,8 +15,8 @@ from demur.protocols.prompting import paragraphs
 from demur.protocols.review import exhibits, wording
 from demur.protocols.review.hearing import Hearing
 from demur.protocols.review.outcome import SEVERITIES, Position
-from demur.protocols.review.points import Point, plain
-from demur.protocols.review.replies import Raised, ReviewReply
+from demur.protocols.review.points import Point, highest, is_lower, plain
+from demur.protocols.review.replies import ClaimsReply, Raised, ReviewReply
 
 
 class Located(NamedTuple):
@@ -40,8 +40,8 @@ class Reading(NamedTuple):
 async def read_alone(hearing: Hearing, part: Part, seat: SeatInfo) -> Reading:
     key = f"part-{part.number}/review/{seat.name}"
 
-    async def ask(key: str, task: str) -> Reading:
-        reply = await hearing.floor.ask(hearing.turn(key, "review", part, seat, task, ReviewReply))
+    async def ask(key: str, task: str, kind: type[ClaimsReply]) -> Reading:
+        reply = await hearing.floor.ask(hearing.turn(key, "review", part, seat, task, kind))
         if reply is None:
             return Reading(seat.name, part, None)
         quotes = [Quote(text=each.quote, file=each.file, line=each.line) for each in reply.claims]
@@ -49,7 +49,7 @@ async def read_alone(hearing: Hearing, part: Part, seat: SeatInfo) -> Reading:
         claims = [Located(raised, place, part) for raised, place in zip(reply.claims, places, strict=True)]
         return Reading(seat.name, part, reply.verdict, claims)
 
-    first = await ask(key, wording.sealed_task(hearing.brief, seat))
+    first = await ask(key, wording.sealed_task(hearing.brief, seat), ReviewReply)
     absent = [claim.raised for claim in first.claims if claim.place is None]
     if not absent:
         return first
@@ -58,21 +58,33 @@ async def read_alone(hearing: Hearing, part: Part, seat: SeatInfo) -> Reading:
         claims = paragraphs(*(exhibits.of_absent(raised, limit) for raised in absent))
         return wording.task(hearing.brief, seat, wording.prompt("quotes", claims=claims))
 
-    second = await ask(f"{key}/quotes", hearing.fitted(part, seat, task))
+    second = await ask(f"{key}/quotes", hearing.fitted(part, seat, task), ClaimsReply)
     return _repaired(first, absent, second) if second.verdict else first
 
 
 def _repaired(first: Reading, absent: list[Raised], second: Reading) -> Reading:
-    """Each claim of the second reply stands in for the absent one most like it. The rest were dropped."""
+    """Each claim of the second reply stands in for the absent one most like it. The rest were dropped.
+
+    Correcting a quote cannot lower a claim: under its old title it keeps its severity, and a lesser claim
+    under a new title stands in for nothing.
+    """
     found = [claim for claim in first.claims if claim.place]
     known = {(plain(claim.raised.title), claim.place) for claim in found}
-    corrected = [claim for claim in second.claims if (plain(claim.raised.title), claim.place) not in known]
+    given = [claim for claim in second.claims if (plain(claim.raised.title), claim.place) not in known]
+    corrected = [_with_first_severity(claim, absent) for claim in given]
     titles = {plain(raised.title) for raised in absent}
     left = list(absent)
-    for claim in sorted(corrected, key=lambda claim: plain(claim.raised.title) not in titles)[: len(left)]:
-        left.remove(max(left, key=lambda raised: _likeness(raised, claim.raised)))
+    for claim in sorted(corrected, key=lambda claim: plain(claim.raised.title) not in titles):
+        if replaceable := [raised for raised in left if not is_lower(claim.raised.severity, raised.severity)]:
+            left.remove(max(replaceable, key=lambda raised: _likeness(raised, claim.raised)))
     claims = found + corrected
     return Reading(first.seat, first.part, first.verdict if claims else second.verdict, claims, left)
+
+
+def _with_first_severity(claim: Located, absent: Sequence[Raised]) -> Located:
+    before = [raised.severity for raised in absent if plain(raised.title) == plain(claim.raised.title)]
+    severity = highest([claim.raised.severity, *before])
+    return claim._replace(raised=claim.raised.model_copy(update={"severity": severity}))
 
 
 def _likeness(one: Raised, other: Raised) -> tuple[bool, int]:
@@ -81,30 +93,21 @@ def _likeness(one: Raised, other: Raised) -> tuple[bool, int]:
 
 
 def number_claims(readings: Sequence[Reading], parts: Sequence[Part]) -> list[Point]:
-    """Ids follow the location, so they say nothing of the author. Unsupported claims come last."""
-    spots: dict[tuple[str, Place | str], list[list[Located]]] = defaultdict(list)
+    """Ids follow the location, so they say nothing of the author. Unsupported claims come last.
+
+    One seat's claims are one only if they have the same title and the same place.
+    """
+    repeats: dict[tuple[str, Place | str, str], list[Located]] = defaultdict(list)
     for reading in readings:
         for claim in reading.claims:
-            _add(claim, spots[reading.seat, claim.place or plain(claim.raised.quote)])
+            spot = claim.place or plain(claim.raised.quote)
+            repeats[reading.seat, spot, plain(claim.raised.title)].append(claim)
     merged = [
         (seat, sorted(copies, key=lambda claim: SEVERITIES.index(claim.raised.severity)))
-        for (seat, _), at_spot in spots.items()
-        for copies in at_spot
+        for (seat, _, _), copies in repeats.items()
     ]
     merged.sort(key=lambda each: _location(each[1][0]))
     return [_point(f"C{number}", seat, copies, parts) for number, (seat, copies) in enumerate(merged, 1)]
-
-
-def _add(claim: Located, at_spot: list[list[Located]]) -> None:
-    """One seat's claims on one spot are the same if their titles are, or if their parts differ."""
-    title = plain(claim.raised.title)
-    twins = [copies for copies in at_spot if any(plain(each.raised.title) == title for each in copies)]
-    if claim.place:
-        twins += [copies for copies in at_spot if all(each.part is not claim.part for each in copies)]
-    if twins:
-        twins[0].append(claim)
-    else:
-        at_spot.append([claim])
 
 
 def _location(claim: Located) -> tuple[bool, str, int, str]:
@@ -122,6 +125,7 @@ def _point(name: str, seat: str, copies: list[Located], parts: Sequence[Part]) -
             seat=seat,
             round=0,
             stance="claim",
+            title=each.raised.title,
             reason=each.raised.reason,
             severity=each.raised.severity,
             quote=each.raised.quote,

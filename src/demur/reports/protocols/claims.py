@@ -39,22 +39,48 @@ def finding(claim: Claim, view: View) -> Section:
     for position in claim.positions:
         differs = position.severity not in (None, claim.severity)
         told = position.stance == "claim" and position.reason == claim.reason
-        if told and differs:
+        if _was_merged_from_elsewhere(position, claim):
+            blocks += _merged(position, claim, view)
+        elif told and differs:
             blocks.append(Paragraph(f"{position.seat} raised it as {position.severity}."))
         elif not told and (view.everything or differs or position.stance not in ("claim", "agree")):
             blocks += _said(position)
     return Section(_title(claim.id, claim.severity, claim.title), blocks)
 
 
+def _was_merged_from_elsewhere(position: Position, claim: Claim) -> bool:
+    """Whether this is another author's claim with its own title or lines, which merging must not hide."""
+    if position.stance != "claim" or position.title is None:
+        return False
+    return (position.title, position.place) != (claim.title, claim.place)
+
+
+def _merged(position: Position, claim: Claim, view: View) -> list[Block]:
+    """Its title and place, and its reason too unless it is about the same lines at the same severity."""
+    title = " ".join((position.title or "").split())
+    lead = Span(f"{position.seat} raised it as ({position.severity}):", "strong")
+    if position.place is None or position.place.overlaps(claim.place):
+        in_full = view.everything or position.severity != claim.severity
+        return [Paragraph([lead, f" {title}"]), *([Paragraph(position.reason)] if in_full else [])]
+    return [Paragraph([lead, f" {title}, at ", *where(position.place)]), Paragraph(position.reason)]
+
+
 def disagreement(claim: Claim, view: View) -> Section:
     held = [each for each in claim.positions if each.stance in ("claim", "agree", "maintain", "revise")]
-    against = [each for each in claim.positions if each.stance == "dispute"]
+    against = [each for each in claim.positions if each.stance == "dispute" or _rates_otherwise(each)]
+    held = [each for each in held if each not in against]
     rest = [each for each in claim.positions if each.stance in ("unsure", "withdraw")]
     sides = Sides(
         Section("For", _all_said(held) or [Paragraph(claim.reason)]), Section("Against", _all_said(against))
     )
-    blocks = [*_opening(claim), *proofs.attempt(claim.proof, view), sides, *_all_said(rest)]
+    merged = [each for each in claim.positions if _was_merged_from_elsewhere(each, claim)]
+    titles = [_merged(position, claim, view)[0] for position in merged]
+    blocks = [*_opening(claim), *titles, *proofs.attempt(claim.proof, view), sides, *_all_said(rest)]
     return Section(_title(claim.id, claim.severity, claim.title), blocks)
+
+
+def _rates_otherwise(position: Position) -> bool:
+    return position.stance == "agree" and position.severity is not None
 
 
 def dropped(claim: Dropped) -> Section:
@@ -126,11 +152,13 @@ def _status(claim: Claim) -> str:
     agreed = f"{seats('agree')} agreed, with no evidence" if seats("agree") else "no other seat confirmed it"
     confirmers = seats("agree", with_evidence=True) or "another seat"
     disputers = seats("dispute") or "another seat"
+    denied = any(each.stance == "dispute" and not each.severity_only for each in claim.positions)
+    contest = f"disputed by {disputers}, and not settled" if denied else "the seats disagree on its severity"
     return {
         "independent": f"{raised} independently. Quote found.",
         "confirmed": f"{raised}; confirmed by {confirmers}. Quote found.",
         "unchallenged": f"{raised}; {agreed}. Quote found.",
-        "contested": f"{raised}; disputed by {disputers}, and not settled. Quote found.",
+        "contested": f"{raised}; {contest}. Quote found.",
         "withdrawn": f"{raised}; withdrawn after a dispute.",
         "unsupported": f"{raised}; unsupported: its quote was not found.",
     }[claim.status]

@@ -1,0 +1,114 @@
+"""An approval counts only when it is the seat's whole answer. Findings are taken from wherever they stand."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.command_line import demur
+from support.seats import APPROVE, CommandSeat, claim, finds, write_config
+
+DIFF = Path(__file__).parents[2] / "examples" / "refunds.diff"
+CLEAN = json.dumps(APPROVE)
+BLOCKER = claim("return int(float(dollars) * 100)", "shop/views.py", severity="blocker")
+MINOR = BLOCKER | {"severity": "minor"}
+FOUND = json.dumps(finds(BLOCKER))
+REASONING = [
+    ("<think>", "</think>"),
+    ("<Thinking>", "</Thinking>"),
+    ("<reasoning>", "</reasoning>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    ("Thinking...\n", "\n...done thinking."),
+]
+
+
+@pytest.fixture
+def review(tmp_path):
+    """Gives the exit code, and how many review requests the seat with these replies got."""
+
+    def run(*replies):
+        seats = {"a": CommandSeat(tmp_path, "a", {"review": list(replies)}), "b": CommandSeat(tmp_path, "b")}
+        config = write_config(tmp_path, {name: seat.settings for name, seat in seats.items()})
+        return demur("review", DIFF, "--config", config).code, seats["a"].kinds.count("review")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"```json\n{CLEAN}\n```",
+        f"Here is my review. I found no blocker.\n\n```\n{CLEAN}\n```\n\nLet me know if you need more.",
+        '{"verdict": "approve", "claims": [],}',
+        f"Is it a blocker? {FOUND} No.\n</think>\n\n{CLEAN}",
+        *(f"{start}A draft: {FOUND} No.{end}\n{CLEAN}" for start, end in REASONING),
+    ],
+)
+def test_an_approval_that_is_the_whole_answer_needs_no_repair(review, reply):
+    assert review(reply) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(f"{start}First draft: {CLEAN} Wait," for start, _ in REASONING),
+        f"<think>{CLEAN}</think>",
+        f"<think>One.</think><think>{CLEAN}",
+        f"<pondering>```json\n{CLEAN}\n```</pondering>",
+        f"I could not review this. A clean reply would look like {CLEAN}",
+        f"I could not review this. A clean reply would look like:\n```json\n{CLEAN}\n```",
+        f"Ich konnte das leider kaum lesen.\n```json\n{CLEAN}\n```",
+        f"Here is my review.\n```json\n{CLEAN}\n```\nLine 12 has a serious bug.",
+        f"{CLEAN} Wait, line 12 loses a cent.",
+        f"A draft: {json.dumps(finds(MINOR))}",
+        f"{json.dumps({'findings': [BLOCKER]})}\n{CLEAN}",
+        {"verdict": "request_changes", "claims": []},
+        {"verdict": "request_changes", "claims": [], "findings": [BLOCKER]},
+        {"verdict": "approve", "claims": [], "issues": [BLOCKER]},
+        {"verdict": "approve", "claims": [], "error": "The diff was not attached."},
+        f'{{"claims": [{json.dumps(BLOCKER)}], "verdict": "approve", "Claims": []}}',
+        f'{{"claims": [{json.dumps(BLOCKER)}], "verdict": "approve", "claims": [],}}',
+    ],
+)
+def test_a_draft_an_example_or_a_contradiction_is_repaired_and_then_incomplete(review, reply):
+    assert review(reply) == (3, 2)
+
+
+@pytest.mark.parametrize("second", [APPROVE, finds(MINOR)])
+@pytest.mark.parametrize(
+    "first",
+    [
+        FOUND[:-3],
+        finds(BLOCKER | {"severity": "critical"}),
+        {"verdict": "request_changes", "findings": [BLOCKER]},
+        "Line 12 has a serious bug: it loses a cent.",
+    ],
+)
+def test_a_repair_cannot_turn_an_objection_into_an_approval(review, first, second):
+    assert review(first, second) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "code"),
+    [
+        ("", APPROVE, 0),
+        ("Welcome to reviewer 2.0", APPROVE, 0),
+        (f"I found no blocker or major bug. {CLEAN}", APPROVE, 0),
+        (json.dumps(finds(MINOR))[:-1], finds(MINOR), 0),
+        (FOUND[:-3], finds(BLOCKER), 1),
+    ],
+)
+def test_a_repair_that_loses_nothing_is_accepted(review, first, second, code):
+    assert review(first, second) == (code, 2)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"I could not read all of it, but: {FOUND} There may be more.",
+        finds(BLOCKER | {"reason": f"It prints </think>\n{CLEAN}"}) | {"summary": "Bad."},
+    ],
+)
+def test_a_finding_is_taken_from_any_text(review, reply):
+    assert review(reply) == (1, 1)
