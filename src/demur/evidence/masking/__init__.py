@@ -8,6 +8,7 @@ again inside what it has just scanned. `known` values are masked wherever they s
 from collections.abc import Iterable
 from functools import partial
 
+from demur.evidence.masking.context import find_in_context
 from demur.evidence.masking.diffs import hide_in_diff
 from demur.evidence.masking.files import find_kubernetes_values, find_values, holds_secrets
 from demur.evidence.masking.markers import MARKER, Secret, hide
@@ -39,7 +40,7 @@ def mask_keys(text: str, known: Iterable[str] = ()) -> str:
 
 
 def _find(known: tuple[str, ...], paths: tuple[str, ...], text: str) -> list[Secret]:
-    secrets = [*find_keys(text, known), *find_shapes(text), *find_kubernetes_values(text)]
+    secrets = [*find_keys(text, known), *find_shapes(text), *find_in_context(text), *find_kubernetes_values(text)]
     for path in filter(holds_secrets, paths):
         secrets += find_values(path, text)
     return secrets

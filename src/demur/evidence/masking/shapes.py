@@ -6,6 +6,7 @@ import string
 from collections.abc import Iterable, Iterator
 
 from demur.evidence.masking.markers import MARKER, Secret, Span
+from demur.evidence.masking.values import is_harmless, looks_random
 from demur.patterns import pattern
 
 SHORTEST_KNOWN = 8
@@ -28,34 +29,39 @@ _VENDOR_KEYS = {
 _KEY_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _KEY_START = r"(?:(?<![\w\\-])|(?<=(?<![\w-])-)|(?<=\\[nrt])|(?<=\\n-))"
 """A key starts a word, or follows a diff's minus sign or an escaped line end."""
-_IN_CONTEXT = {
-    ("://",): pattern(
-        r"""://[^\s/:@"'\\]{0,200}+:(?![$%<{*\[]|pass(?:word)?@)([^\s/"'\\]{3,200})@(?=[\w\[$%{<])"""
+_ARGUMENT = r"""\\?["']?([^\s"'\\]{3,200}+)"""
+_AFTER_USER = r"""[^\s/:@"'\\]{0,200}+:([^\s/"'\\]{3,200})@"""
+_IN_POSITION = {
+    ("://",): pattern(rf"://(?:[\w.-]{{1,80}}+@(?=[\w.-]{{1,80}}+:[^\d]))?{_AFTER_USER}(?=[\w\[$%{{<(/])"),
+    ("@tcp(", "@unix("): pattern(r""":([^\s:"'\\]{3,200})@(?:tcp|unix)\("""),
+    ("sqlplus", "jdbc:oracle"): pattern(r"""(?:sqlplus |jdbc:oracle:\w+:)\w{1,60}/([^\s"'\\]{3,200})@"""),
+    ("earer ", "Basic ", "oken "): pattern(
+        r"""(?:[Bb]earer|["':] ?(?:Basic|[Tt]oken)) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{12,}+=*)""", re.ASCII
     ),
-    ("earer ", ": Basic "): pattern(
-        r"(?:[Bb]earer|: Basic) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{16,}=*)", re.ASCII
+    ("hooks", "hook/"): pattern(r"(?:hooks\.slack\.com/\w+|/(?:api/webhooks|IncomingWebhook))/(?=\D{0,40}\d)([\w/-]{24,})"),
+    ("$2", "$1$", "$5$", "$6$", "$apr1$", "$argon2", "$y$"): pattern(
+        r"\$(?:2[aby]|[156y]|apr1|argon2id?)\$([\w$./=,+]{20,})"
     ),
-    ("hooks.slack",): pattern(r"hooks\.slack\.com/services/(T\w{6,20}/B\w{6,20}/\w{20,})"),
+    ("curl", "wget", "http "): pattern(
+        rf"""\b(?:curl|wget|http) [^\n]{{0,200}}?(?<!\S)(?:-[uUa]|--user|--auth)[ =]?\\?["']?[^\s:"']{{1,80}}:{_ARGUMENT}"""
+    ),
+    ("mysql", "mariadb", "7z"): pattern(rf"\b(?:mysql\w*|mariadb|7z) (?:[^\n]{{0,200}}? )?-p{_ARGUMENT}"),
+    ("sshpass", "login", "mongo", "mosquitto"): pattern(
+        rf"\b(?:sshpass|login|mongo(?:sh|dump|restore)?|mosquitto_\w+) (?:[^\n]{{0,200}}? )?-[pP] (?![\d-]){_ARGUMENT}"
+    ),
+    ("redis-cli",): pattern(rf"redis-cli (?:[^\n]{{0,200}}? )?-a {_ARGUMENT}"),
+    ("ldap",): pattern(rf"\bldap[a-z]+ (?:[^\n]{{0,200}}? )?-w {_ARGUMENT}"),
+    ("sqlcmd", "zip ", "ipmitool"): pattern(rf"(?:sqlcmd|zip|ipmitool) (?:[^\n]{{0,200}}? )?-P {_ARGUMENT}"),
+    ("htpasswd -",): pattern(rf"htpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_ARGUMENT}"),
+    ("passw", "sudo -S"): pattern(
+        rf"""echo (?:-n )?(?:\\?["']?\w{{1,40}}:)?{_ARGUMENT}\\?["']? ?\|[^\n|]{{0,120}}(?:passw|sudo -S)"""
+    ),
+    ("IDENTIFIED", "identified"): pattern(r"(?i)identified (?:with \w{1,40} )?(?:by|as) (?=\\?[\"']|\S{1,200};)" + _ARGUMENT),
+    ("machine ",): pattern(rf"machine \S{{1,200}}\s+login \S{{1,200}}\s+password {_ARGUMENT}"),
 }
-_IN_ASSIGNMENT = ("pass", "pwd", "secret", "token", "key", "credential")
-_ASSIGNMENT = pattern(
-    r"""(?=[pstkc])(?P<name>pass(?:word|wd|phrase)|pwd|secret|token|key|credentials?)
-    (?P<closed>\\?["']\]?)?
-    (?P<sign>(?::[ ]?&?str(?:ing)?|[ ]string)?[ \t]{0,40}(?::=|=>|=|:)[ \t]{0,40})
-    (?=
-        b?(?P<quote>\\?["'])(?P<quoted>(?![\s,:}\]])(?:[^\n"'\\]|\\\\){6,500}+)(?P=quote)
-      | (?P<bare>[^\s"'`\\,;&()\[\]{}<>=]{6,500}+={0,2})(?![^\s"'`\\&;])
-    )""",
-    re.IGNORECASE | re.VERBOSE | re.ASCII,
-)
-_SECRET_KEY = pattern(r"(?:api|access|secret|private|signing|encryption|account|auth|master)[_-]?\Z", re.I)
-_PLACEHOLDER = pattern(
-    r"\A(?:[$%<{\[~]|\.{0,2}/[a-z]+/|(.)\1*\Z|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\Z|your[-_ ])"
-    r"|\$\{|\{\w*\}|://|\.\.\."
-)
-_WORDS = pattern(r"[A-Za-z_./:-]+")
-_CODE = pattern(r"[*!-]?[A-Za-z_]\w*(?:[.:?!]+[A-Za-z_]\w*)+|[a-z_][a-z0-9]*(?:_[a-z0-9]+)+")
-_NAMES_A_SECRET = pattern(r"pass(?:word|wd|phrase)|\b(?:string|required|optional|hidden)\b", re.I)
+"""Places where a program or a format expects a secret without naming it, by a sign that each may be there."""
+_STANDS_FOR_ONE = pattern(r"(?i)pass(?:word|wd)?|pwd|token|the|its|an?")
+_KEY_LINE = pattern(r"(?m)^[ \t]*+([A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?)\r?$")
 
 _PEM_BEGIN = pattern(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _PEM_END = pattern(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
@@ -72,7 +78,8 @@ def find_keys(text: str, known: Iterable[str]) -> Iterator[Secret]:
 
 
 def find_shapes(text: str) -> Iterator[Secret]:
-    yield from ([span] for span in (*_in_context(text), *_assigned(text)))
+    yield from ([span] for span in _in_position(text))
+    yield from _key_middles(text)
     if "PRIVATE KEY" in text:
         yield from (*_private_keys(text), *_key_tails(text))
 
@@ -117,50 +124,18 @@ def _vendors(text: str) -> Iterator[Span]:
         yield from (match.span() for match in found)
 
 
-def _in_context(text: str) -> Iterator[Span]:
-    for signs, shape in _IN_CONTEXT.items():
-        if _holds(text, signs):
-            yield from (match.span(1) for match in shape.finditer(text))
+def _in_position(text: str) -> Iterator[Span]:
+    for signs, shape in _IN_POSITION.items():
+        for match in shape.finditer(text) if _holds(text, signs) else ():
+            if not is_harmless(match[1]) and not _STANDS_FOR_ONE.fullmatch(match[1]):
+                yield match.span(1)
 
 
-def _assigned(text: str) -> Iterator[Span]:
-    for match in _ASSIGNMENT.finditer(text) if _holds(text.lower(), _IN_ASSIGNMENT) else ():
-        group = "quoted" if match["quoted"] else "bare"
-        if _is_secret(match, match[group], before=text[max(0, match.start() - 12) : match.start()]):
-            yield match.span(group)
-
-
-def _is_secret(match: re.Match[str], value: str, before: str) -> bool:
-    """The weaker the name and the more the value could be code, the more random the value must look."""
-    name = match["name"].lower()
-    if _PLACEHOLDER.search(value) or MARKER in value:
-        return False
-    if name == "key" and not _SECRET_KEY.search(before):
-        return not (match["bare"] and match["closed"]) and value.isalnum() and _looks_random(value, 20)
-    if match["bare"]:
-        return not match["closed"] and _is_bare_secret(match["name"], match["sign"], value)
-    if name.startswith("p"):
-        is_label = _NAMES_A_SECRET.search(value) and not re.search(r"\d", value)
-        return not is_label and (" " not in value or name == "passphrase")
-    return len(value) >= 8 and " " not in value and (not _WORDS.fullmatch(value) or _looks_random(value, 20))
-
-
-def _is_bare_secret(name: str, sign: str, value: str) -> bool:
-    if name.isupper() and sign == "=":
-        return len(value) >= 8 and not (_CODE.fullmatch(value) and "." in value) and not value.isdigit()
-    if _CODE.fullmatch(value):
-        return False
-    is_setting = sign in ("=", ": ") and not re.fullmatch(r"[A-Za-z]+\d+(?:[A-Z][a-z]+)+", value)
-    mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
-    return _looks_random(value, 16) or bool(
-        is_setting and mixed and len(value) >= (7 if name[0] in "pP" else 10)
-    )
-
-
-def _looks_random(value: str, shortest: int) -> bool:
-    """Long, and switching between digits, capitals and small letters more often than names do."""
-    runs = re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", value)
-    return len(value) >= shortest and 3.5 * len(runs) >= len(value) and not re.fullmatch(r"[a-z_.-]+", value)
+def _key_middles(text: str) -> Iterator[Secret]:
+    """Full lines of a key's body, for a hunk that shows neither its start nor its end."""
+    if "-----" not in text:
+        lines = [line for line in _KEY_LINE.finditer(text) if looks_random(line[1]) and not line[1].islower()]
+        yield [line.span(1) for line in lines] if len(lines) > 1 else []
 
 
 def _private_keys(text: str) -> Iterator[list[Span]]:

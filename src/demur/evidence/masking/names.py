@@ -1,0 +1,70 @@
+"""How strongly a name says that the value beside it is a secret."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+from demur.patterns import pattern
+
+
+class Strength(IntEnum):
+    NONE = 0
+    HINT = 1
+    """`key`, `token_header`: the value is a secret only if it looks random."""
+    TOKEN = 2
+    """`token`, `api_key`: the value is a secret unless it is plain words."""
+    PASSWORD = 3
+    """`db_pass`, `client_secret`: any literal is a secret, since people choose plain words for these."""
+
+
+STEMS = "pass|pw|psw|secret|token|key|cred|auth|salt|pepper|pin|psk|bearer|sess|cookie|jwt|hmac|sig|seed"
+STEMS += "|mnemonic|licen|pat|dsn|webhook|identified|community|otp|private|login"
+"""Every name that is not of strength NONE holds one of these."""
+
+_WORDS = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PASSWORD = pattern(
+    r"\w*(?:password|passwd|passphrase|passcode|secret|pwd)|passwor[dt]s?|secrets|pw|pswd?|psk|mnemonic"
+    r"|(?:db|root|admin|user|store|key|require|ssh|smtp|ftp|mail|sql|redis|proxy)?(?:pass|pw)|masterauth"
+)
+_TOKEN = pattern(r"\w*token|auth|authorization|credentials?|creds?|salt|pepper|bearer|pin|pat|jwt|community")
+_KEY_KIND = (
+    "api|app|access|secret|private|priv|signing|sign|encryption|encrypt|enc|crypto|cipher|aes|hmac|account|auth"
+    "|master|license|licence|client|shared|preshared|subscription|session|service|admin|consumer|jwt|tls|ssh"
+    "|deploy|write|webhook|application|recovery|unseal"
+)
+_SECRET_KEY = pattern(f"(?:{_KEY_KIND})keys?")
+_HINT = pattern(r"\w*keys?|tokens|\w*sess(?:ion)?(?:id)?|cookie|hmac|sig|seed|license|dsn|webhook|t?otp|oauth")
+_QUALIFIER = pattern(
+    r"value|val|str|string|text|plain|plaintext|raw|base|b|hex|data|bytes|encoded|default|old|new|current"
+    r"|prod|production|dev|staging|test|live|local|primary|secondary|backup|v|admin|root|db|confirm|confirmation"
+)
+_NOT_SECRET = pattern(r"public|pub|publishable|sha|checksum|fingerprint|cache|idempotency|primary|foreign|sort")
+_NOT_A_PASSWORD = pattern(r"first|second|next|last|render|compiler?|multi|single|one|two|by|on|is|has|num|show")
+
+
+@lru_cache(maxsize=4096)
+def strength_of(name: str) -> Strength:
+    """The last word decides, apart from qualifiers: `password_prod` is a password, `password_file` is not."""
+    words = [word.lower() for word in _WORDS.findall(name)]
+    while len(words) > 1 and _QUALIFIER.fullmatch(words[-1]):
+        words.pop()
+    if not words:
+        return Strength.NONE
+    last, previous = words[-1], "".join(words[-2:-1])
+    if _PASSWORD.fullmatch(last) or previous + last in ("passphrase", "password", "seedphrase"):
+        return Strength.HINT if _NOT_A_PASSWORD.fullmatch(previous) else Strength.PASSWORD
+    if "secretkey" in (last, previous + last):
+        return Strength.PASSWORD
+    if _TOKEN.fullmatch(last) or _SECRET_KEY.fullmatch(last) or _SECRET_KEY.fullmatch(previous + last):
+        return Strength.TOKEN
+    if any(map(_NOT_SECRET.fullmatch, words)):
+        return Strength.NONE
+    shapes = (_PASSWORD, _TOKEN, _SECRET_KEY, _HINT)
+    return Strength.HINT if any(shape.fullmatch(word) for word in words for shape in shapes) else Strength.NONE
+
+
+def names_a_secret(value: str) -> bool:
+    """Whether a value is itself a name or a label for a secret, such as `new-password` or `Forgot password?`."""
+    if re.search(r"[\d!@#$%^&*]", value):
+        return False
+    return strength_of(value) > Strength.NONE and not re.search(r"(?i)\A(?:my|super|top|very|dev)", value)
