@@ -55,7 +55,7 @@ _VALUE = pattern(
     (?:
       (?:[bruBRNELf@]|u8)?(?P<quote>\\?["'`])(?:(?P=quote){2})?
       (?P<quoted>(?![\s,:;)}\]])(?:(?!(?P=quote))(?:[^\n"\\]|\\[^\n"nr])){1,4000}+)(?P=quote)
-    | (?P<bare>[^\s"'`\\,;()\[\]{}<>=|](?:(?!&\w+=)[^\s"'`\\,;()\[\]{}<>]){0,4000}+)(?![(\[{])
+    | (?P<bare>[^\s"'`\\,;()\[\]{}<>=|](?:(?!&\w+=)[^\s"'`\\,;()\[\]{}<>]){0,200}+[\w+/.-]*+=*+)(?![(\[{])
     )""",
     re.VERBOSE,
 )
@@ -242,7 +242,7 @@ def _unnamed(text: str) -> Iterator[Span]:
         if _PUBLIC.search(before[-60:] + value[:8]) or _PUBLIC.search(before[-60:]):
             continue
         near = max(map(strength_of, _NAME.findall(before)), default=Strength.NONE)
-        is_literal = group == "quoted" or not is_expression(value)
+        is_literal = group == "quoted" or bool(re.search("[!@#$%^&*]", value))
         if is_random and (near > Strength.HINT or _is_generated(value, before, quoted=group == "quoted")):
             yield literal.span(group)
         elif is_literal and (near == Strength.PASSWORD or _SIGNING_IN.search(before)):
