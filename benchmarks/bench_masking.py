@@ -13,7 +13,20 @@ from pathlib import Path
 from demur.evidence.masking import mask, mask_file
 
 SLOW_PIECES = [
-    *("a", "aB3", " ", '"', "key.", "password=", 'password="', "token: ", "://a:", "curl ", "mysql ", "echo passw"),
+    *(
+        "a",
+        "aB3",
+        " ",
+        '"',
+        "key.",
+        "password=",
+        'password="',
+        "token: ",
+        "://a:",
+        "curl ",
+        "mysql ",
+        "echo passw",
+    ),
     *("password: |\n", "secret(", "'aB3!xY' ", "eyJ", "pass_", "login -", "a-", "password=a", "${"),
 ]
 

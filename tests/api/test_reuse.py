@@ -56,3 +56,20 @@ def test_a_case_from_another_machine_is_not_reused(arguments, monkeypatch, tmp_p
     first = demur.review(**arguments)
     monkeypatch.setenv("HOME", str(tmp_path))
     assert demur.review(**arguments).case != first.case
+
+
+def test_changes_that_differ_only_in_a_secret_do_not_share_a_review(repo, project, server, tmp_path):
+    seat = {"model": "openai-compatible:m", "base_url": server.url + "/v1"}
+    config = project(a=seat, b=seat)["config"]
+    repo.commit({"run.sh": "start\n"})
+    repo.write({"run.sh": "DB_PASS=" + "first-one\n"})
+    first = demur.review(config=config)
+    assert demur.review(config=config).case == first.case
+    repo.write({"run.sh": "DB_PASS=" + "other-one\n"})
+    assert demur.review(config=config).case != first.case
+
+    document, cases = tmp_path / "plan.md", set()
+    for value in ("first-one", "other-one"):
+        document.write_text(f"DB_PASS={value}\n")
+        cases.add(demur.review(document, config=config).case)
+    assert len(cases) == 2

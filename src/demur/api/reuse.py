@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
+from secrets import token_hex
 from typing import Any
 
 from demur.cases.records.entries import Opened
@@ -43,6 +44,8 @@ def fingerprint(opened: Opened) -> str:
     if isinstance(subject := brief.get("subject"), dict):
         tree = opened.tree if _looks_around(opened) else None
         brief["subject"] = subject | {"title": None, "snapshot": tree}
+        if hidden := _behind_markers(subject):
+            brief["behind_markers"] = hidden
     terms = opened.model_dump(include={"protocol", "version", "seats", "checks", "max_cost"})
     return sha256(json.dumps([terms, brief], sort_keys=True).encode()).hexdigest()
 
@@ -109,7 +112,22 @@ def _of_the_work(opened: Opened, subject: dict[str, Any]) -> str:
     terms = opened.model_dump(include={"protocol", "version", "seats", "checks"})
     roles = [opened.brief[role]["name"] for role in ("reader", "builder")]
     facts = [terms, roles, opened.brief.get("goal"), _content(subject), tree]
+    facts += _behind_markers(subject)
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def _behind_markers(subject: dict[str, Any]) -> list[str]:
+    """What tells apart two subjects that differ only in masked text. Empty if nothing was masked.
+
+    A hash of the secrets would let a reader of the record test guesses, so git's trees stand for them.
+    A subject that is not the difference between two trees matches no other.
+    """
+    if not subject.get("masked"):
+        return []
+    snapshot = subject.get("snapshot") or {}
+    if subject.get("diff") and snapshot.get("base"):
+        return [snapshot["base"], snapshot["tree"]]
+    return [token_hex()]
 
 
 def _content(subject: dict[str, Any]) -> list[Any]:

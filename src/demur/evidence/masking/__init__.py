@@ -40,7 +40,12 @@ def mask_keys(text: str, known: Iterable[str] = ()) -> str:
 
 
 def _find(known: tuple[str, ...], paths: tuple[str, ...], text: str) -> list[Secret]:
-    secrets = [*find_keys(text, known), *find_shapes(text), *find_in_context(text), *find_kubernetes_values(text)]
+    secrets = [
+        *find_keys(text, known),
+        *find_shapes(text),
+        *find_in_context(text),
+        *find_kubernetes_values(text),
+    ]
     for path in filter(holds_secrets, paths):
         secrets += find_values(path, text)
     return secrets

@@ -12,11 +12,12 @@ import re
 from collections.abc import Iterator
 
 from demur.evidence.masking.markers import MARKER, Secret, Span
-from demur.evidence.masking.names import STEMS, Strength, names_a_secret, strength_of
+from demur.evidence.masking.names import STEMS, Strength, is_label, strength_of
 from demur.evidence.masking.values import (
     is_expression,
     is_harmless,
     is_random_token,
+    is_random_with_signs,
     is_words,
     looks_like_password,
     looks_random,
@@ -25,20 +26,26 @@ from demur.patterns import pattern
 
 REACH = 160
 """How many characters may stand between a word and a value that it says something about."""
+LONGEST_UNNAMED = 256
+"""Longer random text that nothing names is data, such as an image."""
 
 _NAME = pattern(r"(?:(?<![\w\\])|(?<=\\[nrt]))[A-Za-z_]\w*+(?:[.-][A-Za-z_]\w*+)*+", re.ASCII)
+_WORD_BEFORE = pattern(r"[A-Za-z]++ \Z")
 _STEM = pattern(STEMS)
 _QUOTE = r"""\\?["'`]"""
 _LINK = pattern(
     rf"""(?P<closed>{_QUOTE})?\]?(?:
       # A neighbouring field holds the value: name="X" value="...", `name: X` above `value: ...`.
-      (?P<field>(?:</\w+>)?[\s,{{]{{1,80}}+(?:(?:type|description|sensitive)[ ]*+=[^\n]{{1,120}}+\s{{1,40}}+){{0,3}}
+      (?P<field>(?:</\w+>)?[\s,{{]{{1,80}}+
+        (?:(?:type|description|sensitive)[ ]*+=[^\n]{{1,120}}+\s{{1,40}}+){{0,3}}
         (?:{_QUOTE})?<?(?i:value|default|defaultValue|content|string)(?:{_QUOTE})?[ ]*+[=:>][ ]*+)
       # A default for a lookup.
-    | (?P<default>[)\]]?[ ]*+(?:\|\||\?\?|\?:|or\b|\.unwrap_or\w*\((?:\|_?\|)?|\.orElse\(|\|[ ]?default\()[ ]*+
+    | (?P<default>[)\]]?[ ]*+
+        (?:\|\||\?\?|\?:|or\b|\.unwrap_or\w*\((?:\|_?\|)?|\.orElse\(|\|[ ]?default\()[ ]*+
         |:[-=](?=[^\s}}]{{1,200}}+\}})|\)[ ]\{{[ ])
       # An assignment, perhaps with a type.
-    | (?P<sign>(?:\[\d*\]|[ ]?:[ ]?[&\w][\w\[\]<>|.?' ]{{0,40}}?(?=[ ]=)|[ ](?:As[ ])?(?i:string|n?varchar\(\d+\)))?
+    | (?P<sign>(?:\[\d*\]|[ ]?:[ ]?[&\w][\w\[\]<>|.?' ]{{0,40}}?(?=[ ]=)
+          |[ ](?:As[ ])?(?i:string|n?varchar\(\d+\)))?
         [ \t]{{0,40}}+(?::=|=>|[=!]==?|[?+]?=|<-|->|:(?!:))[ \t]{{0,40}}+)
     | (?P<tag>(?:[ ][\w:]+="[^"\n]{{0,80}}"){{0,4}}>\s{{0,80}}+(?:<!\[CDATA\[)?)
     | (?P<call>\(\s{{0,80}}+)
@@ -50,7 +57,8 @@ _LINK = pattern(
 _VALUE = pattern(
     r"""(?:\r?\n[ \t]*+(?=["']))?
     # Calls that only wrap a literal, such as SecretStr("...") or []byte("...").
-    (?:\(\s*+|(?:new[ ])?(?:[\w.:]{0,40}(?i:secret\w{0,6}|string|str|from|of|some|bytes?|decode\w{0,6}|encode|hash)
+    (?:\(\s*+|(?:new[ ])?
+      (?:[\w.:]{0,40}(?i:secret\w{0,6}|string|str|from|of|some|bytes?|decode\w{0,6}|encode|hash)
        |\[\]byte)\(|ConvertTo-SecureString[ ](?:-String[ ])?){0,2}
     (?:
       (?:[bruBRNELf@]|u8)?(?P<quote>\\?["'`])(?:(?P=quote){2})?
@@ -61,7 +69,11 @@ _VALUE = pattern(
 )
 _BLOCK_START = pattern(r"""(?P<style>[|>][-+]?|<<[-~]?['"]?\w+['"]?|"{3}|'{3})?[ \t]*\r?\n""")
 _BLOCK_LINE = pattern(r"([ \t]*+)(?:- )?([^\r\n]*+)\r?\n?")
-_LINE_END = pattern(r"[ \t]*+(?:\r?\n|\Z|\\n|[ ]#)")
+_LINE_END = pattern(r"[ \t]*+(?:\r?\n|\Z|\\n|[ ]#|\"[,}\]])")
+_REST_OF_LINE = pattern(r"""([^\s"'`\\]{8,128}+)[ \t]*+(?:\r?\n|\Z|\\n|(?<= )#|"[,}\]])""")
+_CODE = pattern(
+    r"\A[*&!$@]?[\w.:>?!-]*+(?:[(\[{<].*[)\]}>][\w.?!]*+)?[;,(\[{]?\Z|\$\{\w|\{\{|\$\(\w+\)|\A[/^]|[;&]\w{3,}=\w"
+)
 _SETTING_START = pattern(r"(?:\A|\n|\\n)[-+]?[ \t]*(?:- |# ?)?\Z")
 _MORE_WORDS = pattern(r"(?:[ ][a-z]{2,20}+){2,24}+")
 _TYPE = pattern(
@@ -71,20 +83,27 @@ _TYPE = pattern(
 _LOOKUP = pattern(r"(?i)(?:env|get|set|put|fetch|define|config|property|add)\w*[(!]+\s*\\?[\"':]\Z")
 _LITERAL = pattern(
     r"""(?P<quote>["'])(?P<quoted>[^\s"'\\]{6,200}+)(?=\\?(?P=quote))
-    |(?:(?<![\w+/\\%])|(?<=\\[nrt]))(?P<bare>\w[\w+/-]{5,}+(?:[!@#$%^&*][\w!@#$%^&*]*+)?={0,2})""",
+    |(?:(?<![\w+/\\%])|(?<=\\[nrt]))(?P<bare>\w[\w+/-]{5,}+(?:\.[\w-]{20,}+){0,3}(?:[!@#$%^&*][\w!@#$%^&*]*+)?={0,2})""",
     re.VERBOSE | re.ASCII,
 )
-_SIGNING_IN = pattern(r"(?i)log_?in|sign_?in|auth(?!or)|credential|connect|\bbind|identified|passw|securestring")
+_SIGNING_IN = pattern(
+    r"(?i)log_?in|sign_?in|auth(?!or)|credential|connect|\bbind|identified|passw|securestring"
+)
 _PUBLIC = pattern(
-    r"(?i)sha-?\d|md5|hash|digest|checksum|integrity|h1:|commit|fingerprint|nonce|etag|uuid|base64,|public"
-    r"|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z|(?:(?<![a-z])|(?-i:(?=I)))ids?\W*\Z"
+    r"(?i)sha-?\d|md5|hash|digest|checksum|integrity|h1:|boundary|revision|commit|fingerprint|nonce|etag|uuid|base64,|public"
+    r"|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z|(?:(?<![a-z])|(?-i:(?=I)))ids?(?:\W*\Z|_)"
 )
 
 
 def find_in_context(text: str) -> Iterator[Secret]:
     for name in _NAME.finditer(text):
-        if _STEM.search(name[0].lower()) and (strength := strength_of(name[0][-80:])):
-            yield from _after_name(text, name, strength)
+        if _STEM.search(name[0].lower()):
+            # In prose and labels, `API key` is one name.
+            first_word = name[0].lower() == "key" and _WORD_BEFORE.search(
+                text, max(0, name.start() - 16), name.start()
+            )
+            if strength := strength_of((first_word[0] if first_word else "") + name[0][-80:]):
+                yield from _after_name(text, name, strength)
     yield from ([span] for span in _unnamed(text))
 
 
@@ -95,6 +114,8 @@ def _after_name(text: str, name: re.Match[str], strength: Strength) -> Iterator[
     before = text[max(0, name.start() - REACH) : name.start()]
     if link["sign"] and (block := _block(text, link.end(), before, strength)):
         yield block
+    elif link["sign"] and strength > Strength.HINT and (whole := _with_signs(text, link.end())):
+        yield [whole]
     elif value := _VALUE.match(text, link.end()):
         if value["quoted"]:
             if _is_quoted_secret(value["quoted"], name[0], link, strength, before):
@@ -103,19 +124,31 @@ def _after_name(text: str, name: re.Match[str], strength: Strength) -> Iterator[
             yield [span]
 
 
+def _with_signs(text: str, at: int) -> Span | None:
+    """A generated password without quotation marks, whose brackets and commas would end another value."""
+    rest = _REST_OF_LINE.match(text, at)
+    if rest is None or _CODE.search(rest[1]) or not re.search("[!@#$%^&*]", rest[1]):
+        return None
+    return rest.span(1) if looks_random(rest[1], 10) or looks_like_password(rest[1]) else None
+
+
 def _is_quoted_secret(value: str, name: str, link: re.Match[str], strength: Strength, before: str) -> bool:
+    if is_random_with_signs(value):
+        return True
     if len(value) < 4 or is_harmless(value):
         return False
     if _is_loose(name, link, before):
-        return looks_random(value) and " " not in value or (strength > Strength.HINT and looks_like_password(value))
+        return " " not in value and _is_lone_secret(value, strength)
     if strength == Strength.HINT:
         return " " not in value and (looks_random(value) or ("!" in value and looks_like_password(value)))
-    if names_a_secret(value) or _TYPE.fullmatch(value):
+    if is_label(value, name) or _TYPE.fullmatch(value):
         return False
     if " " in value:
         # Labels and messages are sentences; a passphrase is words without a capital or a full stop.
         is_phrase = re.fullmatch(r"[a-z\d]+(?: [a-z\d]+){2,}!?", value) or re.search("(?i)phrase", name)
-        return strength == Strength.PASSWORD and bool(is_phrase or any(map(looks_like_password, value.split())))
+        return strength == Strength.PASSWORD and bool(
+            is_phrase or any(map(looks_like_password, value.split()))
+        )
     if strength == Strength.PASSWORD:
         return value.isascii() or bool(re.search(r"\d", value))
     return _is_token(value, name)
@@ -125,7 +158,9 @@ def _is_token(value: str, name: str) -> bool:
     if value.isdigit():
         return name.lower().endswith("pin") or len(value) >= 12
     if is_words(value):
-        return len(value) >= 12 and bool(re.search(r"(?i)(?:api|signing|encryption|master|access)_?key", name))
+        return len(value) >= 12 and bool(
+            re.search(r"(?i)(?:api|signing|encryption|master|access)_?key", name)
+        )
     return len(value) >= 8 and bool(re.search(r"\d", value) or looks_random(value, 12))
 
 
@@ -136,8 +171,13 @@ def _is_loose(name: str, link: re.Match[str], before: str) -> bool:
     if link["comma"]:
         return not (link["closed"] and (_LOOKUP.search(before[-40:]) or before.endswith(('-"', '"--'))))
     if link["call"]:
-        return not re.search(r"(?i)(?:\A|\.)(?:set|with)\w+\Z|\.(?:password|secret)\Z", f"{before[-1:]}{name}")
-    return bool(link["space"] and (link["closed"] or link.string.startswith("`", link.end()) or _is_verb(name, before)))
+        return not re.search(
+            r"(?i)(?:\A|\.)(?:set|with)\w+\Z|\.(?:password|secret)\Z", f"{before[-1:]}{name}"
+        )
+    return bool(
+        link["space"]
+        and (link["closed"] or link.string.startswith("`", link.end()) or _is_verb(name, before))
+    )
 
 
 def _is_verb(name: str, before: str) -> bool:
@@ -161,7 +201,7 @@ def _bare_secret(
         return None
     if looks_like_password(value) and not (is_code and "." in value):
         return start, end
-    if is_code or names_a_secret(value) or _TYPE.fullmatch(value):
+    if is_code or is_label(value, name) or _TYPE.fullmatch(value):
         return None
     if strength == Strength.TOKEN and not _is_token(value, name):
         return None
@@ -184,17 +224,28 @@ def _is_setting(value: str, name: str, link: re.Match[str], before: str, *, alon
     if link["default"]:
         return link["default"].startswith(":")
     if link["space"]:
-        is_flag = before.endswith("--") and not value.isupper() and not _MORE_WORDS.match(link.string, link.end() + len(value))
-        is_directive = before.endswith("ENV ") or (alone and name.islower() and len(value) >= 8 and value.islower())
+        is_flag = (
+            before.endswith("--")
+            and not value.isupper()
+            and not _MORE_WORDS.match(link.string, link.end() + len(value))
+        )
+        is_directive = before.endswith("ENV ") or (
+            alone and name.islower() and len(value) >= 8 and value.islower()
+        )
         return is_flag or is_directive or (has_digit and bool(re.fullmatch(r"[A-Za-z-]{4,}\d+!?", value)))
     if sign == "=" and (name.isupper() or before.endswith(("-", ";", "?", "&"))):
         return True
-    if re.search(r"[a-z]\d*[A-Z][a-z]+\Z|\A_|\A[a-z\d]+(?:_[a-z\d]+)*_[a-z]+\Z", value) and not name.isupper():
+    if (
+        re.search(r"[a-z]\d*[A-Z](?:[a-z]{2,}|d)\Z|\A_|\A[a-z\d]+(?:_[a-z\d]+)*_[a-z]+\Z", value)
+        and not name.isupper()
+    ):
         return False
     if has_digit:
-        return alone or sign in ("=", ": ") or bool(link["field"])
+        return alone or sign in ("=", ":", ": ", ":=") or bool(link["field"])
     if sign.strip() == "=":
-        return alone and (sign == "=" or "-" in value or ("." in name and not name.startswith(("self.", "this."))))
+        return alone and (
+            sign == "=" or "-" in value or ("." in name and not name.startswith(("self.", "this.")))
+        )
     is_type = value[0].isupper() and is_expression(value)
     return (alone or bool(link["field"])) and not is_type
 
@@ -233,24 +284,25 @@ def _unnamed(text: str) -> Iterator[Span]:
     for literal in _LITERAL.finditer(text):
         group = "quoted" if literal["quoted"] else "bare"
         value, start = literal[group], literal.start(group)
-        if value.islower() and not re.search(r"\d", value) or (len(value) < 16 and value.isalpha()):
+        if (value.islower() or len(value) < 16) and not re.search(r"\d", value):
             continue
         is_random = is_random_token(value)
         if not is_random and (not looks_like_password(value) or is_harmless(value)):
             continue
         before = text[max(0, start - REACH) : start].replace(MARKER, "").rpartition("\n")[2]
-        if _PUBLIC.search(before[-60:] + value[:8]) or _PUBLIC.search(before[-60:]):
+        if _PUBLIC.search(before[-60:]) or _PUBLIC.match(value):
             continue
         near = max(map(strength_of, _NAME.findall(before)), default=Strength.NONE)
         is_literal = group == "quoted" or bool(re.search("[!@#$%^&*]", value))
-        if is_random and (near > Strength.HINT or _is_generated(value, before, quoted=group == "quoted")):
-            yield literal.span(group)
-        elif is_literal and (near == Strength.PASSWORD or _SIGNING_IN.search(before)):
+        if (is_random and (near > Strength.HINT or _is_generated(value))) or (
+            is_literal and (near == Strength.PASSWORD or _SIGNING_IN.search(before))
+        ):
             yield literal.span(group)
 
 
-def _is_generated(value: str, before: str, *, quoted: bool) -> bool:
+def _is_generated(value: str) -> bool:
     """Whether a random value that nothing names has the length and the mix of characters of a key."""
-    is_mixed = all(len(re.findall(kind, value)) >= 3 for kind in ("[a-z]", "[A-Z]", r"\d"))
+    is_mixed = all(len(re.findall(kind, value)) >= 2 for kind in ("[a-z]", "[A-Z]", r"\d"))
     is_one_piece = 8 * len(re.findall("[-_./:]", value)) < len(value)
-    return is_mixed and is_one_piece and 24 <= len(value) <= 128 and (quoted or before.endswith(("=", ": ", "= ")))
+    has_prefix = re.fullmatch(r"[A-Za-z]{2,10}[_-](?:v\d_)?[A-Za-z\d]{27,}", value)
+    return 24 <= len(value) <= LONGEST_UNNAMED and bool(has_prefix or (is_mixed and is_one_piece))

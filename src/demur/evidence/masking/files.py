@@ -6,7 +6,7 @@ Each line is judged alone, because a hunk can start anywhere. A line that is not
 import re
 from collections.abc import Iterator
 
-from demur.evidence.masking.markers import MARKER, Secret, Span, split_lines
+from demur.evidence.masking.markers import ANY_MARKER, Secret, Span, split_lines
 from demur.evidence.masking.values import looks_random
 from demur.patterns import pattern
 
@@ -68,7 +68,9 @@ def find_values(path: str, text: str) -> Iterator[Secret]:
     else:
         named = not _WITHOUT_NAMES.fullmatch(name)
         spans = [span for at, line in split_lines(text) for span in _value_in(line, at, named=named)]
-    yield from ([(start, end)] for start, end in spans if start < end and text[start:end] != MARKER)
+    yield from (
+        [(start, end)] for start, end in spans if start < end and not ANY_MARKER.fullmatch(text, start, end)
+    )
 
 
 def find_kubernetes_values(text: str) -> Iterator[Secret]:
@@ -109,5 +111,5 @@ def _value_in(line: str, offset: int, *, named: bool) -> Iterator[Span]:
     if quoted := re.fullmatch(r"""(["'])(.*)\1,?""", line[start:]):
         start, end = start + 1, start + quoted.end(2)
     value = line[start:end]
-    if value.strip("[]{}|>-") and value != MARKER and not _REFERENCE.fullmatch(value):
+    if value.strip("[]{}|>-") and not ANY_MARKER.fullmatch(value) and not _REFERENCE.fullmatch(value):
         yield offset + start, offset + end

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from demur.patterns import pattern
+
 MARKER = "[masked secret]"
+ANY_MARKER = pattern(r"\[masked secret\](?:\[#\d+\])?")
+"""With the number that it may have in a diff."""
 
 Span = tuple[int, int]
 Secret = list[Span]

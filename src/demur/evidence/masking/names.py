@@ -17,29 +17,37 @@ class Strength(IntEnum):
     """`db_pass`, `client_secret`: any literal is a secret, since people choose plain words for these."""
 
 
-STEMS = "pass|pw|psw|secret|token|key|cred|auth|salt|pepper|pin|psk|bearer|sess|cookie|jwt|hmac|sig|seed"
+STEMS = "pas|pw|psw|pss|secret|token|key|cred|auth|salt|pepper|pin|psk|bearer|sess|cookie|jwt|hmac|sig|seed"
 STEMS += "|mnemonic|licen|pat|dsn|webhook|identified|community|otp|private|login"
 """Every name that is not of strength NONE holds one of these."""
 
 _WORDS = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PASSWORD = pattern(
-    r"\w*(?:password|passwd|passphrase|passcode|secret|pwd)|passwor[dt]s?|secrets|pw|pswd?|psk|mnemonic"
+    r"\w*(?:password|passwd|passphrase|passcode|secret|pwd)|passwor[dt]s?|secrets|pw|pa?ss?wo?r?d?|psk|mnemonic"
     r"|(?:db|root|admin|user|store|key|require|ssh|smtp|ftp|mail|sql|redis|proxy)?(?:pass|pw)|masterauth"
 )
 _TOKEN = pattern(r"\w*token|auth|authorization|credentials?|creds?|salt|pepper|bearer|pin|pat|jwt|community")
 _KEY_KIND = (
-    "api|app|access|secret|private|priv|signing|sign|encryption|encrypt|enc|crypto|cipher|aes|hmac|account|auth"
+    "api|app|access|secret|private|priv|signing|sign|encryption|encrypt|enc|crypto|cipher|aes|hmac|account|auth|authentication|activation"
     "|master|license|licence|client|shared|preshared|subscription|session|service|admin|consumer|jwt|tls|ssh"
     "|deploy|write|webhook|application|recovery|unseal"
 )
 _SECRET_KEY = pattern(f"(?:{_KEY_KIND})keys?")
-_HINT = pattern(r"\w*keys?|tokens|\w*sess(?:ion)?(?:id)?|cookie|hmac|sig|seed|license|dsn|webhook|t?otp|oauth")
+_HINT = pattern(
+    r"\w*keys?|tokens|\w*sess(?:ion)?(?:id)?|cookie|hmac|sig|seed|license|dsn|webhook|t?otp|oauth"
+)
 _QUALIFIER = pattern(
     r"value|val|str|string|text|plain|plaintext|raw|base|b|hex|data|bytes|encoded|default|old|new|current"
     r"|prod|production|dev|staging|test|live|local|primary|secondary|backup|v|admin|root|db|confirm|confirmation"
 )
-_NOT_SECRET = pattern(r"public|pub|publishable|sha|checksum|fingerprint|cache|idempotency|primary|foreign|sort")
-_NOT_A_PASSWORD = pattern(r"first|second|next|last|render|compiler?|multi|single|one|two|by|on|is|has|num|show")
+_NOT_SECRET = pattern(
+    r"public|pub|publishable|sha|checksum|fingerprint|cache|idempotency|primary|foreign|sort"
+)
+_NOT_A_PASSWORD = pattern(
+    r"first|second|next|last|render|compiler?|multi|single|one|two|by|on|is|has|num|show"
+)
+
+_LABEL_WORDS = {"password", "passwd", "pwd", "new", "old", "current", "confirm", "reset", "user", "auth", "x"}
 
 
 @lru_cache(maxsize=4096)
@@ -60,11 +68,16 @@ def strength_of(name: str) -> Strength:
     if any(map(_NOT_SECRET.fullmatch, words)):
         return Strength.NONE
     shapes = (_PASSWORD, _TOKEN, _SECRET_KEY, _HINT)
-    return Strength.HINT if any(shape.fullmatch(word) for word in words for shape in shapes) else Strength.NONE
+    return (
+        Strength.HINT if any(shape.fullmatch(word) for word in words for shape in shapes) else Strength.NONE
+    )
 
 
-def names_a_secret(value: str) -> bool:
-    """Whether a value is itself a name or a label for a secret, such as `new-password` or `Forgot password?`."""
+def is_label(value: str, name: str) -> bool:
+    """Whether a value only repeats or labels its name, as `new-password` and `Forgot password?` do."""
     if re.search(r"[\d!@#$%^&*]", value):
         return False
-    return strength_of(value) > Strength.NONE and not re.search(r"(?i)\A(?:my|super|top|very|dev)", value)
+    words, own_words = ({word.lower() for word in _WORDS.findall(text)} for text in (value, name))
+    if " " in value:
+        return bool(words & (own_words | {"password", "secret", "token", "key"}))
+    return bool(words) and words <= own_words | _LABEL_WORDS

@@ -30,6 +30,7 @@ _KEY_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _KEY_START = r"(?:(?<![\w\\-])|(?<=(?<![\w-])-)|(?<=\\[nrt])|(?<=\\n-))"
 """A key starts a word, or follows a diff's minus sign or an escaped line end."""
 _ARGUMENT = r"""\\?["']?([^\s"'\\]{3,200}+)"""
+_OPTIONS = r"(?:[^\n]{0,200}? )?"
 _AFTER_USER = r"""[^\s/:@"'\\]{0,200}+:([^\s/"'\\]{3,200})@"""
 _IN_POSITION = {
     ("://",): pattern(rf"://(?:[\w.-]{{1,80}}+@(?=[\w.-]{{1,80}}+:[^\d]))?{_AFTER_USER}(?=[\w\[$%{{<(/])"),
@@ -38,25 +39,29 @@ _IN_POSITION = {
     ("earer ", "Basic ", "oken "): pattern(
         r"""(?:[Bb]earer|["':] ?(?:Basic|[Tt]oken)) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{12,}+=*)""", re.ASCII
     ),
-    ("hooks", "hook/"): pattern(r"(?:hooks\.slack\.com/\w+|/(?:api/webhooks|IncomingWebhook))/(?=\D{0,40}\d)([\w/-]{24,})"),
+    ("hooks", "hook/"): pattern(
+        r"(?:hooks\.slack\.com/\w+|/(?:api/webhooks|IncomingWebhook))/(?=\D{0,40}\d)([\w/-]{24,})"
+    ),
     ("$2", "$1$", "$5$", "$6$", "$apr1$", "$argon2", "$y$"): pattern(
         r"\$(?:2[aby]|[156y]|apr1|argon2id?)\$([\w$./=,+]{20,})"
     ),
     ("curl", "wget", "http "): pattern(
-        rf"""\b(?:curl|wget|http) [^\n]{{0,200}}?(?<!\S)(?:-[uUa]|--user|--auth)[ =]?\\?["']?[^\s:"']{{1,80}}:{_ARGUMENT}"""
+        rf"""(?:curl|wget|http) {_OPTIONS}(?:-[uUa]|--user|--auth)[ =]?\\?["']?[^\s:"']{{1,80}}:{_ARGUMENT}"""
     ),
-    ("mysql", "mariadb", "7z"): pattern(rf"\b(?:mysql\w*|mariadb|7z) (?:[^\n]{{0,200}}? )?-p{_ARGUMENT}"),
+    ("mysql", "mariadb", "7z"): pattern(rf"(?:mysql\w{{0,8}}|mariadb|7z) {_OPTIONS}-p{_ARGUMENT}"),
     ("sshpass", "login", "mongo", "mosquitto"): pattern(
-        rf"\b(?:sshpass|login|mongo(?:sh|dump|restore)?|mosquitto_\w+) (?:[^\n]{{0,200}}? )?-[pP] (?![\d-]){_ARGUMENT}"
+        rf"(?:sshpass|login|mongo\w{{0,7}}|mosquitto_\w{{3}}) {_OPTIONS}-[pP] (?![\d-]){_ARGUMENT}"
     ),
-    ("redis-cli",): pattern(rf"redis-cli (?:[^\n]{{0,200}}? )?-a {_ARGUMENT}"),
-    ("ldap",): pattern(rf"\bldap[a-z]+ (?:[^\n]{{0,200}}? )?-w {_ARGUMENT}"),
-    ("sqlcmd", "zip ", "ipmitool"): pattern(rf"(?:sqlcmd|zip|ipmitool) (?:[^\n]{{0,200}}? )?-P {_ARGUMENT}"),
+    ("redis-cli",): pattern(rf"redis-cli {_OPTIONS}-a {_ARGUMENT}"),
+    ("ldap",): pattern(rf"ldap[a-z]{{3,8}} {_OPTIONS}-w {_ARGUMENT}"),
+    ("sqlcmd", "zip ", "ipmitool"): pattern(rf"(?:sqlcmd|zip|ipmitool) {_OPTIONS}-P {_ARGUMENT}"),
     ("htpasswd -",): pattern(rf"htpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_ARGUMENT}"),
     ("passw", "sudo -S"): pattern(
         rf"""echo (?:-n )?(?:\\?["']?\w{{1,40}}:)?{_ARGUMENT}\\?["']? ?\|[^\n|]{{0,120}}(?:passw|sudo -S)"""
     ),
-    ("IDENTIFIED", "identified"): pattern(r"(?i)identified (?:with \w{1,40} )?(?:by|as) (?=\\?[\"']|\S{1,200};)" + _ARGUMENT),
+    ("IDENTIFIED", "identified"): pattern(
+        r"(?i)identified (?:with \w{1,40} )?(?:by|as) (?=\\?[\"']|\S{1,200};)" + _ARGUMENT
+    ),
     ("machine ",): pattern(rf"machine \S{{1,200}}\s+login \S{{1,200}}\s+password {_ARGUMENT}"),
 }
 """Places where a program or a format expects a secret without naming it, by a sign that each may be there."""

@@ -33,6 +33,8 @@ def looks_random(value: str, shortest: int = 16) -> bool:
     if _HEX.fullmatch(value):
         return True
     runs = _RUNS.findall(value)
+    if value.isalnum() and len(value) >= 20 and sum(map(str.isdigit, runs)) >= 4 + len(value) // 20:
+        return True
     characters = sum(map(len, runs))
     in_words = sum(len(run) for run in runs if len(run) > 2 and run[-1].islower() and _has_vowels(run))
     separators = len(re.findall(r"[-_./: ]", value))
@@ -43,6 +45,18 @@ def looks_random(value: str, shortest: int = 16) -> bool:
 def is_random_token(value: str, shortest: int = 16) -> bool:
     """Random, and made of the characters that generated keys have."""
     return bool(_TOKEN.fullmatch(value)) and looks_random(value, shortest) and not is_harmless(value)
+
+
+def is_random_with_signs(value: str) -> bool:
+    """Drawn from the whole keyboard, as generated salts are, so that it may resemble anything else."""
+    if (
+        len(value) < 32
+        or "\\" in value
+        or 8 * value.count(" ") > len(value)
+        or re.search("[a-z]{6}|a-z|0-9", value)
+    ):
+        return False
+    return len(set(re.findall(r"[^\w\s]", value))) >= 8 and len(set(filter(str.isalnum, value))) >= 20
 
 
 def looks_like_password(value: str) -> bool:
