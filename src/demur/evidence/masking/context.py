@@ -78,7 +78,8 @@ _SETTING_START = pattern(r"(?:\A|\n|\\n)[-+]?[ \t]*(?:- |# ?)?\Z")
 _MORE_WORDS = pattern(r"(?:[ ][a-z]{2,20}+){2,24}+")
 _TYPE = pattern(
     r"(?i:str|string|text|bytes?|bool|boolean|int|integer|number|any|object|unknown|char|varchar|required"
-    r"|optional|hidden|read|write|inherit|include|omit|empty|default|value|yes|off|await|new|self|this)"
+    r"|optional|hidden|read|write|inherit|include|omit|empty|default|value|yes|off|await|new|self|this"
+    r"|options?|flags?|arguments?)"
 )
 _LOOKUP = pattern(r"(?i)(?:env|get|set|put|fetch|define|config|property|add)\w*[(!]+\s*\\?[\"':]\Z")
 _LITERAL = pattern(
@@ -157,7 +158,9 @@ def _is_quoted_secret(value: str, name: str, link: re.Match[str], strength: Stre
 def _is_token(value: str, name: str) -> bool:
     if value.isdigit():
         return name.lower().endswith("pin") or len(value) >= 12
-    if is_words(value):
+    if re.match(r"(?i)(?:test|fake|dummy|mock)[-_][a-z_-]+\Z|[a-z_]+_(?:key|token)\Z", value):
+        return False
+    if is_words(re.sub(r"\d\d?\Z", "", value)):
         return len(value) >= 12 and bool(
             re.search(r"(?i)(?:api|signing|encryption|master|access)_?key", name)
         )

@@ -7,6 +7,7 @@ from demur.patterns import pattern
 _RUNS = pattern(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TOKEN = pattern(r"[\w+/=.~:|-]+", re.ASCII)
 _HEX = pattern(r"(?:0x)?(?=[-\d]*[a-fA-F])(?=[-a-fA-F]*\d)[0-9a-fA-F-]+")
+_ENDS_IN_WORDS = pattern(r"(?:Private|Public|Signing|Verifying)Key\w*\Z")
 _ALPHABET = pattern(r"abcdefg|ABCDEFG|0123456789")
 _PLACEHOLDER = pattern(
     r"""\A(?:\$[A-Za-z_]+\d?\Z|\$[A-Z][A-Z_\d]*\Z|\$\d\Z|\$env:|[@:][a-z_]+\Z|%\w+%\Z|@\w+@\Z|__\w+__\Z
@@ -32,6 +33,8 @@ def looks_random(value: str, shortest: int = 16) -> bool:
         return False
     if _HEX.fullmatch(value):
         return True
+    if _ENDS_IN_WORDS.search(value[-40:]):
+        return False
     runs = _RUNS.findall(value)
     if value.isalnum() and len(value) >= 20 and sum(map(str.isdigit, runs)) >= 4 + len(value) // 20:
         return True
