@@ -40,7 +40,7 @@ inputs:
 
 outputs:
   verdict:
-    description: pass, fail, contested, incomplete or waiting. Empty when no case was opened.
+    description: pass, fail, contested, incomplete, waiting or nothing_to_review. Empty when no case was opened.
     value: ${{ steps.review.outputs.verdict }}
   case:
     description: The case's id.

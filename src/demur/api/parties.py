@@ -21,7 +21,6 @@ from demur.channel.model import Entry, Overtaken, Refused
 from demur.config.places import user_file
 from demur.config.trust import is_trusted
 from demur.errors import DemurError
-from demur.evidence.intake import subject_from_diff
 from demur.evidence.subject import Snapshot, Subject
 from demur.protocols.outcome import Outcome
 from demur.protocols.post.brief import Brief, Message
@@ -30,6 +29,7 @@ from demur.protocols.post.outcome import Post
 from demur.protocols.post.protocol import RULES
 from demur.protocols.post.showing import room_of
 from demur.seats.kinds import build_seat
+from demur.workspace.subjects.changes import subject_from_change
 from demur.workspace.subjects.comparing import diff_between
 from demur.workspace.system.environment import secret_values
 from demur.workspace.system.files import read_bytes
@@ -187,7 +187,9 @@ def _change(project: Project, mailbox: Mailbox, entries: list[Entry]) -> tuple[S
     if not diff and not skipped:
         return Subject(kind="diff", title=scope, snapshot=snapshot), f"{scope}, with no difference"
     secrets = secret_values(project.config.key_names)
-    subject = subject_from_diff(diff, title=scope, snapshot=snapshot, skipped=skipped, known_secrets=secrets)
+    subject = subject_from_change(
+        diff, repository.vault, snapshot, title=scope, skipped=skipped, known_secrets=secrets
+    )
     return subject, scope
 
 

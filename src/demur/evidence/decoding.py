@@ -26,7 +26,7 @@ def decode(data: bytes) -> str | None:
     """The text of a file, or None when it is binary."""
     text = _wide(data)
     if text is None:
-        if b"\0" in data[:_SAMPLE]:
+        if b"\0" in data[:_SAMPLE] and _utf8(data) is None:
             return None
         text = _narrow(data.removeprefix(codecs.BOM_UTF8))
     # A lone CR ends a line only in a file that has no other line ends.

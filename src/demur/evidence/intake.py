@@ -1,30 +1,16 @@
-"""From text to a subject: secrets are masked, and each file is either kept or skipped with the reason.
+"""From text to a subject: secrets are masked, and each file is either kept or skipped with the reason."""
 
-A change cannot hide a file from review by calling it generated: the name or the mark must have been
-there before, unless the file is new.
-"""
-
-import posixpath
 from collections.abc import Iterable, Sequence
 
 from demur.errors import DemurError
 from demur.evidence.diff import FileChange, parse_diff
-from demur.evidence.masking import mask
+from demur.evidence.file_types import UNREAD_DOCUMENT, is_binary_format, is_document
+from demur.evidence.generated import Base, find_generated
+from demur.evidence.masking import mask, mask_diff, mask_file
 from demur.evidence.subject import Document, Skipped, Snapshot, Subject
-from demur.patterns import pattern
 
 LIMIT = 50_000_000
-_LOCK_FILES = pattern(
-    r"(bun|cargo|composer|deno|flake|gemfile|mix|pdm|pipfile|pixi|podfile|poetry|pubspec|uv|yarn)\.lock"
-    r"|go(\.work)?\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
-    r"|gradle\.lockfile|package\.resolved|\.terraform\.lock\.hcl|pylock\.toml"
-)
-_MINIFIED = (".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map")
-_GENERATED = (".pb.go", ".pb.gw.go", ".pb.cc", ".pb.h", "_pb2.py", "_pb2.pyi", "_pb2_grpc.py", ".g.dart")
-_MARK = pattern(r"\s*(//|#|/?\*|--|;|<!--)\s*(Code generated .*DO NOT EDIT|@generated\b)")
-_MARK_WITHIN = 30
-"""Lines from the top, which leaves room for a licence above the mark."""
-_MARKED = "marked as generated"
+BINARY = "binary file"
 
 
 def subject_from_diff(
@@ -32,35 +18,47 @@ def subject_from_diff(
     *,
     title: str,
     snapshot: Snapshot | None = None,
+    base: Base | None = None,
     skipped: Iterable[Skipped] = (),
     known_secrets: Iterable[str] = (),
 ) -> Subject:
-    """When every file is skipped, the subject's diff is empty and it splits into no parts."""
+    """The subject for a diff. Generated files are read when no other text changed.
+
+    When every file is skipped, the subject's diff is empty and it splits into no parts.
+    """
     check_size(len(text))
     known, left_out = tuple(known_secrets), list(skipped)
-    kept, generated = [], []
-    for change in parse_diff(text):
-        if change.binary:
-            left_out.append(Skipped(file=change.path, reason="binary file", harmless=True))
-        elif change.only_named:
-            reason = "the diff names it without its content (use git diff, or diff -ruN)"
-            left_out.append(Skipped(file=change.path, reason=reason))
-        elif why := _why_generated(change):
-            left_out.append(Skipped(file=change.path, reason=why, harmless=True))
-            generated.append(change.text)
-        else:
-            kept.append(change.text)
-    if not kept and not left_out:
+    changes = parse_diff(text)
+    if not changes and not left_out:
         cause = "the text holds no unified diff" if text.strip() else "the change is empty"
         raise DemurError(
             f"nothing to review: {cause}. Name a change with --base REF, --commit REV or a file."
         )
-    diff, masked = mask("".join(kept), known)
+    readable = [change for change in changes if not (change.binary or change.only_named)]
+    reasons = find_generated(readable, base)
+    if all(change.path in reasons for change in readable if change.hunks):
+        reasons = {}
+    has_text = any(change.hunks for change in readable)
+    already_listed = {skip.file for skip in left_out}
+    kept, generated = [], []
+    for change in changes:
+        if change.only_named:
+            reason = "the diff names it without its content (use git diff, or diff -ruN)"
+            left_out.append(Skipped(file=change.path, reason=reason))
+        elif change.binary:
+            if change.path not in already_listed:
+                left_out.append(_skip_binary(change, has_text=has_text))
+        elif change.path in reasons:
+            left_out.append(Skipped(file=change.path, reason=reasons[change.path], harmless=True))
+            generated.append(change.text)
+        else:
+            kept.append(change.text)
+    diff, masked = mask_diff(show_nul("".join(kept)), known)
     return Subject(
         kind="diff",
         title=mask(title, known)[0],
         diff=diff,
-        generated=mask("".join(generated), known)[0],
+        generated=mask_diff("".join(generated), known)[0],
         skipped=tuple(dict.fromkeys(left_out)),
         snapshot=snapshot,
         masked=masked,
@@ -75,20 +73,17 @@ def subject_from_documents(
     skipped: Iterable[Skipped] = (),
     known_secrets: Iterable[str] = (),
 ) -> Subject:
-    """Generated files are read after all when the user named nothing else."""
+    """The subject for documents. They have no base, so none can excuse itself as generated."""
     check_size(sum(len(document.text) for document in documents))
     known, left_out = tuple(known_secrets), list(skipped)
-    reasons = {document: _why_unreadable(document) or _why_made(document) for document in documents}
-    if all(reasons.values()):
-        reasons = {document: _why_unreadable(document) for document in documents}
     kept, masked = [], 0
-    for document, reason in reasons.items():
-        if reason:
-            left_out.append(Skipped(file=document.path, reason=reason, harmless=True))
-        else:
-            text, count = mask(document.text, known)
+    for document in dict.fromkeys(documents):
+        if document.text.strip():
+            text, count = mask_file(document.path, show_nul(document.text), known)
             kept.append(Document(path=document.path, text=text))
             masked += count
+        else:
+            left_out.append(Skipped(file=document.path, reason="empty file", harmless=True))
     if not kept:
         causes = ", ".join(f"{skip.file} ({skip.reason})" for skip in left_out[:5]) or "no documents"
         raise DemurError(f"nothing to review: {causes}. Name a file that holds text.")
@@ -116,32 +111,21 @@ def check_size(size: int) -> None:
         )
 
 
-def why_named(path: str) -> str | None:
-    name = posixpath.basename(path).lower()
-    if _LOCK_FILES.fullmatch(name):
-        return "generated lock file"
-    if name.endswith(_MINIFIED):
-        return "generated (minified) file"
-    return "generated file" if name.endswith(_GENERATED) or name.startswith("zz_generated") else None
+def show_nul(text: str) -> str:
+    """The text with a visible symbol for each NUL, which git and many programs take for the end of text."""
+    return text.replace("\0", "\N{SYMBOL FOR NULL}")
 
 
-def _why_generated(change: FileChange) -> str | None:
-    if why_named(change.old_path) and (reason := why_named(change.path)):
-        return reason
-    top = [line for hunk in change.hunks for line in hunk.lines[: 2 * _MARK_WITHIN]]
-    likely = [line for line in top if "generated" in line.text and _MARK.match(line.text)]
-    marked = {line.marker for line in likely if max(line.old, line.new) <= _MARK_WITHIN}
-    before = change.status == "added" or marked & {" ", "-"}
-    after = change.status == "deleted" or marked & {" ", "+"}
-    return _MARKED if before and after else None
+def _skip_binary(change: FileChange, *, has_text: bool) -> Skipped:
+    """The entry for a file that the diff calls binary and whose bytes nobody has looked at.
 
-
-def _why_unreadable(document: Document) -> str | None:
-    if "\0" in document.text:
-        return "binary file"
-    return None if document.text.strip() else "empty file"
-
-
-def _why_made(document: Document) -> str | None:
-    top = document.text.split("\n", _MARK_WITHIN)[:_MARK_WITHIN]
-    return why_named(document.path) or (_MARKED if any(map(_MARK.match, top)) else None)
+    One NUL or one line of `.gitattributes` makes git call a script binary, so the name must agree.
+    """
+    if change.status == "deleted":
+        return Skipped(file=change.path, reason=BINARY, harmless=True)
+    if is_document(change.path) and not has_text:
+        return Skipped(file=change.path, reason=UNREAD_DOCUMENT)
+    if is_binary_format(change.path) and is_binary_format(change.old_path):
+        return Skipped(file=change.path, reason=BINARY, harmless=True)
+    reason = "the diff calls it binary, but it may be text; review the change in its repository"
+    return Skipped(file=change.path, reason=reason)

@@ -127,6 +127,8 @@ def _reply(review: "Review", stop: Stop, limits: Limits, flags: str) -> Reply:
 
     show = f"demur show {review.case}{flags}"
     points = findings(review)
+    if review.verdict == "nothing_to_review" and not points:
+        return _note(f"nothing to review: the change holds no text. Run: {show}")
     if review.failures or review.waiting or not (points or review.verdict == "pass"):
         so_far = f" {counted(len(points), 'finding')} so far." if points else ""
         return not_reviewed(f"{shortfall(review)}{so_far} Run: {show}")

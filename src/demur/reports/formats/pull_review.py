@@ -138,7 +138,7 @@ def _summary(review: Review, commit: str, counts: list[str]) -> list[Block]:
     warned = f" Its full report has {counted(len(review.warnings), 'warning')}." if review.warnings else ""
     lead.append(Paragraph(["Case ", literal(review.case), f": {spent(review.usage)}.{warned}"]))
     notice: list[Block] = [Paragraph(Span(_cut(review.notice, 1000), "warn"))] if review.notice else []
-    return [*notice, Section([f"demur {review.verdict.upper()}: ", *headline], lead)]
+    return [*notice, Section([f"demur {review.verdict.replace('_', ' ').upper()}: ", *headline], lead)]
 
 
 def _gaps(review: Review) -> list[Text]:

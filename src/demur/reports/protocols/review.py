@@ -96,6 +96,8 @@ def _lead(review: Review, standing: list[Claim], contested: list[Claim]) -> tupl
         again = ["Put that right, then review again."] if review.closed else []
         others = [f"It has {lesser}, below."] if lesser else []
         return "this is not a pass", [_gaps(review), *again, *others]
+    if review.verdict == "nothing_to_review":
+        return "the change holds no text", ["No seat was asked."]
     if review.verdict == "pass" and not (review.coverage.read or lesser):
         return "nothing to read", ["No seat was asked."]
     if review.verdict == "pass":

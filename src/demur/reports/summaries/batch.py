@@ -11,7 +11,13 @@ from demur.reports.common import spent
 from demur.wording import counted
 
 SEVERITIES = ("blocker", "major", "minor")
-TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "contested": "bad", "skipped": "quiet"}
+TONES: dict[str, Tone] = {
+    "pass": "good",
+    "fail": "bad",
+    "contested": "bad",
+    "skipped": "quiet",
+    "nothing_to_review": "quiet",
+}
 MOST_NAMED = 5
 
 
@@ -43,9 +49,8 @@ class Batch(Frozen):
     @property
     def verdict(self) -> str:
         found = {"incomplete" if each.state == "failed" else each.verdict for each in self.rows}
-        return next(
-            (each for each in ("waiting", "fail", "contested", "incomplete") if each in found), "pass"
-        )
+        order = ("waiting", "fail", "contested", "incomplete", "pass")
+        return next((verdict for verdict in order if verdict in found), "nothing_to_review")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -60,7 +65,7 @@ class Batch(Frozen):
 
     def blocks(self, flags: str = "") -> list[Block]:
         counts = ", ".join(f"{count:,} {result}" for result, count in self.counts.items())
-        verdict = Span(f"{self.verdict.upper()}:", TONES.get(self.verdict, "warn"))
+        verdict = Span(f"{self.verdict.replace('_', ' ').upper()}:", TONES.get(self.verdict, "warn"))
         reused = sum(each.reused for each in self.rows)
         stored = f" {counted(reused, 'row')} came from the store." if reused else ""
         reasons = by_reason((each.id, each.reason) for each in self.rows)

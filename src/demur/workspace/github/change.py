@@ -6,6 +6,7 @@ Nothing is fetched into the user's repository.
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +16,14 @@ from demur.errors import DemurError
 from demur.evidence.decoding import decode_diff
 from demur.evidence.diff import parse_diff
 from demur.evidence.headers import NO_FILE
-from demur.evidence.intake import subject_from_diff
 from demur.evidence.subject import Skipped, Snapshot, Subject
 from demur.workspace.github.address import Address
 from demur.workspace.github.client import ATTEMPTS, Client, GitHubError
+from demur.workspace.subjects.changes import subject_from_change
+from demur.workspace.subjects.comparing import diff_between
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.repository import Repository
+from demur.workspace.trees.vault import Vault
 
 TOO_LARGE = (406, 422, 500, 502, 504)
 """A diff over GitHub's limits is refused, and one that takes too long to make fails."""
@@ -69,13 +72,15 @@ def freeze_change(
 ) -> Subject:
     if not change.diff.strip() and not change.skipped:
         raise DemurError(f"nothing to review: {address} changes no file. Check the number.")
-    return subject_from_diff(
-        change.diff,
-        title=f"pull request {address} at {change.head[:7]}",
-        snapshot=_snapshot(change, address, cwd, vault),
-        skipped=change.skipped,
-        known_secrets=secrets,
-    )
+    diff, skipped = change.diff, change.skipped
+    snapshot = _snapshot(change, address, cwd, vault)
+    trees = Vault.holding(vault, snapshot) if snapshot else None
+    if trees and snapshot and snapshot.base and (skipped or any(file.binary for file in parse_diff(diff))):
+        # GitHub left some content out, and the commits here have it, unless this is a partial clone.
+        with suppress(GitError):
+            diff, skipped = diff_between(trees, snapshot.base, snapshot.tree)
+    title = f"pull request {address} at {change.head[:7]}"
+    return subject_from_change(diff, trees, snapshot, title=title, skipped=skipped, known_secrets=secrets)
 
 
 def _whole(client: Client, address: Address, pull: _Pull) -> tuple[str, list[Skipped]] | None:

@@ -3,13 +3,15 @@
 import re
 
 from demur.evidence.decoding import decode, decode_diff
-from demur.evidence.intake import LIMIT, check_size
+from demur.evidence.diff import parse_diff
+from demur.evidence.file_types import NOT_TEXT, is_binary_format, is_text_format
+from demur.evidence.intake import BINARY, LIMIT, check_size, show_nul
 from demur.evidence.subject import Skipped
 from demur.workspace.system.files import MAX_FILE_BYTES
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.vault import FILE_MODES, Entry, Vault
 
-SUBMODULE, ABSENT = "160000", "000000"
+SUBMODULE, ABSENT, EXECUTABLE = "160000", "000000", "100755"
 MAX_FUNCTION_CONTEXT = 24_000
 """Bytes for each file. In data files git takes the whole file for one function."""
 READ_UNSEEN = 10_000_000
@@ -35,7 +37,9 @@ def diff_between(vault: Vault, old: str, new: str, *options: str) -> tuple[str, 
     if before or after:
         patch = _patch(vault, vault.replacing(old, before), vault.replacing(new, after), options)
     unread |= dict.fromkeys(sorted(huge), f"text over the limit of {MAX_FILE_BYTES // 10**6} MB for a file")
-    return _text(patch), [Skipped(file=printable(path), reason=why) for path, why in unread.items()]
+    diff = _text(patch)
+    skipped = [Skipped(file=printable(path), reason=why) for path, why in unread.items()]
+    return diff, skipped + _skip_binaries(vault, diff, changes, decoded)
 
 
 def _text(patch: bytes) -> str:
@@ -88,7 +92,7 @@ def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[s
     }
     fitting = {blob: size for blob, size in likely.items() if size <= MAX_FILE_BYTES}
     decoded = {
-        blob: vault.store(text.encode())
+        blob: vault.store(show_nul(text).encode())
         for blob, data in vault.read_sized(fitting)
         if (text := decode(data)) is not None
     }
@@ -108,12 +112,44 @@ def _starts_as_text(vault: Vault, blob: str) -> bool:
 def _readable(
     changes: list[Change], decoded: dict[str, str], huge: set[str]
 ) -> tuple[list[Entry], list[Entry]]:
-    """For each side, the entries that take out what is not read, and put UTF-16 files in as UTF-8."""
+    """For each side, the entries that take out what is not read, and put in text that git can compare."""
     sides: tuple[list[Entry], list[Entry]] = [], []
-    for pair, _ in changes:
+    for pair, binary in changes:
         for side, entry in zip(sides, pair, strict=True):
             if entry.mode == SUBMODULE or (entry.path in huge and entry.mode in FILE_MODES):
                 side.append(entry._replace(mode="0"))
             elif entry.id in decoded:
                 side.append(entry._replace(id=decoded[entry.id]))
+        old, new = pair
+        if binary and old.mode in FILE_MODES and old.id not in decoded and new.id in decoded:
+            # Text that replaces a binary file is shown as a new file.
+            sides[0].append(old._replace(mode="0"))
     return sides
+
+
+def _skip_binaries(vault: Vault, diff: str, changes: list[Change], decoded: dict[str, str]) -> list[Skipped]:
+    """The entries for files that are still binary. One that was text, or is meant to be, counts as unread.
+
+    A file that is binary by both its bytes and its name is left to `subject_from_diff`.
+    """
+    pairs = {printable(pair[0].path): pair for pair, _ in changes}
+    skipped = []
+    for change in parse_diff(diff):
+        if (
+            not change.binary
+            or change.status == "deleted"
+            or not {change.old_path, change.path} <= pairs.keys()
+        ):
+            continue
+        old, new = pairs[change.old_path][0], pairs[change.path][1]
+        was_text = old.id in decoded and vault.start_of("cat-file", "blob", old.id, most=1) != b""
+        if was_text or new.id in decoded or is_text_format(change.path):
+            skipped.append(Skipped(file=change.path, reason=NOT_TEXT))
+        elif not is_binary_format(change.path):
+            # A shell runs a file whose first line is text, whatever follows it.
+            first_line, ended, _ = vault.start_of("cat-file", "blob", new.id, most=SAMPLE).partition(b"\n")
+            runs = new.mode == EXECUTABLE and bool(ended) and b"\0" not in first_line
+            is_script = runs or first_line.startswith(b"#!")
+            reason = NOT_TEXT if is_script else BINARY
+            skipped.append(Skipped(file=change.path, reason=reason, harmless=not is_script))
+    return skipped

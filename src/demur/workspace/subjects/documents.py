@@ -10,6 +10,8 @@ from pathlib import Path
 
 from demur.errors import DemurError
 from demur.evidence.decoding import decode
+from demur.evidence.file_types import NOT_TEXT, UNREAD_DOCUMENT, is_binary_format, is_document, is_text_format
+from demur.evidence.generated import LOCK_FILE, why_named
 from demur.evidence.subject import Document, Skipped
 from demur.workspace.system.files import as_text, read_bytes
 from demur.workspace.trees.git import git_or_none, printable
@@ -25,7 +27,10 @@ def read_documents(
     for path in paths:
         if path in contents:
             name = name_of(path, top)
-            found[name] = Document(path=name, text=as_text(contents[path], path, "file"))
+            text = as_text(contents[path], path, "file")
+            if _is_encoded_document(name, text):
+                raise DemurError(f"file {path} is binary. Save it as plain text.")
+            found[name] = Document(path=name, text=text)
             continue
         members = sorted(_members(path))
         members = [each for each in members if not _is_loose_report(each[0], reports)] or members
@@ -34,7 +39,12 @@ def read_documents(
         for member, wanted in members:
             name = name_of(member, top)
             hidden = Skipped(file=name, reason="hidden, or installed dependencies", harmless=True)
-            found.setdefault(name, _read(member, name) if wanted else hidden)
+            found.setdefault(name, _read(member, name, paths) if wanted else hidden)
+    texts = {name for name, entry in found.items() if isinstance(entry, Document) and entry.text.strip()}
+    named = {name_of(path, top) for path in contents}
+    locks = {name for name in texts - named if why_named(name) == LOCK_FILE}
+    if texts - locks:
+        found |= {name: Skipped(file=name, reason=LOCK_FILE, harmless=True) for name in locks}
     return (
         [each for each in found.values() if isinstance(each, Document)],
         [each for each in found.values() if isinstance(each, Skipped)],
@@ -71,15 +81,35 @@ def _members(folder: Path) -> Iterator[tuple[Path, bool]]:
     yield from ((Path(error.filename), True) for error in denied)
 
 
-def _read(path: Path, name: str) -> Document | Skipped:
+def _read(path: Path, name: str, chosen: Sequence[Path]) -> Document | Skipped:
     try:
         if path.is_symlink():
-            return Skipped(file=name, reason="a symbolic link", harmless=True)
+            return _skip_link(path, name, chosen)
         if not path.is_file():
             return Skipped(file=name, reason="not a file that can be read")
-        text = decode(read_bytes(path, "file"))
+        data = read_bytes(path, "file")
     except (DemurError, OSError):
         return Skipped(file=name, reason="unreadable or too large")
-    if text is None:
-        return Skipped(file=name, reason="binary", harmless=True)
-    return Document(path=name, text=text)
+    text = decode(data)
+    if text is not None and not _is_encoded_document(name, text):
+        return Document(path=name, text=text)
+    if is_document(name):
+        return Skipped(file=name, reason=UNREAD_DOCUMENT)
+    if is_text_format(name) or data.startswith(b"#!"):
+        return Skipped(file=name, reason=NOT_TEXT)
+    return Skipped(file=name, reason="binary", harmless=True)
+
+
+def _is_encoded_document(name: str, text: str) -> bool:
+    """Whether this is a PDF. One can consist of printable bytes and still show none of its words."""
+    return is_document(name) and text.startswith("%PDF-")
+
+
+def _skip_link(path: Path, name: str, chosen: Sequence[Path]) -> Skipped:
+    """A link leaves a gap when it leads to text that lies outside everything that the user named."""
+    target = Path(os.path.realpath(path))
+    is_covered = any(target.is_relative_to(os.path.realpath(place)) for place in chosen)
+    is_asset = is_binary_format(target.name) and not is_document(target.name)
+    if is_covered or is_asset or not target.exists() or path.name in DEPENDENCY_FOLDERS:
+        return Skipped(file=name, reason="a symbolic link", harmless=True)
+    return Skipped(file=name, reason="a symbolic link, which is not followed; name its target too")

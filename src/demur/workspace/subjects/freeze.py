@@ -13,8 +13,9 @@ from demur.errors import DemurError
 from demur.evidence.decoding import decode_diff
 from demur.evidence.diff import looks_like_diff
 from demur.evidence.frozen import Frozen
-from demur.evidence.intake import subject_from_diff, subject_from_documents
+from demur.evidence.intake import subject_from_documents
 from demur.evidence.subject import Document, Skipped, Snapshot, Subject
+from demur.workspace.subjects.changes import subject_from_change
 from demur.workspace.subjects.comparing import diff_between
 from demur.workspace.subjects.documents import name_of, read_documents
 from demur.workspace.system.files import read_bytes
@@ -77,8 +78,14 @@ def freeze(
             f"nothing to review: no changes in {title}. Choose a change with --base REF or --commit REV, "
             "or name a file."
         )
-    return subject_from_diff(
-        diff, title=title, snapshot=snapshot, skipped=skipped, known_secrets=known_secrets
+    return subject_from_change(
+        diff,
+        repository.vault,
+        snapshot,
+        title=title,
+        skipped=skipped,
+        known_secrets=known_secrets,
+        checkout=repository.root if selection.commit is None else None,
     )
 
 
@@ -156,7 +163,9 @@ def _freeze_text(text: str, cwd: Path, visits: Visits, secrets: Sequence[str]) -
     here = visits.surroundings(cwd)
     if looks_like_diff(text):
         snapshot = here and _with_diff(*here, text.encode(errors="replace"))
-        return subject_from_diff(text, title=title, snapshot=snapshot, known_secrets=secrets)
+        return subject_from_change(
+            text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
+        )
     documents = [Document(path="stdin", text=text)]
     return subject_from_documents(
         documents, title=title, snapshot=here and _snapshot(*here), known_secrets=secrets
@@ -178,7 +187,9 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: Visits, secrets: Sequenc
         if (text := decode_diff(data)) is None:
             raise DemurError(f"{paths[0]} is binary, not a diff. Make one with: git diff > change.diff")
         snapshot = here and (_with_diff(*here, data) or _with_diff(*here, text.encode()))
-        return subject_from_diff(text, title=title, snapshot=snapshot, known_secrets=secrets)
+        return subject_from_change(
+            text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
+        )
     documents, skipped = read_documents(paths, contents, top, visits.reports)
     return subject_from_documents(
         documents, title=title, snapshot=here and _snapshot(*here), skipped=skipped, known_secrets=secrets

@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from demur.evidence.intake import why_named
+from demur.evidence.generated import why_named
 from demur.evidence.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
 from demur.evidence.sightings import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
 from demur.evidence.subject import Snapshot

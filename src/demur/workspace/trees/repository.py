@@ -34,6 +34,7 @@ NO_SIDE_EFFECTS = (
     "core.untrackedCache=false",
     "core.safecrlf=false",
 )
+ADD_EVERYTHING = ("-c", "core.sparseCheckout=false", "add", "--all", "--ignore-errors")
 NOT_ADDED = pattern(
     r"^(?:error: unable to index file '(.*)'|error: '(.*)' does not have a commit checked out"
     r"|warning: could not open directory '(.*)': .*)$",
@@ -91,8 +92,9 @@ class Repository(NamedTuple):
     def working_tree(self, unless_added: Sequence[Path] = ()) -> tuple[str, list[Skipped]]:
         """Every file that is not ignored, and a note of each that could not be taken."""
         with self._private_index() as env:
+            self._clear_unchanged_flags(env)
             left_out = [f":(exclude,literal){path}" for path in self._untracked(unless_added, env)]
-            added = run_git("add", "--all", "--ignore-errors", *left_out, cwd=self.root, env=env, check=False)
+            added = run_git(*ADD_EVERYTHING, *left_out, cwd=self.root, env=env, check=False)
             complaints = added.stderr.decode(errors="replace")
             reasons = {path: self._why_not(path) for path in map("".join, NOT_ADDED.findall(complaints))}
             if added.returncode > 1 or (added.returncode and not reasons):
@@ -112,6 +114,16 @@ class Repository(NamedTuple):
             raise DemurError(
                 f"unresolved conflicts in {', '.join(paths[:5])}. Resolve them, then `git add` them."
             )
+
+    def _clear_unchanged_flags(self, env: dict[str, str]) -> None:
+        """Make git look at files marked assume-unchanged, and at those marked skip-worktree that exist."""
+        listing = git("ls-files", "-v", "-z", cwd=self.root, env=env)
+        flagged = re.findall(r"(?:^|\0)([hsS]) ([^\0]*)", listing)
+        present = [path for tag, path in flagged if tag == "h" or os.path.lexists(self.root / path)]
+        if present:
+            names = os.fsencode("".join(f"{path}\0" for path in present))
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                git("update-index", flag, "-z", "--stdin", cwd=self.root, env=env, stdin=names)
 
     def _untracked(self, paths: Sequence[Path], env: dict[str, str]) -> list[str]:
         """Without the ignored ones, which `git add` refuses even to exclude."""

@@ -126,6 +126,19 @@ class Vault(NamedTuple):
         rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", self.git("ls-tree", "-r", "-z", tree))
         return {path: blob for mode, blob, path in rows if mode in FILE_MODES}
 
+    def attributes(self, tree: str, paths: Iterable[str], *names: str) -> dict[tuple[str, str], str]:
+        """What the tree's own `.gitattributes` files specify, by path and attribute, in git's words."""
+        inside = [path for path in paths if not path.startswith("/") and ".." not in path.split("/")]
+        with self.own_index(tree) as index:
+            # This vault's attributes outrank the tree's, so a git directory without them is asked.
+            plain = Vault(index.parent)
+            plain.borrow(self.directory / "objects", "sha256" if len(tree) == 64 else "sha1")
+            (plain.directory / "info" / "attributes").unlink()
+            listing = os.fsencode("".join(f"{path}\0" for path in inside))
+            answer = plain.git("check-attr", "--cached", "-z", "--stdin", *names, index=index, stdin=listing)
+        rows = re.findall(r"([^\0]*)\0([^\0]*)\0([^\0]*)\0", answer)
+        return {(path, name): value for path, name, value in rows if value != "unspecified"}
+
     def read(self, blob: str) -> bytes:
         return self.output("cat-file", "blob", blob)
 
