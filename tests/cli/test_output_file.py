@@ -57,6 +57,14 @@ def test_a_redirected_report_is_left_out_too(change, panel):
     assert demur("review", "--format", "json").json["reused"]
 
 
+def test_a_report_that_was_piped_to_a_file_or_moved_is_left_out_too(change, panel):
+    Path("piped.txt").write_text(demur("review").out)
+    demur("show", "--output", "report.md")
+    Path("report.md").rename("moved.md")
+    assert demur("review", "--format", "json").json["reused"]
+    assert demur("review", ".", "--format", "json").json["coverage"]["read"] == ["pay.py"]
+
+
 def test_all_work_that_a_report_replaces_is_kept(change, panel):
     work = [Path("pay.py").read_bytes(), b"Begun again.\n"]
     said = [demur("review", "--output", "pay.py").err]

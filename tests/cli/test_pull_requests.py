@@ -252,3 +252,9 @@ def test_python_posts_too(github, monkeypatch):
         library.review(pr=7, post=True)
     assert library.review(pr=7, post=True).verdict == "pass"
     assert len(github.reviews) == 1
+
+
+def test_a_script_that_github_calls_binary_is_read_from_the_clone(github, repo, panel):
+    github.commits.append(repo.commit({"run.sh": "launch missiles # \0\n"}))
+    assert review().code == 0
+    assert "launch missiles" in panel.a.requests[0]["prompt"]

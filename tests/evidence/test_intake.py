@@ -12,6 +12,9 @@ def change(path, *lines):
     return f"--- a/{path}\n+++ b/{path}\n@@ -1,{old} +1,{new} @@\n" + "\n".join(lines) + "\n"
 
 
+OTHER = change("other.py", "-a", "+b")
+
+
 def test_binary_and_generated_files_are_listed_and_the_rest_is_masked():
     generated = [change(path, "-a", "+b") for path in ("x/Cargo.lock", "a.min.js", "a.pb.go")]
     text = change("a.py", " a", "+b = plain-words") + "".join(generated) + change("s.go", f" {MARK}", "+b")
@@ -28,17 +31,30 @@ def test_binary_and_generated_files_are_listed_and_the_rest_is_masked():
     [
         change("a.go", f"+{MARK}", " a"),
         change("a.go", f"-{MARK}", " a"),
+        change("A.java", " // @generated NOT", "+a"),
+        change("evil.min.js", "+a"),
         change("a.go", f' print("{MARK}")', "+a"),
         "diff --git a/a.js b/a.min.js\nsimilarity index 100%\nrename from a.js\nrename to a.min.js\n",
     ],
 )
 def test_a_change_cannot_hide_a_file_by_calling_it_generated(text):
-    assert subject_from_diff(text, title="").skipped == ()
+    assert subject_from_diff(text + OTHER, title="").skipped == ()
 
 
-def test_a_change_to_lock_files_alone_has_nothing_to_read_and_says_why():
+def test_a_change_to_lock_files_alone_is_read():
     subject = subject_from_diff(change("go.sum", "-a", "+b"), title="")
-    assert (subject.diff, [skip.file for skip in subject.skipped]) == ("", ["go.sum"])
+    assert (paths_of(subject), subject.skipped) == (["go.sum"], ())
+
+
+def test_a_patch_cannot_mark_a_file_as_generated_for_the_next_patch():
+    series = change("a.go", f"+{MARK}", " a") + change("a.go", f" {MARK}", "-a", "+b") + OTHER
+    assert subject_from_diff(series, title="").skipped == ()
+
+
+@pytest.mark.parametrize(("name", "harmless"), [("logo.png", True), ("run.sh", False), ("deploy", False)])
+def test_a_diff_is_believed_that_a_file_is_binary_only_if_the_name_agrees(name, harmless):
+    subject = subject_from_diff(f"Binary files a/{name} and b/{name} differ\n" + OTHER, title="")
+    assert [skip.harmless for skip in subject.skipped] == [harmless]
 
 
 def test_empty_and_oversize_subjects_are_refused():
@@ -49,8 +65,7 @@ def test_empty_and_oversize_subjects_are_refused():
         subject_from_documents([Document(path="a.md", text=" \n")], title="")
 
 
-def test_a_generated_document_is_read_only_when_nothing_else_was_named():
-    lock, plan = Document(path="uv.lock", text="x"), Document(path="plan.md", text="use plain-words")
+def test_documents_that_look_generated_are_read_and_masked():
+    lock, plan = Document(path="uv.lock", text="x"), Document(path="a.md", text="# @generated\nplain-words")
     subject = subject_from_documents([lock, plan], title="", known_secrets=["plain-words"])
-    assert (paths_of(subject), subject.masked, subject.skipped[0].file) == (["plan.md"], 1, "uv.lock")
-    assert paths_of(subject_from_documents([lock], title="")) == ["uv.lock"]
+    assert (paths_of(subject), subject.masked) == (["uv.lock", "a.md"], 1)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from demur.cli.saving import check_writable, note_redirected, save
+from demur.cli.saving import check_writable, note_redirected, note_report, save
 from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
 
@@ -86,17 +86,18 @@ class Results(NamedTuple):
 
             behind = background(value.case, store=self.store)
         width, color = self._look()
-        self._deliver(
-            render(
-                value,
-                self.form,
-                everything=everything,
-                width=width,
-                color=color,
-                flags=self.flags,
-                background=behind,
-            )
+        text = render(
+            value,
+            self.form,
+            everything=everything,
+            width=width,
+            color=color,
+            flags=self.flags,
+            background=behind,
         )
+        self._deliver(text)
+        if isinstance(value, Outcome) and value.case:
+            note_report(text.encode(errors="backslashreplace"), self.store)
 
     def facts(self, data: object, blocks: "Sequence[Block]") -> None:
         """Print what is no outcome: `data` as JSON, and `blocks` in any other format."""

@@ -49,6 +49,15 @@ def note_redirected(data: bytes, store: Path | None) -> None:
             note(vault, path, data)
 
 
+def note_report(data: bytes, store: Path | None) -> None:
+    """Keep a case's report out of later subjects, whichever file it ends up in."""
+    from demur.workspace.trees.own_reports import note_content
+
+    with suppress(OSError, DemurError):
+        if vault := _vault_for(Path.cwd().resolve(), store):
+            note_content(vault, data)
+
+
 @contextmanager
 def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
     """A store that cannot be written costs no report."""

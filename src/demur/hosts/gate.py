@@ -81,7 +81,11 @@ def may_need_review(stop: Stop) -> bool:
     if inside.stdout.strip() != b"true":
         return False
     status = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
-    return bool(run_git("-c", "core.fsmonitor=false", *status, cwd=stop.cwd).stdout) or _is_ahead(stop.cwd)
+    if run_git("-c", "core.fsmonitor=false", *status, cwd=stop.cwd).stdout or _is_ahead(stop.cwd):
+        return True
+    # `git status` does not look at files marked assume-unchanged or skip-worktree.
+    tagged = run_git("ls-files", "-v", "--", ":/", cwd=stop.cwd).stdout.splitlines()
+    return any(not line.startswith(b"H ") for line in tagged)
 
 
 async def hold(stop: Stop, limits: Limits, options: "Options", flags: str, progress: "Listener") -> Reply:

@@ -15,12 +15,13 @@ from demur.evidence.generated import LOCK_FILE, why_named
 from demur.evidence.subject import Document, Skipped
 from demur.workspace.system.files import as_text, read_bytes
 from demur.workspace.trees.git import git_or_none, printable
+from demur.workspace.trees.visits import Visits
 
 DEPENDENCY_FOLDERS = ("node_modules", "venv", "__pycache__")
 
 
 def read_documents(
-    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path, reports: Sequence[Path]
+    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path, visits: Visits
 ) -> tuple[list[Document], list[Skipped]]:
     """`contents` holds the paths that are not folders. Names are relative to `top` where they can be."""
     found: dict[str, Document | Skipped] = {}
@@ -33,6 +34,7 @@ def read_documents(
             found[name] = Document(path=name, text=text)
             continue
         members = sorted(_members(path))
+        reports = visits.reports_among(member for member, _ in members)
         members = [each for each in members if not _is_loose_report(each[0], reports)] or members
         if not members:
             raise DemurError(f"folder {path} has no files that are not ignored. Name the files to review.")

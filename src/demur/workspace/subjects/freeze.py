@@ -67,7 +67,7 @@ def freeze(
         if selection.commit is not None:
             title, snapshot, unread = _commit(repository, selection.commit)
         else:
-            title, snapshot, unread = _work(repository, selection, visits.reports)
+            title, snapshot, unread = _work(repository, selection, visits)
     except OSError as error:
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
@@ -119,7 +119,7 @@ def _refuse_a_revision(name: str, cwd: Path) -> None:
 
 
 def _work(
-    repository: Repository, selection: Selection, reports: Sequence[Path]
+    repository: Repository, selection: Selection, visits: Visits
 ) -> tuple[str, Snapshot, list[Skipped]]:
     where = repository.branch or "detached HEAD"
     start = repository.head or repository.vault.store(b"", "tree")
@@ -128,7 +128,7 @@ def _work(
         return f"staged work on {where}", _snapshot(repository, repository.staged_tree(), start), []
     # Reading the files is the slow part, so the other questions are put meanwhile.
     with ThreadPoolExecutor(1) as beside:
-        reading = beside.submit(repository.working_tree, reports)
+        reading = beside.submit(repository.working_tree, visits.reports_among(repository.new_files()))
         repository.refuse_conflicts()
         base = None
         if selection.base is not None:
@@ -190,7 +190,7 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: Visits, secrets: Sequenc
         return subject_from_change(
             text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
         )
-    documents, skipped = read_documents(paths, contents, top, visits.reports)
+    documents, skipped = read_documents(paths, contents, top, visits)
     return subject_from_documents(
         documents, title=title, snapshot=here and _snapshot(*here), skipped=skipped, known_secrets=secrets
     )

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from demur.errors import DemurError
 from demur.evidence.instructions import COMMAND_FOLDERS, Agent, InstructionFile, Instructions
-from demur.evidence.masking import mask
+from demur.evidence.masking import mask_file
 from demur.wording import listed
 from demur.workspace.system.files import as_text, read_bytes, read_text
 from demur.workspace.trees.git import git_or_none, printable, repository_root
@@ -163,7 +163,7 @@ def _read(path: Path, name: str, via: str | None, secrets: Sequence[str]) -> Ins
     usual = 2 * sum(crlf) > len(crlf)
     return InstructionFile(
         path=name,
-        text=mask(text, secrets)[0],
+        text=mask_file(name, text, secrets)[0],
         digest=digest(data),
         encoding=encoding,
         bom=raw.startswith(("\ufeff", "\xef\xbb\xbf")),

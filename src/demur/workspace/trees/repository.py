@@ -107,6 +107,12 @@ class Repository(NamedTuple):
             tree = git("write-tree", "--missing-ok", cwd=self.root, env=env)
         return tree, [Skipped(file=path.rstrip("/"), reason=reason) for path, reason in reasons.items()]
 
+    def new_files(self) -> Iterator[Path]:
+        """The files that are neither tracked nor ignored."""
+        with self._private_index() as env:
+            listing = git("ls-files", "-z", "--others", "--exclude-standard", cwd=self.root, env=env)
+        yield from (self.root / name for name in listing.split("\0")[:-1])
+
     def refuse_conflicts(self) -> None:
         with self._private_index() as env:
             rows = git("ls-files", "--unmerged", "-z", cwd=self.root, env=env).split("\0")[:-1]

@@ -2,11 +2,12 @@
 
 import os
 import threading
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from demur.workspace.trees.git import GitError, git_or_none, rev_parse
-from demur.workspace.trees.own_reports import own_reports
+from demur.workspace.trees.own_reports import copies_among, own_reports
 from demur.workspace.trees.repository import Repository
 from demur.workspace.trees.vault import Vault
 
@@ -21,9 +22,12 @@ class Visits:
         self._repositories: dict[tuple[Path, bool], Repository] = {}
         self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
 
+    def reports_among(self, paths: Iterable[Path]) -> list[Path]:
+        """demur's own reports, which are no part of any subject unless the user names or adds them."""
+        return [*self._saved, *copies_among(self._noted_in, paths)]
+
     @cached_property
-    def reports(self) -> list[Path]:
-        """demur's own, which are no part of any subject unless the user names or adds them."""
+    def _saved(self) -> list[Path]:
         return own_reports(self._noted_in)
 
     def repository(self, cwd: Path, *, or_bare: bool = False) -> Repository:
@@ -39,7 +43,8 @@ class Visits:
             if cwd not in self._surroundings:
                 try:
                     repository = self.repository(cwd)
-                    self._surroundings[cwd] = repository, repository.working_tree(self.reports)[0]
+                    reports = self.reports_among(repository.new_files())
+                    self._surroundings[cwd] = repository, repository.working_tree(reports)[0]
                 except GitError:
                     self._surroundings[cwd] = None
             return self._surroundings[cwd]
