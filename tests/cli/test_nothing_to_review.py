@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.command_line import demur
+from support.plans import CLOSE
 
 BINARY = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))
 
@@ -53,6 +54,7 @@ def test_a_change_to_a_document_alone_is_incomplete(image):
 
 @pytest.mark.parametrize("command", [("review",), ("counter-read", "--seat", "a")])
 def test_a_skipped_document_in_a_folder_is_never_a_pass(repo, panel, command):
+    panel.a.follow({"counter_read": CLOSE})
     repo.write({"docs/plan.md": "# Plan\n"})
     assert demur(*command, "docs").code == 0
     repo.write({"docs/spec.docx": BINARY})

@@ -134,11 +134,15 @@ def test_text_from_a_seat_stays_text_and_fits(github, panel):
             assert token.type != "text" or not any(live in token.content for live in ("@", "//", "#12"))
 
 
-def test_a_diff_that_is_too_large_is_read_by_file_and_the_review_says_what_was_not(github, repo, panel):
+def test_a_diff_that_is_too_large_is_read_by_file_and_the_review_says_what_was_not(
+    github, repo, panel, home, monkeypatch
+):
     odd = 'dir b/Á"x.py'
     repo.git("mv", "pay.py", "paid.py")
     github.commits.append(repo.commit({odd: "odd = 1 / 0\n", "logo.png": b"\x89PNG\0\0", "z.py": "z = 1\n"}))
     github.most_diff_lines, github.most_files, github.page_size = 5, 3, 2
+    assert review().json["coverage"]["read"] == [odd, "paid.py", "z.py"]
+    monkeypatch.chdir(home)
     ran = post(panel, claim("odd = 1 / 0", odd, severity="minor"))
     assert (ran.code, ran.json["coverage"]["read"]) == (3, [odd, "paid.py"])
     assert [each["path"] for each in github.comments] == [odd]

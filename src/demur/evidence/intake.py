@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from demur.errors import DemurError
 from demur.evidence.diff import FileChange, parse_diff
-from demur.evidence.file_types import UNREAD_DOCUMENT, is_binary_format, is_document
+from demur.evidence.file_types import UNREAD_DOCUMENT, is_binary_format, is_document, is_text_format
 from demur.evidence.generated import Base, find_generated
 from demur.evidence.masking import mask, mask_diff, mask_file
 from demur.evidence.subject import Document, Skipped, Snapshot, Subject
@@ -121,7 +121,7 @@ def _skip_binary(change: FileChange, *, has_text: bool) -> Skipped:
 
     One NUL or one line of `.gitattributes` makes git call a script binary, so the name must agree.
     """
-    if change.status == "deleted":
+    if change.status == "deleted" and not is_text_format(change.path):
         return Skipped(file=change.path, reason=BINARY, harmless=True)
     if is_document(change.path) and not has_text:
         return Skipped(file=change.path, reason=UNREAD_DOCUMENT)

@@ -135,15 +135,13 @@ def _skip_binaries(vault: Vault, diff: str, changes: list[Change], decoded: dict
     pairs = {printable(pair[0].path): pair for pair, _ in changes}
     skipped = []
     for change in parse_diff(diff):
-        if (
-            not change.binary
-            or change.status == "deleted"
-            or not {change.old_path, change.path} <= pairs.keys()
-        ):
+        if not change.binary or not {change.old_path, change.path} <= pairs.keys():
             continue
         old, new = pairs[change.old_path][0], pairs[change.path][1]
         was_text = old.id in decoded and vault.start_of("cat-file", "blob", old.id, most=1) != b""
-        if was_text or new.id in decoded or is_text_format(change.path):
+        if change.status == "deleted":
+            skipped.append(Skipped(file=change.path, reason=BINARY, harmless=True))
+        elif was_text or new.id in decoded or is_text_format(change.path):
             skipped.append(Skipped(file=change.path, reason=NOT_TEXT))
         elif not is_binary_format(change.path):
             # A shell runs a file whose first line is text, whatever follows it.
