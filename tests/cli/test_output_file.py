@@ -57,6 +57,15 @@ def test_a_redirected_report_is_left_out_too(change, panel):
     assert demur("review", "--format", "json").json["reused"]
 
 
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="only Linux says where standard output goes")
+@pytest.mark.parametrize(("mode", "is_read"), [("wb", False), ("ab", True)])
+def test_a_log_of_both_streams_is_left_out_unless_it_was_appended_to(change, panel, mode, is_read):
+    Path("log.txt").write_text("Mine.\n" if is_read else "")
+    with Path("log.txt").open(mode) as file, started("review", stdout=file, stderr=file) as child:
+        assert ended(child).code == 0
+    assert ("log.txt" in demur("review", "--format", "json").json["coverage"]["read"]) == is_read
+
+
 def test_a_report_that_was_piped_to_a_file_or_moved_is_left_out_too(change, panel):
     Path("piped.txt").write_text(demur("review").out)
     demur("show", "--output", "report.md")

@@ -1,6 +1,8 @@
 """Writing a result to a file: nothing of the user's is lost, and no later case reads it as theirs."""
 
 import os
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -56,6 +58,17 @@ def note_report(data: bytes, store: Path | None) -> None:
     with suppress(OSError, DemurError):
         if vault := _vault_for(Path.cwd().resolve(), store):
             note_content(vault, data)
+            if log := _shared_log():
+                note_content(vault, log.read_bytes())
+
+
+def _shared_log() -> Path | None:
+    """The file of `> FILE 2>&1`, on Linux. One opened with `>>` may hold the user's text too, so it is not."""
+    path = Path(os.path.realpath("/dev/stdout"))
+    if sys.platform != "linux" or not (path.is_file() and path.samefile("/dev/stderr")):
+        return None
+    flags = re.search(r"flags:\s*(\d+)", Path("/proc/self/fdinfo/1").read_text())
+    return path if flags and not int(flags[1], 8) & os.O_APPEND else None
 
 
 @contextmanager

@@ -162,7 +162,7 @@ def _facts(outcome: CounterRead, most: int | None) -> list[Block]:
     if amiss := [f"{each.name}: {each.detail}" for each in outcome.checks if each.result != "passed"]:
         facts.append(f"({_cut('; '.join(amiss), most)})")
     if unread := {each.file for each in outcome.skipped if not each.harmless}:
-        facts.append(f"{counted(len(unread), 'file')} not read.")
+        facts.append(f"{counted(len(unread), 'file')} not read: {_cut(listed(sorted(unread)), most)}.")
     if unknown := sum(each.result == "not_looked_up" for each in outcome.mentions):
         facts.append(f"{counted(unknown, 'name')} in the account not looked up.")
     if missing := [each.name for each in outcome.mentions if each.result == "missing"]:
