@@ -63,7 +63,7 @@ def note_report(data: bytes, store: Path | None) -> None:
 
 
 def _shared_log() -> Path | None:
-    """The file of `> FILE 2>&1`, on Linux. One opened with `>>` may hold the user's text too, so it is not."""
+    """The file of `> FILE 2>&1`, on Linux. Not that of `>>`, which may hold the user's text too."""
     path = Path(os.path.realpath("/dev/stdout"))
     if sys.platform != "linux" or not (path.is_file() and path.samefile("/dev/stderr")):
         return None

@@ -71,6 +71,7 @@ def reviewed(history: History, review: Review) -> Reviewed:
             responses=tuple(response for claim in claims for response in _responses(claim, each.seat, said)),
         )
         for each in review.sealed
+        if review.verdict != "nothing_to_review"
     )
     raised = (
         Raised(

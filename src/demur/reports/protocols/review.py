@@ -40,9 +40,9 @@ def report(review: Review, view: View) -> Report:
         *_set_aside(review, view),
         *evidence.checks(review.checks, view),
         *_coverage(review, view),
-        *_sealed(review),
-        *_debate(review),
     ]
+    if review.coverage.parts or not review.closed:
+        body += [*_sealed(review), *_debate(review)]
     headline, advice = _lead(review, standing, contested)
     fixed = sum(each.rerun is not None and each.rerun.result == "fixed" for each in review.earlier)
     asides = (
