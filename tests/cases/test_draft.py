@@ -50,6 +50,15 @@ def test_no_part_of_a_key_shows_wherever_it_is_split(key):
     assert all(drafts[-1].startswith(each) for each in drafts)
 
 
+@pytest.mark.parametrize(
+    "secret", ['password = "Zq7-plum-1874"', "DB_PASSWORD=Zq7!plum#1874", "postgres://app:Zq7plum@db/shop"]
+)
+def test_no_part_of_a_secret_that_is_known_by_its_context_shows(secret):
+    drafts = told(starts(json.dumps({"text": f"It's in {secret} today"})))
+    assert [draft for draft in drafts if "Z" in draft] == []
+    assert "[masked secret]" in drafts[-1]
+
+
 def test_a_burst_is_told_once():
     async def run():
         draft = Draft(heard.put_nowait, ())

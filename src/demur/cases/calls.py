@@ -1,4 +1,4 @@
-"""Calling seats: within each one's time and concurrency, and with no key in what comes back."""
+"""Calling seats: within each one's time and concurrency, and with no secret in what comes back."""
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from demur.cases.draft import Draft
 from demur.cases.replies import readable
-from demur.evidence.masking import mask_keys
+from demur.cases.reply_masking import mask_reply
+from demur.evidence.masking import mask, mask_keys
 from demur.evidence.parts import estimate_tokens
 from demur.seats.seat import MAX_REPLY_BYTES, Answer, Lookup, Request, Seat, SeatError
 
@@ -61,7 +62,7 @@ class Calls:
             try:
                 return self.cleaned(await _in_time(seat, request), request)
             except SeatError as error:
-                said = mask_keys(readable(str(error)), self._secrets)
+                said = mask(readable(str(error)), self._secrets)[0]
                 safe = SeatError(error.cause, said, billed=error.billed)
                 if error.cause in LASTING:
                     self._out[seat.name] = safe
@@ -73,16 +74,22 @@ class Calls:
         return Draft(tell, self._secrets)
 
     def cleaned(self, answer: Answer, request: Request) -> Answer:
-        text = mask_keys(readable(answer.text), self._secrets)
+        shown = "\n".join([request.prompt, *(lookup.result for lookup in answer.lookups)])
+        text = mask_reply(readable(answer.text), self._secrets, shown)
         cost = answer.cost
         if cost is None:
             sent = answer.input_tokens or estimate_tokens(request.system + request.prompt)
             cost = self.seats[request.seat].price(sent, answer.output_tokens or estimate_tokens(text))
         lookups = tuple(
-            Lookup(**{name: mask_keys(readable(said), self._secrets) for name, said in each})
-            for each in answer.lookups
+            Lookup(
+                tool=mask(readable(lookup.tool), self._secrets)[0],
+                arguments=mask_reply(readable(lookup.arguments), self._secrets, shown),
+                result=mask_keys(readable(lookup.result), self._secrets),
+            )
+            for lookup in answer.lookups
         )
-        return answer.model_copy(update={"text": text, "cost": cost, "lookups": lookups})
+        model = answer.model and mask_keys(readable(answer.model), self._secrets)
+        return answer.model_copy(update={"text": text, "model": model, "cost": cost, "lookups": lookups})
 
 
 async def _in_time(seat: Seat, request: Request) -> Answer:

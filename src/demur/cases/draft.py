@@ -1,15 +1,16 @@
 """A reply's `text` field while it is being written. A draft is shown, and never recorded or acted on.
 
-Half a key cannot be recognised, so whatever may yet turn out to be one is held back until it is whole.
+Half a secret cannot be recognised, so whatever may yet turn out to be one is held back until it is whole.
 """
 
 import asyncio
-import json
 import re
+import string
 from collections.abc import Callable, Sequence
 
 from demur.cases.replies import readable
-from demur.evidence.masking import mask_keys, without_open_key
+from demur.cases.reply_masking import unescape
+from demur.evidence.masking import mask, without_open_key
 from demur.patterns import pattern
 from demur.seats.seat import LONGEST_DRAFT
 
@@ -18,7 +19,8 @@ PAUSE = 0.08
 
 _START = pattern(r'\s*+(?:<(think|thinking)>.*?</\1>|(?!<think)).*?(?=\{\s*")', re.DOTALL)
 _TOKEN = pattern(r'"(?P<string>(?:[^"\\]|\\.)*+)(?P<closed>")?(?P<key>\s*:)?|[{}\[\],]', re.DOTALL)
-_ESCAPES = pattern(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_QUOTED = pattern(r"""(?<!\w)[bfru]?(["'`])(?:\\.|(?!\1).)*+(?P<closed>\1)?""")
+_IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
 
 
 class Draft:
@@ -38,7 +40,7 @@ class Draft:
     def flush(self) -> None:
         self.stop()
         text, whole = text_so_far(self._reply[:LONGEST_DRAFT])
-        text = mask_keys(text if whole else without_open_key(text, self._secrets), self._secrets)
+        text = mask(text if whole else _without_open_value(text, self._secrets), self._secrets)[0]
         self._due = asyncio.get_running_loop().time() + PAUSE
         if text != self._told:
             self._told = text
@@ -50,6 +52,15 @@ class Draft:
         self._timer = None
 
 
+def _without_open_value(text: str, secrets: Sequence[str]) -> str:
+    """The text without an unfinished last word, and without a quotation that its last line leaves open."""
+    text = without_open_key(without_open_key(text, secrets).rstrip(_IN_A_WORD), secrets)
+    for quoted in _QUOTED.finditer(text, text.rfind("\n") + 1):
+        if not quoted["closed"]:
+            return text[: quoted.start()].rstrip(_IN_A_WORD)
+    return text
+
+
 def text_so_far(reply: str) -> tuple[str, bool]:
     """The outermost object's `text`, and whether it has ended. Strict parsers refuse a fence or a slip."""
     start = _START.match(reply.removeprefix("\ufeff"))
@@ -57,7 +68,7 @@ def text_so_far(reply: str) -> tuple[str, bool]:
     for token in _TOKEN.finditer(start.string, start.end()) if start else ():
         if wanted and token["string"] is not None:
             whole = bool(token["closed"])
-            text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), token["string"])
+            text = unescape(token["string"])
             # An escape may be half written, and so may a pair of them.
             text = text if whole else re.sub(r"[\ud800-\udbff]?(?:\\u[0-9a-fA-F]{0,3})?\Z", "", text)
             return readable(text), whole
