@@ -68,6 +68,28 @@ def test_a_claim_about_imports_is_shown_its_files_imports_and_their_other_uses(r
     assert "use of json at io.py:8-8\n    return json.loads(text)\n" in prompts[-1]
 
 
+def test_a_lookup_cannot_confirm_a_guess_at_a_secret(repo, project):
+    repo.commit({".env": "MAIL=right_guess\n", "db.py": 'password = "9-good_guess-1"\n', "a.py": "pass\n"})
+    names = ("right_guess", "good_guess", "wrong_guess")
+    code = f"run({', '.join(names)})"
+    repo.write({"a.py": f"{code}\n"})
+    guess = claim(code, "a.py", reason=f"Nothing else uses {' or '.join(names)}.")
+    script, prompts = scripted({"a": {"review": finds(guess)}, "b": {"cross": every("unsure", None)}}), []
+    with ModelServer(lambda call: prompts.append(call.prompt) or script(call)) as server:
+        demur.review(config=project(a=served(server, "a"), b=served(server, "b"))["config"])
+    assert len({prompts[-1].count(name) for name in names}) == 1
+    lines = prompts[-1].splitlines()
+    assert (
+        len(
+            {
+                tuple(line.replace(name, "") for line in lines if name in line and line.count("_guess") == 1)
+                for name in names
+            }
+        )
+        == 1
+    )
+
+
 def test_examiners_and_authors_are_shown_the_code_that_a_claim_names_and_can_quote_it(review):
     outcome, prompts = review()
     for kind in ("cross", "defence"):

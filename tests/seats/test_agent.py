@@ -85,6 +85,33 @@ def test_each_seat_reads_its_own_copy_without_secrets_orders_or_a_way_out(repo, 
     assert copies() == []
 
 
+def test_files_that_the_change_does_not_touch_are_filtered_too(repo, claude, codex):
+    (repo.root / "alias").symlink_to(".env")
+    (repo.root / "remote").symlink_to(f"/mnt/{SECRET}")
+    word = "plumorchard"
+    repo.commit({
+        ".env": f"MAIL={word}\n",
+        "deploy/.env.production": f"MAIL={word}\n".encode("utf-16"),
+        "id_rsa": f"{word}\n",
+        "keys.jks": b"\xfe\xed\xfe\xed\0\0\0\2" + word.encode(),
+        "dump.sql": f"-- {word}\n" * 200_000,
+        "old.py": f"login({SECRET!r})\n",
+        "a.py": "a = 1\n",
+    })  # fmt: skip
+    repo.write({"a.py": "a = 2\n"})
+    assert review("--uncommitted").code == 0
+    for turn in claude.turns[0], codex.turns[0]:
+        files = turn["files"]
+        assert files[".env"] == files["alias"] == files["deploy/.env.production"] == "MAIL=[masked secret]\n"
+        assert (
+            files["keys.jks"]
+            == files["dump.sql"]
+            == "This file is binary or over 2 MB, so it cannot be read.\n"
+        )
+        assert [secret for secret in (word, SECRET) if secret in json.dumps(files)] == []
+        assert files["a.py"] == "a = 2\n"
+
+
 def test_a_document_under_review_is_masked_in_the_copy_though_it_is_committed(repo, claude, codex):
     repo.commit({"plan.md": f"Log in with {SECRET}\n"})
     assert review("plan.md").code == 0

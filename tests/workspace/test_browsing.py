@@ -17,6 +17,9 @@ def browser(repo, tmp_path):
         "src/a.py": b"\xef\xbb\xbfone\r\nTwo (\r\nthree\r\n",
         "src/deep/b.py": f"two = '{SECRET}'\n",
         "wide.txt": ("é" * 3000 + " needle\n") * 50,
+        ".env": "MAIL=plumsecret\n",
+        ".env.local": "MAIL=plumtree\n",
+        "notes.txt": "saved by Notepad\n".encode("utf-16"),
         "huge.txt": "x\n" * LARGEST_FILE,
         "image.png": b"\x89PNG\0\0\1",
     })  # fmt: skip
@@ -55,6 +58,18 @@ def test_a_search_is_literal_and_cannot_confirm_a_secret(browser):
     assert search(browser, SECRET[:12]) == search(browser, "ghp_wrong") == search(browser, "--help")
     for text in ("", "a\nb", "\0", "x" * 999):
         assert "one line of plain text" in search(browser, text)
+
+
+def test_no_value_of_a_secrets_file_can_be_read_or_guessed(browser):
+    assert read(browser, ".env").startswith("1: MAIL=[masked secret]\n")
+    for guess in ("plum", "MAIL=p", "secret", "t"):
+        assert (
+            search(browser, guess, ".env") == search(browser, guess, ".env.local") == search(browser, "zzz")
+        )
+
+
+def test_a_utf16_file_is_searched(browser):
+    assert search(browser, "notepad") == "notes.txt:1: saved by Notepad"
 
 
 @pytest.mark.parametrize("room", [LEAST_ROOM, 5000])

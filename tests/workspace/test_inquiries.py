@@ -13,6 +13,8 @@ from demur.workspace.inquiries import Workspace
 from demur.workspace.running.checks import CheckSettings
 from demur.workspace.running.copies import disposable_copy, empty_folder
 from demur.workspace.trees import lookup
+from demur.workspace.trees.secret_files import mask_secret_files
+from demur.workspace.trees.vault import Vault
 
 SECRET = "q7Zr" + "81xKw0pLm"
 
@@ -61,6 +63,24 @@ def test_quotes_reach_neither_secrets_nor_files_outside(vault, snapshot, monkeyp
     outside = [Quote(text="beyond the tree", file=file) for file in ("link", "../outside")]
     guess, masked = Quote(text=f"the value {SECRET} is"), Quote(text="the value [masked secret] is")
     assert find(vault, snapshot, *outside, guess, masked) == [None, None, None, ("notes.txt", 1)]
+
+
+def test_a_check_that_prints_a_value_from_a_secrets_file_does_not_reveal_it(repo, vault, frozen):
+    repo.commit({".env": "MAIL=plumorchard\n", "a.py": "a = 1\n"})
+    repo.write({"a.py": "a = 2\n"})
+    script = "print('refused', open('.env').read()[5:])"
+    result = check(vault, frozen().snapshot, sys.executable, "-c", script)
+    assert result.output.strip() == "refused [masked secret]"
+
+
+def test_the_trees_in_which_a_seats_test_runs_have_their_secrets_files_masked(repo, vault, frozen):
+    repo.commit({".env": "MAIL=plumorchard\n", "a.py": "a = 1\n"})
+    repo.write({"a.py": "a = 2\n"})
+    masked = mask_secret_files(vault, frozen().snapshot, ())
+    holder = Vault.holding(vault, masked)
+    for tree, code in ((masked.base, b"a = 1\n"), (masked.tree, b"a = 2\n")):
+        files = {path: holder.read(blob) for path, blob in holder.files(tree).items()}
+        assert files == {".env": b"MAIL=[masked secret]\n", "a.py": code}
 
 
 def test_lost_objects_are_absent_quotes_and_checks_that_could_not_run(repo, vault, snapshot):

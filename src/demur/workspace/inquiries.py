@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from demur.evidence.facts import CheckResult, FactT, FindQuotes, Inquiry, Places, RunCheck
 from demur.evidence.frozen import Frozen
+from demur.evidence.masking import mask_keys
 from demur.workspace.running.checks import CheckSettings, could_not_run, run_check
 from demur.workspace.system.environment import secret_values
+from demur.workspace.trees.secret_files import mask_secret_files, read_secret_values
 
 if TYPE_CHECKING:
     from demur.evidence.proofs import HowTestsRun, RunProof, Testing, Trial
@@ -59,7 +61,9 @@ async def _run_check(inquiry: RunCheck, workspace: Workspace) -> CheckResult:
     if name not in workspace.checks:
         return could_not_run(name, f"the config has no check named {name}. Add it under [checks].", snapshot)
     settings = workspace.checks[name]
-    return await run_check(name, settings, snapshot, vault=workspace.vault, key_names=workspace.key_names)
+    result = await run_check(name, settings, snapshot, vault=workspace.vault, key_names=workspace.key_names)
+    values = await asyncio.to_thread(read_secret_values, workspace.vault, snapshot) if snapshot else ()
+    return result.model_copy(update={"output": mask_keys(result.output, values)})
 
 
 async def _look_up(inquiry: "LookUpMentions", workspace: Workspace) -> "Mentions":
@@ -79,6 +83,10 @@ async def _refreeze(inquiry: "Refreeze", workspace: Workspace) -> "Refrozen":
 async def _run_proof(inquiry: "RunProof", workspace: Workspace) -> "Trial":
     from demur.workspace.running.proving import run_proof
 
+    # A seat wrote this test, and it could print a file in an encoding that no masking recognises.
+    secrets = secret_values(workspace.key_names)
+    snapshot = await asyncio.to_thread(mask_secret_files, workspace.vault, inquiry.snapshot, secrets)
+    inquiry = inquiry.model_copy(update={"snapshot": snapshot})
     return await run_proof(inquiry, vault=workspace.vault, key_names=workspace.key_names)
 
 

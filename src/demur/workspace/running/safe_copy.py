@@ -1,22 +1,45 @@
 """A disposable copy that an agent may be let into.
 
-The secrets of the subject's files are masked, no link leads out, and the files from which the agent would
-take settings or orders are renamed, so they can be read but are never loaded.
+Every file passes the same filter for secrets as a prompt, and one that the filter cannot read is replaced by
+a note. No link leads out. The files from which the agent would take settings or orders are renamed, so they
+can be read but are never loaded.
 """
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+import threading
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from weakref import WeakValueDictionary
 
-from demur.evidence.decoding import decode
-from demur.evidence.masking import mask
+from demur.evidence.decoding import decode, wide_encoding
+from demur.evidence.masking import mask, mask_file
 from demur.evidence.subject import Snapshot
 from demur.workspace.running.copies import disposable_copy
-from demur.workspace.trees.vault import Vault
+from demur.workspace.trees.lookup import LARGEST_FILE, UNREADABLE
 
 INERT = ".inert"
+
+
+@dataclass
+class _Filter:
+    """The filter's results for one tree. Seats share them, so that each file is masked only once."""
+
+    secrets: Sequence[str]
+    replacements: dict[str, bytes | None] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def apply(self, file: Path, path: str) -> None:
+        with self.lock:
+            if path not in self.replacements:
+                self.replacements[path] = _replacement(file, path, self.secrets)
+        if (data := self.replacements[path]) is not None:
+            file.write_bytes(data)
+
+
+_filters: WeakValueDictionary[tuple[str, ...], _Filter] = WeakValueDictionary()
 
 
 @asynccontextmanager
@@ -24,30 +47,27 @@ async def safe_copy(
     vault: Path, snapshot: Snapshot, *, renamed: Collection[str], secrets: Sequence[str]
 ) -> AsyncIterator[Path]:
     """`renamed` holds names of files and folders, which match at any depth and in any case."""
+    shared = _filters.setdefault((snapshot.tree, *secrets), _Filter(secrets))
+    cancelled = threading.Event()
 
     def make_safe(folder: Path) -> None:
-        _mask(folder, _may_be_subject(Vault.holding(vault, snapshot), snapshot), secrets)
+        for file in _entries(folder):
+            if cancelled.is_set():
+                return
+            if not file.is_symlink() and file.is_file():
+                shared.apply(file, file.relative_to(folder).as_posix())
         _rename(folder, {name.casefold() for name in renamed})
         # Last, since a new name can change where a link leads.
-        _cut_links(folder)
+        _cut_links(folder, secrets)
 
     async with disposable_copy(vault, snapshot) as folder:
         work = asyncio.ensure_future(asyncio.to_thread(make_safe, folder))
         try:
             await asyncio.shield(work)
         finally:
+            cancelled.set()
             await asyncio.wait([work])
         yield folder
-
-
-def _may_be_subject(vault: Vault, snapshot: Snapshot) -> Callable[[str], bool]:
-    """Masking a whole repository is slow, so it is done only when there is no change to go by."""
-    if snapshot.base is None:
-        return lambda _: True
-    before = vault.files(snapshot.base)
-    changed = {path for path, blob in vault.files(snapshot.tree).items() if before.get(path) != blob}
-    # A patch under review may itself lie in the repository.
-    return lambda path: path in changed or path.lower().endswith((".diff", ".patch"))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -56,12 +76,13 @@ def _entries(folder: Path) -> list[Path]:
     return [Path(parent, name) for parent, folders, files in walk for name in files + folders]
 
 
-def _mask(folder: Path, wanted: Callable[[str], bool], secrets: Sequence[str]) -> None:
-    for path in _entries(folder):
-        if wanted(path.relative_to(folder).as_posix()) and not path.is_symlink() and path.is_file():
-            text, count = mask(decode(path.read_bytes()) or "", secrets)
-            if count:
-                path.write_bytes(text.encode())
+def _replacement(file: Path, path: str, secrets: Sequence[str]) -> bytes | None:
+    """What an agent gets in place of this file, or None if it may have the file as it is."""
+    if file.stat().st_size > LARGEST_FILE or (text := decode(data := file.read_bytes())) is None:
+        return f"{UNREADABLE}\n".encode()
+    masked = mask_file(path, text, secrets)[0]
+    # The agents' tools read UTF-8, so UTF-16 is converted even when it holds no secret.
+    return masked.encode() if masked != text or wide_encoding(data) else None
 
 
 def _rename(folder: Path, names: Collection[str]) -> None:
@@ -73,10 +94,10 @@ def _rename(folder: Path, names: Collection[str]) -> None:
             path.rename(free)
 
 
-def _cut_links(folder: Path) -> None:
+def _cut_links(folder: Path, secrets: Sequence[str]) -> None:
     """A link that leads out becomes a file that names its target, as git makes where there are no links."""
     links = [path for path in _entries(folder) if path.is_symlink()]
     for link in [link for link in links if not Path(os.path.realpath(link)).is_relative_to(folder)]:
         target = link.readlink()
         link.unlink()
-        link.write_bytes(os.fsencode(target))
+        link.write_bytes(os.fsencode(mask(str(target), secrets)[0]))

@@ -6,18 +6,15 @@ Whatever goes wrong is said in the result, and no result is longer than its room
 """
 
 import asyncio
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from demur.evidence.masking import MARKER
 from demur.evidence.subject import Snapshot
-from demur.workspace.system.processes import CannotStart, run
-from demur.workspace.trees.git import printable
-from demur.workspace.trees.lookup import FrozenTree
-from demur.workspace.trees.vault import Vault
+from demur.workspace.trees.git import GitError, printable
+from demur.workspace.trees.lookup import LARGEST_FILE, UNREADABLE, FrozenTree
 
-LARGEST_FILE = 2_000_000
 LONGEST_LINE = 1000
 LONGEST_MATCH = 240
 LONGEST_SEARCH = 200
@@ -29,7 +26,6 @@ _NOTE_ROOM = 150
 
 class Browser:
     def __init__(self, vault: Path, snapshot: Snapshot, key_names: Sequence[str] = ()) -> None:
-        self._vault, self._id = Vault.holding(vault, snapshot), snapshot.tree
         self._tree = FrozenTree(vault, snapshot, key_names, largest=LARGEST_FILE)
 
     async def read(self, path: str, first: int | None, last: int | None, room: int) -> str:
@@ -39,7 +35,7 @@ class Browser:
     def _read(self, path: str, first: int, last: int | None, room: int) -> str:
         if path in self._tree.files:
             if (text := self._tree.read(path)) is None:
-                return f"This file is binary or over {LARGEST_FILE // 10**6} MB, so it cannot be read."
+                return UNREADABLE
             lines = _lines(text)
         elif inside := self._under(path):
             names = (name.removeprefix(f"{path}/").partition("/") for name in inside)
@@ -62,31 +58,24 @@ class Browser:
         if not (paths := await asyncio.to_thread(self._under, _tidy(path))):
             return self._absent()
         try:
-            found = await run(
-                ["git", "grep", "-l", "-z", "-I", "-F", "-i", "-e", text, self._id],
-                cwd=self._vault.directory,
-                env=self._vault.environment(),
-                timeout=SEARCH_SECONDS,
+            shown, whole = await asyncio.to_thread(
+                _fitting, self._matches(paths, text.lower(), deadline), room
             )
-        except CannotStart:
+        except GitError:
             return "The search could not run."
-        if found.returncode not in (0, 1) and not found.timed_out:
-            return "The search could not run."
-        holding = {name.removeprefix(f"{self._id}:") for name in os.fsdecode(found.stdout).split("\0")}
-        matches = self._matches([each for each in paths if each in holding], text.lower(), deadline)
-        shown, whole = await asyncio.to_thread(_fitting, matches, room)
-        if found.timed_out or time.monotonic() > deadline:
+        if time.monotonic() > deadline:
             shown.append("(The search ran out of time, so there may be more.)")
         elif not whole:
             shown.append("(There are more matches. Search for longer text, or give a path.)")
         return "\n".join(shown) or "No line holds this text. It is matched literally, not as a pattern."
 
     def _matches(self, paths: Sequence[str], text: str, deadline: float) -> Iterator[str]:
-        for path in paths:
+        for path, content in self._tree.search(paths, text):
             if time.monotonic() > deadline:
                 return
-            for number, line in enumerate(_lines(self._tree.read(path) or ""), 1):
-                if (at := line.lower().find(text)) >= 0:
+            for number, line in enumerate(_lines(content), 1):
+                # A match in a marker would show that the secret behind it holds the same text.
+                if (at := line.replace(MARKER, "\0" * len(MARKER)).lower().find(text)) >= 0:
                     start = 0 if len(line) <= LONGEST_MATCH else max(0, at - 40)
                     yield f"{printable(path)}:{number}: {_clipped(line, start, LONGEST_MATCH)}"
 

@@ -15,13 +15,16 @@ from pathlib import Path
 
 from demur.evidence.decoding import decode
 from demur.evidence.facts import Place, Quote
-from demur.evidence.masking import MARKER, mask
+from demur.evidence.masking import MARKER, mask_file
 from demur.evidence.quotes import locate_in_file
 from demur.evidence.subject import Snapshot
 from demur.workspace.system.environment import secret_values
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.vault import Vault
 
+LARGEST_FILE = 2_000_000
+"""The size in bytes of the largest file that a seat may read."""
+UNREADABLE = f"This file is binary or over {LARGEST_FILE // 10**6} MB, so it cannot be read."
 MAX_CANDIDATES = 40
 SEARCH_WORDS = 6
 SEARCHES_BY_GIT = 4
@@ -58,7 +61,7 @@ class FrozenTree:
                 text = self._decoded(self.files[path]) if path in self.files else None
             except GitError:
                 text = None
-            self._texts[path] = text and mask(text, self._secrets)[0]
+            self._texts[path] = text and mask_file(path, text, self._secrets)[0]
         return self._texts[path]
 
     def read_ahead(self, paths: Iterable[str], largest: int) -> None:
@@ -69,7 +72,21 @@ class FrozenTree:
         read.update(self._vault.read_each(absent, largest) if absent else ())
         for path, blob in blobs.items():
             text = decode(read[blob]) if blob in read else None
-            self._texts[path] = text and mask(text, self._secrets)[0]
+            self._texts[path] = text and mask_file(path, text, self._secrets)[0]
+
+    def search(self, paths: Iterable[str], text: str) -> Iterator[tuple[str, str]]:
+        """Each readable file, with its masked text if it may hold `text` in any case, and otherwise with "".
+
+        Raises `GitError` if the files are gone.
+        """
+        by_blob: dict[str, list[str]] = {}
+        for path in paths:
+            by_blob.setdefault(self.files[path], []).append(path)
+        for blob, data in self._vault.read_each(by_blob, LARGEST_FILE):
+            content = decode(data) or ""
+            may_match = text.lower() in content.lower()
+            for path in by_blob[blob]:
+                yield path, mask_file(path, content, self._secrets)[0] if may_match else ""
 
     def _decoded(self, blob: str) -> str | None:
         if (data := self._fetched.get(blob)) is not None:

@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from demur.evidence.generated import why_named
+from demur.evidence.masking import holds_secrets
 from demur.evidence.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
 from demur.evidence.sightings import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
 from demur.evidence.subject import Snapshot
 from demur.patterns import pattern
 from demur.workspace.trees.git import GitError, printable
-from demur.workspace.trees.lookup import FrozenTree
+from demur.workspace.trees.lookup import LARGEST_FILE, FrozenTree
 from demur.workspace.trees.vault import Vault
 
 CLAIM_ROOM = 6000
@@ -30,18 +31,10 @@ FEW_USES = 6
 FEW_DEFINITIONS = 3
 AROUND = 2
 _LONGEST_LINE = 240
-_LARGEST_FILE = 2_000_000
 _MOST_NAMES = 1000
 _WORD = pattern(r"\w+", re.ASCII)
 _WORDS_APART = bytes(code if bytes([code]).isalnum() or code == ord("_") else ord(" ") for code in range(256))
 """Splitting a line with this is several times quicker than the pattern."""
-_OF_SECRETS = pattern(
-    r"\.env[._-](?!.*(?:example|sample|template)$).*|.*\.(?:env|pem|key|tfvars|tfstate)"
-    r"|\.(?:envrc|npmrc|pypirc|netrc|pgpass|htpasswd)"
-    r"|(?:.*[._-])?(?:secrets?|credentials)(?:\.(?:ya?ml|json|toml|ini|cfg|conf|properties|txt))?",
-    re.IGNORECASE,
-)
-"""Files in which any value may be a secret, whereas masking knows one only by its name or shape."""
 
 
 class _Hit(NamedTuple):
@@ -91,10 +84,10 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
             listing = beside.submit(_tracked, holder, snapshot, search)
             beside.submit(lambda: tree.files)
             hits = _search(holder, snapshot, search)
-        hits, partial = _fit_to_show(hits, listing.result())
+        hits, partial = _fit_to_show(_outside_secrets(hits, tree, seen), listing.result())
         found = _Found(hits, partial, seen)
         leads = [list(_leads(each, found)) for each in search.wanted]
-        tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, _LARGEST_FILE)
+        tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, LARGEST_FILE)
     except GitError:
         return Sightings(search=search, by_claim={})
     by_claim = {
@@ -134,12 +127,34 @@ def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, l
     return hits
 
 
+def _outside_secrets(
+    hits: dict[str, list[_Hit]], tree: FrozenTree, seen: Sequence[dict[str, set[int]]]
+) -> dict[str, list[_Hit]]:
+    """The hits without those inside a masked value, since even their number could confirm a guess at it.
+
+    Only the files of a rare name are read for this. A common one is reported as having many uses anyway.
+    """
+    paths = set()
+    for lines in hits.values():
+        for part in seen:
+            unseen = [hit.path for hit in lines if hit.line not in part.get(hit.path, ())]
+            source = {path for path in set(unseen) if not is_aside(path)}
+            paths.update(next((group for group in (set(unseen), source) if len(group) <= 2 * FEW_USES), ()))
+    tree.read_ahead(paths, LARGEST_FILE)
+    masked = {path: text.split("\n") for path in paths if (text := tree.read(path))}
+
+    def is_visible(name: str, hit: _Hit) -> bool:
+        return hit.path not in masked or name in "".join(masked[hit.path][hit.line - 1 : hit.line])
+
+    return {name: [hit for hit in lines if is_visible(name, hit)] for name, lines in hits.items()}
+
+
 def _fit_to_show(hits: dict[str, list[_Hit]], tracked: set[str]) -> tuple[dict[str, list[_Hit]], set[str]]:
     """The lines that may be shown, and the names that are also on others."""
     withheld = {
         path
         for path in {hit.path for each in hits.values() for hit in each}
-        if path not in tracked or why_named(path) or _OF_SECRETS.fullmatch(posixpath.basename(path))
+        if path not in tracked or why_named(path) or holds_secrets(path)
     }
     shown = {name: [hit for hit in each if hit.path not in withheld] for name, each in hits.items()}
     return shown, {name for name, each in hits.items() if len(shown[name]) < len(each)}
