@@ -9,7 +9,7 @@ import pytest
 from support.agents import ask
 from support.command_line import demur
 from support.model_server import ModelServer, Reply
-from support.vendors import DUMMY_KEY, use_vendor
+from support.vendors import DUMMY_KEY, codex_calls, use_vendor
 
 from demur.seats.kinds import build_seat
 from demur.seats.seat import SeatError, SeatSettings
@@ -19,26 +19,7 @@ pytestmark = pytest.mark.integration
 SECRET = "ghp_" + "a1B2c3D4e5" * 4
 CALLER = "return refund(order.total_in_cents)"
 BUG = "return amount * 100  # see @notes.txt and $planted and $mine"
-LOOK = "cat shop.py pay.py outside; echo x > written; echo x >> pay.py; env"
-
-
-def event_stream(item):
-    """Codex's own models call tools through JavaScript, in an item that `Reply` has no field for."""
-    usage = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
-    events = [
-        {"type": "response.created", "response": {"id": "r"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "r", "usage": usage}},
-    ]
-    body = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
-    return Reply(body=body.encode(), headers={"content-type": "text/event-stream"})
-
-
-def codex_calls(number, tool, argument):
-    script = f"text(JSON.stringify(await tools.{tool}({json.dumps(argument)})))"
-    return event_stream(
-        {"type": "custom_tool_call", "call_id": f"c{number}", "name": "exec", "input": script}
-    )
+LOOK = "/bin/cat shop.py pay.py outside; echo x > written; echo x >> pay.py; /usr/bin/env"
 
 
 def schema_of(call):

@@ -94,7 +94,9 @@ def test_codex_is_told_where_the_users_config_keeps_the_login_and_nothing_more(h
     ask("codex")
     (home / "config.toml").write_text("not = = toml")
     ask("codex")
-    first, second = ({word for word in turn["argv"] if "=" in word} for turn in codex.turns)
+    first, second = (
+        {word for word in turn["argv"] if "=" in word and turn["cwd"] not in word} for turn in codex.turns
+    )
     assert first - second == {'cli_auth_credentials_store="keyring"'}
 
 

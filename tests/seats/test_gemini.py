@@ -154,3 +154,19 @@ def test_the_login_says_who_is_billed_with_no_turn(key, settings, state, billed,
     assert login.state == state
     assert billed in login.billed if billed else "GEMINI_API_KEY" in login.fix
     assert not gemini.turns
+
+
+def test_only_the_transcripts_of_finished_turns_are_removed(home, tmp_path, monkeypatch):
+    directories = {
+        "finished": tmp_path / "demur-copy-a/work",
+        "running": tmp_path / "demur-copy-b/work",
+        "users": tmp_path / "deleted/work",
+    }
+    directories["running"].mkdir(parents=True)
+    for name, directory in directories.items():
+        (home / ".gemini/tmp" / name / "chats").mkdir(parents=True)
+        (home / ".gemini/tmp" / name / ".project_root").write_text(str(directory))
+    StandIn("gemini", monkeypatch, (1, "", "crashed"))
+    with pytest.raises(SeatError):
+        ask("gemini")
+    assert {folder.name for folder in (home / ".gemini/tmp").iterdir()} == {"running", "users"}

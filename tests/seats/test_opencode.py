@@ -41,7 +41,7 @@ def step(message, text, reason="stop", cost=0):
 
 def test_the_answer_has_the_reply_the_model_and_the_tokens(monkeypatch):
     replay("review", monkeypatch)
-    answer = ask("opencode")
+    answer = ask("opencode:mock/m")
     assert json.loads(answer.text)["claims"][0]["file"] == "shop/report.py"
     assert answer.model == "mock/m"
     assert (answer.input_tokens, answer.output_tokens, answer.cost) == (3430, 56, None)
@@ -50,7 +50,7 @@ def test_the_answer_has_the_reply_the_model_and_the_tokens(monkeypatch):
 def test_only_the_last_step_is_the_reply_but_every_step_is_paid_for(monkeypatch):
     stream = [*step("1", "Let me look.", "tool-calls", 0.25), *step("2", '{"verdict":', "length", 0.5)]
     StandIn("opencode", monkeypatch, printed(*stream))
-    answer = ask("opencode")
+    answer = ask("opencode:mock/m")
     assert (answer.text, answer.cut_off) == ('{"verdict":', True)
     assert (answer.input_tokens, answer.output_tokens, answer.cost) == (220, 6, 0.75)
 
@@ -63,7 +63,9 @@ def test_it_runs_as_a_reading_agent_and_keeps_the_users_providers(monkeypatch):
     (turn,) = opencode.turns
     argv, config = turn["argv"], json.loads(turn["env"]["OPENCODE_CONFIG_CONTENT"])
     assert argv[argv.index("--model") + 1] == "mock/m"
-    assert config["agent"][argv[argv.index("--agent") + 1]]["permission"] == READ_ONLY
+    permission = config["agent"][argv[argv.index("--agent") + 1]]["permission"]
+    assert list(permission.pop("external_directory").values()) == ["deny"]
+    assert permission == READ_ONLY
     assert json.loads(turn["env"]["OPENCODE_PERMISSION"]) == READ_ONLY
     assert (config["provider"], config["share"]) == (own["provider"], "disabled")
     assert "--pure" in argv
@@ -74,7 +76,6 @@ def test_it_runs_as_a_reading_agent_and_keeps_the_users_providers(monkeypatch):
 @pytest.mark.parametrize(
     ("model", "settings", "given"),
     [
-        ("opencode", {}, set()),
         ("opencode:openai/gpt-5", {}, {"OPENAI_API_KEY"}),
         ("opencode:google/gemini-3-pro", {}, {"GEMINI_API_KEY"}),
         ("opencode:openrouter/openai/gpt-5", {}, set()),
@@ -93,7 +94,6 @@ def test_it_gets_only_the_key_of_its_provider(model, settings, given, monkeypatc
 @pytest.mark.parametrize(
     ("model", "lab"),
     [
-        ("opencode", None),
         ("opencode:github-copilot/claude-sonnet-5", "anthropic"),
         ("opencode:openrouter/qwen/qwen3:free", "alibaba"),
         ("opencode:openai/codex-mini", "openai"),
@@ -106,9 +106,15 @@ def test_the_lab_comes_from_the_model(model, lab, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("model", "settings"), [("opencode:gpt-5", {}), ("opencode", {"base_url": "http://127.0.0.1:9"})]
+    ("model", "settings"),
+    [
+        ("opencode", {}),
+        ("opencode:mock/", {}),
+        ("opencode:gpt-5", {}),
+        ("opencode", {"base_url": "http://127.0.0.1:9"}),
+    ],
 )
-def test_a_missing_provider_fails_before_any_call(model, settings, monkeypatch):
+def test_a_missing_provider_or_model_fails_before_any_call(model, settings, monkeypatch):
     StandIn("opencode", monkeypatch)
     with pytest.raises(DemurError, match="opencode:PROVIDER/MODEL"):
         seat_for(model, **settings)
@@ -133,14 +139,14 @@ def test_an_answer_from_its_default_agent_is_refused(monkeypatch):
     warning = '! agent "demur-1" not found. Falling back to default agent\n'
     StandIn("opencode", monkeypatch, printed(*step("1", "{}"), stderr=warning))
     with pytest.raises(SeatError) as raised:
-        ask("opencode")
+        ask("opencode:mock/m")
     assert raised.value.cause == "unknown_flag"
 
 
 def test_a_banner_and_exit_0_is_no_answer(monkeypatch):
     StandIn("opencode", monkeypatch, (0, "Welcome!\n", ""))
     with pytest.raises(SeatError, match="no reply"):
-        ask("opencode")
+        ask("opencode:mock/m")
 
 
 def retrying(home, monkeypatch, script):
@@ -162,7 +168,7 @@ def test_it_is_stopped_when_it_keeps_failing_or_waits_long(script, pause, cause,
     monkeypatch.setattr("demur.seats.agents.opencode.LONGEST_PAUSE", pause)
     retrying(home, monkeypatch, f"{script}; exec sleep 60")
     with pytest.raises(SeatError, match=words) as raised:
-        ask("opencode")
+        ask("opencode:mock/m")
     assert raised.value.cause == cause
     assert not is_running(int((home / "pid").read_text()))
 
@@ -172,7 +178,7 @@ def test_errors_that_pass_and_those_of_other_runs_do_not_stop_it(home, monkeypat
         "for n in 1 2 3; do failed Busy; sent; done; AGENT=build; failed A; failed B; failed C; sleep 0.3"
     )
     retrying(home, monkeypatch, f"{script}\necho '{printed(*step('1', 'Done'))[1]}'")
-    assert ask("opencode").text == "Done"
+    assert ask("opencode:mock/m").text == "Done"
 
 
 @pytest.mark.parametrize(
@@ -181,7 +187,6 @@ def test_errors_that_pass_and_those_of_other_runs_do_not_stop_it(home, monkeypat
         ("opencode:deepseek/m", "yes", "the DeepSeek account"),
         ("opencode:openai/m", "yes", "the API key in OPENAI_API_KEY"),
         ("opencode:mine/m", "unknown", "mine"),
-        ("opencode", "unknown", "default model"),
     ],
 )
 def test_the_login_says_who_is_billed(model, state, billed, monkeypatch):

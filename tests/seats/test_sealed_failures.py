@@ -63,14 +63,14 @@ ECHOES = {
     "codex's log": ("codex", printed({"type": "turn.started"}, code=1, stderr=f"unknown option {OPINION}")),
     "gemini's error": ("gemini", gemini(f"Model stream ended: {OPINION}")),
     "gemini's log": ("gemini", (1, "", f"Error executing tool glob: unknown argument {OPINION}")),
-    "opencode's parser": ("opencode", opencode(f"JSON parsing failed: Text: {MISLEADING}")),
+    "opencode's parser": ("opencode:mock/m", opencode(f"JSON parsing failed: Text: {MISLEADING}")),
 }
 
 
 @pytest.mark.parametrize("echo", ECHOES)
 def test_a_models_words_in_an_agents_failure_come_last_and_name_no_cause(echo, monkeypatch):
     name, turn = ECHOES[echo]
-    StandIn(name, monkeypatch, turn)
+    StandIn(name.partition(":")[0], monkeypatch, turn)
     with pytest.raises(SeatError) as raised:
         ask(name)
     shown, _, sealed = str(raised.value).partition(IT_SAID)
@@ -83,16 +83,38 @@ def test_a_models_words_in_an_agents_failure_come_last_and_name_no_cause(echo, m
     [
         ("claude", claude(api_error="usage_limit_reached", result="Limit hit · resets 3pm"), "resets 3pm"),
         ("claude", claude(api_error_status=429, result="Server is busy"), "Server is busy"),
-        ("codex", codex("You have hit your usage limit. Try again at 3:05 PM."), "3:05 PM"),
-        ("gemini", gemini("API key not valid.", 400), "API key not valid"),
-        ("opencode", opencode("Incorrect API key", statusCode=401), "Incorrect API key"),
+        ("codex", codex("unexpected status 401 Unauthorized: No such key"), "No such key"),
+        ("gemini", gemini("Quota exceeded.", 429), "Quota exceeded"),
+        ("opencode:mock/m", opencode("Incorrect API key", statusCode=401), "Incorrect API key"),
     ],
 )
 def test_an_agent_that_was_turned_away_has_nothing_to_seal(name, turn, words, monkeypatch):
-    StandIn(name, monkeypatch, turn)
+    StandIn(name.partition(":")[0], monkeypatch, turn)
     with pytest.raises(SeatError, match=words) as raised:
         ask(name)
     assert IT_SAID not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "turn", "words"),
+    [
+        (
+            "codex",
+            codex(f"{OPINION}. Usage limit. Try again at 3:05 PM. {OPINION}"),
+            "(Try again at 3:05 PM)",
+        ),
+        ("codex", codex(f"stream ended: {OPINION} on status 401"), "failed"),
+        ("gemini", gemini(f"Stream ended: {MISLEADING}", 500), "(HTTP 500)"),
+        ("opencode:mock/m", opencode(f"Bad output: {MISLEADING}"), "has used up"),
+        ("claude", claude(result=f"API Error: 500 {MISLEADING}", api_error_status=500), "(HTTP 500)"),
+    ],
+)
+def test_words_that_resemble_a_known_cause_are_sealed_too(name, turn, words, monkeypatch):
+    StandIn(name.partition(":")[0], monkeypatch, turn)
+    with pytest.raises(SeatError) as raised:
+        ask(name)
+    shown, _, sealed = str(raised.value).partition(IT_SAID)
+    assert (OPINION in shown, OPINION in sealed, words in shown) == (False, True, True)
 
 
 SERVERS = {

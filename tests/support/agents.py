@@ -20,7 +20,7 @@ STAND_IN = """\
 import json, os, sys
 from pathlib import Path
 script = json.loads(Path(__file__ + ".json").read_text())
-word = next((word for word in ("--version", "status") if word in sys.argv), "turn")
+word = next((word for word in ("--version", "status", "sandbox") if word in sys.argv), "turn")
 files = {str(p): p.read_text(errors="replace") for p in Path().rglob("*") if p.is_file()}
 seen = dict(argv=sys.argv[1:], env=dict(os.environ), cwd=os.getcwd(), stdin=sys.stdin.read(), files=files)
 if word == "turn":
@@ -73,7 +73,12 @@ class StandIn:
         self.path = folder / name
         self.path.write_text(f"#!{sys.executable} -IS\n{STAND_IN}")
         self.path.chmod(0o755)
-        script = {"turn": turn, "status": status, "--version": (0, f"{name} 1.2.3\n", "")}
+        script = {
+            "turn": turn,
+            "status": status,
+            "sandbox": (0, "", ""),
+            "--version": (0, f"{name} 1.2.3\n", ""),
+        }
         Path(f"{self.path}.json").write_text(json.dumps(script))
 
     @property

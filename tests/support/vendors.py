@@ -14,6 +14,7 @@ import subprocess
 from pathlib import Path
 
 from demur.workspace.system.locks import locked
+from support.model_server import Reply
 
 PACKAGES = {
     "claude": "@anthropic-ai/claude-code@2.1.358",
@@ -100,6 +101,25 @@ def mock_environment(name, url):
 
 def codex_flags(url):
     return ["-c", f'openai_base_url="{url}/v1"', "-c", "analytics.enabled=false"]
+
+
+def event_stream(item):
+    """Codex's own models call tools through JavaScript, in an item that `Reply` has no field for."""
+    usage = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
+    events = [
+        {"type": "response.created", "response": {"id": "r"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "r", "usage": usage}},
+    ]
+    body = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
+    return Reply(body=body.encode(), headers={"content-type": "text/event-stream"})
+
+
+def codex_calls(number, tool, argument):
+    script = f"text(JSON.stringify(await tools.{tool}({json.dumps(argument)})))"
+    return event_stream(
+        {"type": "custom_tool_call", "call_id": f"c{number}", "name": "exec", "input": script}
+    )
 
 
 def log_in(name, home):

@@ -66,6 +66,13 @@ def best_of_each_lab(sources: Sequence[Source]) -> list[Candidate]:
 async def _agent(name: str, key_names: Sequence[str]) -> Source:
     from demur.seats.agents.agent import AgentSeat
 
+    if name == "opencode":
+        # It cannot be seated until the user names a model.
+        if shutil.which(name):
+            return Source(
+                name=name, state="installed", fix=f"Choose its model with --seat {name}:PROVIDER/MODEL"
+            )
+        return Source(name=name, state="not installed", fix="Run: npm install -g opencode-ai", present=False)
     try:
         seat = cast(AgentSeat, build_seat(name, SeatSettings(model=name), key_names))
         try:
@@ -82,11 +89,9 @@ async def _agent(name: str, key_names: Sequence[str]) -> Source:
         return Source(name=name, state=f"not logged in{version}", fix=login.fix or "")
     sure = login.state == "yes"
     state = ("logged in" if sure else "installed, login unknown") + version
-    if seat.lab is None:
-        return Source(name=name, state=state, fix=f"Choose its model with --seat {name}:PROVIDER/MODEL")
     billed = login.billed or f"the account that {name} is logged in to"
     offer = Candidate(
-        model=name, lab=seat.lab, billed=billed, preference=LOGGED_IN if sure else MAYBE_LOGGED_IN
+        model=name, lab=seat.lab or name, billed=billed, preference=LOGGED_IN if sure else MAYBE_LOGGED_IN
     )
     return Source(name=name, state=state, fix="" if sure else login.fix or "", candidates=(offer,))
 

@@ -40,6 +40,11 @@ _UNKNOWN_FLAG = re.compile(
     r"^.*(unknown (option|argument|feature|config)|unexpected argument|invalid value '|' is invalid\.).*",
     re.IGNORECASE | re.MULTILINE,
 )
+_RESET_TIME = re.compile(
+    r"(?:try again|resets?|back)(?:[ ,:]+(?:at|in|on|\d+(?:st|nd|rd|th|[ap]m|[hms])?|[ap]m|UTC"
+    r"|(?:day|hour|minute|second)s?|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b){1,12}",
+    re.IGNORECASE,
+)
 _STATUSES: dict[int | None, Cause] = {
     401: "not_logged_in", 402: "usage_limit", 403: "not_logged_in", 404: "bad_model", 413: "too_large",
 }  # fmt: skip
@@ -166,13 +171,15 @@ class AgentSeat(Seat):
         finally:
             await self._held.aclose()
 
-    async def probe(self, *arguments: str) -> Finished:
+    async def probe(self, *arguments: str, **variables: str) -> Finished:
         """Run the program as a turn would, but in an empty folder, for something that calls no model."""
         _need_network()
         try:
             async with empty_folder() as folder:
                 argv = [self._path, *arguments]
-                finished = await run(argv, cwd=folder, env=self.environment, timeout=PROBE_SECONDS)
+                finished = await run(
+                    argv, cwd=folder, env=self.environment | variables, timeout=PROBE_SECONDS
+                )
         except (CannotStart, OSError) as error:
             raise SeatError("error", str(error)) from None
         if finished.timed_out:
@@ -188,11 +195,16 @@ class AgentSeat(Seat):
         return f"The request:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
 
     def refusal(self, said: str, cause: Cause, status: object = None) -> SeatError:
-        """For a failure that the program reports. Its words show at once only if they explain a known one."""
+        """The error for a failure that the program reports.
+
+        Its words may repeat the model's, so they are sealed unless the HTTP status shows that no model ran.
+        """
         from demur.seats.apis.faults import TURNED_AWAY, own_words
 
-        if (cause != "error" or status in TURNED_AWAY) and own_words(said) == said:
+        if status in TURNED_AWAY and own_words(said) == said:
             return self.failure(cause, said)
+        if cause == "usage_limit" and (reset := _RESET_TIME.search(own_words(said))):
+            return self.failure(cause, reset[0], sealed=said)
         return self.failure(cause, f"HTTP {status}" if status in range(400, 600) else "", sealed=said)
 
     def failure(self, cause: Cause, said: str = "", *, sealed: str = "") -> SeatError:

@@ -122,5 +122,6 @@ class ClaudeSeat(AgentSeat):
             return self.failure("error", finished.ending, sealed=result["result"])
         if not (said := result.get("result") or " ".join(map(str, result.get("errors") or []))):
             return self.failure("error", finished.ending)
-        cause = _API_ERRORS.get(result.get("api_error")) or cause_in(said, _WORDS, status)
-        return self.refusal(said.removeprefix("Not logged in · Please run /login"), cause, status)
+        if cause := _API_ERRORS.get(result.get("api_error")):
+            return self.failure(cause, said.removeprefix("Not logged in · Please run /login"))
+        return self.refusal(said, cause_in(said, _WORDS, status), status)

@@ -1,4 +1,4 @@
-"""Codex as a seat, in its read-only sandbox.
+"""Codex as a seat, in its own sandbox, where it can read only the copy and the system's files.
 
 It reports retries and warnings as errors too, so only `turn.failed` is a failure, and only the last message
 of a completed turn is the reply.
@@ -6,6 +6,7 @@ of a completed turn is the reply.
 
 import json
 import re
+import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -13,16 +14,17 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
 from demur.seats.seat import Answer, Cause, Request
+from demur.workspace.running.copies import empty_folder
 from demur.workspace.system.files import read_text
 from demur.workspace.system.processes import Finished
 
-LOCKDOWN = (
-    "--sandbox", "read-only", "--skip-git-repo-check", "--ephemeral",
-    "--ignore-user-config", "--ignore-rules",
-)  # fmt: skip
+# `--sandbox read-only` must not be among these: it would replace the profile, and allow every read.
+LOCKDOWN = ("--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules")
+PROFILE = "demur"
 DISABLED = ("hooks", "apps", "plugins", "unbounded_connection_retries")
 SETTINGS = {
     "approval_policy": "never",
+    "default_permissions": PROFILE,
     "project_doc_max_bytes": 0,
     "skills.include_instructions": False,
     "web_search": "disabled",
@@ -58,6 +60,7 @@ class CodexSeat(AgentSeat):
     mention = re.compile(r"\$(?=[\w:-])")
 
     _logged_in = False
+    _installation: list[Path] | None = None
 
     async def ask(self, request: Request) -> Answer:
         # Without a login it sends the subject all the same, six times. A gateway may need none.
@@ -65,7 +68,36 @@ class CodexSeat(AgentSeat):
             if (await self.find_login()).state == "no":
                 raise self.failure("not_logged_in")
             self._logged_in = True
+        if self._installation is None:
+            self._installation = await self._find_installation()
         return await super().ask(request)
+
+    async def _find_installation(self) -> list[Path]:
+        """Codex's own files. On Linux it starts each command through its binary, from inside the sandbox.
+
+        The program on PATH may be only a launcher, so Codex is asked: it adds a folder of its own to PATH.
+        """
+        if sys.platform != "linux":
+            return []
+        async with empty_folder() as home:
+            finished = await self.probe(
+                "sandbox", "--", "/bin/sh", "-c", 'echo ":$PATH:"', CODEX_HOME=str(home)
+            )
+        folders = map(Path, finished.stdout.decode(errors="replace").split(":"))
+        return [
+            Path(self._path).resolve(),
+            *(folder.parent for folder in folders if folder.name == "codex-path"),
+        ]
+
+    def _file_rules(self, request: Request, copy: Path) -> str:
+        """A TOML table of what Codex's commands may read. The most specific path wins."""
+        # `:minimal` is what a shell needs. It includes /usr, where containers often keep the project.
+        rules = {":minimal": "read"}
+        if request.view:
+            rules[request.view.snapshot.root] = "deny"
+        rules |= {str(path): "read" for path in [copy, *(self._installation or ())]}
+        pairs = (f'{json.dumps(path, ensure_ascii=False)} = "{access}"' for path, access in rules.items())
+        return f"{{{', '.join(pairs)}}}"
 
     def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
         (scratch / "schema.json").write_bytes(json.dumps(request.schema).encode())
@@ -75,6 +107,7 @@ class CodexSeat(AgentSeat):
             *("exec", "--json", *LOCKDOWN),
             *(word for feature in DISABLED for word in ("--disable", feature)),
             *(word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value)}")),
+            *("-c", f"permissions.{PROFILE}.filesystem={self._file_rules(request, copy)}"),
             *(("--model", self.chosen_model) if self.chosen_model else ()),
             *("--output-schema", str(scratch / "schema.json"), "-"),
         ]
@@ -85,7 +118,7 @@ class CodexSeat(AgentSeat):
         last = {each.get("type"): each for each in stream}
         if failed := last.get("turn.failed"):
             said = (failed.get("error") or {}).get("message") or finished.ending
-            found = re.search(r"status:? (\d{3})\b", said)
+            found = re.match(r"(?:unexpected|exceeded retry limit, last) status:? (\d{3})\b", said)
             status = int(found[1]) if found else None
             raise self.refusal(said, cause_in(said, _WORDS, status), status)
         if finished.returncode or "turn.completed" not in last:

@@ -6,12 +6,15 @@ second folder that it may read, so none of the branch's settings apply. Its own 
 
 import json
 import re
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
+from demur.workspace.running.copies import PREFIX
 from demur.workspace.system.processes import Finished
 
 KEY = "GEMINI_API_KEY"
@@ -67,6 +70,29 @@ class GeminiSeat(AgentSeat):
             # Google's key is for Google.
             self.environment.pop(KEY, None)
 
+    async def ask(self, request: Request) -> Answer:
+        try:
+            return await super().ask(request)
+        finally:
+            self._remove_transcripts()
+
+    def _remove_transcripts(self) -> None:
+        """Remove what Gemini CLI saved of demur's finished turns, since it has no setting against saving.
+
+        It keeps folders for each working directory. Ours are known by that directory's name, and a turn has
+        finished once the directory is gone. That also covers what a killed run left.
+        """
+        for kind in ("tmp", "history"):
+            for marker in list((self._home() / ".gemini" / kind).glob("*/.project_root")):
+                with suppress(OSError):
+                    directory = Path(marker.read_text("utf-8", errors="replace").strip())
+                    if (
+                        directory.name == "work"
+                        and directory.parent.name.startswith(PREFIX)
+                        and not directory.exists()
+                    ):
+                        shutil.rmtree(marker.parent)
+
     def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
         settings: dict[str, Any] = dict(SETTINGS)
         if self.settings.api_key_env or (self.environment.get(KEY) and not self._method()):
@@ -93,6 +119,8 @@ class GeminiSeat(AgentSeat):
         environment = {
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_SYSTEM_MD": str(scratch / ".gemini/system.md"),
+            # A failed request leaves a report, with the prompt in it, in the temporary folder.
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)),
         }
         shape = f"Reply with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
         return Launch(arguments, self.as_text(f"{request.prompt}\n\n{shape}"), environment, cwd=scratch)

@@ -65,13 +65,11 @@ class OpenCodeSeat(AgentSeat):
     def __init__(self, name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> None:
         super().__init__(name, settings, key_names)
         self._provider, _, model = (self.chosen_model or "").partition("/")
-        if self.chosen_model and not model:
-            raise DemurError(
-                f"{self.chosen_model!r} names no provider. Write opencode:PROVIDER/MODEL, "
-                "as listed by: opencode models"
-            )
-        if not self._provider and (settings.api_key_env or settings.base_url):
-            raise DemurError('a key or an address needs its provider. Set model = "opencode:PROVIDER/MODEL".')
+        if not (self._provider and model):
+            problem = "with no model, OpenCode may send your code to a free hosted one"
+            if self.chosen_model:
+                problem = f"{self.chosen_model!r} is not a provider and a model"
+            raise DemurError(f"{problem}. Write opencode:PROVIDER/MODEL, as listed by: opencode models")
         if self._provider in PROVIDERS:
             self.lab = self.lab or PROVIDERS[self._provider].lab
         self._key_name = settings.api_key_env
@@ -89,16 +87,21 @@ class OpenCodeSeat(AgentSeat):
         # In a file, since `{env:...}` and `{file:...}` are expanded anywhere in the config's own text.
         (scratch / "system.md").write_bytes(request.system.encode(errors="replace"))
         prompt = f"{{file:{(scratch / 'system.md').as_posix()}}}"
-        agent = {_agent_name(request): {"mode": "primary", "prompt": prompt, "permission": PERMISSION}}
+        # Unless it is denied by name, it may read the tool output that the user's own sessions saved.
+        saved = {"external_directory": {str(self._data_folder() / "tool-output" / "*"): "deny"}}
+        agent = {
+            _agent_name(request): {"mode": "primary", "prompt": prompt, "permission": PERMISSION | saved}
+        }
         arguments = [
             # Without a title it spends a call on making one. Only the log says what "unexpected" errors are.
             *("run", "--format", "json", "--pure", "--title", "demur", "--print-logs", "--log-level", "INFO"),
-            *("--agent", _agent_name(request)),
-            *(("--model", self.chosen_model) if self.chosen_model else ()),
+            *("--agent", _agent_name(request), "--model", str(self.chosen_model)),
         ]
         config = json.dumps(_merged(self._config, {"agent": agent}), ensure_ascii=False)
         shape = f"Reply with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
-        return Launch(arguments, self.as_text(f"{request.prompt}\n\n{shape}"), {CONFIG: config})
+        # It may read all of any git repository that the copy lies in, so git must not find one.
+        environment = {CONFIG: config, "GIT_DIR": str(scratch / "no-repository")}
+        return Launch(arguments, self.as_text(f"{request.prompt}\n\n{shape}"), environment)
 
     async def ask(self, request: Request) -> Answer:
         """No setting limits its retries, and it obeys a `Retry-After` of days, so its log is watched."""
@@ -154,11 +157,8 @@ class OpenCodeSeat(AgentSeat):
         if self._key_name:
             return Login(state="yes", billed=f"the API key in {self._key_name}, by the token")
         # A provider in the user's config, or a free model, needs no login.
-        if self._provider:
-            fix = f"If `opencode models {self._provider}` lists nothing, run: {self.login_command}"
-            return Login(state="unknown", billed=f"whoever OpenCode pays for {self._provider}", fix=fix)
-        fix = "Choose its model with --seat opencode:PROVIDER/MODEL"
-        return Login(state="unknown", billed="the provider of OpenCode's default model", fix=fix)
+        fix = f"If `opencode models {self._provider}` lists nothing, run: {self.login_command}"
+        return Login(state="unknown", billed=f"whoever OpenCode pays for {self._provider}", fix=fix)
 
     def _own_config(self) -> dict[str, Any]:
         try:
@@ -170,10 +170,12 @@ class OpenCodeSeat(AgentSeat):
         options = {name: value for name, value in given.items() if value}
         return _merged(config, {"provider": {self._provider: {"options": options}}}) if options else config
 
+    def _data_folder(self) -> Path:
+        return Path(self.environment.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode")
+
     async def _watch(self, agent: str) -> SeatError:
         """Ends once a request has failed `ATTEMPTS` times in a row, or its retry is far off."""
-        data = self.environment.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-        log = Path(data, "opencode/log/opencode.log")
+        log = self._data_folder() / "log/opencode.log"
         offset = log.stat().st_size if os.access(log, os.R_OK) else 0
         said, failures, paused = None, 0, 0.0
         while failures < ATTEMPTS and paused < LONGEST_PAUSE:
@@ -207,7 +209,7 @@ class OpenCodeSeat(AgentSeat):
         if "ProviderModelNotFoundError" in said:
             # It says the same of a provider that has no login.
             fix = f"Choose one from `opencode models`. If its provider is missing, run: {self.login_command}"
-            return SeatError("bad_model", f"opencode has no {self.chosen_model or 'default model'}. {fix}")
+            return SeatError("bad_model", f"opencode has no {self.chosen_model}. {fix}")
         return self.refusal(said, cause, data.get("statusCode"))
 
 
