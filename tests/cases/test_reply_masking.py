@@ -40,9 +40,11 @@ def test_a_quote_of_text_that_the_seat_was_shown_is_kept():
 
 def test_a_secret_that_a_seat_writes_is_neither_stored_nor_sent_on_and_its_quote_is_found(repo, tmp_path):
     repo.commit({"db.py": "pass\n"})
-    repo.write({"db.py": f"pass\n{LINE}\n"})
+    repo.write({"db.py": f"pass\n{LINE}\nconnect(password)\n"})
     found = finds(claim(LINE, "db.py", reason=f"It commits {LINE} to git."))
-    with ModelServer(scripted({"a": {"review": found}, "b": {"cross": every("agree", None)}})) as server:
+    with ModelServer(
+        scripted({"a": {"review": found}, "b": {"cross": every("agree", "connect(password)")}})
+    ) as server:
         outcome = demur.review(
             config=write_config(tmp_path / "panel", {name: served(server, name) for name in "ab"})
         )
