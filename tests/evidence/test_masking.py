@@ -30,6 +30,8 @@ PREFIXES = [
 WEAK, STRONG = "open" + "sesame", "Tr0ub4" + "dor!x"
 AROUND_ANY_PASSWORD = [
     "DB_PASS=%s",
+    'ENV["DB_PASS"] ||= "%s"',
+    'password: str = Field(default="%s")',
     "<password>%s</password>",
     '<add key="DbPassword" value="%s"/>',
     'ds.setPassword("%s");',
@@ -49,7 +51,14 @@ AROUND_ANY_PASSWORD = [
     'password = SecretStr("%s")',
     '#define WIFI_PASSWORD "%s"',
 ]
-AROUND_A_STRONG_PASSWORD = ['smtp.login("me", "%s")', "the password is %s", "password = %s"]
+AROUND_A_STRONG_PASSWORD = [
+    'smtp.login("me", "%s")',
+    "the password is %s",
+    "%s is the password",
+    "| password | %s |",
+    'join("home", "%s")',
+    "password = %s",
+]
 AROUND_A_KEY = ["SECRET_KEY_BASE=%s", "tls.key: %s", "X-Api-Key: %s", 'Client("%s")', "/v1?key=%s&page=2"]
 SECRETS = [
     *(("call(%s)", prefix + RANDOM) for prefix in PREFIXES),

@@ -24,7 +24,7 @@ def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
 
 def mask_file(path: str, text: str, known: Iterable[str] = ()) -> tuple[str, int]:
     """Like `mask`, but a file that exists to hold secrets loses all of its values."""
-    if path.endswith((".diff", ".patch")) or text.startswith("diff --git "):
+    if path.endswith((".diff", ".patch")) or (text.startswith("diff --git ") and not holds_secrets(path)):
         return mask_diff(text, known)
     return hide(text, _find(tuple(known), (path,), text))
 

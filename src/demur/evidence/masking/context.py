@@ -36,7 +36,7 @@ _QUOTE = r"""\\?["'`]"""
 _LINK = pattern(
     rf"""(?P<closed>{_QUOTE})?\]?(?:
       # A neighbouring field holds the value: name="X" value="...", `name: X` above `value: ...`.
-      (?P<field>(?:</\w+>)?[\s,{{]{{1,80}}+
+      (?P<field>(?:</\w+>|[ ]?/>)?[\s,{{]{{1,80}}+
         (?:(?:type|description|sensitive)[ ]*+=[^\n]{{1,120}}+\s{{1,40}}+){{0,3}}
         (?:{_QUOTE})?<?(?i:value|default|defaultValue|content|string)(?:{_QUOTE})?[ ]*+[=:>][ ]*+)
       # A default for a lookup.
@@ -46,11 +46,11 @@ _LINK = pattern(
       # An assignment, perhaps with a type.
     | (?P<sign>(?:\[\d*\]|[ ]?:[ ]?[&\w][\w\[\]<>|.?' ]{{0,40}}?(?=[ ]=)
           |[ ](?:As[ ])?(?i:string|n?varchar\(\d+\)))?
-        [ \t]{{0,40}}+(?::=|=>|[=!]==?|[?+]?=|<-|->|:(?!:))[ \t]{{0,40}}+)
+        [ \t]{{0,40}}+(?:=>|[=!]==?|[?+.:|]{{0,3}}=|<-|->|:(?!:)(?:\*\*)?)[ \t]{{0,40}}+)
     | (?P<tag>(?:[ ][\w:]+="[^"\n]{{0,80}}"){{0,4}}>\s{{0,80}}+(?:<!\[CDATA\[)?)
     | (?P<call>\(\s{{0,80}}+)
     | (?P<comma>[ ]?,\s{{0,80}}+(?:default[=:][ ]?)?)
-    | (?P<space>[ \t]{{1,40}}+(?:(?i:is|to|by|as|with[ ]\w+[ ]by|for[ ]\S{{1,60}}+[ ]?(?:=|is)):?[ ])?)
+    | (?P<space>[ \t]{{1,40}}+(?:(?i:is|to|by|as|with[ ]\w+[ ]by|for[ ]\S{{1,60}}+[ ]?(?:=|is)|\||\d):?[ ])?)
     )""",
     re.VERBOSE,
 )
@@ -59,7 +59,7 @@ _VALUE = pattern(
     # Calls that only wrap a literal, such as SecretStr("...") or []byte("...").
     (?:\(\s*+|(?:new[ ])?
       (?:[\w.:]{0,40}(?i:secret\w{0,6}|string|str|from|of|some|bytes?|decode\w{0,6}|encode|hash)
-       |\[\]byte)\(|ConvertTo-SecureString[ ](?:-String[ ])?){0,2}
+       |\[\]byte)\(|\w{1,40}\(default=|\[(?=["'])|ConvertTo-SecureString[ ](?:-String[ ])?){0,2}
     (?:
       (?:[bruBRNELf@]|u8)?(?P<quote>\\?["'`])(?:(?P=quote){2})?
       (?P<quoted>(?![\s,:;)}\]])(?:(?!(?P=quote))(?:[^\n"\\]|\\[^\n"nr])){1,4000}+)(?P=quote)
@@ -90,9 +90,12 @@ _LITERAL = pattern(
 _SIGNING_IN = pattern(
     r"(?i)log_?in|sign_?in|auth(?!or)|credential|connect|\bbind|identified|passw|securestring"
 )
+_WORD_AND_NUMBER = pattern(r"[A-Za-z][a-z]{5,}\d{2,4}")
+_STRONG_PASSWORD = pattern(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*\w[!#@])[A-Za-z][A-Za-z\d!@#$%^&*]{7,40}")
+_NAMED_AFTERWARDS = pattern(r"""(?i)\\?["'`]? (?:is|as) (?:\w{1,20} ){1,3}(?:password|secret|token|key)\b""")
 _PUBLIC = pattern(
     r"(?i)sha-?\d|md5|hash|digest|checksum|integrity|h1:|boundary|revision|commit|fingerprint|nonce|etag|uuid|base64,|public"
-    r"|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z|(?:(?<![a-z])|(?-i:(?=I)))ids?(?:\W*\Z|_)"
+    r"|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z|(?:(?<![a-z])|(?-i:(?=I)))ids?(?:\W*\Z|_|[ ]\()"
 )
 
 
@@ -290,7 +293,8 @@ def _unnamed(text: str) -> Iterator[Span]:
         if (value.islower() or len(value) < 16) and not re.search(r"\d", value):
             continue
         is_random = is_random_token(value)
-        if not is_random and (not looks_like_password(value) or is_harmless(value)):
+        is_chosen = looks_like_password(value) or (group == "quoted" and _WORD_AND_NUMBER.fullmatch(value))
+        if not is_random and (not is_chosen or is_harmless(value)):
             continue
         before = text[max(0, start - REACH) : start].replace(MARKER, "").rpartition("\n")[2]
         if _PUBLIC.search(before[-60:]) or _PUBLIC.match(value):
