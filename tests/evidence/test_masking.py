@@ -86,6 +86,8 @@ CODE = [
     'password: "required|min:8"',
     'password: "nullable|min:0"',
     "password: string;",
+    'password = password.encode("utf-8")',
+    'password = config.getString("db.pass")',
     "private_key: Ed25519PrivateKey",
     "password = hashed_password",
     "token = tokens[0]",

@@ -41,7 +41,7 @@ _LINK = pattern(
         (?:{_QUOTE})?<?(?i:value|default|defaultValue|content|string)(?:{_QUOTE})?[ ]*+[=:>][ ]*+)
       # A default for a lookup.
     | (?P<default>[)\]]?[ ]*+
-        (?:\|\||\?\?|\?:|or\b|\.unwrap_or\w*\((?:\|_?\|)?|\.orElse\(|\|[ ]?default\()[ ]*+
+        (?:\|\|=?|\?\?=?|\?:|or\b|\.unwrap_or\w*\((?:\|_?\|)?|\.orElse\(|\|[ ]?default\()[ ]*+
         |:[-=](?=[^\s}}]{{1,200}}+\}})|\)[ ]\{{[ ])
       # An assignment, perhaps with a type.
     | (?P<sign>(?:\[\d*\]|[ ]?:[ ]?[&\w][\w\[\]<>|.?' ]{{0,40}}?(?=[ ]=)
@@ -57,7 +57,7 @@ _LINK = pattern(
 _VALUE = pattern(
     r"""(?:\r?\n[ \t]*+(?=["']))?
     # Calls that only wrap a literal, such as SecretStr("...") or []byte("...").
-    (?:\(\s*+|(?:new[ ])?
+    (?:\(\s*+|(?:new[ ])?(?![\w.:]{0,40}(?i:get|read|load|fetch|env))
       (?:[\w.:]{0,40}(?i:secret\w{0,6}|string|str|from|of|some|bytes?|decode\w{0,6}|encode|hash)
        |\[\]byte)\(|\w{1,40}\(default=|\[(?=["'])|ConvertTo-SecureString[ ](?:-String[ ])?){0,2}
     (?:
@@ -79,7 +79,7 @@ _MORE_WORDS = pattern(r"(?:[ ][a-z]{2,20}+){2,24}+")
 _TYPE = pattern(
     r"(?i:str|string|text|bytes?|bool|boolean|int|integer|number|any|object|unknown|char|varchar|required"
     r"|optional|hidden|read|write|inherit|include|omit|empty|default|value|yes|off|await|new|self|this"
-    r"|options?|flags?|arguments?)"
+    r"|options?|flags?|arguments?|utf-?\d+|ascii|latin-?1|base64)"
 )
 _LOOKUP = pattern(r"(?i)(?:env|get|set|put|fetch|define|config|property|add)\w*[(!]+\s*\\?[\"':]\Z")
 _LITERAL = pattern(
@@ -301,8 +301,11 @@ def _unnamed(text: str) -> Iterator[Span]:
             continue
         near = max(map(strength_of, _NAME.findall(before)), default=Strength.NONE)
         is_literal = group == "quoted" or bool(re.search("[!@#$%^&*]", value))
-        if (is_random and (near > Strength.HINT or _is_generated(value))) or (
-            is_literal and (near == Strength.PASSWORD or _SIGNING_IN.search(before))
+        if (
+            (is_random and (near > Strength.HINT or _is_generated(value)))
+            or (is_literal and (near == Strength.PASSWORD or _SIGNING_IN.search(before)))
+            or (group == "quoted" and _STRONG_PASSWORD.fullmatch(value))
+            or _NAMED_AFTERWARDS.match(text, literal.end())
         ):
             yield literal.span(group)
 

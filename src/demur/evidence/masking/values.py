@@ -80,7 +80,12 @@ def looks_like_password(value: str) -> bool:
 
 def is_harmless(value: str) -> bool:
     """A placeholder, a path, an address, a version, a validation rule or a regular expression."""
-    return bool(_PLACEHOLDER.search(value) or _LOCATION.search(value) or _RULE.search(value))
+    return bool(
+        _PLACEHOLDER.search(value)
+        or _LOCATION.search(value)
+        or _RULE.search(value)
+        or "abcdefghijkl" in value
+    )
 
 
 def is_words(value: str) -> bool:
