@@ -15,8 +15,13 @@ from demur.evidence.facts import CheckResult
 from demur.evidence.frozen import ConfigDict, Field, Frozen, field_validator, model_validator
 from demur.evidence.masking import mask
 from demur.evidence.subject import Snapshot
-from demur.workspace.running.copies import disposable_copy
-from demur.workspace.running.dependencies import link_dependencies, reaching
+from demur.workspace.running.copies import disposable_copy, run_to_end
+from demur.workspace.running.dependencies import (
+    build_environment,
+    copy_dependencies,
+    find_environments,
+    redirect_imports,
+)
 from demur.workspace.system.environment import scrubbed, secret_values
 from demur.workspace.system.files import stop_if_disk_is_full
 from demur.workspace.system.processes import Finished, run
@@ -35,13 +40,14 @@ class CheckSettings(Frozen):
     command: tuple[str, ...] = Field(min_length=1)
     setup: tuple[str, ...] | None = Field(default=None, min_length=1)
     link: tuple[str, ...] = (".venv", "venv", "node_modules")
+    """Folders of the user's tree that the copy gets its own copy of."""
     timeout: float = Field(default=600, gt=0, le=86_400)
     """Seconds for the setup, and again for the command."""
 
     @model_validator(mode="before")
     @classmethod
     def _setup_links_nothing_unasked(cls, data: Any) -> Any:
-        """An installer would write through the links, into the user's own folders."""
+        """An installer makes these folders itself, so copying them would waste time."""
         return {"link": (), **data} if isinstance(data, dict) and data.get("setup") else data
 
     @field_validator("link")
@@ -87,14 +93,19 @@ def could_not_run(name: str, why: str, snapshot: Snapshot | None) -> CheckResult
 async def _run_in(
     copy: Path, root: Path, settings: CheckSettings, key_names: Sequence[str]
 ) -> tuple[Result, str, Finished]:
-    env = reaching(scrubbed(drop=key_names), root, copy, link_dependencies(root, copy, settings.link))
+    env = scrubbed(drop=key_names)
+    environments = find_environments([*settings.command, *(settings.setup or ())], env)
+    moved = await run_to_end(lambda: copy_dependencies(root, copy, settings.link, environments))
+    env = redirect_imports(build_environment(env, moved), moved)
     too_slow = f"timed out after {settings.timeout:g} s. Raise the check's timeout."
     if settings.setup:
-        setup = await run(settings.setup, cwd=copy, env=env, timeout=settings.timeout, merged=True)
+        installer = [moved.move_text(word) for word in settings.setup]
+        setup = await run(installer, cwd=copy, env=env, timeout=settings.timeout, merged=True)
         if setup.timed_out or setup.returncode:
             why = too_slow if setup.timed_out else f"failed ({setup.ending}). See its output."
             return "could_not_run", f"its setup {why}", setup
-    finished = await run(settings.command, cwd=copy, env=env, timeout=settings.timeout, merged=True)
+    command = [moved.move_text(word) for word in settings.command]
+    finished = await run(command, cwd=copy, env=env, timeout=settings.timeout, merged=True)
     if finished.timed_out:
         return "could_not_run", too_slow, finished
     if finished.returncode in SHELL_COULD_NOT_START or NO_SUCH_MODULE.fullmatch(finished.stderr):

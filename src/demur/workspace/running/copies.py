@@ -10,14 +10,16 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from demur.evidence.subject import Snapshot
 from demur.workspace.system.locks import locked
 from demur.workspace.trees.vault import Vault
 
+T = TypeVar("T")
 PREFIX = "demur-copy-"
 
 
@@ -41,15 +43,17 @@ async def empty_folder() -> AsyncIterator[Path]:
 async def disposable_copy(vault: Path, snapshot: Snapshot, *, tree: str | None = None) -> AsyncIterator[Path]:
     """The snapshot's files, or those of `tree`, with no `.git`. Raises `GitError` if they are gone."""
     async with empty_folder() as folder:
-        checkout = asyncio.ensure_future(
-            asyncio.to_thread(Vault.holding(vault, snapshot).check_out, tree or snapshot.tree, folder)
-        )
-        try:
-            await asyncio.shield(checkout)
-        finally:
-            # Git must have stopped writing before the folder can go.
-            await asyncio.wait([checkout])
+        await run_to_end(lambda: Vault.holding(vault, snapshot).check_out(tree or snapshot.tree, folder))
         yield folder
+
+
+async def run_to_end(work: Callable[[], T]) -> T:
+    """Run in a thread, and wait even when cancelled: the writing must stop before its folder can go."""
+    task = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(task)
+    finally:
+        await asyncio.wait([task])
 
 
 def _sweep() -> None:

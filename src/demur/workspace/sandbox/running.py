@@ -11,13 +11,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.workspace.running.copies import empty_folder
-from demur.workspace.running.dependencies import link_dependencies, reaching
+from demur.workspace.running.copies import empty_folder, run_to_end
+from demur.workspace.running.dependencies import build_environment, copy_dependencies
 from demur.workspace.sandbox import bubblewrap, seatbelt
 from demur.workspace.sandbox.limits import MIB, Confined, Limits
 from demur.workspace.sandbox.toolchain import SYSTEM_PATH, Toolchain, find_toolchain
@@ -87,8 +86,9 @@ async def run_sandboxed(
         return Confined(started=False, returncode=126, output=str(error))
     finally:
         for place in (copy / name for name in toolchain.dependencies):
-            with suppress(OSError):
-                place.unlink() if place.is_symlink() else place.rmdir()
+            # The program may have put a link where a folder above this one was.
+            if Path(os.path.realpath(place)) == place:
+                shutil.rmtree(place, ignore_errors=True)
 
 
 def _bwrap() -> str:
@@ -133,9 +133,9 @@ async def _in_seatbelt(
     argv: Sequence[str], toolchain: Toolchain, copy: Path, root: Path, scratch: Path, limits: Limits
 ) -> Confined:
     await asyncio.to_thread(require_sandbox)
-    linked = link_dependencies(root, copy, toolchain.dependencies)
-    walls = seatbelt.command(readable=[*linked, *toolchain.readable], writable=[copy, scratch])
-    env = reaching(_environment(toolchain, root, home=str(scratch), tmp=str(scratch)), root, copy, linked)
+    moved = await run_to_end(lambda: copy_dependencies(root, copy, toolchain.dependencies))
+    walls = seatbelt.command(readable=toolchain.readable, writable=[copy, scratch])
+    env = build_environment(_environment(toolchain, root, home=str(scratch), tmp=str(scratch)), moved)
     most = limits.output_bytes + len(READY)
     command = [*walls, *_capped(limits), *argv]
     return _confined(

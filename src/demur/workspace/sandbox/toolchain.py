@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from demur.errors import DemurError
+from demur.workspace.running.dependencies import with_workspace_folders
 from demur.workspace.system.environment import scrubbed
 from demur.workspace.trees.git import git
 
@@ -29,7 +30,7 @@ MOST_LINKS = 40
 @dataclass
 class Toolchain:
     dependencies: list[str] = field(default_factory=list)
-    """Names of folders at the top of the project."""
+    """Folders of the project, relative to its top."""
     readable: list[Path] = field(default_factory=list)
     links: dict[Path, str] = field(default_factory=dict)
     """The links that lead to an interpreter, and the text of each."""
@@ -37,8 +38,9 @@ class Toolchain:
 
 
 def find_toolchain(root: Path, copy: Path) -> Toolchain:
-    found = Toolchain([name for name in DEPENDENCIES if _is_installed(name, root, copy)])
-    for name in found.dependencies:
+    names = with_workspace_folders(DEPENDENCIES, copy)
+    found = Toolchain([name for name in names if _is_installed(name, root, copy)])
+    for name in filter(DEPENDENCIES.__contains__, found.dependencies):
         found.path.append(root / name / (".bin" if name == "node_modules" else "bin"))
         _add_interpreter(found, root / name / "bin" / "python", root)
     for name in INTERPRETERS:
@@ -55,7 +57,7 @@ def find_toolchain(root: Path, copy: Path) -> Toolchain:
 
 def _is_installed(name: str, root: Path, copy: Path) -> bool:
     source, place = root / name, copy / name
-    if source.is_symlink() or not source.is_dir():
+    if Path(os.path.realpath(source)) != root.resolve() / name or not source.is_dir():
         return False
     if place.is_symlink() or (place.exists() and (not place.is_dir() or any(place.iterdir()))):
         return False
