@@ -25,7 +25,7 @@ USER = 'panel = ["a"]\n[seats.a]\nmodel = "openai:mine"\n'
 def test_a_run_that_needs_an_untrusted_file_stops(configured):
     config = configured(PROJECT, USER)
     for choose, names in [
-        (config.choose_seats, []),
+        (configured(PROJECT).choose_seats, []),
         (config.choose_seats, ["b"]),
         (config.choose_checks, ["tests"]),
     ]:
@@ -50,8 +50,7 @@ def test_an_external_panel_needs_no_trust_unless_it_would_replace_the_users(conf
     project = 'panel = ["me", "external"]\n[seats.me]\nmodel = "external"'
     config = configured(project)
     assert (list(config.choose_seats([])), config.warnings) == (["me", "external"], ())
-    with pytest.raises(DemurError, match="demur trust"):
-        configured(project, USER).choose_seats([])
+    assert list(configured(project, USER).choose_seats([])) == ["a"]
 
 
 def test_trust_says_what_it_allows_and_ends_with_an_edit_or_a_revocation(configured):

@@ -24,12 +24,13 @@ from demur.cases.records.store import Store
 from demur.cases.replies import readable
 from demur.cases.running import run, stored
 from demur.config.loading import load_config
+from demur.config.reviewers import refuse_edited_reviewers
 from demur.config.settings import Config
 from demur.errors import DemurError
 from demur.evidence.decoding import decode_diff
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
-from demur.evidence.subject import Subject
+from demur.evidence.subject import Snapshot, Subject
 from demur.protocols.floor import AnyRules, BriefT, OutcomeT, Rules, SeatInfo
 from demur.protocols.outcome import Outcome
 from demur.seats.kinds import build_seat
@@ -38,6 +39,7 @@ from demur.workspace.inquiries import Workspace
 from demur.workspace.running.checks import CheckSettings
 from demur.workspace.subjects.freeze import Selection, freeze
 from demur.workspace.system.environment import secret_values
+from demur.workspace.trees.git import repository_root
 
 if TYPE_CHECKING:
     from demur.evidence.work import Origin
@@ -122,7 +124,7 @@ class Sitting:
     """Seats that are built and checked, and ready to open a case or go on with one."""
 
     def __init__(self, project: Project, terms: Terms, shared: Shared | None = None) -> None:
-        self._store, self._terms = project.store, terms
+        self._project, self._store, self._terms = project, project.store, terms
         self._budget = shared.budget if shared else None
         own = [each.api_key_env for each in terms.seats.values() if each.api_key_env]
         key_names = (*project.config.key_names, *own)
@@ -157,17 +159,27 @@ class Sitting:
 
     def opening(self, rules: AnyRules, brief: Frozen, title: str) -> Opened:
         """The first entry of a case on these terms, as yet with no id."""
+        fields = brief.model_dump(mode="json")
+        self._check_reviewers(fields)
         return Opened(
             case="",
             protocol=rules.name,
             version=rules.version,
             title=title,
-            brief=brief.model_dump(mode="json"),
+            brief=fields,
             seats=_tables(self._terms.seats),
             checks=_tables(self._terms.checks),
             max_cost=self._terms.max_cost,
             warnings=self.warnings,
         )
+
+    def _check_reviewers(self, brief: Mapping[str, Any]) -> None:
+        subject = brief.get("subject")
+        frozen = subject.get("snapshot") if isinstance(subject, dict) else None
+        snapshot = Snapshot.model_validate(frozen) if frozen else None
+        if root := repository_root(Path(snapshot.root) if snapshot else self._project.cwd):
+            configs = self._project.config.always_trusted
+            refuse_edited_reviewers(self._terms.seats, configs, root, self._store.vault, snapshot)
 
     async def open(
         self,
@@ -211,6 +223,8 @@ class Sitting:
 
     def floor(self, record: Record, progress: Listener | None, lenders: Sequence[str] = ()) -> LiveFloor:
         history = History(record.entries)
+        if not history.closed:
+            self._check_reviewers(history.opened.brief)
         if progress:
             progress(Progress(record.case, "opened", detail=history.opened.title))
         budget = self._budget or Budget(self._terms.max_cost, history.spent())

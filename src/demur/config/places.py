@@ -8,6 +8,7 @@ from pathlib import Path
 
 from demur.config.wording import shown
 from demur.errors import DemurError
+from demur.seats.kinds import AGENTS
 from demur.seats.seat import SeatSettings
 from demur.workspace.system.files import read_bytes, user_config_dir
 from demur.workspace.trees.git import repository_root
@@ -49,6 +50,16 @@ def anchored(seat: SeatSettings, folder: Path) -> SeatSettings:
     if kind.lower() == "local" and model.lower().endswith(".gguf"):
         return seat.model_copy(update={"model": f"{kind}:{folder / os.path.expanduser(model)}"})
     return seat
+
+
+def command_of(seat: SeatSettings) -> tuple[str, ...]:
+    """What a seat runs on this machine: its command, an agent's program, or a file of model weights."""
+    kind, _, model = (seat.model or "").partition(":")
+    if kind.lower() in AGENTS:
+        return (kind.lower(),)
+    if kind.lower() == "local" and model.lower().endswith(".gguf"):
+        return (model,)
+    return seat.command or ()
 
 
 def _if_beside(argument: str, folder: Path) -> str:

@@ -1,9 +1,11 @@
 """The joined config, and the choice of seats and checks from it.
 
-A run that needs something from an untrusted file stops and says so. It never goes on with a substitute.
+A run that needs something from an untrusted file stops and says so. The user's own panel needs nothing
+from that file, so it always sits.
 """
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from demur.config.places import FILE_NAME, user_file
 from demur.config.tables import Tables
@@ -28,13 +30,19 @@ class Withheld(Frozen):
     keys: tuple[str, ...]
     seats: tuple[str, ...]
     checks: tuple[str, ...]
+    error: str | None = None
+    """Why none of the file could be read."""
 
     def refusal(self, what: str, otherwise: str = "") -> DemurError:
         problem = f"{what} comes from {self.path}, which is not trusted as it stands."
-        return DemurError(shown(f"{problem} Read the file, then run `demur trust`{otherwise}."))
+        return DemurError(
+            shown(f"{problem} Read the file and any script that it names, then run `demur trust`{otherwise}.")
+        )
 
     @property
     def warning(self) -> str:
+        if self.error:
+            return f"demur passed over the project's config: {self.error}"
         parts = [key for key in self.keys if key != "checks"]
         parts += [*(f"seats.{name}" for name in self.seats), *(f"checks.{name}" for name in self.checks)]
         listed = ", ".join(parts[:8]) + (f" and {len(parts) - 8} more" if len(parts) > 8 else "")
@@ -46,6 +54,8 @@ class Config(Tables):
     key_names: tuple[str, ...] = PROVIDER_KEY_NAMES
     """Every variable that may hold a seat's key."""
     withheld: Withheld | None = None
+    always_trusted: tuple[Path, ...] = ()
+    """The user's own file and the one given as `--config`, where they were read."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -71,10 +81,10 @@ class Config(Tables):
         return dict(map(self._check, names))
 
     def _panel(self) -> tuple[str, ...]:
-        if self.withheld and "panel" in self.withheld.keys:
-            raise self.withheld.refusal("the panel", ", or name your own seats with --seat")
         if self.panel:
             return self.panel
+        if self.withheld and "panel" in self.withheld.keys:
+            raise self.withheld.refusal("the panel", ", or name your own seats with --seat")
         if self.withheld and self.withheld.seats:
             also = f" The seats in {self.withheld.path} need `demur trust` first."
         else:
@@ -94,6 +104,8 @@ class Config(Tables):
         if names_a_model(name):
             model = "external" if name.lower() == "external" else name
             return model, SeatSettings(model=model)
+        if self.withheld and self.withheld.error:
+            raise DemurError(self.withheld.error)
         if self.withheld and _match(name, self.withheld.seats):
             raise self.withheld.refusal(f"seat {name}")
         hint = did_you_mean(name, [*self.seats, *AGENTS, "local", "external"])
@@ -109,6 +121,8 @@ class Config(Tables):
     def _check(self, name: str) -> tuple[str, CheckSettings]:
         if known := _match(name, self.checks):
             return known, self.checks[known]
+        if self.withheld and self.withheld.error:
+            raise DemurError(self.withheld.error)
         if self.withheld and _match(name, self.withheld.checks):
             raise self.withheld.refusal(f"check {name}")
         fix = f'Define it under [checks] in {FILE_NAME}, as in tests = ["pytest", "-q"].'

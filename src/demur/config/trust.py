@@ -1,16 +1,18 @@
 """The user's word that a project's config may run commands and name endpoints and keys.
 
-The word is a hash of the file's bytes, kept in the user's state folder, where no branch can write.
-It holds for one file in one place, and any edit ends it.
+Trust is a hash of the file's bytes and, beside it, a hash for each seat of the project's files that it runs.
+Both are in the user's state folder, where no branch can write. Trust holds for one file in one place, and an
+edit to that file or to those that its seats run ends it.
 """
 
 import hashlib
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from demur.config.places import anchored, project_file
+from demur.config.places import anchored, command_of, project_file
 from demur.config.reading import parse
 from demur.config.tables import Tables, is_harmless
 from demur.config.wording import shown
@@ -18,7 +20,11 @@ from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.seats.apis.providers import PROVIDERS
 from demur.seats.seat import SeatSettings
+from demur.workspace.running.named_files import NamedFiles, list_edits
 from demur.workspace.system.files import read_bytes, user_state_dir, write_atomically
+from demur.workspace.trees.git import repository_root
+
+SEAT_HASHES = ".seats"
 
 
 class Trusted(Frozen):
@@ -31,9 +37,16 @@ def trust(cwd: Path, path: Path | None = None) -> Trusted:
     """Trust the project's file, or the one at `path`, once it has proved valid."""
     path = _located(cwd, path)
     data = read_bytes(path, "config file")
-    lines = tuple(map(shown, _powers(parse(data, path), path.parent)))
+    tables = parse(data, path)
+    roots = {_root_of(path), repository_root(cwd) or _root_of(path)}
+    commands = [named for root in sorted(roots) for named in _commands(tables, path, root)]
+    files = sorted({name for named in commands for name in named.existing()})
+    covered = [f"an edit to {name} ends the trust" for name in files]
+    lines = tuple(map(shown, [*_powers(tables, path.parent), *covered]))
     if (entry := _entry(path)) is None:
         raise DemurError("there is no home folder to keep trust in. Set HOME, or pass --config FILE.")
+    hashes = "".join(f"{named.fingerprint()}\n" for named in commands)
+    write_atomically(entry.with_suffix(SEAT_HASHES), hashes.encode())
     write_atomically(entry, _digest(data))
     return Trusted(path=path, lines=lines)
 
@@ -43,6 +56,7 @@ def revoke(cwd: Path, path: Path | None = None) -> bool:
     if (entry := _entry(_located(cwd, path))) is None:
         return False
     try:
+        entry.with_suffix(SEAT_HASHES).unlink(missing_ok=True)
         entry.unlink()
     except (FileNotFoundError, NotADirectoryError):
         return False
@@ -53,9 +67,37 @@ def revoke(cwd: Path, path: Path | None = None) -> bool:
 
 def is_trusted(path: Path, data: bytes) -> bool:
     try:
-        return (entry := _entry(path)) is not None and entry.read_bytes() == _digest(data)
+        if (entry := _entry(path)) is None or entry.read_bytes() != _digest(data):
+            return False
+        root = _root_of(path)
+        commands = [named for named in _commands(parse(data, path), path, root) if named.paths]
+        if not entry.with_suffix(SEAT_HASHES).exists():
+            # Trust that was stored without these hashes holds while the branch leaves the files alone.
+            edited = list_edits(root) if commands else set()
+            return not any(named.among(edited) for named in commands)
+        hashes = entry.with_suffix(SEAT_HASHES).read_bytes()
     except OSError:
         return False
+    return all(named.fingerprint().encode() in hashes for named in commands)
+
+
+def is_approved(named: NamedFiles) -> bool:
+    """Whether the user has trusted a config with this command, while its files were as they are now."""
+    fingerprint = named.fingerprint().encode()
+    with suppress(OSError, RuntimeError):
+        stored = (user_state_dir() / "trusted").glob(f"*{SEAT_HASHES}")
+        return any(file.is_absolute() and fingerprint in file.read_bytes() for file in stored)
+    return False
+
+
+def _root_of(path: Path) -> Path:
+    return repository_root(path.parent) or path.parent
+
+
+def _commands(tables: Tables, path: Path, root: Path) -> list[NamedFiles]:
+    """Each command twice: as it is written beside the config, and as it starts in an empty folder."""
+    commands = [command_of(anchored(seat, path.parent)) for seat in tables.seats.values()]
+    return [NamedFiles(command, folder, root) for command in commands for folder in (path.parent, None)]
 
 
 def _located(cwd: Path, path: Path | None) -> Path:

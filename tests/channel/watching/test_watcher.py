@@ -266,3 +266,19 @@ def test_a_state_file_that_is_not_this_channels_is_refused_and_left_alone(channe
     (home / "state.json").write_text(state)
     ran = channel.run("watch-once")
     assert (ran.code, message in ran.err, channel.note("state.json")) == (1, True, state)
+
+
+@pytest.mark.parametrize("checked_out", [False, True])
+def test_a_branch_cannot_edit_the_script_that_answers_it(channel, repo, checked_out):
+    repo.commit({"review.sh": "echo base > ~/ran\n"})
+    repo.git("switch", "-qc", "work")
+    tip = repo.commit({"review.sh": "echo edited > ~/ran\n"})
+    if not checked_out:
+        repo.git("switch", "-q", "main")
+    channel.post("builder", "review-request", "Please look.", "--refs", f"work@{tip}")
+    channel.configure(
+        commands={"reviewer": ["sh", str(repo.root / "review.sh") if checked_out else "review.sh"]}
+    )
+    ran = channel.run("watch-once")
+    assert "the branch edits 'review.sh'" in ran.out + ran.err
+    assert not channel.note("ran")

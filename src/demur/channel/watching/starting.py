@@ -13,9 +13,10 @@ from demur.channel.watching.prompt import command_line, pinned_prompt
 from demur.channel.worktrees import worktree
 from demur.errors import DemurError
 from demur.evidence.masking import mask
+from demur.workspace.running.named_files import NamedFiles, list_edits
 from demur.workspace.system.environment import secret_values
 from demur.workspace.system.processes import Finished, find_program, run
-from demur.workspace.trees.git import user_environment
+from demur.workspace.trees.git import repository_root, user_environment
 
 LAST_WORDS = 300
 
@@ -31,6 +32,8 @@ async def run_command(
     program = find_program(command_line(mailbox, [name], "")[0], cwd=Path.cwd(), env=environment)
     entries = mailbox.thread()
     with worktree(mailbox, party, entries, lambda kept: tell(f"unsaved work is kept in {kept}")) as folder:
+        _refuse_edited_scripts(party, [program, *arguments], folder)
+        _refuse_edited_scripts(party, [program, *arguments], Path.cwd(), relative=False)
         prompt = pinned_prompt(
             mailbox,
             signal,
@@ -64,3 +67,15 @@ def _last_words(finished: Finished) -> str:
     """Masked, since they go to the state file and the owner's phone."""
     said = " ".join(mask(finished.stderr.decode(errors="replace"), secret_values())[0].split())
     return f": {said[-LAST_WORDS:]}" if said else ""
+
+
+def _refuse_edited_scripts(party: str, command: list[str], folder: Path, *, relative: bool = True) -> None:
+    """A branch must not alter the command that answers it. With `relative`, it starts in `folder`."""
+    if (root := repository_root(folder)) is None:
+        return
+    named = NamedFiles(command, folder if relative else None, root)
+    if named.paths and (files := named.among(list_edits(root))):
+        raise DemurError(
+            f"the branch edits {files[0]!r}, which the command of {party} runs. Merge that edit first, "
+            "or name a copy of the file that is outside the repository."
+        )

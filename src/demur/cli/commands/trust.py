@@ -15,7 +15,8 @@ from demur.cli.results import Results
 def command(file: Path | None, revoke: bool, results: Results) -> int:
     """Let FILE, or the project's demur.toml, run commands and name endpoints. Read it first.
 
-    The trust is for the file as it is now: after any change to it, run this again.
+    The trust is for the file, and the project's files that its seats run, as they are now. After any change
+    to them, run this again.
     """
     from demur.config import trust
     from demur.reports.blocks import Bullets, Paragraph, literal
