@@ -134,7 +134,7 @@ def _outside_secrets(
 
     Only the files of a rare name are read for this. A common one is reported as having many uses anyway.
     """
-    paths = set()
+    paths: set[str] = set()
     for lines in hits.values():
         for part in seen:
             unseen = [hit.path for hit in lines if hit.line not in part.get(hit.path, ())]
