@@ -13,12 +13,18 @@ from demur.channel.watching.prompt import command_line, pinned_prompt
 from demur.channel.worktrees import worktree
 from demur.errors import DemurError
 from demur.evidence.masking import mask
+from demur.patterns import pattern
 from demur.workspace.running.named_files import NamedFiles, list_edits
 from demur.workspace.system.environment import secret_values
 from demur.workspace.system.processes import Finished, find_program, run
 from demur.workspace.trees.git import repository_root, user_environment
 
 LAST_WORDS = 300
+SCRIPT_RUN = pattern(
+    r"""(?:\b(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|exec|run)\s+(?:-\w+\s+)*['"]?"""
+    r"""|[;&|(\n]\s*(?:\.\s+)?(?=[\w.-]*/))([\w./-]+)"""
+)
+"""A file that is given to an interpreter, or that starts a shell command."""
 
 
 async def run_command(
@@ -32,7 +38,8 @@ async def run_command(
     program = find_program(command_line(mailbox, [name], "")[0], cwd=Path.cwd(), env=environment)
     entries = mailbox.thread()
     with worktree(mailbox, party, entries, lambda kept: tell(f"unsaved work is kept in {kept}")) as folder:
-        _refuse_edited_scripts(party, [program, *arguments], folder)
+        # An agent is meant to read the branch's files, so in the worktree only those that it runs count.
+        _refuse_edited_scripts(party, SCRIPT_RUN.findall(" ".join([name, *arguments])), folder)
         _refuse_edited_scripts(party, [program, *arguments], Path.cwd(), relative=False)
         prompt = pinned_prompt(
             mailbox,
