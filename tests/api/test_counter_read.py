@@ -88,7 +88,8 @@ def test_an_accepted_change_counts_only_if_the_work_changed_and_a_mark_corrects_
     waiting = table.read()
     table.repo.write({"plan.md": text})
     done = table.answer(waiting, ACCEPT)
-    assert (done.verdict, done.objections[0].changed_outcome) == ("closed", text == REVISED)
+    expected = ("closed", True) if text == REVISED else ("rework", False)
+    assert (done.verdict, done.objections[0].changed_outcome) == expected
     assert len(table.reader.requests) == 1
     for word, changed in {"changed": True, "dismissed": False}.items():
         assert demur.mark(done.case, "o1", word, cwd=table.repo.root).objections[0].changed_outcome is changed
@@ -108,7 +109,7 @@ def test_a_seated_builder_sees_the_work_and_nothing_parked_and_rejecting_twice_e
     [
         (objects(if_right="Nothing."), "hold", "no_consequence"),
         (objects("close_with_change", if_right=None), "closed", "no_consequence"),
-        (objects("close_with_change", quote="I tested it"), "closed", "quote_absent"),
+        (objects("close_with_change", quote="I tested it"), "incomplete", "quote_absent"),
         (objects(target="check"), "hold", "about_a_check"),
     ],
 )
@@ -131,21 +132,45 @@ def test_a_failed_reader_leaves_the_case_incomplete_and_may_be_tried_again(table
     assert [table.read().verdict, table.read().verdict] == ["incomplete", "closed"]
 
 
-def test_only_a_check_that_did_not_pass_runs_again_and_an_earlier_pass_is_labelled(table):
-    small = [sys.executable, "-IS", "-c", "assert 'one project' in open('plan.md').read()"]
-    table.seat(objects(), CLOSE, checks={"small": small, "fine": [sys.executable, "-IS", "-c", ""]})
-    waiting = table.read(checks=["small", "fine"], account="See docs/gone.md.")
+@pytest.mark.parametrize(("needed", "verdict"), [("one project", "closed"), ("all 22", "fail")])
+def test_every_check_runs_again_on_revised_work(table, needed, verdict):
+    check = [sys.executable, "-IS", "-c", f"assert {needed!r} in open('plan.md').read()"]
+    table.seat(objects(), CLOSE, checks={"size": check})
+    waiting = table.read(checks=["size"], account="See docs/gone.md.")
     table.repo.write({"plan.md": REVISED})
-    done = table.answer(waiting, ACCEPT)
+    assert table.answer(waiting, ACCEPT).verdict == verdict
     first, second = (each["prompt"] for each in table.reader.requests)
-    assert "`small` failed." in first
     assert "docs/gone.md: missing" in first
-    assert "`fine` passed, before the work was revised." in second
-    assert [(each.result, each.before_revision) for each in done.checks] == [
-        ("passed", False),
-        ("passed", True),
-    ]
-    assert done.verdict == "closed"
+    assert ("`size` failed." in first, "`size` failed." in second) == (verdict == "closed", verdict == "fail")
+
+
+@pytest.mark.parametrize("repair", [CLOSE, objects("close_with_change", if_right="")])
+def test_a_repair_turn_cannot_take_back_a_hold(table, repair):
+    table.seat(objects(quote="Not in the plan"), repair)
+    done = table.read()
+    assert (done.verdict, done.held_on) == ("hold", "It has never run.")
+
+
+def test_a_request_for_a_change_that_names_none_is_incomplete(table):
+    table.seat(CLOSE | {"decision": "close_with_change"})
+    assert table.read().exit_code == 3
+
+
+def test_a_sound_objection_is_sent_even_if_its_reply_says_close(table):
+    table.seat(objects("close"))
+    waiting = table.read()
+    assert (waiting.verdict, waiting.objections[0].point) == ("waiting", "It has never run.")
+
+
+@pytest.mark.parametrize("subject", [{}, {"text": PLAN}], ids=["file", "piped"])
+def test_an_accepted_hold_does_not_close_on_unchanged_work(table, subject):
+    table.seat(objects(), CLOSE)
+    assert table.answer(table.read(**subject), ACCEPT).verdict == "rework"
+
+
+def test_a_model_builder_cannot_ship_over_a_hold(table):
+    table.seat(objects(), builder={"builder": REJECT, "decision": SHIP})
+    assert table.read(builder="b").verdict == "hold"
 
 
 @pytest.mark.parametrize(

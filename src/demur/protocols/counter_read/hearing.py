@@ -66,8 +66,7 @@ class Hearing:
             stale = {"before_revision": True}
             self.checks = {name: check.model_copy(update=stale) for name, check in self.checks.items()}
         if changed and now.subject:
-            again = [name for name, check in self.checks.items() if check.result != "passed"]
-            await self._run(again, f"round-{number}/check")
+            await self._run(list(self.checks), f"round-{number}/check")
         self.show()
         return now
 

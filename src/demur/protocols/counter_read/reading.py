@@ -71,8 +71,13 @@ async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator
             return None
         raised = reply.objection or Raised.model_validate({})
         place = locator.locate(Quote(text=raised.quote), part.files) if raised.quote.strip() else None
-        idle = "closed" if reply.decision == "close" else why_idle(raised, place)
-        return Said(reply.decision, raised, place, idle, reply.parked)
+        idle = why_idle(raised, place)
+        if reply.decision != "close":
+            return Said(reply.decision, raised, place, idle, reply.parked)
+        if idle is None:
+            # A reply that closes and also makes a sound objection is no clean approval.
+            return Said("close_with_change", raised, place, None, reply.parked)
+        return Said("close", raised, place, "closed", reply.parked)
 
     turn = _turn(hearing, number, part)
     first = await ask(turn)
@@ -84,6 +89,10 @@ async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator
     if second and second.idle == "no_point" and first.idle != "no_point":
         # It stands by its answer without restating the point, so the point is still the first.
         second = replace(first, answer=second.answer, parked=second.parked)
+    if second and first.answer == "hold":
+        # The repair turn may mend the objection. It may not take the hold back, as nobody has answered it.
+        kept = first if second.answer == "close" else second
+        second = replace(kept, answer="hold", parked=second.parked)
     return [first, second] if second else [first]
 
 
