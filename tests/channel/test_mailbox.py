@@ -183,3 +183,12 @@ def test_recent_work_reads_only_the_end_of_a_long_log(box, monkeypatch):
     box.post("b", "info", "t", "x")
     assert numbers(box.thread()) == numbers(box.since(5000)) == [5001, 5002]
     assert sum(sizes) < box.log_path.stat().st_size / 10
+
+
+def test_a_key_in_a_body_never_reaches_the_log(tmp_path):
+    key = "ghp_" + "a1B2c3D4e5F6" * 3
+    box = Mailbox.create(tmp_path / "keys", ["a", "b"])
+    box.post("a", "info", "login", f"It fails with {key} set.")
+    box.correct(1, "a", f"I meant {key} unset.")
+    log = box.log_path.read_text()
+    assert (key in log, "It fails with" in log, "I meant" in log) == (False, True, True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from demur.channel.layout import Settings, check_slug
 from demur.channel.log import CORRECTS
 from demur.channel.model import TYPES, Entry, Refused, Signal
+from demur.evidence.masking import mask_keys
 
 # Wider than a real header, so that no reader of the log, however lenient, finds one in a body.
 _LIKE_A_HEADER = re.compile(r"\ufeff?## MSG-\d+ *\|[^|]*\| *from:[^|]*\| *type:[^|]*\| *thread:")
@@ -84,7 +85,8 @@ def clean_body(body: str) -> str:
                 f"line {place} of the body would be read as the header of a new entry."
                 " Quote it by putting '> ' in front."
             )
-    return body
+    # The log is read by the other party and is often committed.
+    return mask_keys(body)
 
 
 def check_turn(signal: Signal, settings: Settings, sender: str, kind: str, thread: str, force: bool) -> None:
