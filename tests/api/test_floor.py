@@ -49,7 +49,7 @@ def test_a_seat_that_stays_unusable_is_a_failure_and_never_a_pass(project):
     outcome = demur.review(**project(a=python("print('Welcome')"), b=says(APPROVE)), fail_on="never")
     assert (outcome.verdict, outcome.exit_code, outcome.usage.calls) == ("incomplete", 3, 3)
     assert [(each.seat, each.cause) for each in outcome.failures] == [("a", "bad_reply")]
-    assert demur.show() == outcome == demur.resume()
+    assert demur.show() == outcome == demur.resume(outcome.case)
 
 
 def test_a_server_that_read_a_fraction_of_the_prompt_is_flagged(project):

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import threading
 from pathlib import Path
@@ -221,10 +222,48 @@ def test_a_dry_run_never_counts_an_unknown_price_as_zero(server):
 def test_rows_under_another_name_are_not_passed_as_a_document(server, text, encoding):
     Path("rows.json").write_text(text, encoding)
     ran = demur(*command(server, "rows.json"))
-    assert (ran.code, "End its name in .jsonl" in ran.err, server.requests) == (2, True, [])
+    assert (ran.code, "ends in .jsonl" in ran.err, server.requests) == (2, True, [])
 
 
-@pytest.mark.parametrize("text", ['{"paths": {"@/*": ["src/*"]}}', '{"commit": "4f2a9c1", "built": "today"}'])
-def test_other_json_is_a_document(server, text):
-    Path("api.json").write_text(text)
-    assert results(demur(*command(server, "api.json"))) == {"api.json": "pass"}
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rows.json", '{"id": "a", "comit": "HEAD"}'),
+        ("rows", '{"rows": [{"sha": "HEAD"}]}'),
+        ("rows.txt", "# Last week\n[\n  {id: 'a', commit: 'HEAD'},\n"),
+        ("rows.md", 'Rows:\n{"rev": "a"}\n{"rev": "b"}\n'),
+        ("rows.jsonl.bak", '{"id": "' + "long" * 9000 + '"}'),
+        ("rows.CSV", "id,commit\na,HEAD\n"),
+        ("rows.yaml", "- commit: HEAD\n"),
+        ("folder/rows.jsonl", '{"commit": "HEAD"}'),
+    ],
+    ids=lambda value: value[:14],
+)
+def test_data_that_is_not_read_as_rows_is_refused_whatever_its_keys(server, name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+    ran = demur(*command(server, name.partition("/")[0]))
+    assert (ran.code, "ends in .jsonl" in ran.err, server.requests) == (2, True, [])
+
+
+@pytest.mark.parametrize(("text", "code"), [('{"comit": "HEAD"}\n', 2), ("# Plan\n\nCopy first.\n", 0)])
+def test_a_pipe_is_held_to_the_same_rule(server, text, code):
+    reading, writing = os.pipe()
+    os.write(writing, text.encode())
+    os.close(writing)
+    with os.fdopen(reading):
+        assert demur(*command(server, f"/dev/fd/{reading}")).code == code
+    assert any("Copy first." in call.prompt for call in server.requests) == (code == 0)
+
+
+def test_json_named_by_a_row_and_prose_with_a_json_example_are_documents(server):
+    Path("api.json").write_text('{"commit": "4f2a9c1", "built": "today"}')
+    Path("rows.jsonl").write_text('{"id": "api", "paths": "api.json"}')
+    Path("plan.md").write_text('[Home](index.md)\n\nSend this:\n\n{"commit": "HEAD"}\n')
+    assert results(demur(*command(server, "rows.jsonl", "plan.md"))) == {"api": "pass", "plan.md": "pass"}
+
+
+def test_a_batch_that_reviewed_nothing_is_not_called_a_pass(server, repo):
+    repo.commit({"a.txt": "a"})
+    ran = demur(*command(server, "-"), stdin='{"base": "HEAD"}')
+    assert (ran.json["verdict"], server.requests) == ("nothing_to_review", [])

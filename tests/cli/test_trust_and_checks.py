@@ -49,6 +49,6 @@ def test_a_check_runs_once_on_a_copy_of_the_change_with_no_keys(change, panel, t
         "os.remove('pay.py')"
     )
     panel.configure(checks={"suite": [sys.executable, "-c", program]})
-    assert demur("review", "--check", "suite").code == demur("resume").code == 0
+    assert demur("review", "--check", "suite").code == demur("resume", records()[0].parent.name).code == 0
     assert log.read_text() == "False None\n"
     assert (change.root / "pay.py").exists()

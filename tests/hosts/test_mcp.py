@@ -264,3 +264,18 @@ async def test_an_agent_can_ask_for_proofs_only_if_the_user_started_the_server_s
         assert "demur mcp --allow-prove" in await agent.refused("review", prove=True)
     async with served("--allow-prove") as agent:
         assert "allow-prove" not in await agent.refused("review", prove=True, base="no-such-ref")
+
+
+async def test_show_with_no_case_passes_over_an_earlier_result_that_nobody_took(panel, repo):
+    panel.a.follow({"review": does(until=panel.gate)})
+    async with served("--wait", 1) as agent:
+        assert "still running" in await agent.call("review")
+        panel.gate.touch()
+        await asyncio.to_thread(eventually, lambda: demur("show").code == 0)
+        earlier = demur("show", "--format", "json").json["case"]
+        repo.write({"pay.py": AFTER + "# Later.\n"})
+        await agent.call("review")
+        assert case_of(await agent.settled()) != earlier
+        assert case_of(await agent.call("show")) != earlier
+        await agent.refused("review", base="gone")
+        assert "no latest" in await agent.refused("show")

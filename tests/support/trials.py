@@ -69,7 +69,8 @@ class Trial:
 
     def go_on(self):
         """The last command's result. With no case in the store, there is nothing to resume."""
-        return self.command("resume") if self.store.summaries() else self.start()
+        case = self.store.newest()
+        return self.command("resume", case) if case else self.start()
 
     def cases(self):
         return [each.case for each in self.store.summaries()]

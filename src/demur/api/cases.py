@@ -12,7 +12,7 @@ from demur.cases.floor import Replay
 from demur.cases.progress import Listener
 from demur.cases.records import verify as checking
 from demur.cases.records.history import History
-from demur.cases.records.store import State
+from demur.cases.records.store import State, Store
 from demur.cases.replies import UnusableError
 from demur.cases.running import look, play, run, stored
 from demur.errors import DemurError, Stopped
@@ -70,8 +70,24 @@ async def resume_async(
     cwd: PathLike | None = None,
     progress: Listener | None = None,
 ) -> Outcome:
-    """Go on with a case, repeating no recorded call. A closed case gives its outcome."""
-    return await go_on(Project(cwd, config, store), case, progress)
+    """Go on with a case, repeating no recorded call. A closed case gives its outcome, if named by its id."""
+    project = Project(cwd, config, store)
+    if case in (None, "latest"):
+        case = _latest_open_case(project.store)
+    return await go_on(project, case, progress)
+
+
+def _latest_open_case(cases: Store) -> str:
+    """A closed case is refused, since its verdict would be taken for that of the interrupted work."""
+    case = cases.find(None)
+    if not History(cases.read(case)).closed:
+        return case
+    fix = "If a command stopped before its case opened, run that command again."
+    for summary in cases.summaries():
+        if summary.state == "interrupted":
+            fix += f" To go on with an earlier case that was interrupted, run: demur resume {summary.case}"
+            break
+    raise DemurError(f"there is nothing to resume: the latest case, {case}, is closed. {fix}")
 
 
 async def go_on(

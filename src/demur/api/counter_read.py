@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from demur.api.blocking import blocking
 from demur.api.cases import resume_async
+from demur.api.latest import sets_latest
 from demur.api.project import PathLike, Project, Terms, listed, select
 from demur.api.reuse import earlier_reading
 from demur.api.streak import standing
@@ -22,6 +23,7 @@ from demur.workspace.subjects.refreeze import is_pipe
 from demur.workspace.trees.git import printable
 
 
+@sets_latest
 async def counter_read_async(
     *paths: PathLike,
     text: str | bytes | None = None,

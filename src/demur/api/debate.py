@@ -48,6 +48,8 @@ async def debate_async(
     finding = None if from_claim is None else finding_of(project.store, from_claim)
     texts = _read(project, sources)
     debaters = _debaters(project, seats)
+    # Not earlier, since `from_claim` may name the latest case.
+    newest = project.store.note_request()
     first, *_, last = debaters.values()
     everyone = debaters | ({} if auto else {CHAIR: SeatSettings(model="external")})
     referee = _seat_apart(project, everyone, "referee", referee, first)
@@ -73,7 +75,9 @@ async def debate_async(
             brief = brief.model_copy(update={"sources": fitting})
         if why := why_too_long(brief, brief.sources):
             raise DemurError(why)
-        return await sitting.open(RULES, brief, brief.title, progress, fresh=fresh or not auto)
+        outcome = await sitting.open(RULES, brief, brief.title, progress, fresh=fresh or not auto)
+    project.store.note_result(newest, outcome.case)
+    return outcome
 
 
 debate = blocking(debate_async)

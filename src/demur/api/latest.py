@@ -1,13 +1,18 @@
-"""`latest` is always the newest case of any protocol. If that will not do, the error says which would."""
+"""What `latest` means: the case, of any protocol, that was last opened or returned from the store.
+
+If that case will not do for a command, the error says which would.
+"""
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from pydantic_core import ValidationError
 
-from demur.api.project import PathLike
+from demur.api.project import PathLike, Project
 from demur.cases.records.history import History
 from demur.cases.records.store import Store, Summary
 from demur.cases.running import stored
@@ -17,6 +22,26 @@ from demur.wording import squeezed
 
 MOST_READ = 200
 """Cases. An error must not wait on a large store."""
+
+P = ParamSpec("P")
+OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+
+
+def sets_latest(
+    start: Callable[P, Coroutine[Any, Any, OutcomeT]],
+) -> Callable[P, Coroutine[Any, Any, OutcomeT]]:
+    """Decorate a function that starts a case, so that `latest` is its case and never an earlier one."""
+
+    @wraps(start)
+    async def start_and_note(*args: P.args, **kwargs: P.kwargs) -> OutcomeT:
+        options: dict[str, Any] = kwargs
+        cases = Project(options.get("cwd"), store=options.get("store")).store
+        newest = cases.note_request()
+        outcome = await start(*args, **kwargs)
+        cases.note_result(newest, outcome.case)
+        return outcome
+
+    return start_and_note
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from demur.api.blocking import blocking
+from demur.api.latest import sets_latest
 from demur.api.project import PathLike, Project, Sitting, Terms, listed, select
 from demur.api.reviewing.followup import Thread
 from demur.cases.progress import Listener
@@ -53,6 +54,7 @@ class Options(TypedDict, total=False):
     cwd: PathLike | None
 
 
+@sets_latest
 async def review_async(
     *paths: PathLike, progress: Listener | None = None, **options: Unpack[Options]
 ) -> Review:

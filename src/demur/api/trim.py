@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.api.blocking import blocking
+from demur.api.latest import sets_latest
 from demur.api.project import PathLike, Project, Terms, listed
 from demur.cases.progress import Listener
 from demur.errors import DemurError
@@ -24,6 +25,7 @@ from demur.workspace.trees.git import printable
 _OUTLINE_LINES = 120
 
 
+@sets_latest
 async def trim_async(
     file: PathLike | None = None,
     *,

@@ -13,6 +13,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
+from demur.api.cases import show
 from demur.cases.progress import Listener, Progress
 from demur.cases.records.record import LOCK
 from demur.cases.records.store import Store
@@ -37,6 +38,11 @@ def in_background(work: Work, results: Results) -> int:
     """`work` is what `run_case` takes. The id goes to stdout, and the report to --output if there is one."""
     case = run_case(lambda tell: _open(work, tell), results)
     store = Store.locate(Path.cwd(), results.store)
+    # The case may be an older one that had been interrupted.
+    store.note_result(store.newest(), case)
+    if results.output and results.output.is_file():
+        # An earlier report must not stand there as this case's result.
+        results.report(show(case, store=results.store).model_copy(update={"running": True}))
     running = _detach(case, store, results)
     state = "running" if running else next(each.state for each in store.summaries() if each.case == case)
     if state in ("interrupted", "damaged"):

@@ -59,6 +59,13 @@ class Results(NamedTuple):
             if self.output and os.path.realpath(path) == os.path.realpath(self.output):
                 raise DemurError(f"--output {self.output} would overwrite an input. Name another file.")
 
+    def note_request(self, *, dry_run: bool = False) -> None:
+        """Call this before slow imports or input, so that Ctrl-C there leaves no earlier case as `latest`."""
+        from demur.cases.records.store import Store
+
+        if not dry_run:
+            Store.locate(Path.cwd(), self.store).note_request()
+
     def doubt_store(self) -> None:
         """For a command that would show a mistyped --store as an empty one."""
         if self.store and not os.path.lexists(self.store / "cases"):

@@ -4,7 +4,9 @@ Every line that is not blank becomes a job or a failed row, and no two of them h
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +21,16 @@ from demur.evidence.frozen import ConfigDict, Frozen, field_validator
 from demur.evidence.masking import mask_keys
 from demur.wording import squeezed
 from demur.workspace.subjects.freeze import Selection
+from demur.workspace.subjects.refreeze import is_pipe
+from demur.workspace.system.files import read_text
 from demur.workspace.trees.git import GitError, git, printable
 
 SUFFIXES = (".jsonl", ".ndjson")
 EXAMPLE = '{"id": "a", "commit": "HEAD"}'
 LONGEST_SUBJECT = 72
-_FIRST_ROW_BYTES = 16_384
+DATA_SUFFIXES = (*SUFFIXES, ".json", ".jsonc", ".json5", ".csv", ".tsv", ".yaml", ".yml", ".toml", ".xml")
+_START_BYTES = 16_384
+_JSON_START = re.compile(r"""\[?\s*\{\s*(["'}]|\w+\s*:)|\[\s*("|\]$)""")
 
 Line = ReviewJob | Done
 
@@ -63,28 +69,39 @@ def from_rows(text: str, name: str, folder: Path, usual: ReviewJob) -> Iterator[
             yield Done(id=label, state="failed", reason=str(error) if label == where else f"{where}: {error}")
 
 
-def from_file(path: str, usual: ReviewJob) -> ReviewJob:
-    return usual.model_copy(update={"id": printable(path), "selection": Selection(paths=(path,))})
+def from_file(name: str, usual: ReviewJob) -> ReviewJob:
+    """The review of one diff, document or folder.
 
-
-def refuse_misnamed_rows(path: Path) -> None:
-    """They would be reviewed as one document, and could pass with no row read."""
-    try:
+    Structured data is refused, whatever its fields: it may be meant as rows, and would pass with none run.
+    """
+    path, selection, text = Path(name), Selection(paths=(name,)), ""
+    files = [path]
+    # The review itself reports a file that cannot be read, as an error of this row alone.
+    with suppress(OSError, DemurError):
+        if path.is_dir():
+            files = sorted(filter(Path.is_file, path.iterdir()))
+        elif path.is_file():
+            with path.open("rb") as file:
+                text = decode(file.read(_START_BYTES)) or ""
+    if is_pipe(path):
         # A pipe can be read only once.
-        if not path.is_file():
-            return
-        with path.open("rb") as file:
-            start = (decode(file.read(_FIRST_ROW_BYTES)) or "").lstrip("[ \t\r\n")
-        first = json.JSONDecoder().raw_decode(start)[0]
-    except (OSError, ValueError, RecursionError):
-        return
-    fields = {key.strip().lower(): value for key, value in first.items()} if isinstance(first, dict) else {}
-    chooses = any(isinstance(fields.get(key), str | list) for key in ("repo", "commit", "base", "paths"))
-    if chooses and fields.keys() <= Row.model_fields.keys():
+        text = read_text(path, "file")
+        selection = Selection(text=text)
+    if _is_json(text) or any(file.suffix.lower() in DATA_SUFFIXES for file in files):
         raise DemurError(
-            f"{printable(str(path))} looks like rows. End its name in .jsonl, and write each row on one "
-            f"line, like {EXAMPLE}. If it is a document, name it in a row's paths."
+            f"{printable(name)} holds data, and only a file that ends in .jsonl, or - for standard input, is "
+            f"read as rows. Write each row there on one line, like {EXAMPLE}. To review it as a document, "
+            "name it in a row's paths."
         )
+    return usual.model_copy(update={"id": printable(name), "selection": selection})
+
+
+def _is_json(text: str) -> bool:
+    """Whether the text, valid or not, starts like a JSON object or a list of them, or most lines do."""
+    lines = [line for line in map(str.strip, text.splitlines()) if line]
+    content = [line for line in lines if not line.startswith(("#", "//"))]
+    objects = sum(1 for line in lines if _JSON_START.match(line))
+    return bool(_JSON_START.match("".join(content))) or objects > len(lines) / 2
 
 
 def from_range(commits: str, usual: ReviewJob) -> list[ReviewJob]:

@@ -22,11 +22,16 @@ from demur.errors import DemurError
 from demur.patterns import pattern
 from demur.workspace.system.files import write_atomically
 from demur.workspace.system.locks import is_locked
-from demur.workspace.trees.git import repository_root
+from demur.workspace.trees.git import git_or_none, repository_root
 
 DEFAULT = ".demur"
 IGNORE = b"# Made by demur.\n*\n"
 INDEX = ".index"
+LATEST = ".latest"
+"""A file with two ids: the newest case when a command last asked for one, and the case that it got, if any.
+
+It applies until a newer case opens.
+"""
 TICKS = 0x10000
 """An id ends in the fraction of its second, as four hex digits."""
 
@@ -112,9 +117,7 @@ class Store:
     def find(self, case: str | None) -> str:
         """The id of the latest case, or of the one whose id is, starts with or ends with `case`."""
         if case is None or case == "latest":
-            if latest := next(filter(self._is_case, self._names()), None):
-                return latest
-            raise DemurError(f"there is no case in {self.root}. Run demur review, or name another --store.")
+            return self._latest()
         if _NAME.fullmatch(case) and self._is_case(case):
             return case
         near = (name for name in self._names() if case and (name.startswith(case) or name.endswith(case)))
@@ -125,6 +128,43 @@ class Store:
             some = ", ".join(matches[:3]) + (", ..." if len(matches) > 3 else "")
             raise DemurError(f"{case!r} fits {len(matches)} cases: {some}. Give more of the id.")
         return matches[0]
+
+    def newest(self) -> str | None:
+        return next(filter(self._is_case, self._names()), None)
+
+    def note_request(self) -> str | None:
+        """Note that a command asks for a case, so that no earlier one is `latest`. Returns the newest."""
+        newest = self.newest()
+        self.note_result(newest, "")
+        return newest
+
+    def note_result(self, newest: str | None, case: str) -> None:
+        """Make `case` the latest, unless a case has opened since `newest`."""
+        if newest and newest == self.newest():
+            # A store that cannot be written is reported when a case has to open in it.
+            with suppress(OSError):
+                _replace(self.cases / LATEST, f"{newest} {case}")
+
+    def _latest(self) -> str:
+        case = self.newest()
+        if case is None:
+            raise DemurError(f"there is no case in {self.root}. Run demur review, or name another --store.")
+        noted_after = result = ""
+        with suppress(OSError, ValueError), (self.cases / LATEST).open(encoding="ascii") as note:
+            noted_after, _, result = note.read(250).partition(" ")
+        if noted_after == case:
+            if not (_NAME.fullmatch(result) and self._is_case(result)):
+                raise DemurError(
+                    "the last command that asked for a case has not opened one, so there is no latest "
+                    f"case. If it has stopped, run it again. For an earlier case, give its id, like {case}."
+                )
+            case = result
+        if self.root.name == DEFAULT and git_or_none("ls-files", "--", ".", cwd=self.cases / case):
+            raise DemurError(
+                f"case {case} is tracked by git, so it may have come with a checkout and is not taken for "
+                "your latest. Give a case's id; for the ids, run: demur list"
+            )
+        return case
 
     def folder(self, case: str) -> Path:
         if not (_NAME.fullmatch(case) and os.path.isdir(self.cases / case)):  # noqa: PTH112 (never raises)
@@ -151,14 +191,10 @@ class Store:
 
         On a full disk it raises: the case is about to stop, and a rerun would not find what it had paid for.
         """
-        draft = self.index / f".{os.urandom(8).hex()}.tmp"
         try:
             self.index.mkdir(exist_ok=True)
-            draft.write_text(case, encoding="ascii")
-            draft.replace(self.index / key)
+            _replace(self.index / key, case)
         except OSError as error:
-            with suppress(OSError):
-                draft.unlink()
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise self._unwritable(error.strerror) from None
 
@@ -203,6 +239,16 @@ class Store:
             f"cannot write to the store {self.root}: {reason}. "
             "Check its permissions and the free space, or name another folder with --store."
         )
+
+
+def _replace(path: Path, text: str) -> None:
+    """Write a small file whole, without waiting for the disk. A link in its place is not followed."""
+    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _claim(folder: Path) -> None:

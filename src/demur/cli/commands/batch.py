@@ -54,7 +54,8 @@ def command(
     """Run many reviews on one budget. A rerun does only what is missing.
 
     A FILE that ends in .jsonl, or - for standard input, has a review on each line. Any other FILE is a diff
-    or a document, reviewed by itself. A row's own seats, rubric, focus and rounds win over the flags.
+    or a document, reviewed by itself; data such as JSON, YAML or CSV is refused. A row's own seats, rubric,
+    focus and rounds win over the flags.
 
     \b
     Examples:
@@ -63,6 +64,7 @@ def command(
       demur batch patches/*.diff --jobs 20 --limit openai=10
       echo '{"id": "a", "repo": "../api", "commit": "HEAD"}' | demur batch -
     """
+    results.note_request(dry_run=dry_run or bool(cases))
     from demur.api.batch.reviews import ReviewJob
     from demur.api.batch.rows import distinct
     from demur.cli.running import until_signalled
@@ -112,7 +114,7 @@ def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: A
 
 
 def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
-    from demur.api.batch.rows import SUFFIXES, from_file, from_range, from_rows, refuse_misnamed_rows
+    from demur.api.batch.rows import SUFFIXES, from_file, from_range, from_rows
     from demur.workspace.system.files import as_text, read_text
 
     for name in files:
@@ -124,7 +126,6 @@ def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "It
         elif path.suffix.lower() in SUFFIXES:
             yield from from_rows(read_text(path, "file of rows"), name, path.absolute().parent, usual)
         else:
-            refuse_misnamed_rows(path)
             yield from_file(name, usual)
     if commits is not None:
         yield from from_range(commits, usual)

@@ -46,6 +46,7 @@ def command(paths: Sequence[str], account: str | None, results: Results, **terms
       demur counter-read plan.md --seat codex
       demur counter-read --uncommitted --account done.md --check tests
     """
+    results.note_request()
     from demur.api.counter_read import counter_read_async
     from demur.cli.dialogue.asking import ask_builder
     from demur.cli.running import run_case

@@ -54,6 +54,9 @@ def command(question: str | None, results: Results, **terms: Any) -> int:
       demur debate "Postgres or SQLite?" --auto --turns 4 --synthesizer anthropic:MODEL
       demur debate --from CASE:C2
     """
+    # --from may name the latest case, which must then stay as it is.
+    if not terms["from_claim"]:
+        results.note_request()
     from pathlib import Path
 
     from demur.api.debate import debate_async

@@ -4,7 +4,6 @@ import click
 
 from demur.cli import options
 from demur.cli.results import Results
-from demur.cli.terminal.streams import say
 
 
 @click.command("resume")
@@ -13,8 +12,8 @@ from demur.cli.terminal.streams import say
 def command(case: str | None, results: Results) -> int:
     """Go on with CASE, or with the latest case. No recorded call is repeated.
 
-    A closed case prints its report again. In a terminal, a counter-read that waits for its builder asks you,
-    and a debate opens its screen.
+    A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a
+    counter-read that waits for its builder asks you, and a debate opens its screen.
     """
     from demur.api.cases import resume_async
     from demur.cli.dialogue.chairing import chaired, has_screen, wants_chair
@@ -28,18 +27,4 @@ def command(case: str | None, results: Results) -> int:
         from demur.cli.dialogue.asking import ask_builder
 
         outcome = ask_builder(outcome, results)
-    code = results.outcome(outcome)
-    if case is None and outcome.closed:
-        _point_to_unfinished(results)
-    return code
-
-
-def _point_to_unfinished(results: Results) -> None:
-    """The latest case is not always the one that was left."""
-    from demur.api.cases import list_cases
-
-    left = (each for each in list_cases(store=results.store) if each.state == "interrupted")
-    if other := next(left, None):
-        say(
-            f"demur: an earlier case was interrupted. To go on, run: demur resume {other.case}{results.flags}"
-        )
+    return results.outcome(outcome)

@@ -79,6 +79,7 @@ def command(
       demur review --pr 7 --post
       git diff v1.0 | demur review - --format markdown
     """
+    results.note_request(dry_run=dry_run)
     from demur.api.review import Options, pull_of, review_async
     from demur.cli.running import run_case
     from demur.config.settings import NoSeats

@@ -54,6 +54,7 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Results
       demur trim AGENTS.md --no-transcript --max-lines 120
       demur trim --patch > trim.patch
     """
+    results.note_request()
     from demur.api.trim import trim_async
     from demur.cli.running import run_case
 

@@ -44,15 +44,18 @@ class Runs:
     def __init__(self) -> None:
         self._runs: list[Run] = []
         self._tickets = count(1)
+        self._last_ticket: dict[Path, str] = {}
 
     def start(self, work: Work, store: Path, case: str = "") -> Run:
         self._runs.append(Run(work, store, case, f"starting-{next(self._tickets)}"))
+        self._last_ticket[store] = self._runs[-1].ticket
         return self._runs[-1]
 
     def find(self, store: Path, name: str) -> Run | None:
-        """By id or ticket. With no name, the latest in that store."""
+        """By id or ticket. With no name, the run last started in that store, if it is still kept."""
+        name = name or self._last_ticket.get(store, "")
         ours = (run for run in reversed(self._runs) if run.store == store)
-        return next((run for run in ours if name in ("", run.case, run.ticket)), None)
+        return next((run for run in ours if name in (run.case, run.ticket)), None)
 
     def take(self, run: Run) -> Outcome:
         """A finished run's outcome, or its error raised."""
