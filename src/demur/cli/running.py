@@ -44,11 +44,7 @@ def run_case(
 
 
 def how_to_go_on(case: str, results: Results) -> str:
-    return (
-        f"To go on, run: demur resume {case}{results.flags}"
-        if case
-        else "No seat was called. Run the command again."
-    )
+    return f"To go on, run: demur resume {case}{results.flags}" if case else "No seat was called."
 
 
 def until_signalled(work: Coroutine[Any, Any, T]) -> T:
