@@ -211,3 +211,13 @@ def test_at_most_two_proofs_run_at_once(snapshot, workspace, monkeypatch):
 def test_the_claimant_is_told_the_checks_and_what_is_within_reach(snapshot, workspace):
     text = asyncio.run(workspace.answer(HowTestsRun(snapshot=snapshot))).text
     assert all(each in text for each in ("make test", "Within reach: python", "No test files"))
+
+
+def test_a_proof_cannot_read_the_values_of_a_secrets_file(repo, tmp_path, workspace):
+    repo.commit({".env": "MAIL=plumorchard\n", "shop.py": "PRICE = 1\n"})
+    repo.write({"shop.py": "PRICE = 2\n"})
+    snapshot = freeze(Selection(), cwd=repo.root, vault=tmp_path / "vault").snapshot
+    content = "print(open('.env').read()[5:])"
+    proof = RunProof(snapshot=snapshot, file="proof.py", content=content, command=("python3", "proof.py"))
+    trial = asyncio.run(workspace.answer(proof))
+    assert trial.change.output.strip() == trial.base.output.strip() == "[masked secret]"
