@@ -134,12 +134,10 @@ def test_a_case_that_the_release_left_interrupted_makes_only_its_missing_call(
     assert demur.verify(outcome.case).ok
 
 
-def test_cases_that_the_release_left_waiting_take_their_answers_and_are_then_reused(released, home):
+def test_cases_that_the_release_left_waiting_take_their_answers(released, home):
     case = OPEN["waiting review"]
     demur.answer(case, "external", {"verdict": "approve", "claims": []})
     assert demur.answer(case, "external", AGREES).claims[0].status == "confirmed"
-    again = demur.review(text=PLAN, seats=["a", "external"], config="seats.toml")
-    assert (again.case, again.reused) == (case, True)
     assert not (home / "asked").exists()
 
     reading = demur.counter_read(text=PLAN, seat="a", config="seats.toml")
@@ -149,10 +147,11 @@ def test_cases_that_the_release_left_waiting_take_their_answers_and_are_then_reu
     assert (reading.verdict, reading.objections[0].point) == ("closed", "The rows are gone.")
 
 
-def test_a_review_that_the_release_closed_is_not_paid_for_again(released, home):
+def test_a_verdict_reached_under_older_rules_is_not_reused(released, home):
+    released({"verdict": "approve", "claims": []})
     again = demur.review(text=PLAN, config="seats.toml")
-    assert (again.case, again.reused, again.verdict) == (OPEN["closed review"], True, "fail")
-    assert not (home / "asked").exists()
+    assert again.case != OPEN["closed review"]
+    assert (home / "asked").exists()
 
 
 def test_the_releases_cases_are_listed_marked_and_pruned(released):

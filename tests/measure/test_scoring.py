@@ -227,10 +227,10 @@ def test_every_row_is_accounted_for_and_an_incomplete_review_is_no_clean_pass():
         (responds("agree"), line(20), responds("withdraw"), ("agreed", "withdrawn")),
         (responds("unsure"), None, responds("withdraw"), ("unchallenged", "given_up")),
         (
-            responds("dispute", severity="minor"),
-            None,
+            responds("dispute", line(9), severity="minor"),
+            line(20),
             responds("revise", severity="minor"),
-            ("lowered", "lowered"),
+            ("contested", "lowered"),
         ),
         (None, None, responds("maintain"), ("failed", "failed")),
     ],

@@ -15,6 +15,8 @@ from demur.errors import DemurError
 from demur.workspace.inquiries import Workspace
 from demur.workspace.system.signing import is_ours, sign
 
+RULES_REVISION = 2
+"""Raise it when a verdict could come out differently, so that no result of the older rules is reused."""
 MOST_SEARCHED = 100
 """Older counter-readings are found only by the work that they opened on."""
 
@@ -47,7 +49,7 @@ def fingerprint(opened: Opened) -> str:
         if hidden := _behind_markers(subject):
             brief["behind_markers"] = hidden
     terms = opened.model_dump(include={"protocol", "version", "seats", "checks", "max_cost"})
-    return sha256(json.dumps([terms, brief], sort_keys=True).encode()).hexdigest()
+    return sha256(json.dumps([RULES_REVISION, terms, brief], sort_keys=True).encode()).hexdigest()
 
 
 def twin_of(wanted: str, store: Store) -> History | None:

@@ -158,7 +158,7 @@ def facts(outcome: Outcome) -> list[str]:
             lines.append(f"The seats disagree on {_few(contested)}: give the user both sides.")
         gaps["unread file"] = len({each.file for each in outcome.coverage.skipped if not each.harmless})
     if isinstance(outcome, CounterRead):
-        if outcome.decision and outcome.decision.decision == "ship" and outcome.verdict != "hold":
+        if outcome.decision and outcome.decision.decision == "ship":
             lines.append("It was shipped over the reader's objection: tell the user.")
         if outcome.closed:
             lines.append("The case is over. Do not run it again for another answer.")

@@ -18,10 +18,7 @@ async def respond(hearing: Hearing, answer: Answer) -> BuilderReply | None:
         stand, then = "holds the work", "Either way, a second and last round follows."
     else:
         rejecting = "a second and last round follows" if number == 1 else "you decide what becomes of it"
-        stand = "would close with one change"
-        then = (
-            f"Accepting ends the case, which passes only if the work has changed; if you reject, {rejecting}."
-        )
+        stand, then = "would close with one change", f"Accepting ends the case; if you reject, {rejecting}."
     task = wording.prompt("answer", stand=stand, next=then)
     reply = await hearing.floor.ask(_turn(hearing, f"round-{number}/builder", "builder", task, BuilderReply))
     if reply:

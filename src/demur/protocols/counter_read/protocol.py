@@ -3,7 +3,7 @@
 from demur.protocols.counter_read.answering import decide, respond
 from demur.protocols.counter_read.brief import Brief
 from demur.protocols.counter_read.hearing import Hearing
-from demur.protocols.counter_read.outcome import CounterRead, Objection
+from demur.protocols.counter_read.outcome import CounterRead
 from demur.protocols.counter_read.reading import Said, read
 from demur.protocols.counter_read.wording import WHY
 from demur.protocols.floor import Floor, Rules
@@ -33,9 +33,6 @@ async def counter_read(floor: Floor, brief: Brief) -> CounterRead:
     if decision is None:
         return hearing.end("incomplete", "The builder gave no decision, so the objection stands.")
     when = "With no second reading" if hearing.unread else "After two rounds"
-    if decision.decision == "ship" and brief.builder.model != "external":
-        ending = f"{when}, the builder, a model, would ship over the objection. The owner must judge."
-        return hearing.end("hold", ending)
     verdict = "closed" if decision.decision == "ship" else decision.decision
     return hearing.end(verdict, f"{when}, the builder decided to {decision.decision} the work.")
 
@@ -44,37 +41,23 @@ def _with_nothing_sent(hearing: Hearing, said: Said | None) -> CounterRead:
     if said is None:
         why = "The reader gave no answer." if hearing.plan.parts else "Nothing in the work could be read."
         return hearing.end("incomplete", why)
-    if said.idle in WHY:
-        parked = f"its objection was parked, since {WHY[said.idle]}"
-        if said.answer == "hold":
-            ending = f"The reader holds, but {parked}. The owner must judge."
-            return hearing.end("hold", ending, held_on=said.raised.point.strip() or None)
-        ending = f"The reader would close with one change, but {parked}."
-        if said.idle in ("no_point", "quote_absent"):
-            return hearing.end("incomplete", ending)
-    else:
-        ending = "The reader would close the work as it stands."
-    if hearing.objections and _is_still_to_make(hearing.objections[-1]):
-        return _accepted(hearing)
-    return hearing.end("closed", ending)
-
-
-def _is_still_to_make(objection: Objection) -> bool:
-    """Whether the builder accepted the objection, and the work does not show a change."""
-    return objection.action == "accept" and not objection.work_changed
+    if said.idle not in WHY:
+        return hearing.end("closed", "The reader would close the work as it stands.")
+    parked = f"its objection was parked, since {WHY[said.idle]}"
+    if said.answer == "hold":
+        ending = f"The reader holds, but {parked}. The owner must judge."
+        return hearing.end("hold", ending, held_on=said.raised.point.strip() or None)
+    return hearing.end("closed", f"The reader would close with one change, but {parked}.")
 
 
 def _accepted(hearing: Hearing) -> CounterRead:
-    if _is_still_to_make(hearing.objections[-1]):
-        return hearing.end(
-            "rework",
-            "The builder accepted the objection, but the work shows no change. Make it, and run again.",
-        )
-    return hearing.end(
-        "closed",
-        "The builder accepted the reader's one change. "
-        "The work has changed since; the reader did not read the revision.",
-    )
+    since = {
+        True: "The work has changed since; the reader did not read the revision.",
+        False: "The work has not changed yet.",
+        None: "Whether the work has changed is not known.",
+    }
+    changed = hearing.objections[-1].work_changed
+    return hearing.end("closed", f"The builder accepted the reader's one change. {since[changed]}")
 
 
 RULES = Rules(name="counter-read", version=1, brief=Brief, run=counter_read)

@@ -89,10 +89,6 @@ async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator
     if second and second.idle == "no_point" and first.idle != "no_point":
         # It stands by its answer without restating the point, so the point is still the first.
         second = replace(first, answer=second.answer, parked=second.parked)
-    if second and first.answer == "hold":
-        # The repair turn may mend the objection. It may not take the hold back, as nobody has answered it.
-        kept = first if second.answer == "close" else second
-        second = replace(kept, answer="hold", parked=second.parked)
     return [first, second] if second else [first]
 
 

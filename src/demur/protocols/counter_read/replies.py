@@ -3,10 +3,15 @@
 An objection that lacks a part still parses, so that the rules find it idle and a hold is not lost.
 """
 
+import re
 from typing import Annotated, Literal, Self
 
 from demur.evidence.frozen import BeforeValidator, Field, Frozen, model_validator
+from demur.evidence.prose import mentions_fault
 from demur.protocols.counter_read.outcome import Answer
+from demur.protocols.floor import Decision
+
+_OBJECTION = re.compile(r"""decision\W{1,6}(hold|close.with)|point["']\s*:\s*["']\w""", re.IGNORECASE)
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
@@ -18,12 +23,19 @@ class Raised(Frozen):
     target: Literal["work", "check"] = Field("work", description="`check`: about how the work was verified.")
 
 
-class ReaderReply(Frozen):
+class ReaderReply(Decision):
     objection: Raised | None = Field(None, description="Null when you would close.")
     parked: Annotated[tuple[str, ...], BeforeValidator(lambda value: value or ())] = Field(
         (), description="Anything else that you noticed, a line each. The builder never sees it."
     )
     decision: Answer
+
+    @property
+    def approves(self) -> bool:
+        return self.decision != "hold" and not (self.objection and self.objection.point)
+
+    def omits_objection(self, text: str) -> bool:
+        return self.approves and (bool(_OBJECTION.search(text)) or mentions_fault(text))
 
 
 class BuilderReply(Frozen):
@@ -37,7 +49,7 @@ class BuilderReply(Frozen):
         return self
 
 
-class DecisionReply(Frozen):
+class DecisionReply(Decision):
     decision: Literal["ship", "rework", "drop"]
     reason: Text = Field(description="Why. It stays on the record.")
 
@@ -46,6 +58,10 @@ class DecisionReply(Frozen):
         if not _says_something(self.reason):
             raise ValueError("a decision needs a reason")
         return self
+
+    @property
+    def approves(self) -> bool:
+        return self.decision == "ship"
 
 
 def _says_something(text: str) -> bool:
