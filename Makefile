@@ -36,10 +36,8 @@ lint: $(READY)
 test: lint
 	$(BIN)/pytest -q -n auto
 
-# The second run is the quick suite again, on the models that the command builds (see src/demur/lean).
 test-integration: $(READY)
 	$(BIN)/pytest -q -n 2 -m integration
-	$(BIN)/pytest -q -n 2 --lean
 
 bench bench-long: $(READY)
 	$(BIN)/python -m compileall -q src

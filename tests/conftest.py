@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from demur import lean
-
 SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
 settings.register_profile(
     "ours", derandomize=not SEARCH, deadline=None, max_examples=SEARCH or 60, database=None
@@ -47,14 +45,6 @@ HEAVY = {
     "workspace/test_proving.py",
 }
 """Files that start many processes. They run in `make test-integration`, to keep `make test` quick."""
-
-
-def pytest_addoption(parser):
-    parser.addoption("--lean", action="store_true", help="Build demur's models as the command does.")
-
-
-def pytest_configure(config):
-    lean.chosen = config.getoption("lean")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -16,7 +16,6 @@ RELEASES = sorted((FIXTURES / "surfaces").glob("*.txt"))
 PUT_TOGETHER = json.loads((FIXTURES / "surfaces/first-release.json").read_text())
 
 
-@pytest.mark.skipif("config.getoption('lean')", reason="programs that import demur get pydantic's models")
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 def test_a_released_surface_has_only_been_added_to(release):
     then, now = set(release.read_text().splitlines()), set(surface())

@@ -127,13 +127,13 @@ async def answer_async(
     if len(text) > MAX_REPLY_BYTES:
         raise DemurError(f"the reply is over {MAX_REPLY_BYTES // 10**6} MB. Give only the JSON object.")
     with project.store.open(project.store.find(case)) as record:
-        replay = Replay(History(record.entries))
-        key = _awaited(replay.history, seat, turn)
-        await play(replay)
-        async with project.seated(project.terms_of(replay.history.opened)) as sitting:
+        recorded = Replay(History(record.entries))
+        key = _awaited(recorded.history, seat, turn)
+        await play(recorded)
+        async with project.seated(project.terms_of(recorded.history.opened)) as sitting:
             floor = sitting.floor(record, progress)
             try:
-                floor.accept(replay.unanswered[key], text)
+                floor.accept(recorded.unanswered[key], text)
             except UnusableError as problem:
                 raise DemurError(
                     f"the reply cannot be used: {problem}. The case still waits; for the schema, run: "

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from pydantic_core import ValidationError
+from pydantic import ValidationError
 
 from demur.api.project import PathLike, Project
 from demur.cases.records.history import History

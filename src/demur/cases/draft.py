@@ -11,15 +11,14 @@ from collections.abc import Callable, Sequence
 from demur.cases.replies import readable
 from demur.cases.reply_masking import unescape
 from demur.evidence.masking import mask, without_open_key
-from demur.patterns import pattern
 from demur.seats.seat import LONGEST_DRAFT
 
 PAUSE = 0.08
 """Seconds between two tellings."""
 
-_START = pattern(r'\s*+(?:<(think|thinking)>.*?</\1>|(?!<think)).*?(?=\{\s*")', re.DOTALL)
-_TOKEN = pattern(r'"(?P<string>(?:[^"\\]|\\.)*+)(?P<closed>")?(?P<key>\s*:)?|[{}\[\],]', re.DOTALL)
-_QUOTED = pattern(r"""(?<!\w)[bfru]?(["'`])(?:\\.|(?!\1).)*+(?P<closed>\1)?""")
+_START = re.compile(r'\s*+(?:<(think|thinking)>.*?</\1>|(?!<think)).*?(?=\{\s*")', re.DOTALL)
+_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)(?P<closed>")?(?P<key>\s*:)?|[{}\[\],]', re.DOTALL)
+_QUOTED = re.compile(r"""(?<!\w)[bfru]?(["'`])(?:\\.|(?!\1).)*+(?P<closed>\1)?""")
 _IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
 
 

@@ -14,14 +14,13 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-from pydantic_core import ValidationError
+from pydantic import ValidationError
 
 from demur.cases.schemas import Schema
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
 from demur.evidence.prose import only_introduces, without_reasoning
-from demur.patterns import pattern
 from demur.protocols.floor import JUST_SAID, Decision, ReplyT
 from demur.seats.seat import Answer
 from demur.wording import listed
@@ -30,8 +29,8 @@ _FENCED = re.compile(
     r"(?P<before>[^`~]*)(?P<fence>`{3,}+|~{3,}+)(json\w?)?\s*(?P<body>\{.*\})\s*(?P=fence)(?P<after>[^`]*)",
     re.IGNORECASE | re.DOTALL,
 )
-_OBJECT_START = pattern(r'\{\s*"(\w*)')
-_STRING = pattern(r"""[:,\[{]\s*+(["'])(?:\\.|(?!\1)[^\\])*+(\1?)""", re.DOTALL)
+_OBJECT_START = re.compile(r'\{\s*"(\w*)')
+_STRING = re.compile(r"""[:,\[{]\s*+(["'])(?:\\.|(?!\1)[^\\])*+(\1?)""", re.DOTALL)
 _MOST_OBJECTS = 200
 _LONGEST_MENDED = 100_000
 _TOO_DEEP = f"its JSON is nested too deeply, over {MAX_NESTING} levels"

@@ -11,12 +11,11 @@ from itertools import islice
 
 from demur.cases.replies import readable
 from demur.evidence.masking import mask, mask_keys
-from demur.patterns import pattern
 
 _MOST_OBJECTS = 200
-_OBJECT_START = pattern(r'\{\s*"')
-_STRING = pattern(r'"((?:[^"\\]|\\.)*+)("?)', re.DOTALL)
-_ESCAPES = pattern(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_OBJECT_START = re.compile(r'\{\s*"')
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)("?)', re.DOTALL)
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _DECODER = json.JSONDecoder(strict=False)
 
 

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
-from demur.cli.haste import hastened
 from demur.cli.terminal.signals import Interrupted, on_signals, shield
 from demur.cli.terminal.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
@@ -18,16 +17,14 @@ GRACE_SECONDS = 1.0
 def main() -> NoReturn:
     shield()
     prefer_utf8()
-    hastened(_command)
-
-
-def _command() -> int:
+    # A pydantic plugin that happens to be installed would be shown every value, prompts and replies included.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     code = run(sys.argv[1:])
     settle()
     # An agent waits for its hook to exit, also after the hook's time has run out.
     if code == INTERRUPTED or sys.argv[1:2] == ["hook"]:
         _abandon_threads(code)
-    return code
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

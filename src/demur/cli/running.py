@@ -4,7 +4,7 @@ A signal cancels the task, so that every child process is ended and the record i
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,28 +12,20 @@ from demur.cases.progress import Listener, Progress
 from demur.cli.results import Results
 from demur.cli.terminal.progress import watching
 from demur.cli.terminal.signals import Interrupted, on_signals
-from demur.cli.warming import Warming
 from demur.errors import Stopped
 
 T = TypeVar("T")
 
 
-def run_case(
-    work: Callable[[Listener], Coroutine[Any, Any, T]], results: Results, needed_later: Sequence[str] = ()
-) -> T:
-    """`work` is given the listener to pass to the API as `progress`.
-
-    The modules that are `needed_later` are made ready while the seats think.
-    """
-    case, warming = "", Warming(needed_later)
+def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Results) -> T:
+    """`work` is given the listener to pass to the API as `progress`."""
+    case = ""
     with watching() as show:
 
         def listen(event: Progress) -> None:
             nonlocal case
             case = event.case
             show(event)
-            if needed_later:
-                warming.put_off()
 
         try:
             return until_signalled(work(listen))

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from pydantic_core import ValidationError
+from pydantic import ValidationError
 
 from demur.config.tables import Tables
 from demur.config.wording import did_you_mean, shown
@@ -21,14 +21,13 @@ from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask, mask_keys
 from demur.evidence.nesting import MAX_NESTING, is_too_deep
-from demur.patterns import pattern
 from demur.seats.seat import SeatSettings
 from demur.workspace.system.files import as_text
 
 Keys = tuple[str, ...]
 
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
-_KEY_LINE = pattern(rf"\s*(\[{{1,2}})?\s*({_KEY}(?:\s*\.\s*{_KEY})*)\s*[\]=]")
+_KEY_LINE = re.compile(rf"\s*(\[{{1,2}})?\s*({_KEY}(?:\s*\.\s*{_KEY})*)\s*[\]=]")
 _OTHER_WORDS = {"key": "api_key_env", "token": "api_key_env", "url": "base_url", "endpoint": "base_url"}
 _WANTED = {
     "string_type": "must be text. Put it in quotation marks",

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from demur.evidence.frozen import ConfigDict, Frozen, field_validator
+from pydantic import ConfigDict, field_validator
+
+from demur.evidence.frozen import Frozen
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo

@@ -6,9 +6,11 @@ then it must not choose a reviewer, run a command, or name an endpoint or a key.
 
 from typing import Annotated, Any
 
+from pydantic import ConfigDict, Field, field_validator
+
 from demur.config.streak import StreakSettings
 from demur.config.trim import TrimSettings
-from demur.evidence.frozen import ConfigDict, Field, Frozen, field_validator
+from demur.evidence.frozen import Frozen
 from demur.seats.seat import SeatSettings
 from demur.upkeep.audit.settings import AuditSettings
 from demur.workspace.running.checks import CheckSettings

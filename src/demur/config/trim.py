@@ -1,6 +1,8 @@
 """The `[trim]` table."""
 
-from demur.evidence.frozen import ConfigDict, Field, Frozen
+from pydantic import ConfigDict, Field
+
+from demur.evidence.frozen import Frozen
 
 
 class TrimSettings(Frozen):

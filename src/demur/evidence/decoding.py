@@ -7,8 +7,6 @@ so a form feed or a lone CR never shifts a line number.
 import codecs
 import re
 
-from demur.patterns import pattern
-
 # UTF-32 LE comes before UTF-16 LE, whose mark it starts with.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -18,8 +16,8 @@ _MARKS = (
 )
 _OTHER_SCRIPTS = ["cp932", "euc_jp", "gb18030", "big5", "cp949", "cp1251", "koi8_r", "cp1253"]
 _SAMPLE = 8000
-_CONTROL = pattern(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
-_SECTION = pattern(rb"^(?=diff |--- [^\n]*\n\+\+\+ )", re.MULTILINE)
+_CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_SECTION = re.compile(rb"^(?=diff |--- [^\n]*\n\+\+\+ )", re.MULTILINE)
 
 
 def decode(data: bytes) -> str | None:

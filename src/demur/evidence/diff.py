@@ -10,30 +10,29 @@ from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
 from demur.evidence.headers import NO_FILE, name_in, name_pair, unquote, without_prefixes
-from demur.patterns import pattern
 
 Status = Literal["added", "deleted", "modified", "renamed", "copied"]
 NO_NEWLINE = "\\ No newline at end of file"
 
-_HUNK = pattern(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@(.*)")
-_FIELD = pattern(
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@(.*)")
+_FIELD = re.compile(
     r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
     r"|(?:dis)?similarity index) (.+)"
 )
-_EMPTY_BLOB = pattern(r"\.\.(e69d|473a|0000)")
-_MAIL = pattern(r"From [0-9a-f]{40,64} ")
-_COLOURED = pattern(r"^\x1b\[[0-9;]*m(?:diff |--- |@@ )", re.MULTILINE)
-_DIFFER = pattern(r"(Binary files|Files|Symbolic links) (.+) differ")
-_MENTION = pattern(
+_EMPTY_BLOB = re.compile(r"\.\.(e69d|473a|0000)")
+_MAIL = re.compile(r"From [0-9a-f]{40,64} ")
+_COLOURED = re.compile(r"^\x1b\[[0-9;]*m(?:diff |--- |@@ )", re.MULTILINE)
+_DIFFER = re.compile(r"(Binary files|Files|Symbolic links) (.+) differ")
+_MENTION = re.compile(
     r"Only in ([^:]+): (.+)|\* Unmerged path (.+)"
     r"|Submodule (.+) (?:[0-9a-f]{4,64}\.\.|contains [a-z]+ content).*"
     r"|File (.+) is a [a-z ]{1,30} while file .+"
 )
-_START = pattern(
+_START = re.compile(
     r"^(?:diff --(?:git|cc|combined) |--- .*\n\+\+\+ |Only in [^:\n]+: |Binary files .* differ$)",
     re.MULTILINE,
 )
-_PREAMBLE = pattern(r"(?:From |commit |tag )?[0-9a-f]{7,64}\b|tag \S+\n|diff -|Submodule |\S+ +\| ")
+_PREAMBLE = re.compile(r"(?:From |commit |tag )?[0-9a-f]{7,64}\b|tag \S+\n|diff -|Submodule |\S+ +\| ")
 
 
 class Line(NamedTuple):

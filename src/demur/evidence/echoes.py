@@ -9,10 +9,9 @@ from collections.abc import Iterable
 
 from demur.evidence.facts import Place
 from demur.evidence.matching import between_elisions, unwrapped
-from demur.patterns import pattern
 
-_TOKEN = pattern(r"[\u2e80-\u9fff]|\w+|\S")
-_WORD = pattern(r"\w")
+_TOKEN = re.compile(r"[\u2e80-\u9fff]|\w+|\S")
+_WORD = re.compile(r"\w")
 _SENTENCE_END = r"(?<=[\w)\"'][.!?])\s+(?=[^\Wa-z]|[\"'`*\[])|(?<=\u3002)"
 
 

@@ -10,22 +10,21 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from demur.evidence.diff import FileChange
-from demur.patterns import pattern
 
-_LOCK_FILES = pattern(
+_LOCK_FILES = re.compile(
     r"(bun|cargo|composer|deno|flake|gemfile|mix|pdm|pipfile|pixi|podfile|poetry|pubspec|uv|yarn)\.lock"
     r"|go(\.work)?\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
     r"|gradle\.lockfile|package\.resolved|\.terraform\.lock\.hcl|pylock\.toml"
 )
 _MINIFIED = (".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map")
 _GENERATED = (".pb.go", ".pb.gw.go", ".pb.cc", ".pb.h", "_pb2.py", "_pb2.pyi", "_pb2_grpc.py", ".g.dart")
-_OPENING_COMMENTS = pattern(r"(?:\s+|/\*.*?\*/|<!--.*?-->|(?://|#|--|;|<\?)[^\n]*)*+", re.DOTALL)
-_MARK = pattern(
+_OPENING_COMMENTS = re.compile(r"(?:\s+|/\*.*?\*/|<!--.*?-->|(?://|#|--|;|<\?)[^\n]*)*+", re.DOTALL)
+_MARK = re.compile(
     r"^[ \t]*(?://+|#|/\*+|\*|--|;|<!--)[ \t]*(?:Code generated .*DO NOT EDIT|@generated(?![\w-]))",
     re.MULTILINE,
 )
-_EDITED_BY_HAND = pattern(r"@generated[ \t]+not\b", re.IGNORECASE)
-_LINK_OR_NEW_MODE = pattern(r"^new mode | 120000$", re.MULTILINE)
+_EDITED_BY_HAND = re.compile(r"@generated[ \t]+not\b", re.IGNORECASE)
+_LINK_OR_NEW_MODE = re.compile(r"^new mode | 120000$", re.MULTILINE)
 _HEADER_CHARACTERS = 8000
 LOCK_FILE = "generated lock file"
 

@@ -3,12 +3,10 @@
 import re
 from heapq import nsmallest
 
-from demur.patterns import pattern
-
 NO_FILE = "/dev/null"
 _ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
-_ESCAPE = pattern(rb"\\([0-3][0-7]{2}|.)")
-_QUOTED = pattern(r'"(?:[^"\\]|\\.)*"')
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _LONGEST_PAIR = 40_000
 _MOST_CUTS = 40
 

@@ -10,16 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
-from demur.patterns import pattern
-
 _UNSPACED = (range(0x0E00, 0x0F00), range(0x2E80, 0xA000), range(0xF900, 0xFB00))
 """Scripts that are written without spaces have no word boundaries to respect."""
 _OPERATORS = "<= >= == != += -= *= /= %= &= |= ^= := => -> && || ++ -- << >> ** // ?? ::".split()  # noqa: SIM905
-_IN_NUMBER = pattern(r"(?<=\d)\.\d|(?<=\d\.)\d")
-_NEGATED = pattern(r"(?:!|(?:[(\[,=<>:*/]|return)-)\Z")
-_ELISION = pattern(r"^[ \t]*(?:#|//|/\*|\[)[ \t]*(?:\.{3}|…)[ \t]*(?:\*/|\])?[ \t]*$|\.{3,}|…", re.MULTILINE)
-_FENCE = pattern(r"(`{3,}+|~{3,}+)[^\n`]*\n")
-_LONG_NAME = pattern(r"(?:[A-Z][a-z]+){3,}")
+_IN_NUMBER = re.compile(r"(?<=\d)\.\d|(?<=\d\.)\d")
+_NEGATED = re.compile(r"(?:!|(?:[(\[,=<>:*/]|return)-)\Z")
+_ELISION = re.compile(
+    r"^[ \t]*(?:#|//|/\*|\[)[ \t]*(?:\.{3}|…)[ \t]*(?:\*/|\])?[ \t]*$|\.{3,}|…", re.MULTILINE
+)
+_FENCE = re.compile(r"(`{3,}+|~{3,}+)[^\n`]*\n")
+_LONG_NAME = re.compile(r"(?:[A-Z][a-z]+){3,}")
 _NO_SPACES = dict.fromkeys(code for code in range(128) if chr(code).isspace())
 JOINER = "\u200d"
 """Invisible, and ignored: the local seat puts it into chat-template tokens, and models copy it back."""

@@ -9,11 +9,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
-from demur.patterns import pattern
-
-_CHAIN = pattern(r"(?<!\w)[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)*(\()?", re.ASCII)
-_COMPOUND = pattern(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
-_FILE = pattern(r".*\.(?:py|pyi|go|rs|cc|cpp|[ch]|[jt]sx?|java|rb|md|rst|txt|toml|ya?ml|html)")
+_CHAIN = re.compile(r"(?<!\w)[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)*(\()?", re.ASCII)
+_COMPOUND = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
+_FILE = re.compile(r".*\.(?:py|pyi|go|rs|cc|cpp|[ch]|[jt]sx?|java|rb|md|rst|txt|toml|ya?ml|html)")
 _KEYWORDS = """
 and assert async await bool break case catch char class cls const continue def defer elif else enum err except
 false float for from func function import int len let new nil none not null raise range return self sizeof
@@ -35,19 +33,19 @@ _SHAPES = (
     _STATEMENT + r"\s+(?:\w[\w *&:<>,\[\]]*[ *&])?NAME *\([^;()]*\)[\w :<>,\[\]|]*\{$",
     r"\s+(?:[a-z]+ +)*(?:\w+ +)?CONSTANT *(?::[^=]+)?=(?!=)",
 )
-_OPENS = pattern(r"\s*+(?:#|[a-z]++(?:\(\w+\)|\*)? ++[^=])")
+_OPENS = re.compile(r"\s*+(?:#|[a-z]++(?:\(\w+\)|\*)? ++[^=])")
 _NAME, _CONSTANT = "\u02ad", "\u02ac"
 """Letters that no code uses, which stand in for the name that is sought."""
 _LEADS_IN = ("@", "//", "/*", "*", "# ", "#[")
 _LONGEST_LEAD = 4
 _LONGEST_HEAD = 300
 _MOST_PATHS = 20_000
-_IMPORT = pattern(r"\s*(?:import|use|using|require|# *include|from \S+ import)\b|.*= *require\(")
-_OF_IMPORTS = pattern(r"\b(?:un)?import(?:s|ed|ing|error)?\b|#include|\bNameError\b", re.IGNORECASE)
+_IMPORT = re.compile(r"\s*(?:import|use|using|require|# *include|from \S+ import)\b|.*= *require\(")
+_OF_IMPORTS = re.compile(r"\b(?:un)?import(?:s|ed|ing|error)?\b|#include|\bNameError\b", re.IGNORECASE)
 _IMPORTS_WITHIN = 200
 _FAMILIES = ("c h cc cpp cxx hpp m mm", "py pyi", "js jsx mjs cjs ts tsx vue", "java kt kts scala")
-_PROSE = pattern(r"\.(?:mdx?|markdown|rst|txt|adoc|org|tex|scd|po)$|(?:^|/)docs?/", re.IGNORECASE)
-_TEST = pattern(r"(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|fixtures?)(?:[/_. -])|[a-z]Tests?\.")
+_PROSE = re.compile(r"\.(?:mdx?|markdown|rst|txt|adoc|org|tex|scd|po)$|(?:^|/)docs?/", re.IGNORECASE)
+_TEST = re.compile(r"(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|fixtures?)(?:[/_. -])|[a-z]Tests?\.")
 
 
 def names_in(text: str) -> Iterator[str]:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from demur.evidence.frozen import ConfigDict, Field, Frozen
+from pydantic import ConfigDict, Field
+
+from demur.evidence.frozen import Frozen
 
 if TYPE_CHECKING:
     from demur.evidence.instructions import Offer

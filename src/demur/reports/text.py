@@ -2,16 +2,15 @@
 
 import re
 
-from demur.patterns import pattern
 from demur.wording import squeezed
 
 # Controls but for tab and newline; then marks that reorder a line, break it, or hide text in it.
-_UNSAFE = pattern(
+_UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
-_LEADING_COMMAND = pattern(r"^([^\S\n]*)(?=::)", re.MULTILINE)
-INLINE_COMMAND = pattern(r"(##(?:vso)?)\[", re.IGNORECASE)
+_LEADING_COMMAND = re.compile(r"^([^\S\n]*)(?=::)", re.MULTILINE)
+INLINE_COMMAND = re.compile(r"(##(?:vso)?)\[", re.IGNORECASE)
 
 
 def plain(text: str) -> str:

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from demur.evidence.frozen import ConfigDict, Field, Frozen
+from pydantic import ConfigDict, Field
+
+from demur.evidence.frozen import Frozen
 from demur.evidence.subject import Snapshot
 
 MAX_REPLY_BYTES = 4_000_000

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from demur.errors import DemurError
-from demur.evidence.frozen import Field, Frozen
+from demur.evidence.frozen import Frozen
 from demur.protocols.outcome import Usage
 
 if TYPE_CHECKING:

@@ -4,11 +4,12 @@ from collections import Counter
 from pathlib import Path
 from typing import cast
 
+from pydantic import Field
+
 from demur.api.batch.jobs import Done, Job
 from demur.api.batch.venue import Venue
 from demur.api.project import Sitting
 from demur.api.review import check_terms, rubric_named
-from demur.evidence.frozen import Field
 from demur.protocols.review.brief import Brief
 from demur.protocols.review.outcome import FailOn, Review
 from demur.protocols.review.planning import plan

@@ -10,14 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import ValidationError
+from pydantic import ConfigDict, ValidationError, field_validator
 
 from demur.api.batch.jobs import Done
 from demur.api.batch.reviews import ReviewJob
 from demur.config.wording import did_you_mean
 from demur.errors import DemurError
 from demur.evidence.decoding import decode
-from demur.evidence.frozen import ConfigDict, Frozen, field_validator
+from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask_keys
 from demur.wording import squeezed
 from demur.workspace.subjects.freeze import Selection

@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from pydantic import Field
+
 from demur.api.batch.jobs import Done, Job
 from demur.api.batch.venue import OutOfBudget, Venue, tally
 from demur.api.project import Project
 from demur.cases.records.history import total
 from demur.errors import DemurError
-from demur.evidence.frozen import Field, Frozen
+from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask_keys
 from demur.workspace.subjects.freeze import NoChange
 

@@ -5,12 +5,12 @@ a `$` on the way in and loses it on the way out, so no data can pass for a refer
 """
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
 from demur.evidence.nesting import MAX_NESTING
-from demur.patterns import pattern
 from demur.workspace.system.files import write_atomically
 
 LONGEST_INLINE = 2048
@@ -20,9 +20,9 @@ MAX_ENTRY_BYTES = 250_000_000
 REFERENCE = "$blob"
 
 _NESTS = (dict, list)
-_LOOKALIKE = pattern(r"\$+blob")
-_DIGEST = pattern(r"[0-9a-f]{64}")
-_SURROGATE = pattern("[\ud800-\udfff]")
+_LOOKALIKE = re.compile(r"\$+blob")
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class BlobError(Exception):

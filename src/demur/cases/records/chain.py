@@ -11,6 +11,7 @@ record is this machine's only while its last line is: an opening vouches for no 
 import codecs
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,6 @@ from demur.cases.records.blobs import REFERENCE, BlobError, Blobs
 from demur.cases.records.entries import Entry, Opened, entry_from
 from demur.cases.records.head import HEAD, Head, read_head
 from demur.errors import DemurError
-from demur.patterns import pattern
 from demur.workspace.system.signing import is_ours, sign
 
 FORMAT = 1
@@ -31,7 +31,7 @@ UPGRADE = "Upgrade demur to open it."
 _HASH = b', "hash": "'
 _SIGNATURE = b', "signature": "'
 # Legal in JSON, but they end a line for some readers, or steer the terminal of whoever prints the file.
-_UNPRINTABLE = pattern("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 @dataclass

@@ -3,7 +3,9 @@
 from functools import cache
 from typing import Any, Literal, get_args
 
-from demur.evidence.frozen import Field, Frozen
+from pydantic import Field
+
+from demur.evidence.frozen import Frozen
 from demur.seats.seat import IT_SAID, Answer
 
 

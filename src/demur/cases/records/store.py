@@ -5,6 +5,7 @@ It hides itself from git, and never a file of the user's.
 
 import errno
 import os
+import re
 import time
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -19,7 +20,6 @@ from demur.cases.records.head import Head, head_of, read_head
 from demur.cases.records.planted import refuse_if_tracked
 from demur.cases.records.record import LOCK, Record, open_record
 from demur.errors import DemurError
-from demur.patterns import pattern
 from demur.workspace.system.files import write_atomically
 from demur.workspace.system.locks import is_locked
 from demur.workspace.trees.git import git_or_none, repository_root
@@ -35,9 +35,9 @@ It applies until a newer case opens.
 TICKS = 0x10000
 """An id ends in the fraction of its second, as four hex digits."""
 
-ID = pattern(r"\d{8}-\d{6}-[0-9a-f]{4}")
-_NAME = pattern(r"\w[\w.-]{0,99}")
-_DRAFT = pattern(r"\.[0-9a-f]{16}\.tmp")
+ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+_DRAFT = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
 State = Literal["running", "interrupted", "waiting", "closed", "damaged"]
 

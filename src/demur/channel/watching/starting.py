@@ -1,5 +1,6 @@
 """Running a party's command: in its own worktree, only while it still has the turn, and never past us."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,14 +14,13 @@ from demur.channel.watching.prompt import command_line, pinned_prompt
 from demur.channel.worktrees import worktree
 from demur.errors import DemurError
 from demur.evidence.masking import mask
-from demur.patterns import pattern
 from demur.workspace.running.named_files import NamedFiles, list_edits
 from demur.workspace.system.environment import secret_values
 from demur.workspace.system.processes import Finished, find_program, run
 from demur.workspace.trees.git import repository_root, user_environment
 
 LAST_WORDS = 300
-SCRIPT_RUN = pattern(
+SCRIPT_RUN = re.compile(
     r"""(?:\b(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|exec|run)\s+(?:-\w+\s+)*['"]?"""
     r"""|[;&|(\n]\s*(?:\.\s+)?(?=[\w.-]*/))([\w./-]+)"""
 )

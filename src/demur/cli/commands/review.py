@@ -12,24 +12,6 @@ from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
 
 EMBEDDED = ("local",)
-NEEDED_LATER = (
-    "demur.cases.replies",
-    "demur.cases.floor",
-    "demur.evidence.matching",
-    "demur.protocols.review.sealed",
-    "demur.evidence.names",
-    "demur.protocols.review.lookups",
-    "demur.workspace.trees.names",
-    "demur.protocols.review.exchange",
-    "demur.evidence.echoes",
-    "demur.protocols.review.conclusion",
-    "demur.cases.running",
-    "demur.reports.text",
-    "demur.reports.render",
-    "demur.reports.protocols.review",
-    "demur.reports.formats.terminal",
-)
-"""In the order in which a review needs them once its first requests are out."""
 
 
 @click.command("review")
@@ -103,7 +85,7 @@ def command(
             from demur.cli.background import in_background
 
             return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)
-        outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results, NEEDED_LATER)
+        outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results)
         code = results.outcome(outcome)
         # After the report, which a failed post must not cost.
         if pull and post:

@@ -22,18 +22,17 @@ from demur.evidence.masking.values import (
     looks_like_password,
     looks_random,
 )
-from demur.patterns import pattern
 
 REACH = 160
 """How many characters may stand between a word and a value that it says something about."""
 LONGEST_UNNAMED = 256
 """Longer random text that nothing names is data, such as an image."""
 
-_NAME = pattern(r"(?:(?<![\w\\])|(?<=\\[nrt]))[A-Za-z_]\w*+(?:[.-][A-Za-z_]\w*+)*+", re.ASCII)
-_WORD_BEFORE = pattern(r"[A-Za-z]++ \Z")
-_STEM = pattern(STEMS)
+_NAME = re.compile(r"(?:(?<![\w\\])|(?<=\\[nrt]))[A-Za-z_]\w*+(?:[.-][A-Za-z_]\w*+)*+", re.ASCII)
+_WORD_BEFORE = re.compile(r"[A-Za-z]++ \Z")
+_STEM = re.compile(STEMS)
 _QUOTE = r"""\\?["'`]"""
-_LINK = pattern(
+_LINK = re.compile(
     rf"""(?P<closed>{_QUOTE})?\]?(?:
       # A neighbouring field holds the value: name="X" value="...", `name: X` above `value: ...`.
       (?P<field>(?:</\w+>|[ ]?/>)?[\s,{{]{{1,80}}+
@@ -54,7 +53,7 @@ _LINK = pattern(
     )""",
     re.VERBOSE,
 )
-_VALUE = pattern(
+_VALUE = re.compile(
     r"""(?:\r?\n[ \t]*+(?=["']))?
     # Calls that only wrap a literal, such as SecretStr("...") or []byte("...").
     (?:\(\s*+|(?:new[ ])?(?![\w.:]{0,40}(?i:get|read|load|fetch|env))
@@ -67,33 +66,35 @@ _VALUE = pattern(
     )""",
     re.VERBOSE,
 )
-_BLOCK_START = pattern(r"""(?P<style>[|>][-+]?|<<[-~]?['"]?\w+['"]?|"{3}|'{3})?[ \t]*\r?\n""")
-_BLOCK_LINE = pattern(r"([ \t]*+)(?:- )?([^\r\n]*+)\r?\n?")
-_LINE_END = pattern(r"[ \t]*+(?:\r?\n|\Z|\\n|[ ]#|\"[,}\]])")
-_REST_OF_LINE = pattern(r"""([^\s"'`\\]{8,128}+)[ \t]*+(?:\r?\n|\Z|\\n|(?<= )#|"[,}\]])""")
-_CODE = pattern(
+_BLOCK_START = re.compile(r"""(?P<style>[|>][-+]?|<<[-~]?['"]?\w+['"]?|"{3}|'{3})?[ \t]*\r?\n""")
+_BLOCK_LINE = re.compile(r"([ \t]*+)(?:- )?([^\r\n]*+)\r?\n?")
+_LINE_END = re.compile(r"[ \t]*+(?:\r?\n|\Z|\\n|[ ]#|\"[,}\]])")
+_REST_OF_LINE = re.compile(r"""([^\s"'`\\]{8,128}+)[ \t]*+(?:\r?\n|\Z|\\n|(?<= )#|"[,}\]])""")
+_CODE = re.compile(
     r"\A[*&!$@]?[\w.:>?!-]*+(?:[(\[{<].*[)\]}>][\w.?!]*+)?[;,(\[{]?\Z|\$\{\w|\{\{|\$\(\w+\)|\A[/^]|[;&]\w{3,}=\w"
 )
-_SETTING_START = pattern(r"(?:\A|\n|\\n)[-+]?[ \t]*(?:- |# ?)?\Z")
-_MORE_WORDS = pattern(r"(?:[ ][a-z]{2,20}+){2,24}+")
-_TYPE = pattern(
+_SETTING_START = re.compile(r"(?:\A|\n|\\n)[-+]?[ \t]*(?:- |# ?)?\Z")
+_MORE_WORDS = re.compile(r"(?:[ ][a-z]{2,20}+){2,24}+")
+_TYPE = re.compile(
     r"(?i:str|string|text|bytes?|bool|boolean|int|integer|number|any|object|unknown|char|varchar|required"
     r"|optional|hidden|read|write|inherit|include|omit|empty|default|value|yes|off|await|new|self|this"
     r"|options?|flags?|arguments?|utf-?\d+|ascii|latin-?1|base64)"
 )
-_LOOKUP = pattern(r"(?i)(?:env|get|set|put|fetch|define|config|property|add)\w*[(!]+\s*\\?[\"':]\Z")
-_LITERAL = pattern(
+_LOOKUP = re.compile(r"(?i)(?:env|get|set|put|fetch|define|config|property|add)\w*[(!]+\s*\\?[\"':]\Z")
+_LITERAL = re.compile(
     r"""(?P<quote>["'])(?P<quoted>[^\s"'\\]{6,200}+)(?=\\?(?P=quote))
     |(?:(?<![\w+/\\%])|(?<=\\[nrt]))(?P<bare>\w[\w+/-]{5,}+(?:\.[\w-]{20,}+){0,3}(?:[!@#$%^&*][\w!@#$%^&*]*+)?={0,2})""",
     re.VERBOSE | re.ASCII,
 )
-_SIGNING_IN = pattern(
+_SIGNING_IN = re.compile(
     r"(?i)log_?in|sign_?in|auth(?!or)|credential|connect|\bbind|identified|passw|securestring"
 )
-_WORD_AND_NUMBER = pattern(r"[A-Za-z][a-z]{5,}\d{2,4}")
-_STRONG_PASSWORD = pattern(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*\w[!#@])[A-Za-z][A-Za-z\d!@#$%^&*]{7,40}")
-_NAMED_AFTERWARDS = pattern(r"""(?i)\\?["'`]? (?:is|as) (?:\w{1,20} ){1,3}(?:password|secret|token|key)\b""")
-_PUBLIC = pattern(
+_WORD_AND_NUMBER = re.compile(r"[A-Za-z][a-z]{5,}\d{2,4}")
+_STRONG_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*\w[!#@])[A-Za-z][A-Za-z\d!@#$%^&*]{7,40}")
+_NAMED_AFTERWARDS = re.compile(
+    r"""(?i)\\?["'`]? (?:is|as) (?:\w{1,20} ){1,3}(?:password|secret|token|key)\b"""
+)
+_PUBLIC = re.compile(
     r"(?i)sha-?\d|md5|hash|digest|checksum|integrity|h1:|boundary|revision|commit|fingerprint|nonce|etag|uuid|base64,|public"
     r"|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z|(?:(?<![a-z])|(?-i:(?=I)))ids?(?:\W*\Z|_|[ ]\()"
 )

@@ -3,19 +3,19 @@
 This reads any text that holds hunks and keeps every line of it, so it does not use the strict diff parser.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from demur.evidence.headers import name_in
 from demur.evidence.masking.markers import MARKER, Secret, Span, merge, replace, split_lines
-from demur.patterns import pattern
 
 Finder = Callable[[tuple[str, ...], str], list[Secret]]
 """Finds the secrets in a text, given the paths that its file has had."""
 
-_HUNK = pattern(r"@@ -\d{1,12}(?:,(\d{1,12}))? \+\d{1,12}(?:,(\d{1,12}))? @@ ?")
-_BLOB_IDS = pattern(r"index ([0-9a-f]+\.\.[0-9a-f]+)")
+_HUNK = re.compile(r"@@ -\d{1,12}(?:,(\d{1,12}))? \+\d{1,12}(?:,(\d{1,12}))? @@ ?")
+_BLOB_IDS = re.compile(r"index ([0-9a-f]+\.\.[0-9a-f]+)")
 
 Row = tuple[int, str]
 """The text of a line without its diff marker, after its offset in the diff."""

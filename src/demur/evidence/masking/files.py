@@ -8,40 +8,41 @@ from collections.abc import Iterator
 
 from demur.evidence.masking.markers import ANY_MARKER, Secret, Span, split_lines
 from demur.evidence.masking.values import looks_random
-from demur.patterns import pattern
 
-_TEMPLATE = pattern(
+_TEMPLATE = re.compile(
     r"[._-](?:example|sample|template|tmpl|tpl|dist|schema)s?(?:\.|$)|^(?:example|sample)[._-]"
 )
-_SOURCE = pattern(r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|cs|c|h|cpp|swift|exs?|sh|md|rst|html|tf|pub)$")
-_BACKUP = pattern(r"(?:\.(?:bak|backup|old|orig|save|local)|~)$")
-_WITHOUT_NAMES = pattern(
+_SOURCE = re.compile(
+    r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|cs|c|h|cpp|swift|exs?|sh|md|rst|html|tf|pub)$"
+)
+_BACKUP = re.compile(r"(?:\.(?:bak|backup|old|orig|save|local)|~)$")
+_WITHOUT_NAMES = re.compile(
     r"id_(?:rsa|dsa|ecdsa|ed25519)[\w.-]*|ssh_host_\w+_key|.*\.(?:key|pem|p8|p12|pfx|ppk|jks|keystore|keytab)"
     r"|\.?pgpass(?:\.conf)?|\.?htpasswd|\.git-credentials|\.vault[-_](?:token|pass(?:word)?)(?:\.txt)?"
     r"|\.(?:token|secret|password)|.+\.(?:token|password)|(?:.*[._-])?(?:password|token|secret|api_?key)\.txt"
 )
-_NETRC = pattern(r"[._]netrc|\.authinfo")
-_WITH_NAMES = pattern(
+_NETRC = re.compile(r"[._]netrc|\.authinfo")
+_WITH_NAMES = re.compile(
     r"\.env(?:[._-].*|rc)?|.*\.env|\.flaskenv|\.dev\.vars|.*\.tfvars(?:\.json)?|.*\.tfstate"
     r"|\.npmrc|\.pypirc|\.my\.cnf|\.s3cfg|\.boto|\.dockercfg|\.terraformrc|kubeconfig|.*\.kubeconfig"
     r"|(?:.*[._-])?(?:secrets?|credentials?)(?:\.\w+)?\.(?:json|ya?ml|toml|ini|properties|conf|cfg|txt|csv)"
     r"|\.?credentials|\.?secrets|.+\.secrets?|client_secret.*\.json|service[-_]?account.*\.json"
 )
-_IN_FOLDER = pattern(
+_IN_FOLDER = re.compile(
     r"(?:^|/)(?:\.docker/config\.json|\.kube/config|\.config/gh/hosts\.yml|\.?secrets/[^/.]+(?:\.txt)?)$"
 )
-_NAME = pattern(
+_NAME = re.compile(
     r"""[ \t]*+(?:[#;]++[ \t]*+)?(?:-[ ]|export[ ]|set[ ])?
     (?P<name>"[^"]{1,200}"|//[^\s=]{1,200}|@[\w-]{1,80}:registry|[A-Za-z_][\w.-]{0,100}+)
     [ \t]*+(?:=(?!=*$)|:(?=\s|$)|(?<![a-z])=$)[ \t]*+""",
     re.VERBOSE,
 )
-_LAYOUT = pattern(r"\s*+(?:[\[\]{}(),|>#\"'-]*+|\[[\w .:-]{1,60}\]|-----[A-Z0-9 ]+-----)\s*")
-_REFERENCE = pattern(r"\$\{\w+\}|\$[A-Z_]+|\$?\{\{[^{}\"']*\}\}")
-_JSON_TOKEN = pattern(r'"((?:[^"\\\n]|\\.)*+)"?(\s*+:)?|([^\s"{}\[\],:]++)')
+_LAYOUT = re.compile(r"\s*+(?:[\[\]{}(),|>#\"'-]*+|\[[\w .:-]{1,60}\]|-----[A-Z0-9 ]+-----)\s*")
+_REFERENCE = re.compile(r"\$\{\w+\}|\$[A-Z_]+|\$?\{\{[^{}\"']*\}\}")
+_JSON_TOKEN = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?(\s*+:)?|([^\s"{}\[\],:]++)')
 _NETRC_WORDS = {"machine", "default", "login", "password", "account", "macdef"}
-_KUBERNETES_SECRET = pattern(r"""\bkind["']?: *["']?Secret\b""")
-_KUBERNETES_DATA = pattern(r"""[ ]*+["']?(?:data|stringData)["']?:""")
+_KUBERNETES_SECRET = re.compile(r"""\bkind["']?: *["']?Secret\b""")
+_KUBERNETES_DATA = re.compile(r"""[ ]*+["']?(?:data|stringData)["']?:""")
 
 
 def holds_secrets(path: str) -> bool:

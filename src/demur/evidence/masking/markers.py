@@ -1,11 +1,10 @@
 """The text that stands in for a secret, and putting it in place."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from demur.patterns import pattern
-
 MARKER = "[masked secret]"
-ANY_MARKER = pattern(r"\[masked secret\](?:\[#\d+\])?")
+ANY_MARKER = re.compile(r"\[masked secret\](?:\[#\d+\])?")
 """With the number that it may have in a diff."""
 
 Span = tuple[int, int]

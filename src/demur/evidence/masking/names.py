@@ -4,8 +4,6 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from demur.patterns import pattern
-
 
 class Strength(IntEnum):
     NONE = 0
@@ -21,29 +19,31 @@ STEMS = "pas|pw|psw|pss|secret|token|key|cred|auth|salt|pepper|pin|psk|bearer|se
 STEMS += "|mnemonic|licen|pat|dsn|webhook|identified|community|otp|private|login"
 """Every name that is not of strength NONE holds one of these."""
 
-_WORDS = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_PASSWORD = pattern(
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PASSWORD = re.compile(
     r"\w*(?:password|passwd|passphrase|passcode|secret|pwd)|passwor[dt]s?|secrets|pw|pa?ss?wo?r?d?|psk|mnemonic"
     r"|(?:db|root|admin|user|store|key|require|ssh|smtp|ftp|mail|sql|redis|proxy)?(?:pass|pw)|masterauth"
 )
-_TOKEN = pattern(r"\w*token|auth|authorization|credentials?|creds?|salt|pepper|bearer|pin|pat|jwt|community")
+_TOKEN = re.compile(
+    r"\w*token|auth|authorization|credentials?|creds?|salt|pepper|bearer|pin|pat|jwt|community"
+)
 _KEY_KIND = (
     "api|app|access|secret|private|priv|signing|sign|encryption|encrypt|enc|crypto|cipher|aes|hmac|account|auth|authentication|activation"
     "|master|license|licence|client|shared|preshared|subscription|session|service|admin|consumer|jwt|tls|ssh"
     "|deploy|write|webhook|application|recovery|unseal"
 )
-_SECRET_KEY = pattern(f"(?:{_KEY_KIND})keys?")
-_HINT = pattern(
+_SECRET_KEY = re.compile(f"(?:{_KEY_KIND})keys?")
+_HINT = re.compile(
     r"\w*keys?|tokens|\w*sess(?:ion)?(?:id)?|cookie|hmac|sig|seed|license|dsn|webhook|t?otp|oauth"
 )
-_QUALIFIER = pattern(
+_QUALIFIER = re.compile(
     r"value|val|str|string|text|plain|plaintext|raw|base|b|hex|data|bytes|encoded|default|old|new|current"
     r"|prod|production|dev|staging|test|live|local|primary|secondary|backup|v|admin|root|db|confirm|confirmation"
 )
-_NOT_SECRET = pattern(
+_NOT_SECRET = re.compile(
     r"public|pub|publishable|sha|checksum|fingerprint|cache|idempotency|primary|foreign|sort"
 )
-_NOT_A_PASSWORD = pattern(
+_NOT_A_PASSWORD = re.compile(
     r"first|second|next|last|render|compiler?|multi|single|one|two|by|on|is|has|num|show"
 )
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from demur.evidence.masking.markers import MARKER, Secret, Span
 from demur.evidence.masking.values import is_harmless, looks_random
-from demur.patterns import pattern
 
 SHORTEST_KNOWN = 8
 
@@ -33,45 +32,45 @@ _ARGUMENT = r"""\\?["']?([^\s"'\\]{3,200}+)"""
 _OPTIONS = r"(?:[^\n]{0,200}? )?"
 _AFTER_USER = r"""[^\s/:@"'\\]{0,200}+:([^\s/"'\\]{3,200})@"""
 _IN_POSITION = {
-    ("://",): pattern(rf"://(?:[\w.-]{{1,80}}+@(?=[\w.-]{{1,80}}+:[^\d]))?{_AFTER_USER}(?=[\w\[$%{{<(/])"),
-    ("@tcp(", "@unix("): pattern(r""":([^\s:"'\\]{3,200})@(?:tcp|unix)\("""),
-    ("sqlplus", "jdbc:oracle"): pattern(r"""(?:sqlplus |jdbc:oracle:\w+:)\w{1,60}/([^\s"'\\]{3,200})@"""),
-    ("earer ", "Basic ", "oken "): pattern(
+    ("://",): re.compile(rf"://(?:[\w.-]{{1,80}}+@(?=[\w.-]{{1,80}}+:[^\d]))?{_AFTER_USER}(?=[\w\[$%{{<(/])"),
+    ("@tcp(", "@unix("): re.compile(r""":([^\s:"'\\]{3,200})@(?:tcp|unix)\("""),
+    ("sqlplus", "jdbc:oracle"): re.compile(r"""(?:sqlplus |jdbc:oracle:\w+:)\w{1,60}/([^\s"'\\]{3,200})@"""),
+    ("earer ", "Basic ", "oken "): re.compile(
         r"""(?:[Bb]earer|["':] ?(?:Basic|[Tt]oken)) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{12,}+=*)""", re.ASCII
     ),
-    ("hooks", "hook/"): pattern(
+    ("hooks", "hook/"): re.compile(
         r"(?:hooks\.slack\.com/\w+|/(?:api/webhooks|IncomingWebhook))/(?=\D{0,40}\d)([\w/-]{24,})"
     ),
-    ("$2", "$1$", "$5$", "$6$", "$apr1$", "$argon2", "$y$"): pattern(
+    ("$2", "$1$", "$5$", "$6$", "$apr1$", "$argon2", "$y$"): re.compile(
         r"\$(?:2[aby]|[156y]|apr1|argon2id?)\$([\w$./=,+]{20,})"
     ),
-    ("curl", "wget", "http "): pattern(
+    ("curl", "wget", "http "): re.compile(
         rf"""(?:curl|wget|http) {_OPTIONS}(?:-[uUa]|--user|--auth)[ =]?\\?["']?[^\s:"']{{1,80}}:{_ARGUMENT}"""
     ),
-    ("mysql", "mariadb", "7z"): pattern(rf"(?:mysql\w{{0,8}}|mariadb|7z) {_OPTIONS}-p{_ARGUMENT}"),
-    ("sshpass", "login", "mongo", "mosquitto"): pattern(
+    ("mysql", "mariadb", "7z"): re.compile(rf"(?:mysql\w{{0,8}}|mariadb|7z) {_OPTIONS}-p{_ARGUMENT}"),
+    ("sshpass", "login", "mongo", "mosquitto"): re.compile(
         rf"(?:sshpass|login|mongo\w{{0,7}}|mosquitto_\w{{3}}) {_OPTIONS}-[pP] (?![\d-]){_ARGUMENT}"
     ),
-    ("redis-cli",): pattern(rf"redis-cli {_OPTIONS}-a {_ARGUMENT}"),
-    ("ldap",): pattern(rf"ldap[a-z]{{3,8}} {_OPTIONS}-w {_ARGUMENT}"),
-    ("sqlcmd", "zip ", "ipmitool"): pattern(rf"(?:sqlcmd|zip|ipmitool) {_OPTIONS}-P {_ARGUMENT}"),
-    ("htpasswd -",): pattern(rf"htpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_ARGUMENT}"),
-    ("passw", "sudo -S"): pattern(
+    ("redis-cli",): re.compile(rf"redis-cli {_OPTIONS}-a {_ARGUMENT}"),
+    ("ldap",): re.compile(rf"ldap[a-z]{{3,8}} {_OPTIONS}-w {_ARGUMENT}"),
+    ("sqlcmd", "zip ", "ipmitool"): re.compile(rf"(?:sqlcmd|zip|ipmitool) {_OPTIONS}-P {_ARGUMENT}"),
+    ("htpasswd -",): re.compile(rf"htpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_ARGUMENT}"),
+    ("passw", "sudo -S"): re.compile(
         rf"""echo (?:-n )?(?:\\?["']?\w{{1,40}}:)?{_ARGUMENT}\\?["']? ?\|[^\n|]{{0,120}}(?:passw|sudo -S)"""
     ),
-    ("IDENTIFIED", "identified"): pattern(
+    ("IDENTIFIED", "identified"): re.compile(
         r"(?i)identified (?:with \w{1,40} )?(?:by|as) (?=\\?[\"']|\S{1,200};)" + _ARGUMENT
     ),
-    ("machine ",): pattern(rf"machine \S{{1,200}}\s+login \S{{1,200}}\s+password {_ARGUMENT}"),
+    ("machine ",): re.compile(rf"machine \S{{1,200}}\s+login \S{{1,200}}\s+password {_ARGUMENT}"),
 }
 """Places where a program or a format expects a secret without naming it, by a sign that each may be there."""
-_STANDS_FOR_ONE = pattern(r"(?i)pass(?:word|wd)?|pwd|token|the|its|an?")
-_KEY_LINE = pattern(r"(?m)^[ \t]*+([A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?)\r?$")
+_STANDS_FOR_ONE = re.compile(r"(?i)pass(?:word|wd)?|pwd|token|the|its|an?")
+_KEY_LINE = re.compile(r"(?m)^[ \t]*+([A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?)\r?$")
 
-_PEM_BEGIN = pattern(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_END = pattern(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_TAIL = pattern(r"(?:@@ .{5,60} @@|[-+])?[ \t]*([A-Za-z0-9+/=]+)")
-_PEM_LINE = pattern(
+_PEM_BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_TAIL = re.compile(r"(?:@@ .{5,60} @@|[-+])?[ \t]*([A-Za-z0-9+/=]+)")
+_PEM_LINE = re.compile(
     r"""(?:\\{1,4}[nrt"]|\n[-+]?|[ \t\r"',+>#*]"""
     r"""|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{0,100}){0,200}+"""
     r"""([A-Za-z0-9+/=]++)(?=[\s\\"'-]|\Z)"""

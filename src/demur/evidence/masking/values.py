@@ -2,29 +2,27 @@
 
 import re
 
-from demur.patterns import pattern
-
-_RUNS = pattern(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_TOKEN = pattern(r"[\w+/=.~:|-]+", re.ASCII)
-_HEX = pattern(r"(?:0x)?(?=[-\d]*[a-fA-F])(?=[-a-fA-F]*\d)[0-9a-fA-F-]+")
-_ENDS_IN_WORDS = pattern(r"(?:Private|Public|Signing|Verifying)Key\w*\Z")
-_ALPHABET = pattern(r"abcdefg|ABCDEFG|0123456789")
-_PLACEHOLDER = pattern(
+_RUNS = re.compile(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TOKEN = re.compile(r"[\w+/=.~:|-]+", re.ASCII)
+_HEX = re.compile(r"(?:0x)?(?=[-\d]*[a-fA-F])(?=[-a-fA-F]*\d)[0-9a-fA-F-]+")
+_ENDS_IN_WORDS = re.compile(r"(?:Private|Public|Signing|Verifying)Key\w*\Z")
+_ALPHABET = re.compile(r"abcdefg|ABCDEFG|0123456789")
+_PLACEHOLDER = re.compile(
     r"""\A(?:\$[A-Za-z_]+\d?\Z|\$[A-Z][A-Z_\d]*\Z|\$\d\Z|\$env:|[@:][a-z_]+\Z|%\w+%\Z|@\w+@\Z|__\w+__\Z
       |<.*>\Z|\[.*\]\Z|\{.*\}\Z|\(.*\)\Z|(.)\1*\Z|--?[a-z][a-z-]*\Z|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\Z
       |(?i:your|insert|enter|replace)[-_ ]|(?i:true|false|null|none|nil|undefined|redacted|todo)\Z)
     |\$\{|\$\([\w ]|\{\{|\#\{|<%|\{[\w.!:\[\]]*\}|%\(\w+\)|%[sdrvq]\b|\.\.\.|…|\*\*\*|xxxx|XXXX|\[masked""",
     re.VERBOSE,
 )
-_LOCATION = pattern(
+_LOCATION = re.compile(
     r"\A(?:[~.]{0,2}/[a-z._-]+(?:/|\Z)|\.{1,2}/|[A-Z]:\\|arn:|urn:|v?\d+\.\d+\.\d)|://"
     r"|\A[\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|py|js|ts|html|com|org|io|net|png|svg|md|toml|go|rs)\Z"
 )
-_RULE = pattern(
+_RULE = re.compile(
     r"\A(?:required|nullable|sometimes|optional|string|min|max|bail|confirmed)[|:,=]"
     r"|\A[a-z_]+(?::[\w,.]+)?(?:\|[a-z_]+(?::[^|]+)?)+\Z|\A\^.*\$\Z|\(\?[=:!P<i]|\[\^|\[[aA0]-[zZ9]|\\[dwsSb]|\.[*+]"
 )
-_EXPRESSION = pattern(r"[*&!@$:-]{0,2}[A-Za-z_]\w*+(?:(?:\.|::|->|\?\.|!\.)[A-Za-z_]\w*+)*+[?!]?")
+_EXPRESSION = re.compile(r"[*&!@$:-]{0,2}[A-Za-z_]\w*+(?:(?:\.|::|->|\?\.|!\.)[A-Za-z_]\w*+)*+[?!]?")
 
 
 def looks_random(value: str, shortest: int = 16) -> bool:

@@ -6,11 +6,11 @@ Whether a claim is at a known bug is decided here and nowhere else.
 import posixpath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
 
 from demur.evidence.diff import parse_diff
 from demur.evidence.facts import Place
-from demur.evidence.frozen import AfterValidator, BeforeValidator, Field, Frozen, model_validator
+from demur.evidence.frozen import Frozen
 from demur.protocols.review.outcome import Severity
 
 NEAR = 10

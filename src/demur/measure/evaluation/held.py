@@ -6,7 +6,7 @@ A borrowed turn is counted as the call that first answered it, so a view costs w
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from pydantic_core import ValidationError
+from pydantic import Field, ValidationError
 
 from demur.cases.records.entries import Entry
 from demur.cases.records.history import History
@@ -15,7 +15,7 @@ from demur.cases.running import stored
 from demur.errors import DemurError
 from demur.evidence.diff import parse_diff
 from demur.evidence.facts import Places, Quote
-from demur.evidence.frozen import Field, Frozen
+from demur.evidence.frozen import Frozen
 from demur.evidence.quotes import Locator
 from demur.evidence.subject import Subject
 from demur.measure.evaluation.cases import EvalCase

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from pydantic_core import ValidationError
+from pydantic import ValidationError
 
 from demur.cases.records.history import History
 from demur.cases.records.store import Store, Summary

@@ -28,10 +28,10 @@ async def respond(hearing: Hearing, answer: Answer) -> BuilderReply | None:
 
 async def decide(hearing: Hearing) -> Decision | None:
     """Have the builder settle the last objection."""
-    state = f"Objection {hearing.objections[-1].id} still stands after two rounds."
+    standing = f"Objection {hearing.objections[-1].id} still stands after two rounds."
     if hearing.unread:
-        state = f"The work could not be read again: {hearing.unread}."
-    task = wording.prompt("decide", state=state)
+        standing = f"The work could not be read again: {hearing.unread}."
+    task = wording.prompt("decide", state=standing)
     if reply := await hearing.floor.ask(_turn(hearing, "decision", "decision", task, DecisionReply)):
         hearing.decision = Decision(decision=reply.decision, reason=reply.reason.strip())
         if reply.decision != "ship":

@@ -6,7 +6,9 @@ An objection that lacks a part still parses, so that the rules find it idle and 
 import re
 from typing import Annotated, Literal, Self
 
-from demur.evidence.frozen import BeforeValidator, Field, Frozen, model_validator
+from pydantic import BeforeValidator, Field, model_validator
+
+from demur.evidence.frozen import Frozen
 from demur.evidence.prose import mentions_fault
 from demur.protocols.counter_read.outcome import Answer
 from demur.protocols.floor import Decision

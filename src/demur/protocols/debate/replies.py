@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from demur.evidence.frozen import Field, Frozen, field_validator
+from pydantic import Field, field_validator
+
+from demur.evidence.frozen import Frozen
 from demur.protocols.debate.outcome import Action, Move
 
 

@@ -2,9 +2,11 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from demur.evidence.facts import Place
 from demur.evidence.fencing import digest
-from demur.evidence.frozen import Field, Frozen
+from demur.evidence.frozen import Frozen
 from demur.protocols.outcome import Outcome
 from demur.protocols.review.outcome import Position
 

@@ -5,7 +5,9 @@ It sees no names, no severities and no debate. The order of the claims follows f
 
 from collections.abc import Mapping
 
-from demur.evidence.frozen import Field, Frozen
+from pydantic import Field
+
+from demur.evidence.frozen import Frozen
 from demur.protocols.fitting import capacity, exhibit, reply_tokens
 from demur.protocols.floor import Floor, Rules, SeatInfo, Turn
 from demur.protocols.judge.outcome import Judgement, Label, Submitted

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Literal
 
-from demur.evidence.frozen import AfterValidator, Field, Frozen
+from pydantic import AfterValidator, Field
+
+from demur.evidence.frozen import Frozen
 
 
 def _not_blank(text: str) -> str:

@@ -5,11 +5,9 @@ Words that any claim on those lines would use count for nothing: the code's own,
 
 import re
 
-from demur.patterns import pattern
-
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[\u2e80-\u9fff]|[^\W\d_A-Za-z\u2e80-\u9fff]+"
 """Compiled on first use, since such wide ranges take milliseconds."""
-_ENDING = pattern(r"(?<=...)(?:ing|ed|es|s|e)$")
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
 _COMMON = """
 a after all also an and any are as at be because been before being but by can could do does for from has have
 here if in instead into is it its may might must no not of on once one only or s should so t than that the

@@ -3,9 +3,9 @@
 import re
 from typing import Literal
 
-from pydantic_core.core_schema import ValidationInfo
+from pydantic import Field, ValidationInfo, field_validator
 
-from demur.evidence.frozen import Field, Frozen, field_validator
+from demur.evidence.frozen import Frozen
 from demur.evidence.prose import mentions_fault
 from demur.protocols.floor import JUST_SAID, Decision
 from demur.protocols.review.outcome import Severity

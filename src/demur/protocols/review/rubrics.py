@@ -10,15 +10,14 @@ from demur.errors import DemurError
 from demur.evidence.frozen import Frozen
 from demur.evidence.intake import paths_of
 from demur.evidence.subject import Subject
-from demur.patterns import pattern
 from demur.protocols.prompting import load
 
 BUILT_IN = ("code", "security", "plan", "architecture", "incident", "docs")
 
-_HEADING = pattern(r" {0,3}(#{1,6})\s+(.*)")
-_ROLE = pattern(r"role\s*:\s*(.*)", re.IGNORECASE)
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
+_ROLE = re.compile(r"role\s*:\s*(.*)", re.IGNORECASE)
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc", ".org", ".tex")
-_NOT_PROSE = pattern(r"(requirements|constraints).*\.txt|cmakelists\.txt|(make|docker|just|gem|rake)file")
+_NOT_PROSE = re.compile(r"(requirements|constraints).*\.txt|cmakelists\.txt|(make|docker|just|gem|rake)file")
 _SIGNS = {
     "incident": r"incidents?|post ?mortems?|outages?|rca|root cause",
     "architecture": r"adrs?|architecture|decisions?",

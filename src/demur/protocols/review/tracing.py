@@ -10,14 +10,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from demur.evidence.matching import Haystack, between_elisions, squash, unwrapped
-from demur.patterns import pattern
 
 Span = tuple[int, int]
 """The first and the last line."""
 _NEAR = 5
 _FURTHEST_HEADING = 300
 _LONGEST_CODE = 200
-_CODE = pattern(r"\s*\w[^#\"']*(?:=|\w\()[^#\"']*")
+_CODE = re.compile(r"\s*\w[^#\"']*(?:=|\w\()[^#\"']*")
 
 
 class _Surroundings(NamedTuple):

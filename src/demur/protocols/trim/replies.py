@@ -5,7 +5,9 @@ A proposal that lacks a part still parses, so that code finds it unsupported and
 
 from typing import Annotated, Literal, Self
 
-from demur.evidence.frozen import BeforeValidator, Field, Frozen, model_validator
+from pydantic import BeforeValidator, Field, model_validator
+
+from demur.evidence.frozen import Frozen
 from demur.protocols.trim.outcome import Action, Priority
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from demur.evidence.frozen import Field, Frozen, computed_field
+from pydantic import Field, computed_field
+
+from demur.evidence.frozen import Frozen
 from demur.protocols.outcome import EXIT_CODES, Usage
 from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, Tone, literal, section
 from demur.reports.common import spent

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from demur.evidence.frozen import Frozen, computed_field
+from pydantic import computed_field
+
+from demur.evidence.frozen import Frozen
 from demur.protocols.review.estimate import SeatEstimate
 from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Table, Text, section
 from demur.reports.common import dollars, warnings

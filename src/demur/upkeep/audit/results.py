@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from demur.evidence.frozen import Frozen, computed_field
+from pydantic import computed_field
+
+from demur.evidence.frozen import Frozen
 
 Kind = Literal[
     "broken_header",

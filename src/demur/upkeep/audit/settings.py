@@ -1,6 +1,8 @@
 """The `[audit]` table. It only moves thresholds and leaves paths out, so any project may set it."""
 
-from demur.evidence.frozen import ConfigDict, Field, Frozen
+from pydantic import ConfigDict, Field
+
+from demur.evidence.frozen import Frozen
 
 
 class AuditSettings(Frozen):

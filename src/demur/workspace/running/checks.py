@@ -10,9 +10,11 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
 from demur.errors import DemurError
 from demur.evidence.facts import CheckResult
-from demur.evidence.frozen import ConfigDict, Field, Frozen, field_validator, model_validator
+from demur.evidence.frozen import Frozen
 from demur.evidence.masking import mask
 from demur.evidence.subject import Snapshot
 from demur.workspace.running.copies import disposable_copy, run_to_end

@@ -11,9 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from demur.patterns import pattern
-
-FINDER_MAPPING = pattern(r"""['"][\w.]+['"][:,] ['"]((?:/|[A-Za-z]:\\)[^'"]+)['"]""")
+FINDER_MAPPING = re.compile(r"""['"][\w.]+['"][:,] ['"]((?:/|[A-Za-z]:\\)[^'"]+)['"]""")
 """A module and its path, as the import hooks of setuptools and of `editables` list them."""
 PROGRAM_FOLDERS = ("bin", "Scripts", ".bin")
 SITE_PACKAGES = ("lib/*/site-packages", "Lib/site-packages")

@@ -22,7 +22,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.patterns import pattern
 from demur.workspace.trees.bases import default_base
 from demur.workspace.trees.git import git, git_or_none
 from demur.workspace.trees.repository import Repository
@@ -33,10 +32,10 @@ MOST_LINKS = 40
 ENTRY_FILES = ("__main__.py", "index.js", "package.json", "pyproject.toml", "Makefile", "justfile")
 """What a program runs when it is given the top folder of the project."""
 SCRIPT_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".json", ".rb", "/index.js", "/index.ts")
-SCRIPT_FLAG = pattern(r"-[a-zA-Z]*[ceS]|--command|--eval")
-PATH_IN_SCRIPT = pattern(r"""(?:[)}]"?|\$\w+"?)/([\w./@+-]+)|(?<![\w./])(\.{0,2}/[\w./@+-]+)""")
-OWN_PLACE = pattern(r"__file__|__dirname|__dir__|import\.meta|require_relative|\bdirname\b")
-MODULE_FLAG = pattern(r"(?:^|\s)-[A-Za-z]*m\s*([A-Za-z_][\w.]*)")
+SCRIPT_FLAG = re.compile(r"-[a-zA-Z]*[ceS]|--command|--eval")
+PATH_IN_SCRIPT = re.compile(r"""(?:[)}]"?|\$\w+"?)/([\w./@+-]+)|(?<![\w./])(\.{0,2}/[\w./@+-]+)""")
+OWN_PLACE = re.compile(r"__file__|__dirname|__dir__|import\.meta|require_relative|\bdirname\b")
+MODULE_FLAG = re.compile(r"(?:^|\s)-[A-Za-z]*m\s*([A-Za-z_][\w.]*)")
 
 
 class NamedFiles:

@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from demur.patterns import pattern
-
-SECRET_NAME = pattern(
+SECRET_NAME = re.compile(
     r"SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|API_?KEY|TOKENS?(?![A-Z])"
     r"|(?<![A-Z])(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK|JWT|BEARER)(?![A-Z])|_PWD$",
     re.IGNORECASE,
 )
-URL_CREDENTIALS = pattern(r"://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{16,}))@")
-ORDINARY = pattern(
+URL_CREDENTIALS = re.compile(r"://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{16,}))@")
+ORDINARY = re.compile(
     r"[\d.,_-]+|[A-Za-z][a-z]{0,14}([ _.-][a-z]{1,15})*|[A-Z]{1,15}(_[A-Z]{1,15})*"
     r"|(~|\.{1,2}|[A-Za-z]:)[/\\].*|/[a-z.]+(/.*)?|/(Users|Library|Volumes)/.*"
 )
@@ -25,7 +23,7 @@ REPOSITORY_VARIABLES = frozenset({
     "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_QUARANTINE_PATH", "GIT_GRAFT_FILE",
     "GIT_SHALLOW_FILE", "GIT_IMPLICIT_WORK_TREE",
 })  # fmt: skip
-GIT_SETTINGS = pattern(r"GIT_CONFIG_(COUNT|PARAMETERS|KEY_\d+|VALUE_\d+)")
+GIT_SETTINGS = re.compile(r"GIT_CONFIG_(COUNT|PARAMETERS|KEY_\d+|VALUE_\d+)")
 """These can carry an auth header, and git refuses to run with only some of them."""
 
 

@@ -5,16 +5,15 @@ would cut it short, expand it or run part of it.
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from demur.patterns import pattern
-
 _SUFFIXES = (".com", ".exe", ".bat", ".cmd")
-_SPECIAL_TO_CMD = pattern(r'[\r\n"%!^&|<>]')
+_SPECIAL_TO_CMD = re.compile(r'[\r\n"%!^&|<>]')
 # The line with which a shim from npm, pnpm or Yarn starts its target.
-_SHIM_TARGET = pattern(r'"%(?:dp0%|~dp0)\\?([^"%\r\n]+)"[ \t]+%\*')
-_NODE_SHEBANG = pattern(rb"#!(?:\S*/env +)?(?:\S*/)?node\s*")
+_SHIM_TARGET = re.compile(r'"%(?:dp0%|~dp0)\\?([^"%\r\n]+)"[ \t]+%\*')
+_NODE_SHEBANG = re.compile(rb"#!(?:\S*/env +)?(?:\S*/)?node\s*")
 
 
 def runnable(path: Path) -> str | None:

@@ -19,7 +19,6 @@ from demur.evidence.masking import holds_secrets
 from demur.evidence.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
 from demur.evidence.sightings import Excerpt, Lines, LookUpNames, NameSearch, Sighting, Sightings, Wanted
 from demur.evidence.subject import Snapshot
-from demur.patterns import pattern
 from demur.workspace.trees.git import GitError, printable
 from demur.workspace.trees.lookup import LARGEST_FILE, FrozenTree
 from demur.workspace.trees.vault import Vault
@@ -32,7 +31,7 @@ FEW_DEFINITIONS = 3
 AROUND = 2
 _LONGEST_LINE = 240
 _MOST_NAMES = 1000
-_WORD = pattern(r"\w+", re.ASCII)
+_WORD = re.compile(r"\w+", re.ASCII)
 _WORDS_APART = bytes(code if bytes([code]).isalnum() or code == ord("_") else ord(" ") for code in range(256))
 """Splitting a line with this is several times quicker than the pattern."""
 

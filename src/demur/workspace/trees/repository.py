@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from demur.errors import DemurError
 from demur.evidence.subject import Skipped
-from demur.patterns import pattern
 from demur.workspace.trees.git import (
     GitError,
     git,
@@ -35,7 +34,7 @@ NO_SIDE_EFFECTS = (
     "core.safecrlf=false",
 )
 ADD_EVERYTHING = ("-c", "core.sparseCheckout=false", "add", "--all", "--ignore-errors")
-NOT_ADDED = pattern(
+NOT_ADDED = re.compile(
     r"^(?:error: unable to index file '(.*)'|error: '(.*)' does not have a commit checked out"
     r"|warning: could not open directory '(.*)': .*)$",
     re.MULTILINE,
