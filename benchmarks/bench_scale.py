@@ -107,8 +107,8 @@ def fill(work, cases):
     """One real review of a 12 kB document, with four findings and a debate, stored many times over."""
     from support.seats import CommandSeat, claim, every, finds, write_config
 
-    from demur.cases.records.chain import line_for
-    from demur.cases.records.store import Store
+    from demur.cases.store.chain import line_for
+    from demur.cases.store.store import Store
 
     lines = [f"Step {number}: copy table {number} to the new server, then drop it." for number in range(200)]
     Path("plan.md").write_text("\n".join(lines))

@@ -14,8 +14,8 @@ from pathlib import Path
 from ratios import Ratio, summarise, under
 from timing import DEBATE, DEMUR, own_machine
 
-from demur.channel.mailbox import Mailbox
-from demur.channel.watching.waiting import seen_waiting
+from demur.features.channel.mailbox import Mailbox
+from demur.features.channel.watcher.waiting import seen_waiting
 
 RUNS, TARGET = 9, 0.25
 

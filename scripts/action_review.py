@@ -22,7 +22,7 @@ from typing import Any
 
 from demur.cli.exits import BAD_INPUT, INCOMPLETE, INTERRUPTED
 from demur.errors import DemurError
-from demur.workspace.trees.git import git, user_environment
+from demur.system.git import git, user_environment
 
 TEAM = ("OWNER", "MEMBER", "COLLABORATOR")
 FLAGS = ("rubric", "focus", "rounds", "fail-on", "max-cost")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from demur.cli.channel.table import SUBCOMMANDS, parser_for
-from demur.cli.commands.eval_mine import command as mine
 from demur.cli.table import EXITS, demur
+from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
+from demur.features.evals.mining.command import command as mine
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 

@@ -15,43 +15,7 @@ settings.load_profile("ours")
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 TOOLS = ("git", "sh", "env", "cat", "sleep", "true", "false")
 REAL_ENVIRONMENT = dict(os.environ)
-HEAVY = {
-    "api/test_eval.py",
-    "api/test_parties.py",
-    "channel/test_commands.py",
-    "channel/test_interop.py",
-    "channel/test_mirror.py",
-    "channel/test_recovery.py",
-    "channel/test_refs.py",
-    "cli/test_background.py",
-    "cli/test_debate_command.py",
-    "cli/test_followup.py",
-    "cli/test_hook.py",
-    "cli/test_pull_requests.py",
-    "cli/test_reading.py",
-    "cli/test_seating.py",
-    "cli/test_stopping.py",
-    "cli/test_streams.py",
-    "hosts/test_action.py",
-    "hosts/test_mcp.py",
-    "hosts/test_mcp_counter_read.py",
-    "hosts/test_mcp_debate.py",
-    "hosts/test_mcp_trim.py",
-    "seats/test_exploring.py",
-    "setup/test_doctor.py",
-    "setup/test_init.py",
-    "tui/test_screen.py",
-    "watching/test_watcher.py",
-    "workspace/test_proving.py",
-}
-"""Files that start many processes. They run in `make test-integration`, to keep `make test` quick."""
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if f"{item.path.parent.name}/{item.path.name}" in HEAVY:
-            item.add_marker(pytest.mark.integration)
+pytest_plugins = ["support.fixtures"]
 
 
 @pytest.fixture(scope="session")

@@ -14,15 +14,15 @@ import pytest
 from support.manual import DOCS, FENCE, PAGES, REFERENCE, TOP, blocks, commands, example, headings, read
 
 import demur as library
-from demur.api.batch.rows import Row
-from demur.api.review import rubric_named
-from demur.channel.watching.config import load_config as load_watcher
-from demur.cli.channel.table import SUBCOMMANDS, parser_for
 from demur.cli.table import demur
-from demur.config.loading import load_config
-from demur.measure.evaluation.reading import read_cases
+from demur.config.load import load_config
+from demur.features.batch.rows import Row
+from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
+from demur.features.channel.watcher.config import load_config as load_watcher
+from demur.features.evals.read_cases import read_cases
+from demur.features.review.api import rubric_named
+from demur.features.streak import log
 from demur.seats.kinds import build_seat
-from demur.upkeep.streak import log
 
 SOURCE = TOP / "src" / "demur"
 

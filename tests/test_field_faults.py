@@ -23,7 +23,7 @@ SHOWN_BY = {
     ],
     "histories that never meet are refused with the cause": [
         "field_faults::a_branch_with_no_common_history_is_refused",
-        "workspace/freeze::a_shallow_clone_says_what_to_fetch",
+        "subjects/repo/freeze::a_shallow_clone_says_what_to_fetch",
     ],
     "untracked files are read, ignored ones are not, and nothing gets staged": [
         "cli/reading::a_new_file_reaches_every_seat_and_an_ignored_one_none",
@@ -36,7 +36,7 @@ SHOWN_BY = {
     "full pipes block nothing": ["cli/seating::a_large_request_meets_a_flood_of_stderr"],
     "a stop leaves no process behind and loses no answer": [
         "field_faults::a_seat_that_times_out_takes_its_child_along_and_only_it_is_asked_again",
-        "cli/hook::when_time_runs_out_the_seats_end_and_the_case_can_be_resumed",
+        "features/hosts/hook::when_time_runs_out_the_seats_end_and_the_case_can_be_resumed",
         "cli/stopping::a_signal_ends_every_child_and_resume_repeats_no_recorded_call",
     ],
     "exit 0 is not an approval": [
@@ -55,7 +55,7 @@ SHOWN_BY = {
         "seats/hosted::a_server_gets_its_own_key_and_nothing_from_the_environment",
     ],
     "doctor passes no program that a run cannot start": [
-        "setup/doctor::doctor_and_a_real_run_agree_on_a_program_that_cannot_start",
+        "features/setup/doctor::doctor_and_a_real_run_agree_on_a_program_that_cannot_start",
         "seats/agent::a_missing_interpreter_fails_the_login_check_as_it_fails_a_turn",
     ],
     "model names are sent as written, and recorded beside the server's": [
@@ -77,24 +77,24 @@ SHOWN_BY = {
     ],
     "a wrong line number moves no finding": ["cli/reading::a_position_comes_from_the_quote"],
     "GitHub gets every finding, in a single review": [
-        "cli/pull_requests::one_review_anchors_what_it_can_and_puts_the_rest_in_its_body",
-        "cli/pull_requests::refused_comments_go_in_the_body",
-        "cli/pull_requests::a_lost_answer_leaves_one_review",
-        "cli/pull_requests::a_rerun_posts_nothing_and_a_push_only_what_is_new",
+        "features/review/pull_requests::one_review_anchors_what_it_can_and_puts_the_rest_in_its_body",
+        "features/review/pull_requests::refused_comments_go_in_the_body",
+        "features/review/pull_requests::a_lost_answer_leaves_one_review",
+        "features/review/pull_requests::a_rerun_posts_nothing_and_a_push_only_what_is_new",
     ],
     "the gate never traps an agent, and owns up to what it did not review": [
-        "cli/hook::a_stop_with_nothing_to_review_says_writes_and_imports_next_to_nothing",
-        "cli/hook::a_failed_seat_lets_the_agent_stop_and_is_not_asked_again",
-        "cli/hook::the_same_diff_is_handed_over_once_however_it_is_committed_and_whoever_asks",
+        "features/hosts/hook::a_stop_with_nothing_to_review_says_writes_and_imports_next_to_nothing",
+        "features/hosts/hook::a_failed_seat_lets_the_agent_stop_and_is_not_asked_again",
+        "features/hosts/hook::the_same_diff_is_handed_over_once_however_it_is_committed_and_whoever_asks",
     ],
     "a review starts no review": ["field_faults::a_hook_that_a_seat_fires_reviews_nothing"],
     "a picky reviewer runs out of turns, and cannot bring back what was dismissed": [
         "field_faults::endless_nits_meet_the_cap_and_a_dismissed_finding_stays_away",
     ],
     "a crowd, a crash or a body's text cannot corrupt a channel": [
-        "channel/recovery::thirty_posters_lose_nothing_when_one_is_killed",
-        "channel/mailbox::a_refusal_says_what_may_be_done_and_writes_nothing",
-        "channel/mailbox::a_quoted_header_stays_text_however_the_log_is_cut_into_windows",
+        "features/channel/recovery::thirty_posters_lose_nothing_when_one_is_killed",
+        "features/channel/mailbox::a_refusal_says_what_may_be_done_and_writes_nothing",
+        "features/channel/mailbox::a_quoted_header_stays_text_however_the_log_is_cut_into_windows",
     ],
 }
 

@@ -12,14 +12,14 @@ import pytest
 from support.command_line import demur as run
 
 import demur
-from demur.api.cases import transcript
-from demur.api.reuse import made_here
-from demur.cases.records.store import Store
-from demur.config.loading import load_config
-from demur.measure.evaluation.reading import read_cases
-from demur.protocols import registry
+from demur.cases import protocols
+from demur.cases.api import transcript
+from demur.cases.reuse import made_here
+from demur.cases.store.store import Store
+from demur.config.load import load_config
+from demur.features.evals.read_cases import read_cases
 from demur.reports.render import render
-from demur.workspace.system.files import user_state_dir
+from demur.system.files import user_state_dir
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OUTCOMES = json.loads((FIXTURES / "record-format-1/outcomes.json").read_text())
@@ -66,7 +66,7 @@ def test_a_config_of_format_1_reads_whole():
 
 
 def test_every_protocol_has_a_frozen_record():
-    assert {each["protocol"] for each in (OUTCOMES | LATER).values()} == set(registry.OUTCOMES)
+    assert {each["protocol"] for each in (OUTCOMES | LATER).values()} == set(protocols.OUTCOMES)
 
 
 @pytest.mark.parametrize("case", LATER, ids=lambda case: LATER[case]["protocol"])

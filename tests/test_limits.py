@@ -7,22 +7,23 @@ from pathlib import Path
 
 import pytest
 from support.command_line import demur
+from support.manual import TOP
 from support.records import asked, case_of
 from support.seats import claim, finds
 
 import demur as library
-from demur.cases.records import blobs
-from demur.cases.records.store import Store
+from demur.cases.sizing import MOST_PARTS
+from demur.cases.store import blobs
+from demur.cases.store.store import Store
 from demur.config.settings import MAX_SEATS
 from demur.errors import DemurError
-from demur.evidence import intake
-from demur.evidence.nesting import MAX_NESTING
-from demur.protocols.fitting import MOST_PARTS
-from demur.protocols.review.replies import MOST_CLAIMS, ReviewReply
+from demur.features.review.protocol.replies import MOST_CLAIMS, ReviewReply
 from demur.seats.seat import MAX_REPLY_BYTES
-from demur.workspace.system.files import MAX_FILE_BYTES
+from demur.subjects.text import intake
+from demur.subjects.text.nesting import MAX_NESTING
+from demur.system.files import MAX_FILE_BYTES
 
-PAGE = Path(__file__).parents[1] / "docs/limits.md"
+PAGE = TOP / "docs/limits.md"
 PLAN = "Drop the old table, then copy its rows.\n"
 
 

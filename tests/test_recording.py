@@ -2,11 +2,10 @@
 
 import json
 import re
-from pathlib import Path
 
 from support.command_line import demur
+from support.manual import TOP
 
-TOP = Path(__file__).resolve().parents[1]
 STORE = str(TOP / "examples/recording")
 
 

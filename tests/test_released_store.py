@@ -14,10 +14,10 @@ from support.command_line import demur as run
 from test_formats import FIXTURES, LATER, holds
 
 import demur
-from demur.api.reuse import made_here
-from demur.cases.records.store import Store
-from demur.config.loading import load_config
-from demur.workspace.system.files import user_state_dir
+from demur.cases.reuse import made_here
+from demur.cases.store.store import Store
+from demur.config.load import load_config
+from demur.system.files import user_state_dir
 
 FROZEN = FIXTURES / "marked-format-1"
 OUTCOMES = json.loads((FROZEN / "outcomes.json").read_text())

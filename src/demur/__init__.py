@@ -7,40 +7,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from demur.api.apply import apply
-    from demur.api.audit import audit
-    from demur.api.cases import answer, answer_async, list_cases, resume, resume_async, show, verify
-    from demur.api.counter_read import counter_read, counter_read_async
-    from demur.api.debate import debate, debate_async
-    from demur.api.marks import mark
-    from demur.api.review import review, review_async
-    from demur.api.stats import stats
-    from demur.api.streak import check_health, intervene, streak
-    from demur.api.trim import trim, trim_async
+    from demur.cases.api import answer, answer_async, list_cases, resume, resume_async, show, verify
+    from demur.cases.apply import apply
+    from demur.cases.marks import mark
+    from demur.cases.outcome import Outcome
     from demur.errors import DemurError
-    from demur.protocols.counter_read.outcome import CounterRead
-    from demur.protocols.debate.outcome import Debate
-    from demur.protocols.outcome import Outcome
-    from demur.protocols.review.outcome import Review
-    from demur.protocols.trim.outcome import Trim
+    from demur.features.audit.api import audit
+    from demur.features.counter_read.api import counter_read, counter_read_async
+    from demur.features.counter_read.protocol.outcome import CounterRead
+    from demur.features.debate.api import debate, debate_async
+    from demur.features.debate.protocol.outcome import Debate
+    from demur.features.review.api import review, review_async
+    from demur.features.review.protocol.outcome import Review
+    from demur.features.stats.api import stats
+    from demur.features.streak.api import check_health, intervene, streak
+    from demur.features.trim.api import trim, trim_async
+    from demur.features.trim.protocol.outcome import Trim
 
 _HOMES = {
-    "api.apply": ("apply",),
-    "api.audit": ("audit",),
-    "api.cases": ("answer", "answer_async", "list_cases", "resume", "resume_async", "show", "verify"),
-    "api.counter_read": ("counter_read", "counter_read_async"),
-    "api.debate": ("debate", "debate_async"),
-    "api.marks": ("mark",),
-    "api.review": ("review", "review_async"),
-    "api.stats": ("stats",),
-    "api.streak": ("check_health", "intervene", "streak"),
-    "api.trim": ("trim", "trim_async"),
+    "cases.apply": ("apply",),
+    "features.audit.api": ("audit",),
+    "cases.api": ("answer", "answer_async", "list_cases", "resume", "resume_async", "show", "verify"),
+    "features.counter_read.api": ("counter_read", "counter_read_async"),
+    "features.debate.api": ("debate", "debate_async"),
+    "cases.marks": ("mark",),
+    "features.review.api": ("review", "review_async"),
+    "features.stats.api": ("stats",),
+    "features.streak.api": ("check_health", "intervene", "streak"),
+    "features.trim.api": ("trim", "trim_async"),
     "errors": ("DemurError",),
-    "protocols.counter_read.outcome": ("CounterRead",),
-    "protocols.debate.outcome": ("Debate",),
-    "protocols.outcome": ("Outcome",),
-    "protocols.review.outcome": ("Review",),
-    "protocols.trim.outcome": ("Trim",),
+    "features.counter_read.protocol.outcome": ("CounterRead",),
+    "features.debate.protocol.outcome": ("Debate",),
+    "cases.outcome": ("Outcome",),
+    "features.review.protocol.outcome": ("Review",),
+    "features.trim.protocol.outcome": ("Trim",),
 }
 
 __all__ = [

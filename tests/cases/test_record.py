@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.records import MATERIAL, answered, asked, case_of, opened
 
-from demur.cases.records.entries import Closed, Found, Sealed
-from demur.cases.records.store import Store
-from demur.cases.records.verify import verify
+from demur.cases.store.entries import Closed, Found, Sealed
+from demur.cases.store.store import Store
+from demur.cases.store.verify import verify
 from demur.errors import DemurError
 
 AWKWARD = ["$blob", "$$blob", "\0", "a\u2028b\x85", "\ud800", "\ud83d\ude00", "é" * 1100, ', "hash": "', "\\"]
@@ -114,7 +114,7 @@ def test_data_that_nests_too_deep_is_refused(store):
 def test_a_case_has_one_writer_until_that_one_is_killed(store):
     case = case_of(store)
     script = (
-        "import sys, pathlib; from demur.cases.records.store import Store\n"
+        "import sys, pathlib; from demur.cases.store.store import Store\n"
         "with Store(pathlib.Path(sys.argv[1])).open(sys.argv[2]): print(flush=True); sys.stdin.read()"
     )
     command = [sys.executable, "-c", script, str(store.root), case]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from demur.cases.replies import UnusableError, understand
 from demur.cases.schemas import schema_for
-from demur.evidence.frozen import Frozen
+from demur.model import Frozen
 from demur.seats.seat import Answer
 
 

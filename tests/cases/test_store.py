@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.records import answered, asked, case_of
 
-from demur.cases.records.entries import Closed, Failed
-from demur.cases.records.store import Store
+from demur.cases.store.entries import Closed, Failed
+from demur.cases.store.store import Store
 from demur.errors import DemurError
 
 

@@ -5,10 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.records import answered, asked, case_of
 
-from demur.cases.records.chain import line_for
-from demur.cases.records.entries import Closed, Sealed, Unsealed
-from demur.cases.records.store import Store
-from demur.cases.records.verify import verify
+from demur.cases.store.chain import line_for
+from demur.cases.store.entries import Closed, Sealed, Unsealed
+from demur.cases.store.store import Store
+from demur.cases.store.verify import verify
 from demur.errors import DemurError
 
 WORDS = 'The "discount" is taken off twice\nwhen the cart is empty.'

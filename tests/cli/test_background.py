@@ -3,9 +3,12 @@
 import json
 import os
 
+import pytest
 from support.changes import AFTER, BEFORE, BUG
 from support.command_line import demur, ended, eventually, records, started
 from support.seats import APPROVE, claim, does, finds
+
+pytestmark = pytest.mark.integration
 
 
 def listed(*flags):

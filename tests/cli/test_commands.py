@@ -5,18 +5,18 @@ import subprocess
 import sys
 from asyncio import CancelledError
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 from support.changes import BUG, GUARD
 from support.command_line import demur, records
+from support.manual import TOP
 from support.seats import claim, every, finds
 
-from demur.cli import results
+from demur.cli import output
 from demur.cli.table import COMMANDS
 from demur.reports import render
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = TOP
 
 
 def test_help_for_every_command_imports_nothing_heavy():
@@ -58,7 +58,7 @@ def test_the_page_of_commands_is_current():
 
 
 def test_every_format_of_the_reports_is_offered():
-    assert set(results.FORMATS) == set(render.FORMATS)
+    assert set(output.FORMATS) == set(render.FORMATS)
 
 
 @pytest.mark.parametrize("fault", [KeyError("tangerine-4711-lighthouse"), SystemExit(0), CancelledError()])
@@ -67,7 +67,7 @@ def test_a_fault_in_demur_is_never_taken_for_a_verdict(change, panel, monkeypatc
         raise fault
 
     monkeypatch.setenv("OPENAI_API_KEY", "tangerine-4711-lighthouse")
-    monkeypatch.setattr("demur.api.review.plan", broken)
+    monkeypatch.setattr("demur.features.review.api.plan", broken)
     ran = demur("review")
     assert (ran.code, ran.out) == (3, "")
     assert "Traceback" not in ran.err

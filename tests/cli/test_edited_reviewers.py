@@ -10,9 +10,9 @@ from support.changes import AFTER, BEFORE, BUG
 from support.command_line import demur, records
 from support.seats import APPROVE, claim, finds, write_config
 
-from demur.config.loading import load_config
+from demur.config.load import load_config
 from demur.config.trust import trust
-from demur.workspace.system.files import user_state_dir
+from demur.system.files import user_state_dir
 
 pytestmark = pytest.mark.integration
 

@@ -8,7 +8,7 @@ from support.command_line import demur
 from support.seats import APPROVE, claim, does, finds
 
 import demur as api
-from demur.config.loading import load_config
+from demur.config.load import load_config
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from support.command_line import demur, ended, eventually, started
 from support.seats import claim, does, every, finds
 
 import demur as api
-from demur.cases.records.store import LATEST
+from demur.cases.store.store import LATEST
 
 CLEAN = AFTER.replace(BUG, "return 0")
 

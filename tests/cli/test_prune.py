@@ -10,11 +10,11 @@ from support.records import asked, case_of, opened
 from support.seats import APPROVE, claim, finds
 
 import demur as library
-from demur.api.pruning import choose, prune
-from demur.cases.records.entries import Closed, Marked
-from demur.cases.records.store import Store
-from demur.protocols.review.outcome import Followed, Proof, Review
-from demur.workspace.trees.vault import Vault
+from demur.cases.prune import choose, prune
+from demur.cases.store.entries import Closed, Marked
+from demur.cases.store.store import Store
+from demur.features.review.protocol.outcome import Followed, Proof, Review
+from demur.subjects.repo.snapshots import Vault
 
 DAY = 24 * 3600
 CLOSED = Closed(outcome={"verdict": "pass"})
@@ -51,7 +51,7 @@ def test_nothing_goes_without_a_yes(store):
     refused = demur("prune")
     assert (refused.code, "Add --yes" in refused.err) == (2, True)
     assert "--older-than 'soon' names no day" in demur("prune", "--older-than", "soon", "--yes").err
-    with patch("demur.cli.dialogue.offer.can_ask", return_value=True):
+    with patch("demur.cli.panel_offer.can_ask", return_value=True):
         assert "Nothing was removed" in demur("prune", stdin="\n").err
         assert left(store) == [case]
         assert "Removed 1 of 1 case" in demur("prune", stdin="y\n").out

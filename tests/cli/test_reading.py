@@ -10,6 +10,8 @@ from support.model_server import ModelServer
 from support.repos import Repo
 from support.seats import claim, finds, if_shown, scripted, served
 
+pytestmark = pytest.mark.integration
+
 
 def review(*arguments, **options):
     return demur("review", "--format", "json", *arguments, **options).json

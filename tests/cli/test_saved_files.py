@@ -8,7 +8,7 @@ from support.changes import BUG, DELETED
 from support.command_line import demur
 from support.seats import claim, finds
 
-from demur.evidence.diff import parse_diff
+from demur.subjects.text.diff import parse_diff
 
 DIFF = (
     "diff --git a/pay.py b/pay.py\n--- a/pay.py\n+++ b/pay.py\n"

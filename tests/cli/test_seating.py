@@ -9,6 +9,8 @@ from support.command_line import PATIENCE, demur, records, started, stored_bytes
 from support.model_server import ModelServer, Reply
 from support.seats import APPROVE, claim, does, every, finds, reply_to, scripted, served
 
+pytestmark = pytest.mark.integration
+
 FINDING = finds(claim(BUG, "pay.py"))
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from support.command_line import demur, records
 
-from demur.cases.records.store import Store
+from demur.cases.store.store import Store
 
 
 def test_show_tells_a_running_case_from_one_that_needs_resuming(change, panel):

@@ -8,6 +8,8 @@ from support.changes import BUG, GUARD
 from support.command_line import demur, ended, eventually, is_running, records, started
 from support.seats import claim, does, every, finds
 
+pytestmark = pytest.mark.integration
+
 
 def gone(request):
     assert len(request["pids"]) == 2

@@ -10,6 +10,8 @@ from support.changes import BUG
 from support.command_line import demur, ended, on_terminal, records, started
 from support.seats import claim, does, finds
 
+pytestmark = pytest.mark.integration
+
 TITLE = "Division by zero: 零 ☃ 🐍"
 COLOR = re.compile(r"\x1b\[(?:\d+;)*(?:3|9)\d(?:;\d+)*m")
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from demur.config.loading import load_config
-from demur.workspace.system.files import user_config_dir
+from demur.config.load import load_config
+from demur.system.files import user_config_dir
 
 
 @pytest.fixture

@@ -2,8 +2,9 @@ import re
 from pathlib import Path
 
 import pytest
+from support.manual import TOP
 
-from demur.config.loading import load_config
+from demur.config.load import load_config
 from demur.config.settings import NoSeats
 from demur.errors import DemurError
 
@@ -115,7 +116,7 @@ def test_with_no_panel_the_error_shows_how_to_name_seats():
 
 
 def test_the_example_in_the_docs_loads(configured):
-    page = (Path(__file__).parents[2] / "docs/config.md").read_text()
+    page = (TOP / "docs/config.md").read_text()
     config = configured(user=re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert len(config.choose_seats([])) == 2
     with pytest.raises(DemurError, match="Did you mean 'tests'"):

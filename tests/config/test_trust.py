@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from demur.config.loading import load_config
+from demur.config.load import load_config
 from demur.config.trust import revoke, trust
 from demur.errors import DemurError
-from demur.workspace.system.files import user_state_dir
-from demur.workspace.system.signing import is_ours, sign
+from demur.system.files import user_state_dir
+from demur.system.signing import is_ours, sign
 
 PROJECT = """panel = ["a", "b"]
 [seats.a]

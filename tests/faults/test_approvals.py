@@ -1,13 +1,13 @@
 """An approval counts only when it is the seat's whole answer. Findings are taken from wherever they stand."""
 
 import json
-from pathlib import Path
 
 import pytest
 from support.command_line import demur
+from support.manual import TOP
 from support.seats import APPROVE, CommandSeat, claim, finds, write_config
 
-DIFF = Path(__file__).parents[2] / "examples" / "refunds.diff"
+DIFF = TOP / "examples" / "refunds.diff"
 CLEAN = json.dumps(APPROVE)
 BLOCKER = claim("return int(float(dollars) * 100)", "shop/views.py", severity="blocker")
 MINOR = BLOCKER | {"severity": "minor"}

@@ -7,8 +7,8 @@ import pytest
 from support.mishaps import apart
 from support.trials import TRIALS
 
-from demur.api.reuse import made_here
-from demur.workspace.system.files import user_state_dir
+from demur.cases.reuse import made_here
+from demur.system.files import user_state_dir
 
 
 @pytest.mark.integration

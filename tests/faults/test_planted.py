@@ -7,9 +7,9 @@ import pytest
 from support.command_line import demur
 from support.trials import CheckedReview, Trim
 
-from demur.api import reuse
-from demur.cases.records.chain import line_for
-from demur.workspace.system.signing import sign
+from demur.cases import reuse
+from demur.cases.store.chain import line_for
+from demur.system.signing import sign
 
 
 def rewrite(trial, change):
@@ -69,7 +69,7 @@ def test_a_record_from_before_lines_were_signed_is_still_reused_and_applied(ente
         return opened.model_copy(update={"signature": sign(reuse._as_signed(opened))})
 
     trial = enter(Trim)
-    monkeypatch.setattr("demur.api.project.signed", as_it_was)
+    monkeypatch.setattr("demur.cases.project.signed", as_it_was)
     trial.start()
     assert trial.start().json["reused"]
     assert demur("apply", "latest").code == 0

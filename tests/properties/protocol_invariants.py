@@ -7,17 +7,17 @@ from collections import Counter
 from itertools import pairwise
 
 import demur
-from demur.api.cases import transcript
-from demur.api.page import background
+from demur.cases.api import transcript
 from demur.cases.floor import Replay
-from demur.cases.records.entries import Answered, Asked, Failed, Found
-from demur.cases.records.history import History
-from demur.cases.running import look, play
-from demur.evidence.facts import Place
-from demur.evidence.frozen import Frozen
+from demur.cases.page import background
+from demur.cases.run import look, play
+from demur.cases.store.entries import Answered, Asked, Failed, Found
+from demur.cases.store.history import History
+from demur.model import Frozen
 from demur.reports.render import FORMATS, render
 from demur.reports.text import plain
 from demur.seats.seat import MOST_LOOKUPS
+from demur.subjects.text.queries import Place
 
 from .protocol_project import OUTSIDE
 from .protocol_replies import ABSENT, ELSEWHERE, IN_THE_CHANGE, PROOF_FILE, PROOFS, TAG, UNUSABLE, tag_of

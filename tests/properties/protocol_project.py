@@ -4,8 +4,8 @@ from itertools import count
 
 from support.changes import AFTER, BEFORE
 
-from demur.evidence.subject import Skipped
-from demur.workspace.subjects.freeze import Selection, freeze
+from demur.subjects.repo.freeze import Selection, freeze
+from demur.subjects.text.subject import Skipped
 
 from .protocol_replies import ELSEWHERE, RULES, STEPS
 

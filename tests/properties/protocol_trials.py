@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from unittest.mock import patch
 
 import demur
-from demur.api.cases import answer_async, transcript
-from demur.api.project import Project, Terms
-from demur.cases.records.store import Store
+from demur.cases.api import answer_async, transcript
+from demur.cases.project import Project, Terms
+from demur.cases.protocols import rules_of
+from demur.cases.store.store import Store
 from demur.errors import DemurError
-from demur.evidence.parts import estimate_tokens
-from demur.protocols.registry import rules_of
+from demur.features.review.prove import run
 from demur.seats.seat import IT_SAID, Answer, Price, Seat, SeatError, SeatSettings
-from demur.workspace.running import proving
-from demur.workspace.running.checks import CheckSettings
-from demur.workspace.trees.browsing import Browser
+from demur.subjects.repo.browse import Browser
+from demur.subjects.repo.checks import CheckSettings
+from demur.subjects.text.parts import estimate_tokens
 
 from .protocol_replies import FAILURES, Speaker, Temper
 
@@ -73,9 +73,9 @@ class Trial:
         self.folder = self.project.new_folder()
         self.store = Store(self.folder / "store")
         self.where = {"store": self.store.root, "cwd": self.folder}
-        counted = patch.object(proving, "run_sandboxed", wraps=proving.run_sandboxed)
+        counted = patch.object(run, "run_sandboxed", wraps=run.run_sandboxed)
         # What a power cut leaves is tested with the record. Here, waiting for the disk is half of the time.
-        with patch("demur.api.project.build_seat", self._seat), patch("os.fsync"), counted as sandbox:
+        with patch("demur.cases.project.build_seat", self._seat), patch("os.fsync"), counted as sandbox:
             self.outcome = asyncio.run(self._hold(brief_for, origin))
         self.sandbox_runs = sandbox.call_count
         self.entries = self.store.read(self.case)
@@ -190,7 +190,7 @@ class Explorer(MadeUpSeat):
     async def ask(self, request):
         from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
-        from demur.seats.apis.exploring import Exploration
+        from demur.seats.api.tools import Exploration
 
         trial, speaker = self._trial, Speaker(self._sitter.temper, request.turn)
         heard = trial.asked(request, speaker.mood)

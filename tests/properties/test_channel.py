@@ -11,9 +11,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from support.damage import share
 from support.mailboxes import assert_sound, debate, problems
 
-from demur.channel import disk
-from demur.channel.mailbox import Mailbox
-from demur.channel.model import Refused
+from demur.features.channel import disk
+from demur.features.channel.mailbox import Mailbox
+from demur.features.channel.model import Refused
 
 CAP = 4
 SENDERS, KINDS, THREADS = ("a", "b", "owner"), ("question", "info", "verdict", "close"), ("t", "u")

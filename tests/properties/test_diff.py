@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.damage import damaged, dice, share
 
 from demur.errors import DemurError
-from demur.evidence.diff import looks_like_diff, parse_diff
-from demur.evidence.intake import paths_of, subject_from_diff
+from demur.subjects.text.diff import looks_like_diff, parse_diff
+from demur.subjects.text.intake import paths_of, subject_from_diff
 
 SAMPLE = b"""diff --git a/pay.py b/pay.py
 index 1111111..2222222 100644

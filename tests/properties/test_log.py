@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from support.damage import damaged, dice, share
 from support.mailboxes import with_history
 
-from demur.channel.chain import Link
-from demur.channel.layout import Layout
-from demur.channel.log import Log, as_text, digest, render, split
-from demur.channel.mailbox import Mailbox
-from demur.channel.model import Entry
-from demur.channel.torn import Intent
 from demur.errors import DemurError
+from demur.features.channel.chain import Link
+from demur.features.channel.layout import Layout
+from demur.features.channel.log import Log, as_text, digest, render, split
+from demur.features.channel.mailbox import Mailbox
+from demur.features.channel.model import Entry
+from demur.features.channel.torn import Intent
 
 HEADER = b"## MSG-7 | 2026-01-01T00:00:00+00:00 | from: a | type: close | thread: new | refs: -"
 

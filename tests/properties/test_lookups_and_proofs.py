@@ -6,9 +6,9 @@ import pytest
 from support.changes import DELETED
 from support.sandboxes import bubblewrap  # noqa: F401
 
-from demur.protocols.registry import rules_of
-from demur.protocols.review.rubrics import pick
-from demur.workspace.sandbox import Confined
+from demur.cases.protocols import rules_of
+from demur.features.review.protocol.rubrics import pick
+from demur.system.sandbox import Confined
 
 from .protocol_invariants import hold_all, proofs_are_run_once_and_believed
 from .protocol_project import UsersProject

@@ -8,7 +8,7 @@ from support.model_server import ModelServer
 from support.seats import APPROVE, CommandSeat, claim, does, finds, served, write_config
 
 import demur
-from demur.api.cases import transcript
+from demur.cases.api import transcript
 
 WORK = f"def average(amounts):\n    {BUG}\n"
 EXTERNAL = {"model": "external"}

@@ -13,17 +13,17 @@ import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
-from demur.cases.records.entries import Answered
-from demur.evidence.conversation import Conversation, Message
-from demur.evidence.work import Origin
-from demur.protocols.debate.brief import MOST_STEERS, MOST_TURNS, Source
-from demur.protocols.judge.outcome import Submitted
-from demur.protocols.post import brief as posting
-from demur.protocols.post.entry import ADDED, body_of
-from demur.protocols.registry import OUTCOMES, rules_of
-from demur.protocols.review.rubrics import pick
+from demur.cases.protocols import OUTCOMES, rules_of
+from demur.cases.store.entries import Answered
+from demur.features.channel.post.protocol import brief as posting
+from demur.features.channel.post.protocol.entry import ADDED, body_of
+from demur.features.counter_read.protocol.queries import Origin
+from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Source
+from demur.features.evals.judge.protocol.outcome import Submitted
+from demur.features.review.protocol.rubrics import pick
+from demur.features.trim.protocol.conversation import Conversation, Message
 from demur.reports.render import render
-from demur.workspace.subjects.instructions import read_instructions
+from demur.subjects.repo.instructions import read_instructions
 
 from .protocol_invariants import (
     checks_are_run_once_and_believed,

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.damage import damaged, dice, share
 
-from demur.evidence.facts import Quote
-from demur.evidence.intake import subject_from_diff
-from demur.evidence.quotes import Locator, locate_in_file
+from demur.subjects.text.intake import subject_from_diff
+from demur.subjects.text.queries import Quote
+from demur.subjects.text.quotes import Locator, locate_in_file
 
 pieces = st.sampled_from(
     [*" \t\n\n+-@.…(!\\\x01\u200d\u2028é", "```", "~~~", "...", "total", "tax", "1", "=="]

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from hypothesis import given
 from support.damage import damaged, dice, retyped, share
+from support.manual import TOP
 
-from demur.cases.records.chain import line_for, scan
-from demur.cases.records.store import Store
-from demur.cases.records.verify import verify
+from demur.cases.store.chain import line_for, scan
+from demur.cases.store.store import Store
+from demur.cases.store.verify import verify
 from demur.errors import DemurError
 
-CASES = sorted((Path(__file__).parents[1] / "fixtures" / "record-format-1" / "cases").iterdir())
+CASES = sorted((TOP / "tests" / "fixtures" / "record-format-1" / "cases").iterdir())
 
 
 @contextmanager

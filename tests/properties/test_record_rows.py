@@ -6,11 +6,11 @@ from contextlib import suppress
 from hypothesis import given
 from support.damage import damaged, dice, share
 
-from demur.api.batch.reviews import ReviewJob
-from demur.api.batch.rows import distinct, from_rows
 from demur.errors import DemurError
-from demur.measure.evaluation.reading import read_cases
-from demur.workspace.subjects.freeze import Selection
+from demur.features.batch.reviews import ReviewJob
+from demur.features.batch.rows import distinct, from_rows
+from demur.features.evals.read_cases import read_cases
+from demur.subjects.repo.freeze import Selection
 
 CLAIM = {"title": "t", "file": "f", "quote": "q", "reason": "r"}
 CASE = {"id": "a", "kind": "bug", "commit": "HEAD", "file": "f", "lines": [1], "false_claim": CLAIM}

@@ -11,7 +11,7 @@ from support.damage import damaged, dice, share
 
 from demur.cases.replies import UnusableError, understand
 from demur.cases.schemas import schema_for
-from demur.evidence.frozen import Frozen
+from demur.model import Frozen
 from demur.seats.seat import Answer
 
 

@@ -9,12 +9,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
+from support.outcomes import busy, saying
 
 from demur.reports.blocks import Paragraph, Table, literal
 from demur.reports.render import render, render_blocks
 from demur.reports.text import plain
-
-from .outcomes import busy, saying
 
 TRICKS = [
     *"`*_~|\\<>[]()!#-+=:&\n\r\t x1.",
@@ -126,7 +125,7 @@ def test_a_table_too_wide_for_the_window_becomes_a_list():
 def test_json_and_plain_text_need_no_rich():
     program = (
         "import sys, demur.reports.text; from demur.reports.render import render;"
-        "from demur.protocols.outcome import Transcript;"
+        "from demur.cases.outcome import Transcript;"
         "render(Transcript(case='c', exchanges=()), 'json'); sys.exit('rich' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], env={}, check=False).returncode == 0

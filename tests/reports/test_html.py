@@ -11,15 +11,15 @@ from xml.etree.ElementTree import TreeBuilder
 import pytest
 from support.changes import BUG
 from support.command_line import demur
+from support.outcomes import CASE, busy, claim, place, review, saying
 from support.seats import APPROVE, CommandSeat, finds, write_config
 from support.seats import claim as raised
 
-from demur.evidence.fencing import fence
-from demur.evidence.subject import Document, Skipped, Subject
-from demur.protocols.outcome import Exchange, Mark, Transcript
-from demur.protocols.review.outcome import Coverage
+from demur.cases.outcome import Exchange, Mark, Transcript
+from demur.features.review.protocol.outcome import Coverage
 from demur.reports.render import Background, render
-from reports.outcomes import CASE, busy, claim, place, review, saying
+from demur.subjects.text.fences import fence
+from demur.subjects.text.subject import Document, Skipped, Subject
 
 DIFF = """\
 diff --git a/old.py b/pay.py

@@ -9,24 +9,24 @@ from urllib.parse import unquote
 import pytest
 from jsonschema import Draft4Validator
 from support.command_line import demur
+from support.manual import TOP
 from support.offers import closed_trim
+from support.outcomes import busy, claim, pending, place, review, saying
 
+from demur.cases.outcome import Failure, Mark
 from demur.errors import DemurError
-from demur.evidence.subject import Skipped
-from demur.protocols.counter_read import outcome as counter
-from demur.protocols.debate import outcome as debate
-from demur.protocols.outcome import Failure, Mark
-from demur.protocols.post.outcome import Post
-from demur.protocols.review.outcome import Coverage
-from demur.reports.formats import sarif
-from demur.reports.formats.fingerprints import fingerprints
-from demur.reports.formats.remarks import of_audit
+from demur.features.audit.results import Audit, Finding, Kind, ProjectAudit
+from demur.features.channel.post.protocol.outcome import Post
+from demur.features.counter_read.protocol import outcome as counter
+from demur.features.debate.protocol import outcome as debate
+from demur.features.review.protocol.outcome import Coverage
+from demur.reports import sarif
+from demur.reports.annotations import of_audit
+from demur.reports.fingerprints import fingerprints
 from demur.reports.render import render
-from demur.upkeep.audit.results import Audit, Finding, Kind, ProjectAudit
+from demur.subjects.text.subject import Skipped
 
-from .outcomes import busy, claim, pending, place, review, saying
-
-SCHEMA = json.loads((Path(__file__).parents[1] / "fixtures/sarif/sarif-schema-2.1.0.json").read_text())
+SCHEMA = json.loads((TOP / "tests" / "fixtures/sarif/sarif-schema-2.1.0.json").read_text())
 CLOSED = {"case": "1", "complete": True, "closed": True}
 
 

@@ -8,10 +8,12 @@ from support.marks import quick_only
 from support.model_server import ModelServer, Reply
 
 import demur
-from demur.api.cases import transcript
-from demur.api.reviewing.estimating import estimate_review
+from demur.cases.api import transcript
+from demur.features.review.dry_run import estimate_review
 from demur.reports.render import render
 from demur.seats.seat import MOST_LOOKUPS
+
+pytestmark = pytest.mark.integration
 
 CALLER = "average = mean([])  # a month without orders"
 CLAIM = {"title": "A caller passes no amounts", "severity": "major", "file": "report.py", "quote": CALLER}

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support.agents import SCHEMA, StandIn, ask, captured, seat_for
 
-from demur.evidence.matching import JOINER
 from demur.seats.seat import SeatError
+from demur.subjects.text.matching import JOINER
 
 CAPTURED = Path(__file__).parent / "captured" / "gemini"
 KEY = "AIza-a-dummy-key-0123456789"

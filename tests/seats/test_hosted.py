@@ -35,7 +35,7 @@ every_api = pytest.mark.parametrize("model", [*list(APIS)[:3], "openai-compatibl
 @pytest.fixture(autouse=True)
 def key_and_no_pauses(home, monkeypatch):
     monkeypatch.setenv("SEAT_KEY", KEY)
-    monkeypatch.setattr("demur.seats.apis.wire.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
 
 
 def seat_at(url, model, **settings):

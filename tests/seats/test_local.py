@@ -4,19 +4,19 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import httpx2
 import jsonschema
 import pytest
+from support.manual import TOP
 from support.model_server import ModelServer
 
 from demur.errors import DemurError
-from demur.seats.embedded.local import bounded
 from demur.seats.kinds import build_seat
+from demur.seats.local.seat import bounded
 from demur.seats.seat import Request, SeatError, SeatSettings
 
-CACHE = Path(__file__).resolve().parents[2] / ".cache"
+CACHE = TOP / ".cache"
 SCHEMA = {
     "type": "object",
     "properties": {

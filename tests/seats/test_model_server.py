@@ -5,8 +5,8 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import ModelRequest
 from support.model_server import ModelServer, Reply
 
-from demur.seats.apis.dialects import Dialect
-from demur.seats.apis.endpoint import Endpoint
+from demur.seats.api.clients import Dialect
+from demur.seats.api.endpoint import Endpoint
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "openai-compatible"])

@@ -14,13 +14,13 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from support.model_server import ModelServer, Reply
 
 from demur.cases.schemas import schema_for
-from demur.protocols.review.replies import CrossReply
-from demur.seats.apis.dialects import Dialect
-from demur.seats.apis.endpoint import Endpoint
-from demur.seats.apis.hosted import PLAIN, _said
-from demur.seats.apis.messages import PlainMessages
-from demur.seats.apis.plain import PlainChat, Said
-from demur.seats.apis.responses import PlainResponses
+from demur.features.review.protocol.replies import CrossReply
+from demur.seats.api.clients import Dialect
+from demur.seats.api.endpoint import Endpoint
+from demur.seats.api.hosted import PLAIN, _said
+from demur.seats.api.messages import PlainMessages
+from demur.seats.api.plain import PlainChat, Said
+from demur.seats.api.responses import PlainResponses
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Request, SeatError, SeatSettings
 
@@ -170,7 +170,7 @@ def test_a_server_on_this_machine_is_trusted_by_the_users_own_certificate(model,
     context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ModelServer(lambda _: "{}")
     context.load_cert_chain(pem)
     server.socket = context.wrap_socket(server.socket, server_side=True)
-    monkeypatch.setattr("demur.seats.apis.wire.ATTEMPTS", 1)
+    monkeypatch.setattr("demur.seats.api.http.ATTEMPTS", 1)
     monkeypatch.setenv("OPENROUTER_API_KEY", "a-key")
 
     async def ask():

@@ -10,8 +10,8 @@ from support.model_server import ModelServer, Reply
 from support.seats import APPROVE, served, write_config
 
 import demur
-from demur.api.cases import transcript
-from demur.seats.apis.faults import fault
+from demur.cases.api import transcript
+from demur.seats.api.errors import fault
 from demur.seats.health import unwell
 from demur.seats.seat import IT_SAID, SeatError
 
@@ -132,7 +132,7 @@ SERVERS = {
 
 @pytest.mark.parametrize("server", SERVERS)
 def test_what_a_server_repeats_of_its_model_is_sealed(server, monkeypatch):
-    monkeypatch.setattr("demur.seats.apis.wire.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
     reply, cause_and_fix = SERVERS[server]
     with ModelServer(lambda _: reply) as running:
         sealed, after = both_reasons(served(running, "a"))
@@ -142,7 +142,7 @@ def test_what_a_server_repeats_of_its_model_is_sealed(server, monkeypatch):
 
 @pytest.mark.parametrize("status", quick_only(401, [401, 402, 404, 429]))
 def test_a_request_that_was_turned_away_is_explained_at_once(status, monkeypatch):
-    monkeypatch.setattr("demur.seats.apis.wire.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
     with ModelServer(lambda _: Reply("See your account page", status=status)) as server:
         sealed, after = both_reasons(served(server, "a"))
     assert sealed == after

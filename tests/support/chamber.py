@@ -2,9 +2,9 @@
 
 import asyncio
 
-from demur.api.debate import debate_async
-from demur.tui.screen import DebateScreen
-from demur.tui.stored import StoredCase
+from demur.features.debate.api import debate_async
+from demur.features.debate.tui.screen import DebateScreen
+from demur.features.debate.tui.stored import StoredCase
 from support.seats import CommandSeat, write_config
 
 SYNTHESIS = {"answer": "Buy two servers.", "what_would_change_it": "A timed restore."}

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from demur.workspace.system.locks import locked
+from demur.system.locks import locked
 
 LOCK = Path(tempfile.gettempdir()) / f"demur-tests-apt-{os.getuid()}.lock"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from demur.workspace.system.locks import locked
+from demur.system.locks import locked
 
 TOP = Path(__file__).resolve().parents[2]
 CACHE = TOP / ".cache" / "installs"

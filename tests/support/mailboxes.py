@@ -9,7 +9,7 @@ import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import entry_points
 
-from demur.channel.mailbox import Mailbox
+from demur.features.channel.mailbox import Mailbox
 
 (_DEBATE,) = entry_points(group="console_scripts", name="debate")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.cases.records.record import Record
+from demur.cases.store.record import Record
 from support.mailboxes import die, fork, was_killed
 
 NEW_USER_AND_MOUNTS = 0x10000000 | 0x20000

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from demur.api.reuse import signed
-from demur.cases.records.entries import Closed, Opened
-from demur.cases.records.store import Store
-from demur.evidence.edits import Edit, place
-from demur.protocols.trim.outcome import Proposal, Trim
-from demur.workspace.subjects.instructions import read_instructions
+from demur.cases.reuse import signed
+from demur.cases.store.entries import Closed, Opened
+from demur.cases.store.store import Store
+from demur.features.trim.protocol.outcome import Proposal, Trim
+from demur.subjects.repo.instructions import read_instructions
+from demur.subjects.text.edits import Edit, place
 
 
 def proposal(instructions, name, /, status="accepted", edit=None, **draft):

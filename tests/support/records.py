@@ -1,6 +1,6 @@
 """Entries and stored cases for tests of the record."""
 
-from demur.cases.records.entries import Answered, Asked, Opened
+from demur.cases.store.entries import Answered, Asked, Opened
 from demur.seats.seat import Answer
 
 MATERIAL = "total = price * quantity - discount\n" * 100

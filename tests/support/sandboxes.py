@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.workspace.system.locks import locked
+from demur.system.locks import locked
 from support.debian import install_if_missing
 
 CACHE = Path(tempfile.gettempdir()) / f"demur-tests-bubblewrap-{os.getuid()}"

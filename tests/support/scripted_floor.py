@@ -2,7 +2,7 @@
 
 import asyncio
 
-from demur.protocols.outcome import Failure
+from demur.cases.outcome import Failure
 
 
 class ScriptedFloor:

@@ -14,11 +14,11 @@ from mcp.server import MCPServer
 from pydantic import BaseModel, TypeAdapter
 
 import demur
-from demur.api.cases import transcript
-from demur.api.reviewing.estimating import estimate_review
-from demur.cli.channel.table import SUBCOMMANDS, parser_for
+from demur.cases.api import transcript
 from demur.cli.table import demur as top
-from demur.hosts.mcp.tools import TOOLS
+from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
+from demur.features.review.dry_run import estimate_review
+from demur.mcp.tools import TOOLS
 
 NEEDS = " needs "
 """In a line that says what a caller must give. Only these may go, and none may be new."""
@@ -137,9 +137,7 @@ def _fields(schema, named, path):
 def _tools():
     server = MCPServer("demur", log_level="WARNING")
     for name in TOOLS:
-        server.add_tool(
-            getattr(import_module(f"demur.hosts.mcp.tools.{name}"), name), structured_output=False
-        )
+        server.add_tool(getattr(import_module(f"demur.mcp.tools.{name}"), name), structured_output=False)
     for tool in asyncio.run(server.list_tools()):
         owner, schema = f"mcp {tool.name}", tool.input_schema
         yield from (f"{owner} takes {each}" for each in _fields(schema, schema.get("$defs", {}), ""))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.workspace.system.locks import locked
+from demur.system.locks import locked
 from support.command_line import eventually, started
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "temporal"

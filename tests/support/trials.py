@@ -10,11 +10,11 @@ import shutil
 from collections import Counter
 
 import demur as library
-from demur.api.parties import speak
-from demur.cases.records.store import Store
-from demur.channel import refs
-from demur.channel.mailbox import Mailbox
+from demur.cases.store.store import Store
 from demur.errors import DemurError, Stopped
+from demur.features.channel import refs
+from demur.features.channel.mailbox import Mailbox
+from demur.features.channel.parties import speak
 from support.changes import AFTER, BEFORE, BUG, GUARD
 from support.command_line import Ran, demur
 from support.plans import CLOSE, FIX, PLAN, objects

@@ -13,7 +13,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from demur.workspace.system.locks import locked
+from demur.system.locks import locked
 from support.model_server import Reply
 
 PACKAGES = {

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from demur.cases.draft import Draft
 from demur.cases.replies import readable
 from demur.cases.reply_masking import mask_reply
-from demur.evidence.masking import mask, mask_keys
-from demur.evidence.parts import estimate_tokens
 from demur.seats.seat import MAX_REPLY_BYTES, Answer, Lookup, Request, Seat, SeatError
+from demur.subjects.text.masking import mask, mask_keys
+from demur.subjects.text.parts import estimate_tokens
 
 LASTING = ("not_logged_in", "usage_limit", "bad_model", "unknown_flag")
 """After one of these, a seat is not called again in the same case."""

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 
 from demur.cases.replies import readable
 from demur.cases.reply_masking import unescape
-from demur.evidence.masking import mask, without_open_key
 from demur.seats.seat import LONGEST_DRAFT
+from demur.subjects.text.masking import mask, without_open_key
 
 PAUSE = 0.08
 """Seconds between two tellings."""

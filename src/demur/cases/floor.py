@@ -9,24 +9,24 @@ from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+from demur.cases.answer_cache import Loans
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls
-from demur.cases.lending import Loans
+from demur.cases.outcome import Failure, Outcome
 from demur.cases.process import attached
 from demur.cases.progress import Listener, Progress, State
-from demur.cases.records.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
-from demur.cases.records.history import History
-from demur.cases.records.record import Record
+from demur.cases.prompts import fence, packaged
+from demur.cases.protocol import ReplyT, T, Turn
+from demur.cases.queries import Workspace
 from demur.cases.replies import UnusableError, lost_objection, understand, without_secrets
 from demur.cases.schemas import schema_for
 from demur.cases.seal import Seal
-from demur.evidence.facts import FactT, Inquiry, RunCheck
-from demur.evidence.parts import estimate_tokens
-from demur.protocols.floor import ReplyT, T, Turn
-from demur.protocols.outcome import Failure, Outcome
-from demur.protocols.prompting import fence, packaged
+from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
+from demur.cases.store.history import History
+from demur.cases.store.record import Record
 from demur.seats.seat import Answer, Request, SeatError, View
-from demur.workspace.inquiries import Workspace
+from demur.subjects.text.parts import estimate_tokens
+from demur.subjects.text.queries import FactT, Inquiry, RunCheck
 
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""

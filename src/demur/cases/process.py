@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from demur.cases.records.history import History
-from demur.protocols.outcome import Outcome
+from demur.cases.outcome import Outcome
+from demur.cases.store.history import History
 
 ON_TRUST = (
     "The seal rested on trust: {} could have read another seat's reply from the record before answering."

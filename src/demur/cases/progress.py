@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from demur.protocols.outcome import Outcome
+    from demur.cases.outcome import Outcome
 
 State = Literal["opened", "started", "writing", "finished", "failed", "waiting", "changed"]
 

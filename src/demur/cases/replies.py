@@ -16,14 +16,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from demur.cases.prose import only_introduces, without_reasoning
+from demur.cases.protocol import JUST_SAID, Decision, ReplyT
 from demur.cases.schemas import Schema
-from demur.evidence.frozen import Frozen
-from demur.evidence.masking import mask
-from demur.evidence.nesting import MAX_NESTING, is_too_deep
-from demur.evidence.prose import only_introduces, without_reasoning
-from demur.protocols.floor import JUST_SAID, Decision, ReplyT
+from demur.model import Frozen
 from demur.seats.seat import Answer
-from demur.wording import listed
+from demur.subjects.text.masking import mask
+from demur.subjects.text.nesting import MAX_NESTING, is_too_deep
+from demur.text import listed
 
 _FENCED = re.compile(
     r"(?P<before>[^`~]*)(?P<fence>`{3,}+|~{3,}+)(json\w?)?\s*(?P<body>\{.*\})\s*(?P=fence)(?P<after>[^`]*)",

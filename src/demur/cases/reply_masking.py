@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from demur.cases.replies import readable
-from demur.evidence.masking import mask, mask_keys
+from demur.subjects.text.masking import mask, mask_keys
 
 _MOST_OBJECTS = 200
 _OBJECT_START = re.compile(r'\{\s*"')

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from demur.evidence.frozen import Frozen
+from demur.model import Frozen
 
 Schema = dict[str, Any]
 Choices = Mapping[str, Sequence[str]]

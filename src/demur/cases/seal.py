@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
-from demur.cases.records.entries import Entry
+from demur.cases.store.entries import Entry
 
 T = TypeVar("T")
 

@@ -13,16 +13,16 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from demur.api.cases import show
+from demur.cases.api import show
+from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
-from demur.cases.records.record import LOCK
-from demur.cases.records.store import Store
-from demur.cli.results import Results
-from demur.cli.running import run_case
+from demur.cases.store.record import LOCK
+from demur.cases.store.store import Store
+from demur.cli.output import Results
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import print_result, say
 from demur.errors import Stopped
-from demur.protocols.outcome import Outcome
-from demur.workspace.system.locks import is_locked
+from demur.system.locks import is_locked
 
 LOG = "background.log"
 START_SECONDS = 10.0

@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
 def _dispatch(arguments: Sequence[str]) -> int:
     # Importing click takes longer than a post to a channel.
     if arguments and arguments[0] == "channel":
-        from demur.cli.channel import table
+        from demur.features.channel.commands import table
 
         return table.run(arguments[1:])
     return _through_click(arguments)
@@ -92,8 +92,8 @@ def _interrupt() -> None:
 def _unexpected(error: BaseException) -> str:
     import traceback
 
-    from demur.evidence.masking import mask_keys
-    from demur.workspace.system.environment import secret_values
+    from demur.subjects.text.masking import mask_keys
+    from demur.system.environment import secret_values
 
     if os.environ.get("DEMUR_DEBUG"):
         words = "".join(traceback.format_exception(error)).rstrip()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from demur.wording import nearest
+from demur.text import nearest
 
 _ELSEWHERE = {
     "--seat": ("--panel", "Name the seats together: --panel SEAT,SEAT."),

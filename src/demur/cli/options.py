@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from demur.cli import completing
-from demur.cli.results import FORMATS, Results
+from demur.cli import completion
+from demur.cli.output import FORMATS, Results
 from demur.cli.terminal.streams import read_stdin
 from demur.errors import DemurError
 
@@ -34,7 +34,7 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-case = click.argument("case", required=False, shell_complete=completing.cases)
+case = click.argument("case", required=False, shell_complete=completion.cases)
 fresh = click.option("--fresh", is_flag=True, help="Call the seats even if this very case was held before.")
 max_cost = click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."
@@ -42,7 +42,7 @@ max_cost = click.option(
 rubric = click.option(
     "--rubric",
     metavar="NAME|FILE",
-    shell_complete=completing.rubrics,
+    shell_complete=completion.rubrics,
     help="What to look for. Default: picked by the subject.",
 )
 focus = click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")

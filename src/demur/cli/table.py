@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from demur.wording import nearest
+from demur.registry import COMMAND_MODULES
+from demur.text import nearest
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -56,7 +57,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        found: click.Command = import_module(f"demur.cli.commands.{cmd_name.replace('-', '_')}").command
+        found: click.Command = import_module(COMMAND_MODULES[cmd_name]).command
         found.short_help = COMMANDS[cmd_name]
         return found
 

@@ -6,12 +6,12 @@
 import os
 from pathlib import Path
 
-from demur.config.wording import shown
+from demur.config.messages import shown
 from demur.errors import DemurError
 from demur.seats.kinds import AGENTS
 from demur.seats.seat import SeatSettings
-from demur.workspace.system.files import read_bytes, user_config_dir
-from demur.workspace.trees.git import repository_root
+from demur.system.files import read_bytes, user_config_dir
+from demur.system.git import repository_root
 
 FILE_NAME = "demur.toml"
 

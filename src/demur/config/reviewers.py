@@ -9,14 +9,14 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from demur.config.messages import shown
 from demur.config.places import command_of, read_if_present, user_file
 from demur.config.trust import is_approved, is_trusted
-from demur.config.wording import shown
 from demur.errors import DemurError
-from demur.evidence.subject import Snapshot
 from demur.seats.seat import SeatSettings
-from demur.workspace.running.named_files import NamedFiles, links_and_target, list_edits
-from demur.workspace.trees.vault import Vault
+from demur.subjects.repo.named_files import NamedFiles, links_and_target, list_edits
+from demur.subjects.repo.snapshots import Vault
+from demur.subjects.text.subject import Snapshot
 
 
 def refuse_edited_reviewers(

@@ -7,14 +7,14 @@ from that file, so it always sits.
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from demur.config.messages import did_you_mean, shown
 from demur.config.places import FILE_NAME, user_file
 from demur.config.tables import Tables
-from demur.config.wording import did_you_mean, shown
 from demur.errors import DemurError
-from demur.evidence.frozen import Frozen
+from demur.model import Frozen
 from demur.seats.kinds import AGENTS, PROVIDER_KEY_NAMES, expand, names_a_model
 from demur.seats.seat import SeatSettings
-from demur.workspace.running.checks import CheckSettings
+from demur.subjects.repo.checks import CheckSettings
 
 MAX_SEATS = 12
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ConfigDict, field_validator
 
-from demur.evidence.frozen import Frozen
+from demur.model import Frozen
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo

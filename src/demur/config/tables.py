@@ -10,10 +10,10 @@ from pydantic import ConfigDict, Field, field_validator
 
 from demur.config.streak import StreakSettings
 from demur.config.trim import TrimSettings
-from demur.evidence.frozen import Frozen
+from demur.features.audit.settings import AuditSettings
+from demur.model import Frozen
 from demur.seats.seat import SeatSettings
-from demur.upkeep.audit.settings import AuditSettings
-from demur.workspace.running.checks import CheckSettings
+from demur.subjects.repo.checks import CheckSettings
 
 HARMLESS = "harmless when untrusted"
 

@@ -2,7 +2,7 @@
 
 from pydantic import ConfigDict, Field
 
-from demur.evidence.frozen import Frozen
+from demur.model import Frozen
 
 
 class TrimSettings(Frozen):

@@ -12,17 +12,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from demur.config.messages import shown
+from demur.config.parse import parse
 from demur.config.places import anchored, command_of, project_file
-from demur.config.reading import parse
 from demur.config.tables import Tables, is_harmless
-from demur.config.wording import shown
 from demur.errors import DemurError
-from demur.evidence.frozen import Frozen
-from demur.seats.apis.providers import PROVIDERS
+from demur.model import Frozen
+from demur.seats.api.providers import PROVIDERS
 from demur.seats.seat import SeatSettings
-from demur.workspace.running.named_files import NamedFiles, list_edits
-from demur.workspace.system.files import read_bytes, user_state_dir, write_atomically
-from demur.workspace.trees.git import repository_root
+from demur.subjects.repo.named_files import NamedFiles, list_edits
+from demur.system.files import read_bytes, user_state_dir, write_atomically
+from demur.system.git import repository_root
 
 SEAT_HASHES = ".seats"
 

@@ -7,14 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from demur.errors import DemurError
+from demur.registry import PROTOCOL_PACKAGES
 from demur.reports.text import INLINE_COMMAND
 
 if TYPE_CHECKING:
-    from demur.evidence.subject import Subject
-    from demur.protocols.outcome import Outcome, Transcript
-    from demur.protocols.review.estimate import Estimate
+    from demur.cases.outcome import Outcome, Transcript
+    from demur.features.review.protocol.estimate import Estimate
+    from demur.reports.annotations import Remarks
     from demur.reports.blocks import Block
-    from demur.reports.formats.remarks import Remarks
+    from demur.subjects.text.subject import Subject
 
 FORMATS = ("text", "markdown", "json", "html", "sarif", "github")
 FOR_TOOLS = ("sarif", "github")
@@ -44,15 +45,15 @@ def render(
     if format == "json":
         return render_json(value.model_dump(mode="json"))
     if format in FOR_TOOLS:
-        from demur.protocols.outcome import Outcome
-        from demur.reports.formats.remarks import of_outcome
+        from demur.cases.outcome import Outcome
+        from demur.reports.annotations import of_outcome
 
         if not isinstance(value, Outcome):
             raise DemurError(f"only a case's outcome can be shown as {format}. Use text, markdown or json.")
         return render_remarks(of_outcome(value), format)
     if format == "html":
-        from demur.protocols.outcome import Outcome, Transcript
-        from demur.reports.formats.html import page
+        from demur.cases.outcome import Outcome, Transcript
+        from demur.reports.html import page
 
         if isinstance(value, Outcome | Transcript):
             return page(value, background, everything, flags)
@@ -60,9 +61,9 @@ def render(
 
 
 def render_remarks(found: "Remarks", format: str) -> str:  # noqa: A002
-    from demur.reports.formats import annotations, sarif
+    from demur.reports import actions, sarif
 
-    return render_json(sarif.log(found)) if format == "sarif" else annotations.draw(found)
+    return render_json(sarif.log(found)) if format == "sarif" else actions.draw(found)
 
 
 def render_json(data: object) -> str:
@@ -88,20 +89,20 @@ def render_blocks(
 ) -> str:
     if format not in _DRAWN_BY:
         raise DemurError(f"this cannot be shown as {format!r}. Use one of: {', '.join(_DRAWN_BY)}.")
-    drawn: str = import_module(f"demur.reports.formats.{_DRAWN_BY[format]}").draw(blocks, width, color)
+    drawn: str = import_module(f"demur.reports.{_DRAWN_BY[format]}").draw(blocks, width, color)
     return drawn
 
 
 def _blocks(value: "Outcome | Transcript | Estimate", everything: bool, flags: str) -> "list[Block]":
-    from demur.protocols.outcome import Outcome, Transcript
-    from demur.reports import common
+    from demur.cases import report
+    from demur.cases.outcome import Outcome, Transcript
 
-    view = common.View(everything, flags)
+    view = report.View(everything, flags)
     if isinstance(value, Transcript):
-        return common.transcript(value)
+        return report.transcript(value)
     if isinstance(value, Outcome):
-        protocol = import_module(f"demur.reports.protocols.{value.protocol.replace('-', '_')}")
-        return common.framed(value, protocol.report(value, view), view)
-    from demur.reports.protocols.estimate import estimate
+        protocol = import_module(f"{PROTOCOL_PACKAGES[value.protocol]}.report")
+        return report.framed(value, protocol.report(value, view), view)
+    from demur.features.review.estimate_report import estimate
 
     return estimate(value)

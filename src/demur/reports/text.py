@@ -2,7 +2,7 @@
 
 import re
 
-from demur.wording import squeezed
+from demur.text import squeezed
 
 # Controls but for tab and newline; then marks that reorder a line, break it, or hide text in it.
 _UNSAFE = re.compile(

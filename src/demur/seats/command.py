@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.evidence.decoding import decode
-from demur.evidence.masking import mask
 from demur.seats.seat import (
     IT_SAID,
     LONGEST_DRAFT,
@@ -20,10 +18,12 @@ from demur.seats.seat import (
     SeatError,
     SeatSettings,
 )
-from demur.workspace.running.copies import empty_folder
-from demur.workspace.system.environment import scrubbed, secret_values
-from demur.workspace.system.files import stop_if_disk_is_full
-from demur.workspace.system.processes import CannotStart, find_program, run
+from demur.subjects.repo.copies import empty_folder
+from demur.subjects.text.decoding import decode
+from demur.subjects.text.masking import mask
+from demur.system.environment import scrubbed, secret_values
+from demur.system.files import stop_if_disk_is_full
+from demur.system.processes import CannotStart, find_program, run
 
 SHOWN_CHARACTERS = 1000
 

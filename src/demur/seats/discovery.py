@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import cast
 
 from demur.errors import DemurError
-from demur.evidence.frozen import Frozen
-from demur.seats.apis.endpoint import Endpoint, ollama_address
-from demur.seats.apis.providers import PROVIDERS, lab_of_family
+from demur.model import Frozen
+from demur.seats.api.endpoint import Endpoint, ollama_address
+from demur.seats.api.providers import PROVIDERS, lab_of_family
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import SeatError, SeatSettings
 
@@ -116,7 +116,7 @@ def _key(provider: str) -> Source:
 
 
 async def _ollama() -> Source:
-    from demur.seats.apis.catalogue import fetch, rows
+    from demur.seats.api.catalogue import fetch, rows
 
     try:
         url = ollama_address(os.environ.get("OLLAMA_HOST", ""))

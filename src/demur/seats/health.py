@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat
-from demur.seats.apis.endpoint import find_endpoint
-from demur.seats.apis.hosted import OLLAMA_CONTEXT, HostedSeat
-from demur.seats.embedded.local import LocalSeat
-from demur.seats.embedded.weights import MODELS, cached_path
+from demur.seats.api.endpoint import find_endpoint
+from demur.seats.api.hosted import OLLAMA_CONTEXT, HostedSeat
+from demur.seats.local.seat import LocalSeat
+from demur.seats.local.weights import MODELS, cached_path
 from demur.seats.seat import IT_SAID, Seat, SeatError
-from demur.workspace.running.copies import empty_folder
-from demur.workspace.system.environment import scrubbed
-from demur.workspace.system.processes import find_program, run
+from demur.subjects.repo.copies import empty_folder
+from demur.system.environment import scrubbed
+from demur.system.processes import find_program, run
 
 LISTING_SECONDS = 10.0
 START_SECONDS = 1.0
@@ -94,7 +94,7 @@ async def _agent(seat: AgentSeat) -> Health:
 
 
 async def _hosted(seat: Seat, provider: str, model: str) -> Health:
-    from demur.seats.apis.catalogue import model_names
+    from demur.seats.api.catalogue import model_names
 
     endpoint = find_endpoint(provider, seat.settings)
     try:

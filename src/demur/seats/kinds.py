@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from demur.errors import DemurError
-from demur.seats.apis.providers import PROVIDERS, lab_of_family
+from demur.seats.api.providers import PROVIDERS, lab_of_family
 from demur.seats.seat import Seat, SeatSettings
 
 PROVIDER_KEY_NAMES = tuple(name for provider in PROVIDERS.values() for name in provider.key_names)
@@ -63,7 +63,7 @@ def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
         _refuse_others(settings, _ANY_SEAT, "an external seat")
         return ExternalSeat(name, settings)
     if kind == "local":
-        from demur.seats.embedded.local import LocalSeat
+        from demur.seats.local.seat import LocalSeat
 
         _refuse_others(settings, _LOCAL, "an embedded seat")
         return LocalSeat(name, settings, model)
@@ -75,7 +75,7 @@ def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
         return agent
     if kind not in PROVIDERS:
         raise DemurError(_no_such_provider(settings.model, kind, model))
-    from demur.seats.apis.hosted import HostedSeat
+    from demur.seats.api.hosted import HostedSeat
 
     _refuse_others(settings, _API, "an API seat")
     return HostedSeat(name, settings, kind, model, key_names)

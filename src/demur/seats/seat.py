@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from demur.evidence.frozen import Frozen
-from demur.evidence.subject import Snapshot
+from demur.model import Frozen
+from demur.subjects.text.subject import Snapshot
 
 MAX_REPLY_BYTES = 4_000_000
 MOST_LOOKUPS = 12

@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING
 
 import click
 
-from demur.cli import completing, options
-from demur.cli.results import Results
+from demur.cli import completion, options
+from demur.cli.output import Results
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from demur.api.batch.jobs import Done
-    from demur.api.project import Project
     from demur.cases.budget import Budget
-    from demur.protocols.outcome import Outcome
+    from demur.cases.outcome import Outcome
+    from demur.cases.project import Project
+    from demur.features.batch.jobs import Done
 
 AT_ONCE = 4
 """Cases that go on together."""
 
 
 @click.command("answer")
-@click.argument("case", required=False, shell_complete=completing.cases)
+@click.argument("case", required=False, shell_complete=completion.cases)
 @click.argument("file", metavar="[FILE|-]", required=False, type=click.Path(readable=False, allow_dash=True))
 @click.option("--seat", metavar="SEAT", help="The seat that answers.")
 @click.option("--turn", metavar="KEY", help="The request to answer. Default: the seat's first open one.")
@@ -57,9 +57,9 @@ def command(
         )
         raise click.UsageError(f"Missing {missing}. Give CASE --seat SEAT FILE, or --requests DIR.")
 
-    from demur.api.cases import answer_async
-    from demur.cli.running import run_case
-    from demur.workspace.system.files import as_text, read_text
+    from demur.cases.api import answer_async
+    from demur.cli.run_case import run_case
+    from demur.system.files import as_text, read_text
 
     results.spare([file])
     if file == "-":
@@ -76,13 +76,13 @@ def command(
 
 
 def _in_bulk(folder: Path, results: Results) -> int:
-    from demur.api.project import Project
-    from demur.api.requests import answered_cases, take_replies, write_requests
-    from demur.cli.batching import progress_bar
-    from demur.cli.running import until_signalled
+    from demur.cases.project import Project
+    from demur.cli.run_case import until_signalled
     from demur.cli.terminal.signals import Interrupted
-    from demur.reports.summaries.requests import blocks
-    from demur.wording import counted
+    from demur.features.batch.cli import progress_bar
+    from demur.features.batch.request_folder import answered_cases, take_replies, write_requests
+    from demur.features.batch.request_report import blocks
+    from demur.text import counted
 
     if results.form in ("sarif", "github"):
         raise DemurError(f"--format {results.form} shows one case's findings. Use text, markdown or json.")
@@ -119,8 +119,8 @@ async def _go_on(
     """None for a case that could not go on."""
     import asyncio
 
-    from demur.api.batch.jobs import Done
-    from demur.api.cases import go_on
+    from demur.cases.api import go_on
+    from demur.features.batch.jobs import Done
 
     room = asyncio.Semaphore(AT_ONCE)
     budgets: dict[float, Budget] = {}

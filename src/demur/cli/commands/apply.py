@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from demur.cli import completing, options
-from demur.cli.results import Results
+from demur.cli import completion, options
+from demur.cli.output import Results
 from demur.cli.terminal.streams import say
 
 if TYPE_CHECKING:
-    from demur.api.apply import Application
+    from demur.cases.apply import Application
     from demur.reports.blocks import Block
 
 
 @click.command("apply")
-@click.argument("case", shell_complete=completing.cases)
+@click.argument("case", shell_complete=completion.cases)
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask, even in a terminal.")
 @click.option("--dry-run", is_flag=True, help="Check and show the changes, and write nothing.")
@@ -36,8 +36,8 @@ def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: 
       demur apply latest P1 P3
       demur apply latest C2
     """
-    from demur.api.apply import apply
-    from demur.cli.dialogue.offer import can_ask
+    from demur.cases.apply import apply
+    from demur.cli.panel_offer import can_ask
 
     confirm = _confirm if not yes and can_ask() else None
     try:
@@ -50,7 +50,7 @@ def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: 
 
 
 def _confirm(name: str, reason: str, diff: str) -> bool:
-    from demur.cli.dialogue.offer import show
+    from demur.cli.panel_offer import show
     from demur.reports.blocks import Code, Paragraph, Section
 
     show([Section(name, [Paragraph(reason), Code(diff)])])
@@ -68,7 +68,7 @@ def _confirm(name: str, reason: str, diff: str) -> bool:
 
 def _told(done: "Application", flags: str) -> "list[Block]":
     from demur.reports.blocks import Code, Command, Paragraph
-    from demur.wording import listed
+    from demur.text import listed
 
     blocks: list[Block] = [Code(done.diff)] if done.dry_run and done.diff else []
     verb = "Would apply" if done.dry_run else "Applied"

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import options
-from demur.cli.results import Results
+from demur.cli.output import Results
 
 if TYPE_CHECKING:
-    from demur.cases.records.store import Summary
+    from demur.cases.store.store import Summary
     from demur.reports.blocks import Block
 
 USUAL_LIMIT = 20
@@ -35,7 +35,7 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
     the same subject reaches a verdict.
     """
     # Not through the API, whose imports take as long as reading 10,000 cases.
-    from demur.cases.records.store import Store
+    from demur.cases.store.store import Store
 
     cases = Store.locate(Path.cwd(), results.store).summaries()
     results.doubt_store()
@@ -52,7 +52,7 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
 
 
 def _needing_attention(cases: Sequence["Summary"]) -> set[str]:
-    from demur.protocols.outcome import EXIT_CODES
+    from demur.cases.outcome import EXIT_CODES
 
     needy, decided = set(), set()
     for each in cases:

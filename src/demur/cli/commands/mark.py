@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from demur.cli import completing, options
-from demur.cli.results import Results
+from demur.cli import completion, options
+from demur.cli.output import Results
 from demur.errors import DemurError
 
 
 @click.command("mark")
-@click.argument("case", shell_complete=completing.cases)
+@click.argument("case", shell_complete=completion.cases)
 @click.argument("name", metavar="[ID", required=False)
 @click.argument("word", metavar="fixed|dismissed|changed|unchanged]", required=False)
 @click.option(
@@ -51,7 +51,7 @@ def command(
     if word.strip().lower() == "missed":
         return _missed(case, name, reason, results)
 
-    from demur.api.marks import mark
+    from demur.cases.marks import mark
     from demur.reports.blocks import Paragraph, literal
 
     outcome = mark(case, name, word, reason=reason, store=results.store)
@@ -68,11 +68,11 @@ def command(
 
 
 def _missed(case: str, place: str, reason: str | None, results: Results) -> int:
-    from demur.api.marks import mark_missed
-    from demur.api.project import Project
-    from demur.api.reviewing.misses import missed_file
+    from demur.cases.marks import mark_missed
+    from demur.cases.project import Project
+    from demur.features.evals.missed import missed_file
     from demur.reports.blocks import Command, Paragraph, Text, literal
-    from demur.workspace.trees.git import printable
+    from demur.system.git import printable
 
     project = Project(None, store=results.store)
     review, miss = mark_missed(project, case, place, reason, results.store)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import options
-from demur.cli.results import Results
+from demur.cli.output import Results
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
-    from demur.api.pruning import Choice, Chosen
+    from demur.cases.prune import Choice, Chosen
     from demur.reports.blocks import Block
 
 MOST_NAMED = 20
@@ -43,9 +43,9 @@ def command(
       demur prune --older-than 8w --keep 100 --yes
       demur prune --store .demur/eval --keep 0
     """
-    from demur.api.project import Project
-    from demur.api.pruning import choose, prune
-    from demur.cli.dialogue.offer import can_ask, show
+    from demur.cases.project import Project
+    from demur.cases.prune import choose, prune
+    from demur.cli.panel_offer import can_ask, show
 
     store = Project(None, store=results.store).store
     choice = choose(store, older_than, keep, unfinished=unfinished)
@@ -84,7 +84,7 @@ def _agrees() -> bool:
 
 def _told(verb: str, gone: Sequence["Chosen"], size: int, choice: "Choice") -> list["Block"]:
     from demur.reports.blocks import Paragraph, Table, Text, literal
-    from demur.wording import counted, listed
+    from demur.text import counted, listed
 
     blocks: list[Block] = []
     amount = f"{size / 10**6:,.1f} MB" if size >= 10**6 else f"{-(-size // 1000)} kB"

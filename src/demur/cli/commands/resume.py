@@ -3,7 +3,7 @@
 import click
 
 from demur.cli import options
-from demur.cli.results import Results
+from demur.cli.output import Results
 
 
 @click.command("resume")
@@ -15,16 +15,16 @@ def command(case: str | None, results: Results) -> int:
     A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a
     counter-read that waits for its builder asks you, and a debate opens its screen.
     """
-    from demur.api.cases import resume_async
-    from demur.cli.dialogue.chairing import chaired, has_screen, wants_chair
-    from demur.cli.running import run_case
+    from demur.cases.api import resume_async
+    from demur.cli.run_case import run_case
+    from demur.features.debate.dialogue import chaired, has_screen, wants_chair
 
     config, store = results.config, results.store
     if has_screen(results) and (debate := wants_chair(case, results)):
         return chaired(lambda tell: resume_async(debate, config=config, store=store, progress=tell), results)
     outcome = run_case(lambda tell: resume_async(case, config=config, store=store, progress=tell), results)
     if outcome.protocol == "counter-read":
-        from demur.cli.dialogue.asking import ask_builder
+        from demur.features.counter_read.dialogue import ask_builder
 
         outcome = ask_builder(outcome, results)
     return results.outcome(outcome)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from demur.cli import options
-from demur.cli.results import Results
+from demur.cli.output import Results
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
@@ -24,15 +24,15 @@ def command(case: str | None, everything: bool, transcript: bool, browse: bool, 
 
     The exit code is the case's own. With --transcript it is 0.
     """
-    from demur.api import cases
+    from demur.cases import api
 
     if transcript:
-        turns = cases.transcript(case, store=results.store)
+        turns = api.transcript(case, store=results.store)
         results = _for_browser(results) if browse else results
         results.report(turns, everything=everything)
         code = 0
     else:
-        outcome = cases.show(case, store=results.store)
+        outcome = api.show(case, store=results.store)
         results = _for_browser(results) if browse else results
         code = results.outcome(outcome, everything=everything)
     if browse and results.output:

@@ -3,7 +3,7 @@
 import click
 
 from demur.cli import options
-from demur.cli.results import Results
+from demur.cli.output import Results
 
 
 @click.command("verify")
@@ -15,9 +15,9 @@ def command(case: str | None, results: Results) -> int:
     This finds an edited, removed or reordered entry, a closed case whose end was cut off, and a sealed
     request that held another seat's words.
     """
-    from demur.api.cases import verify
+    from demur.cases.api import verify
     from demur.reports.blocks import Block, Bullets, Paragraph, Span, literal
-    from demur.wording import counted
+    from demur.text import counted
 
     found = verify(case, store=results.store)
     if found.ok:

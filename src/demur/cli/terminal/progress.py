@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from demur.cases.progress import Listener, Progress
 from demur.cli.terminal.streams import can_draw, say
-from demur.wording import squeezed
+from demur.text import squeezed
 
 
 @contextmanager

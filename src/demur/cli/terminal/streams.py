@@ -31,7 +31,7 @@ def print_result(text: str | bytes) -> None:
 
 
 def read_stdin() -> bytes:
-    from demur.workspace.system.files import MAX_FILE_BYTES
+    from demur.system.files import MAX_FILE_BYTES
 
     if is_terminal(sys.stdin):
         keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"

@@ -18,17 +18,17 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from demur.errors import DemurError
-from demur.evidence.frozen import Frozen
-from demur.evidence.masking import mask
-from demur.evidence.matching import JOINER
-from demur.seats.apis.endpoint import checked_url
-from demur.seats.apis.providers import lab_of_family
+from demur.model import Frozen
+from demur.seats.api.endpoint import checked_url
+from demur.seats.api.providers import lab_of_family
 from demur.seats.seat import IT_SAID, Answer, Cause, Request, Seat, SeatError, SeatSettings, View
-from demur.workspace.running.copies import empty_folder
-from demur.workspace.running.safe_copy import safe_copy
-from demur.workspace.system.environment import scrubbed, secret_values
-from demur.workspace.system.files import stop_if_disk_is_full
-from demur.workspace.system.processes import CannotStart, Finished, find_program, run
+from demur.subjects.repo.copies import empty_folder
+from demur.subjects.repo.safe_copy import safe_copy
+from demur.subjects.text.masking import mask
+from demur.subjects.text.matching import JOINER
+from demur.system.environment import scrubbed, secret_values
+from demur.system.files import stop_if_disk_is_full
+from demur.system.processes import CannotStart, Finished, find_program, run
 
 MAX_OUTPUT_BYTES = 64_000_000
 """The output holds everything that the agent read, not only its reply."""
@@ -199,7 +199,7 @@ class AgentSeat(Seat):
 
         Its words may repeat the model's, so they are sealed unless the HTTP status shows that no model ran.
         """
-        from demur.seats.apis.faults import TURNED_AWAY, own_words
+        from demur.seats.api.errors import TURNED_AWAY, own_words
 
         if status in TURNED_AWAY and own_words(said) == said:
             return self.failure(cause, said)
@@ -233,7 +233,7 @@ class AgentSeat(Seat):
 
     def crash(self, finished: Finished) -> SeatError:
         """For an ending that the program's own format does not explain."""
-        from demur.seats.apis.faults import own_words
+        from demur.seats.api.errors import own_words
 
         stderr = finished.stderr.decode(errors="replace")
         # A flag is refused before the first event. After it, the log may be about the model's own commands.
@@ -286,7 +286,7 @@ def events(output: bytes) -> list[dict[str, Any]]:
 
 def cause_in(said: str, words: Mapping[Cause, str], status: int | None = None) -> Cause:
     """By the words, or else by the status. A bare 429 is a busy server, not a used-up plan."""
-    from demur.seats.apis.faults import own_words
+    from demur.seats.api.errors import own_words
 
     told = (cause for cause, each in words.items() if re.search(each, own_words(said), re.IGNORECASE))
     return next(told, _STATUSES.get(status, "error"))

@@ -11,7 +11,7 @@ from typing import Any
 
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
-from demur.workspace.system.processes import Finished
+from demur.system.processes import Finished
 
 # Safe mode alone still applies a project's `env`, and `--bare` would drop the login.
 NO_SETTINGS = ("--setting-sources", "")

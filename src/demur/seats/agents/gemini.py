@@ -14,8 +14,8 @@ from typing import Any
 
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
-from demur.workspace.running.copies import PREFIX
-from demur.workspace.system.processes import Finished
+from demur.subjects.repo.copies import PREFIX
+from demur.system.processes import Finished
 
 KEY = "GEMINI_API_KEY"
 POLICY = """\

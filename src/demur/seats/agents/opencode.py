@@ -16,9 +16,9 @@ from typing import Any
 
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
-from demur.seats.apis.providers import PROVIDERS
+from demur.seats.api.providers import PROVIDERS
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
-from demur.workspace.system.processes import Finished
+from demur.system.processes import Finished
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"
 PERMISSION = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}

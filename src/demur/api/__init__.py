@@ -1,1 +1,0 @@
-"""What `import demur` offers. The command line and the hosts are shells over it."""

@@ -1,1 +1,0 @@
-"""Many cases in one run, with one budget, doing only what the store lacks."""

@@ -1,1 +1,0 @@
-"""Holding the reviews of an eval, and scoring them."""

@@ -1,1 +1,0 @@
-"""What surrounds a review: earlier reviews, its findings afterwards, and its pull request."""

@@ -1,0 +1,163 @@
+"""Reading a stored case, and going on with one. Name a case by its id, or by None for the latest."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from demur.cases.blocking import blocking, wait_for
+from demur.cases.budget import Budget
+from demur.cases.calls import Lines
+from demur.cases.floor import Replay
+from demur.cases.outcome import Outcome, Transcript
+from demur.cases.progress import Listener
+from demur.cases.project import PathLike, Project, Shared
+from demur.cases.replies import UnusableError
+from demur.cases.run import look, play, run, stored
+from demur.cases.store import verify as checking
+from demur.cases.store.history import History
+from demur.cases.store.store import State, Store
+from demur.errors import DemurError, Stopped
+from demur.model import Frozen
+from demur.seats.seat import MAX_REPLY_BYTES
+
+
+class CaseSummary(Frozen):
+    case: str
+    protocol: str
+    title: str
+    time: str
+    """When it opened."""
+    state: State
+    verdict: str | None = None
+
+
+def show(case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None) -> Outcome:
+    """The case's outcome, or how far it has come. No seat is called."""
+    cases = Project(cwd, store=store).store
+    case = cases.find(case)
+    # Asked first, so that a case which closes meanwhile is not taken for an interrupted one.
+    running = cases.is_running(case)
+    history = History(cases.read(case))
+    return stored(history) or wait_for(look(history)).model_copy(update={"running": running})
+
+
+def transcript(
+    case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None
+) -> Transcript:
+    """Every request and reply, but for those still sealed."""
+    cases = Project(cwd, store=store).store
+    return History(cases.read(cases.find(case))).transcript()
+
+
+def verify(
+    case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None
+) -> checking.Verification:
+    """Whether the record is whole and unedited, and its seal held."""
+    cases = Project(cwd, store=store).store
+    return checking.verify(cases, cases.find(case))
+
+
+def list_cases(*, store: PathLike | None = None, cwd: PathLike | None = None) -> list[CaseSummary]:
+    """The newest first."""
+    return [CaseSummary(**each._asdict()) for each in Project(cwd, store=store).store.summaries()]
+
+
+async def resume_async(
+    case: str | None = None,
+    *,
+    config: PathLike | None = None,
+    store: PathLike | None = None,
+    cwd: PathLike | None = None,
+    progress: Listener | None = None,
+) -> Outcome:
+    """Go on with a case, repeating no recorded call. A closed case gives its outcome, if named by its id."""
+    project = Project(cwd, config, store)
+    if case in (None, "latest"):
+        case = _latest_open_case(project.store)
+    return await go_on(project, case, progress)
+
+
+def _latest_open_case(cases: Store) -> str:
+    """A closed case is refused, since its verdict would be taken for that of the interrupted work."""
+    case = cases.find(None)
+    if not History(cases.read(case)).closed:
+        return case
+    fix = "If a command stopped before its case opened, run that command again."
+    for summary in cases.summaries():
+        if summary.state == "interrupted":
+            fix += f" To go on with an earlier case that was interrupted, run: demur resume {summary.case}"
+            break
+    raise DemurError(f"there is nothing to resume: the latest case, {case}, is closed. {fix}")
+
+
+async def go_on(
+    project: Project, case: str | None, progress: Listener | None, budgets: dict[float, Budget] | None = None
+) -> Outcome:
+    """`budgets`, by limit, are for the cases of batches that go on together."""
+    case = project.store.find(case)
+    if outcome := stored(History(project.store.read(case))):
+        return outcome
+    with project.store.open(case) as record:
+        history = History(record.entries)
+        if outcome := stored(history):
+            return outcome
+        # A case that cannot be replayed is refused before a seat is built.
+        await look(history)
+        shared, limit = None, history.opened.max_cost
+        if budgets is not None and limit is not None and history.opened.shares_budget:
+            shared = Shared({}, (), Lines(), budgets.setdefault(limit, Budget(limit)))
+        async with project.seated(project.terms_of(history.opened), shared) as sitting:
+            return await run(record, sitting.floor(record, progress))
+
+
+async def answer_async(
+    case: str,
+    seat: str,
+    reply: str | Mapping[str, Any],
+    *,
+    turn: str | None = None,
+    config: PathLike | None = None,
+    store: PathLike | None = None,
+    cwd: PathLike | None = None,
+    progress: Listener | None = None,
+) -> Outcome:
+    """Give a waiting seat's reply to its first open request, or to `turn`, and go on with the case."""
+    project = Project(cwd, config, store)
+    text = reply if isinstance(reply, str) else json.dumps(dict(reply))
+    if len(text) > MAX_REPLY_BYTES:
+        raise DemurError(f"the reply is over {MAX_REPLY_BYTES // 10**6} MB. Give only the JSON object.")
+    with project.store.open(project.store.find(case)) as record:
+        recorded = Replay(History(record.entries))
+        key = _awaited(recorded.history, seat, turn)
+        await play(recorded)
+        async with project.seated(project.terms_of(recorded.history.opened)) as sitting:
+            floor = sitting.floor(record, progress)
+            try:
+                floor.accept(recorded.unanswered[key], text)
+            except UnusableError as problem:
+                raise DemurError(
+                    f"the reply cannot be used: {problem}. The case still waits; for the schema, run: "
+                    f"demur show {record.case} --format json"
+                ) from None
+            except DemurError as error:
+                raise Stopped(f"{error} The case still waits, so then give the answer again.") from None
+            return await run(record, floor)
+
+
+resume = blocking(resume_async)
+answer = blocking(answer_async)
+
+
+def _awaited(history: History, seat: str, turn: str | None) -> str:
+    case, waiting = history.opened.case, history.pending()
+    if history.closed:
+        raise DemurError(f"case {case} is closed and takes no more answers. Run: demur show {case}")
+    if not waiting:
+        raise DemurError(f"case {case} waits for nobody. Run: demur resume {case}")
+    turns = [each.turn for each in waiting if each.seat == seat]
+    if not turns:
+        awaited = " and ".join(dict.fromkeys(each.seat for each in waiting))
+        raise DemurError(f"case {case} waits for {awaited}, not for {seat}. Name that seat with --seat.")
+    if turn not in (None, *turns):
+        raise DemurError(f"{seat} has no open turn {turn}. Give --turn one of: {', '.join(turns)}")
+    return turn or turns[0]

@@ -1,0 +1,175 @@
+"""Applying what a closed case offers. Only a case that this machine opened may write, and only here."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations, product
+from pathlib import Path
+
+from demur.cases.latest import naming_a_better_case
+from demur.cases.outcome import Outcome
+from demur.cases.project import PathLike, Project
+from demur.cases.prompts import listing
+from demur.cases.reuse import made_here
+from demur.cases.run import stored
+from demur.cases.store.entries import Applied, Entry, Written
+from demur.cases.store.history import History
+from demur.errors import DemurError
+from demur.model import Frozen
+from demur.subjects.repo.apply import Write, plan, written
+from demur.subjects.repo.instructions import digest
+from demur.subjects.text.edits import overlaps, patch
+from demur.subjects.text.instructions import Instructions, Offer, Offered
+from demur.subjects.text.patches import as_read
+from demur.system.git import repository_root
+
+
+class Application(Frozen):
+    case: str
+    applied: tuple[str, ...] = ()
+    """In a dry run, those that would be."""
+    already: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    contested: tuple[str, ...] = ()
+    """Left out, since they were not named."""
+    files: tuple[str, ...] = ()
+    diff: str = ""
+    """For reading: masked, and against the files as the case read them."""
+    dry_run: bool = False
+    tests: bool = False
+    """The files are tests that a model wrote. Once in the project, they run outside the sandbox."""
+
+
+def apply(
+    case: str,
+    *ids: str,
+    dry_run: bool = False,
+    confirm: Callable[[str, str, str], bool] | None = None,
+    store: PathLike | None = None,
+    cwd: PathLike | None = None,
+) -> Application:
+    """Apply a trim's accepted proposals or add a review's reproduced tests: all, or those named.
+
+    `confirm` is given each one's id, reason and diff.
+    """
+    project = Project(cwd, store=store)
+    asked, case = case, project.store.find(case)
+    command = ["apply", *ids, *(["--dry-run"] if dry_run else [])]
+    with naming_a_better_case(project.store, asked, _has_changes, command, store):
+        entries = project.store.read(case)
+        history = History(entries)
+        offer = _offer(history, case)
+        root = _root(project.cwd, offer, case)
+        chosen = _chosen(offer, ids, case)
+    writes = _checked(root, offer, chosen, entries)
+    due = wanted = _among(chosen, writes)
+    if confirm and not dry_run:
+        wanted = [each for each in due if confirm(each.id, each.reason, _diff(offer, [each]))]
+    if not dry_run:
+        with project.store.open(case) as record:
+            # The files may have changed while a question waited.
+            writes = _checked(root, offer, wanted, record.entries)
+            if writes:
+                left = tuple(Written(path=x.path, digest=digest(x.after), holds=x.holds) for x in writes)
+                with written(root, writes):
+                    record.append(Applied(ids=_ids(_among(wanted, writes)), files=left))
+    applied = _among(wanted, writes)
+    declined = [each for each in due if each not in wanted]
+    return Application(
+        case=case,
+        applied=_ids(applied),
+        already=_ids([each for each in chosen if each not in applied + declined]),
+        declined=_ids(declined),
+        contested=() if ids else _ids([each for each in offer.changes if each.status == "contested"]),
+        files=tuple(each.path for each in writes),
+        diff=_diff(offer, applied),
+        dry_run=dry_run,
+        tests=history.opened.protocol == "review",
+    )
+
+
+def _has_changes(outcome: Outcome) -> bool:
+    return bool((offer := outcome.offer()) and _usable(offer))
+
+
+def _usable(offer: Offer) -> list[Offered]:
+    return [each for each in offer.changes if each.status in ("accepted", "contested") and each.edits]
+
+
+def _offer(history: History, case: str) -> Offer:
+    outcome = stored(history)
+    if outcome is None:
+        raise DemurError(f"case {case} is still open, so it has nothing to apply. Run: demur show {case}")
+    offer = outcome.offer()
+    if offer is None:
+        fix = "For tests, run: demur review --prove" if outcome.protocol == "review" else "Run: demur list"
+        raise DemurError(f"case {case} is a {outcome.protocol} with nothing to apply. {fix}")
+    if not made_here(history.opened):
+        raise DemurError(
+            f"case {case} was not opened on this machine, or was changed elsewhere, so it may not write "
+            f"files. Start a new case, or read its changes with: demur show {case}"
+        )
+    if offer.instructions.root:
+        return offer
+    # A review's outcome is passed around, so only its record says where the project is.
+    root = history.opened.brief["subject"]["snapshot"]["root"]
+    return offer.model_copy(update={"instructions": Instructions(root=str(Path(root).resolve()))})
+
+
+def _root(cwd: Path, offer: Offer, case: str) -> Path:
+    """The project that we are in. It must be the case's own, unless that has moved."""
+    home, here = Path(offer.instructions.root), cwd.resolve()
+    root = (repository_root(cwd) or (home if here.is_relative_to(home) else here)).resolve()
+    if root != home and home.exists():
+        raise DemurError(f"case {case} is about the project at {home}. Run this there.")
+    return root
+
+
+def _chosen(offer: Offer, ids: Sequence[str], case: str) -> list[Offered]:
+    if not ids:
+        return [each for each in offer.changes if each.status == "accepted"]
+    known = {each.id.casefold(): each for each in offer.changes}
+    usable = _usable(offer)
+    fix = f"Choose from {listing(list(_ids(usable)))}." if usable else "The case has nothing to apply."
+    names = [name.strip().casefold() for name in ids]
+    for name, given in zip(names, ids, strict=True):
+        if name not in known:
+            raise DemurError(f"case {case} has no {given[:40]!r}. {fix}")
+        if known[name] not in usable:
+            raise DemurError(f"{known[name].id} is {known[name].status}, and cannot be applied. {fix}")
+    return [each for name, each in known.items() if name in names]
+
+
+def _checked(root: Path, offer: Offer, chosen: list[Offered], entries: Sequence[Entry]) -> list[Write]:
+    files = (file for each in entries if isinstance(each, Applied) for file in each.files)
+    states = {(file.path, file.digest): file.holds for file in files}
+    _refuse_overlaps(chosen, "Apply only one of them.")
+    writes = plan(root, offer, _ids(chosen), states)
+    for write in writes:
+        held = [each for each in offer.changes if each.id in write.holds]
+        _refuse_overlaps(held, "One of them is applied already; make the other by hand.")
+    return writes
+
+
+def _refuse_overlaps(changes: list[Offered], fix: str) -> None:
+    for a, b in combinations(changes, 2):
+        for one, other in product(a.edits, b.edits):
+            if not overlaps(one, other):
+                continue
+            if one.creates and not (one.path or other.path):
+                raise DemurError(
+                    f"{a.id} and {b.id} would both create {one.creates.path}, so nothing was applied. "
+                    "Apply one by its id, rename the file, and then apply the other."
+                )
+            raise DemurError(f"{a.id} and {b.id} change the same text, so nothing was applied. {fix}")
+
+
+def _among(changes: list[Offered], writes: list[Write]) -> list[Offered]:
+    return [each for each in changes if any(each.id in write.adds for write in writes)]
+
+
+def _ids(changes: list[Offered]) -> tuple[str, ...]:
+    return tuple(each.id for each in changes)
+
+
+def _diff(offer: Offer, changes: list[Offered]) -> str:
+    plain = offer.instructions.model_copy(update={"files": tuple(map(as_read, offer.instructions.files))})
+    return patch(plain, [edit for each in changes for edit in each.edits]).text

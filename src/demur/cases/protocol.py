@@ -1,0 +1,111 @@
+"""All that a protocol may do: give a seat a turn, and ask code for a fact.
+
+Every turn and fact has a stable key. The floor answers from the record when it can, so resuming a case,
+answering for a waiting seat and showing an open case are one act: the protocol's function runs again.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from demur.cases.outcome import Failure, Outcome
+from demur.model import Frozen
+from demur.subjects.text.queries import FactT, Inquiry
+from demur.subjects.text.subject import Snapshot
+
+T = TypeVar("T")
+ReplyT = TypeVar("ReplyT", bound=Frozen)
+BriefT = TypeVar("BriefT", bound=Frozen)
+OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+
+JUST_SAID = "just said"
+"""The context in which a new reply is validated. A limit checked only then never voids a recorded one."""
+
+
+class Decision(Frozen):
+    """A reply that can let work pass. The floor reads such a reply strictly whenever it does."""
+
+    @property
+    def approves(self) -> bool:
+        """Whether this reply, if it is taken as the answer, helps the work to pass."""
+        raise NotImplementedError
+
+    def omits_objection(self, text: str) -> bool:
+        """Whether the same seat's unusable text shows an objection that this reply lacks."""
+        return False
+
+
+class SeatInfo(Frozen):
+    """What a protocol knows of a seat."""
+
+    name: str
+    model: str | None = None
+    lab: str | None = None
+    context_tokens: int = 128_000
+    max_output_tokens: int = 16_000
+    too_small_to_trust: bool = False
+    explores: bool = False
+    """Whether it can read the frozen repository."""
+
+
+@dataclass(frozen=True)
+class Turn(Generic[ReplyT]):
+    key: str
+    """Unique in the case, such as `part-3/cross/a`."""
+    seat: str
+    kind: str
+    system: str
+    material: str
+    """The start of the prompt. Keep it and `system` the same in every round, so that caches hit."""
+    task: str
+    reply: type[ReplyT]
+    """The schema is made from this. Give its fields descriptions; one that may be null needs a default."""
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By field name, at any depth, the values that the schema lists. The protocol deals with any other."""
+    max_output_tokens: int | None = None
+    snapshot: Snapshot | None = None
+    """The repository that a seat which explores may read."""
+    users_say: bool = False
+    """Whether an external seat's answer is the user's own say, and so no call and no cost."""
+    streams: bool = False
+    """Whether the reply's `text` field is shown as it is written. It never is while a round is sealed."""
+
+    def __post_init__(self) -> None:
+        """The prompt is the material and then the task, and a fence must end on a line of its own."""
+        if self.material and not self.task.startswith("\n"):
+            object.__setattr__(self, "task", f"\n\n{self.task}")
+
+
+class Floor(Protocol):
+    @property
+    def failures(self) -> Sequence[Failure]:
+        """The turns that have failed so far, by key."""
+
+    async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
+        """The seat's reply, or None when the turn failed. A malformed reply first gets one repair turn."""
+
+    async def find_out(self, key: str, inquiry: Inquiry[FactT]) -> FactT:
+        """A fact about the user's machine, found once."""
+
+    async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
+        """Run all at once. If one must wait for a seat, the others finish first."""
+
+    async def sealed(self, work: Iterable[Awaitable[T]]) -> list[T]:
+        """Like `together`, but nothing that is said shows anywhere until all have finished. Once a case."""
+
+    def so_far(self, outcome: Outcome) -> None:
+        """What to report should the case stop here. Call it before the first turn, with nothing sealed."""
+
+
+class Rules(NamedTuple, Generic[BriefT, OutcomeT]):
+    """One protocol. Its folder's `__init__.py` stays empty, and its `protocol.py` exports this as `RULES`."""
+
+    name: str
+    version: int
+    """Raise it when turn keys, or the meaning of recorded replies, change."""
+    brief: type[BriefT]
+    """Everything that the function needs. It is recorded when the case opens."""
+    run: Callable[[Floor, BriefT], Awaitable[OutcomeT]]
+
+
+AnyRules = Rules[Any, Any]

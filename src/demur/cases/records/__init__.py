@@ -1,1 +1,0 @@
-"""The record, and the store that holds records."""

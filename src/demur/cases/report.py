@@ -1,0 +1,171 @@
+"""What every outcome must own up to, around whatever its protocol has to say.
+
+The notice comes first. What is awaited, what failed and the warnings stand above the protocol's body,
+and none of them ever folds.
+"""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from demur.cases.outcome import Exchange, Outcome, Transcript, Usage
+from demur.reports.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Command,
+    Fold,
+    Paragraph,
+    Section,
+    Span,
+    Text,
+    Tone,
+    hides_something,
+    literal,
+    section,
+    spans,
+)
+from demur.text import counted, listed
+
+
+class View(NamedTuple):
+    """How the reader asked to see a case."""
+
+    everything: bool = False
+    flags: str = ""
+    for_agent: bool = False
+    """An agent host is never shown what is for the owner alone, even with `everything`."""
+
+    def command(self, *words: str) -> str:
+        return f"{shlex.join(['demur', *words])} {self.flags.strip()}".rstrip()
+
+    def fold(self, summary: Text, blocks: Sequence[Block]) -> Fold:
+        return Fold(summary, blocks, self.everything)
+
+
+class Report(NamedTuple):
+    """A protocol's own share of the report: what `report(outcome, view)` returns in the file of its name."""
+
+    headline: Text
+    """Follows the verdict, on its line."""
+    advice: Sequence[Block]
+    body: Sequence[Block]
+    says_how_to_answer: bool = False
+    """Whether the body gives a waiting case's commands, in place of the general ones."""
+
+
+def framed(outcome: Outcome, report: Report, view: View) -> list[Block]:
+    tones: dict[int, Tone] = {0: "good", 1: "bad"}
+    verdict = Span(outcome.verdict.replace("_", " ").upper() + ":", tones.get(outcome.exit_code, "warn"))
+    about: list[Block] = [Paragraph(Span(f"Subject: {outcome.title}", "quiet"))] if outcome.title else []
+    if outcome.reused:
+        about.append(Paragraph("This is a stored case on the same terms. For a new one, add --fresh."))
+    lead = [*report.advice, *about, *([] if report.says_how_to_answer else _next_step(outcome, view))]
+    blocks: list[Block] = [
+        *([Paragraph(Span(outcome.notice, "warn"))] if outcome.notice else []),
+        Section([verdict, " ", *spans(report.headline)], lead),
+        *_failures(outcome),
+        *warnings(outcome.warnings),
+        *report.body,
+        Paragraph(["Case ", literal(outcome.case), f": {spent(outcome.usage)}."]),
+    ]
+    if any(map(hides_something, blocks)):
+        blocks.append(
+            Command("To see what is only counted here:", view.command("show", outcome.case, "--all"))
+        )
+    return blocks
+
+
+def _next_step(outcome: Outcome, view: View) -> list[Block]:
+    if outcome.running and not outcome.waiting:
+        return [Command("This case is still running. To look again:", view.command("show", outcome.case))]
+    if not outcome.waiting:
+        resume = Command("This case is still open. To go on:", view.command("resume", outcome.case))
+        return [] if outcome.closed else [resume]
+    blocks: list[Block] = [
+        Command(
+            'To see each request and the schema of its reply, under "waiting":',
+            view.command("show", outcome.case, "--format", "json"),
+        ),
+        Command("Or to read it as text:", view.command("show", outcome.case, "--transcript")),
+    ]
+    turns = Counter(pending.seat for pending in outcome.waiting)
+    for pending in outcome.waiting:
+        turn = ["--turn", pending.turn] if turns[pending.seat] > 1 else []
+        blocks.append(
+            Command(
+                f"To answer for {pending.seat} ({pending.kind}), with the reply in FILE:",
+                view.command("answer", outcome.case, "--seat", pending.seat, *turn, "FILE"),
+            )
+        )
+    return blocks
+
+
+def awaited(outcome: Outcome) -> str:
+    return f"no answer yet from {listed(list(dict.fromkeys(each.seat for each in outcome.waiting)))}"
+
+
+def _failures(outcome: Outcome) -> list[Block]:
+    """A seat that fails in the same way on forty parts is one item."""
+    turns: dict[tuple[str, str], list[str]] = {}
+    for failure in outcome.failures:
+        turns.setdefault((failure.seat, failure.reason), []).append(failure.turn)
+    items: list[Text] = [
+        [f"{seat} (", literal(keys[0]), f" and {len(keys) - 1} more" if keys[1:] else "", f"): {reason}"]
+        for (seat, reason), keys in turns.items()
+    ]
+    return section(Span("Failed turns", "warn"), [Bullets(items)] if items else [])
+
+
+def warnings(texts: Sequence[str]) -> list[Block]:
+    return section(Span("Warnings", "warn"), [Bullets(texts)] if texts else [])
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    if 0 < cost < 0.0001:
+        return "under $0.0001"
+    return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:,.2f}"
+
+
+def spent(*usages: Usage) -> str:
+    calls = sum(usage.calls for usage in usages)
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    if len(costs) == len(usages) and not calls:
+        return "no calls"
+    about = "about " if any(usage.estimated for usage in usages) else ""
+    read, written = sum(each.input_tokens for each in usages), sum(each.output_tokens for each in usages)
+    cost = dollars(sum(costs) if len(costs) == len(usages) else None)
+    return f"{counted(calls, 'call')}, {about}{read:,} tokens in and {written:,} out, cost {cost}"
+
+
+def _lookups(exchange: Exchange) -> list[Block]:
+    blocks: list[Block] = []
+    for each in exchange.lookups:
+        blocks += [Paragraph(literal(f"{each.tool} {each.arguments}")), Code(each.result)]
+    if exchange.limit:
+        blocks.append(
+            Paragraph(Span(f"The seat met its cap on {exchange.limit}, and had to answer.", "warn"))
+        )
+    return blocks
+
+
+def transcript(value: Transcript) -> list[Block]:
+    turns = counted(len(value.exchanges), "turn")
+    blocks: list[Block] = [Paragraph(["Case ", literal(value.case), f": {turns}, word for word."])]
+    for each in value.exchanges:
+        reply: list[Block] = [] if each.reply is None else [Code(each.reply)]
+        if each.problem or not reply:
+            reply.append(Paragraph(Span(each.problem or "No reply.", "warn")))
+        model = f" ({each.model})" if each.model else ""
+        model += f", borrowed from case {each.borrowed_from}" if each.borrowed_from else ""
+        parts = [
+            *section("System", [Code(each.system)] if each.system else []),
+            Section("Prompt", [Code(each.prompt)]),
+            *section("Lookups", _lookups(each)),
+            Section("Reply", reply),
+        ]
+        blocks.append(Section([literal(each.turn), f": {each.kind} by {each.seat}{model}"], parts))
+    return blocks

@@ -1,0 +1,58 @@
+"""Running a protocol's function against a record, and attaching what the process must own up to."""
+
+from demur.cases.floor import LiveFloor, Replay, Waiting
+from demur.cases.outcome import Mark, Outcome
+from demur.cases.process import attached
+from demur.cases.protocols import outcome_type, rules_of
+from demur.cases.store.entries import Closed
+from demur.cases.store.history import History
+from demur.cases.store.record import Record
+from demur.errors import DemurError, Stopped
+
+
+async def run(record: Record, floor: LiveFloor) -> Outcome:
+    """Go on until the case closes or must wait."""
+    try:
+        outcome = await play(floor)
+        if outcome.closed:
+            record.append(Closed(outcome=outcome.model_dump(mode="json")))
+    except DemurError as error:
+        raise Stopped(f"{error} Then run: demur resume {record.case}") from None
+    return outcome
+
+
+async def look(history: History) -> Outcome:
+    """An open case as it stands, with no call and no write."""
+    outcome = await play(Replay(history))
+    if outcome.closed:
+        # Its last entry is missing, so it cannot count as a pass yet.
+        verdict = "incomplete" if outcome.exit_code == 0 else outcome.verdict
+        return outcome.model_copy(update={"closed": False, "complete": False, "verdict": verdict})
+    return outcome
+
+
+def stored(history: History) -> Outcome | None:
+    if history.closed is None:
+        return None
+    outcome = outcome_type(history.opened.protocol).model_validate(history.closed.outcome)
+    marks = [Mark(id=each.id, mark=each.mark, reason=each.reason) for each in history.marks]
+    return outcome.with_marks(marks) if marks else outcome
+
+
+async def play(floor: Replay) -> Outcome:
+    opened = floor.history.opened
+    rules = rules_of(opened.protocol)
+    if rules.version != opened.version:
+        raise DemurError(
+            f"case {opened.case} was left open under version {opened.version} of the {opened.protocol} "
+            f"protocol, and this is version {rules.version}. Start a new case; to read this one, "
+            f"run: demur show {opened.case} --transcript"
+        )
+    try:
+        outcome: Outcome = await rules.run(floor, rules.brief.model_validate(opened.brief))
+    except Waiting:
+        assert floor.partial is not None
+        waiting = floor.history.pending()
+        verdict = "waiting" if waiting else "incomplete"
+        return attached(floor.partial, floor.history, {"verdict": verdict, "waiting": waiting})
+    return attached(outcome, floor.history, {"closed": True})

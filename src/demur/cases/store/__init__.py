@@ -1,0 +1,1 @@
+"""The folder of cases, and each case's record."""

@@ -1,0 +1,76 @@
+"""The side file `head.json`: how far a record had come, and what a list of cases shows of it.
+
+It is replaced after the entries that it counts are on the disk, so it may lag the record and never leads it.
+It holds nothing that the record lacks, so failing to write it fails nothing.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from demur.cases.store.entries import Answered, Asked, Closed, Entry, Failed, Marked, Opened
+from demur.model import Frozen
+from demur.system.renaming import replace_file
+
+HEAD = "head.json"
+
+
+class Head(Frozen):
+    count: int
+    hash: str
+    size: int
+    """Of the record in bytes, which tells without reading it whether this file is stale."""
+    protocol: str = ""
+    title: str = ""
+    time: str = ""
+    waiting: bool = False
+    closed: bool = False
+    verdict: str | None = None
+    marked: bool = False
+    thread: str = ""
+    """Shared by the cases that follow one another up."""
+
+
+def head_of(entries: Sequence[Entry], last_hash: str, size: int) -> Head:
+    opened = next((each for each in entries if isinstance(each, Opened)), None)
+    closed = next((each for each in reversed(entries) if isinstance(each, Closed)), None)
+    done = {each.turn for each in entries if isinstance(each, Answered | Failed)}
+    marked = next((each for each in reversed(entries) if isinstance(each, Marked)), None)
+    verdict = (marked and marked.verdict) or (closed.outcome.get("verdict") if closed else None)
+    earlier = opened.brief.get("earlier") if opened else None
+    return Head(
+        count=len(entries),
+        hash=last_hash,
+        size=size,
+        protocol=opened.protocol if opened else "",
+        title=opened.title[:500].encode(errors="replace").decode() if opened else "",
+        time=opened.time if opened else "",
+        waiting=any(isinstance(each, Asked) and each.later and each.turn not in done for each in entries),
+        closed=closed is not None,
+        marked=marked is not None,
+        thread=str(earlier.get("thread", ""))[:64] if isinstance(earlier, dict) else "",
+        verdict=verdict if isinstance(verdict, str) else None,
+    )
+
+
+def read_head(folder: str | Path) -> Head | None:
+    """None when it is missing or torn. Listing calls this for every case, hence the bare system calls."""
+    try:
+        descriptor = os.open(f"{folder}/{HEAD}", os.O_RDONLY)
+        try:
+            head = Head.model_validate_json(os.read(descriptor, 16_384))
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        return None
+    return head if head.count >= 0 else None
+
+
+def write_head(folder: Path, head: Head) -> None:
+    """Only for the holder of the case's lock."""
+    draft = folder / "head.tmp"
+    with suppress(OSError):
+        draft.write_bytes(json.dumps(head.model_dump()).encode() + b"\n")
+        replace_file(draft, folder / HEAD)

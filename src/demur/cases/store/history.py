@@ -1,0 +1,229 @@
+"""A record's entries, read as the state of its case. Nothing that is sealed gets out of here."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from demur.cases.outcome import Exchange, Failure, LookedUp, Pending, Transcript, Usage
+from demur.cases.store.entries import (
+    Answered,
+    Asked,
+    Closed,
+    Entry,
+    Failed,
+    Found,
+    Marked,
+    Opened,
+    Sealed,
+    Unsealed,
+)
+from demur.errors import DemurError
+from demur.seats.seat import IT_SAID, Answer
+from demur.subjects.text.parts import estimate_tokens
+
+SEALED = "sealed until every seat has answered"
+
+
+class History:
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        if not entries or not isinstance(entries[0], Opened):
+            raise DemurError("the record does not start by opening a case. Run: demur verify")
+        self.opened: Opened = entries[0]
+        self.asked: dict[str, Asked] = {}
+        self.answered: dict[str, Answered] = {}
+        self.failed: dict[str, Failed] = {}
+        self.found: dict[str, Found] = {}
+        self.closed: Closed | None = None
+        self.marks: list[Marked] = []
+        self.seal: Sealed | Unsealed | None = None
+        self.spoken: set[str] = set()
+        """The seats whose replies are under the seal."""
+        self._hidden: set[str] = set()
+        self._echoing: set[str] = set()
+        """Sealed requests that may repeat their seat's own words, as a repair turn does."""
+        self.add(entries)
+
+    @property
+    def sealed(self) -> bool:
+        return isinstance(self.seal, Sealed)
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            match entry:
+                case Asked():
+                    self.asked[entry.turn] = entry
+                    if entry.seat in self.spoken:
+                        self._echoing.add(entry.turn)
+                case Answered():
+                    self.answered[entry.turn] = entry
+                    if self.sealed:
+                        self.spoken.add(entry.seat)
+                        self._hidden.add(entry.turn)
+                case Failed():
+                    self._add_failure(entry)
+                case Found():
+                    self.found[entry.key] = entry
+                case Sealed() | Unsealed():
+                    self.seal = entry
+                    self.spoken, self._hidden, self._echoing = set(), set(), set()
+                case Closed():
+                    self.closed = entry
+                case Marked():
+                    self.marks.append(entry)
+
+    def _add_failure(self, entry: Failed) -> None:
+        self.failed[entry.turn] = entry
+        if self.sealed and entry.telling:
+            self.spoken.add(entry.seat)
+            self._hidden.add(entry.turn)
+
+    def failure(self, turn: str) -> Failure:
+        failed = self.failed[turn]
+        reason = failed.reason
+        if failed.quotes_seat and turn in self._hidden:
+            reason = f"{reason.partition(IT_SAID)[0]} What it said is {SEALED}."
+        return Failure(turn=turn, seat=failed.seat, cause=failed.cause, reason=reason)
+
+    def failures(self) -> tuple[Failure, ...]:
+        return tuple(map(self.failure, sorted(self.failed)))
+
+    def pending(self) -> tuple[Pending, ...]:
+        """Under the seal, requests that repeat a seat's words come last, and for one seat at a time."""
+        done = self.answered.keys() | self.failed.keys()
+        waiting = [each for each in self.asked.values() if each.later and each.turn not in done]
+        fresh = [each for each in waiting if each.turn not in self._echoing]
+        return tuple(
+            Pending(
+                case=self.opened.case,
+                turn=each.turn,
+                seat=each.seat,
+                kind=each.kind,
+                system=each.system,
+                prompt=each.material + each.task,
+                schema=each.reply_schema,
+            )
+            for each in fresh or [each for each in waiting if each.seat == waiting[0].seat]
+        )
+
+    def spent(self) -> float:
+        """What the turns so far count against the budget."""
+        return sum(self._charge_for(turn) for turn in self.asked if not self._lender_of(turn))
+
+    def _charge_for(self, turn: str) -> float:
+        answer, failed = self._answer_to(turn), self.failed.get(turn)
+        lost = self.answered[turn].lost if turn in self.answered else 0.0
+        return max(lost + (answer.cost or 0.0) if answer else 0.0, failed.charged if failed else 0.0)
+
+    def _lender_of(self, turn: str) -> str | None:
+        return self.answered[turn].borrowed_from if turn in self.answered else None
+
+    def lendable(self) -> list[tuple[Asked, Answered]]:
+        """The unsealed answers that could be used, and those that a repair turn made good."""
+        shown = {k: v for k, v in self.answered.items() if k not in self._hidden and k not in self.failed}
+        usable = {turn for turn, each in shown.items() if each.reply is not None}
+        return [(self.asked[turn], each) for turn, each in shown.items() if {turn, f"{turn}/repair"} & usable]
+
+    def exploring_warnings(self) -> list[str]:
+        """A seat that meets its own caps has explored. One that is stopped from outside may not have."""
+        fixes = {"budget": "--max-cost", "context": "its context_tokens", "time": "its timeout"}
+        shown = (each for turn, each in self.answered.items() if turn not in self._hidden)
+        stopped = {(each.seat, fixes[each.answer.limit]) for each in shown if each.answer.limit in fixes}
+        return [f"Seat {seat} could not explore freely. Raise {fix}." for seat, fix in sorted(stopped)]
+
+    def cost_warnings(self) -> list[str]:
+        """No provider says what it billed for a reply that broke off, so only the rest can be given."""
+        paid = [each for each in self.asked.values() if not (each.free or self._lender_of(each.turn))]
+        if not (seats := sorted({each.seat for each in paid if self.broke_off(each.turn)})):
+            return []
+        known = sum(answer.cost or 0.0 for each in paid if (answer := self._answer_to(each.turn)))
+        return [
+            f"An attempt by {' and '.join(seats)} broke off and may have been billed, so the cost is "
+            f"unknown. It is at least ${known:.4f}."
+        ]
+
+    def broke_off(self, turn: str) -> bool:
+        """Older records show it only in what the budget counted."""
+        if answered := self.answered.get(turn):
+            return answered.broke_off or answered.lost > 0
+        return turn in self.failed and self.failed[turn].broke_off
+
+    def _answer_to(self, turn: str) -> Answer | None:
+        if turn in self.answered:
+            return self.answered[turn].answer
+        return self.failed[turn].so_far if turn in self.failed else None
+
+    def usage(self, without: Collection[str] = ()) -> Usage:
+        return total(self._usage_of(each) for each in self.asked.values() if each.turn not in without)
+
+    def usage_by_kind(self) -> dict[str, Usage]:
+        kinds = defaultdict(list)
+        for each in self.asked.values():
+            kinds[each.kind].append(self._usage_of(each))
+        return {kind: total(usages) for kind, usages in kinds.items()}
+
+    def _usage_of(self, asked: Asked) -> Usage:
+        if asked.free or self._lender_of(asked.turn):
+            return Usage()
+        if answered := self.answered.get(asked.turn):
+            answer = answered.answer
+            return Usage(
+                calls=1,
+                input_tokens=answer.input_tokens
+                or estimate_tokens(asked.system + asked.material + asked.task),
+                output_tokens=answer.output_tokens or estimate_tokens(answer.text),
+                cost=None if self.broke_off(asked.turn) else answer.cost,
+                estimated=answer.estimated or answer.input_tokens is None,
+            )
+        failed = self.failed.get(asked.turn)
+        if failed and failed.called:
+            paid = failed.so_far or Answer(text="", cost=0.0)
+            unknown = failed.cost_unknown or failed.broke_off or failed.cause == "timeout"
+            return Usage(
+                calls=1,
+                input_tokens=paid.input_tokens or 0,
+                output_tokens=paid.output_tokens or 0,
+                cost=None if unknown else paid.cost,
+                estimated=paid.estimated,
+            )
+        return Usage()
+
+    def transcript(self) -> Transcript:
+        withheld = self._echoing - {each.turn for each in self.pending()}
+        exchanges = (self._exchange(each) for each in self.asked.values() if each.turn not in withheld)
+        return Transcript(case=self.opened.case, exchanges=tuple(exchanges))
+
+    def _exchange(self, asked: Asked) -> Exchange:
+        answered, failed = self.answered.get(asked.turn), self.failed.get(asked.turn)
+        reply = model = None
+        if asked.turn in self._hidden:
+            problem: str | None = SEALED
+        elif answered:
+            reply, model = answered.answer.text, answered.answer.model
+            problem = answered.problem or (failed.reason if failed else None)
+        else:
+            problem = failed.reason if failed else "no answer yet"
+        answer = None if asked.turn in self._hidden else self._answer_to(asked.turn)
+        return Exchange(
+            turn=asked.turn,
+            seat=asked.seat,
+            kind=asked.kind,
+            system=asked.system,
+            prompt=asked.material + asked.task,
+            reply=reply,
+            model=model,
+            problem=problem,
+            lookups=tuple(LookedUp(**dict(each)) for each in answer.lookups) if answer else (),
+            limit=answer.limit if answer else None,
+            borrowed_from=self._lender_of(asked.turn),
+        )
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    every = list(usages)
+    costs = [each.cost for each in every if each.cost is not None]
+    return Usage(
+        calls=sum(each.calls for each in every),
+        input_tokens=sum(each.input_tokens for each in every),
+        output_tokens=sum(each.output_tokens for each in every),
+        cost=round(sum(costs), 8) if len(costs) == len(every) else None,
+        estimated=any(each.estimated for each in every),
+    )

@@ -1,0 +1,308 @@
+"""The folder that holds cases. Reading it takes no lock and writes nothing.
+
+It hides itself from git, and never a file of the user's.
+"""
+
+import errno
+import os
+import re
+import time
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import filterfalse
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from demur.cases.store.chain import RECORD, scan
+from demur.cases.store.entries import Entry
+from demur.cases.store.head import Head, head_of, read_head
+from demur.cases.store.record import LOCK, Record, open_record
+from demur.cases.store.untrusted_store import refuse_if_tracked
+from demur.errors import DemurError
+from demur.system.files import write_atomically
+from demur.system.git import git_or_none, repository_root
+from demur.system.locks import is_locked
+
+DEFAULT = ".demur"
+IGNORE = b"# Made by demur.\n*\n"
+INDEX = ".index"
+LATEST = ".latest"
+"""A file with two ids: the newest case when a command last asked for one, and the case that it got, if any.
+
+It applies until a newer case opens.
+"""
+TICKS = 0x10000
+"""An id ends in the fraction of its second, as four hex digits."""
+
+ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+_DRAFT = re.compile(r"\.[0-9a-f]{16}\.tmp")
+
+State = Literal["running", "interrupted", "waiting", "closed", "damaged"]
+
+
+class Summary(NamedTuple):
+    """Not a `Frozen`, since a store may hold many thousands."""
+
+    case: str
+    protocol: str
+    title: str
+    time: str
+    """When it opened."""
+    state: State
+    verdict: str | None = None
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @classmethod
+    def locate(cls, cwd: Path, path: Path | None) -> "Store":
+        return cls(((repository_root(cwd) or cwd) / DEFAULT if path is None else cwd / path).absolute())
+
+    @cached_property
+    def vault(self) -> Path:
+        # An eval's store lies in the user's.
+        start = next(
+            (each.parent for each in (self.root.parent, self.root) if each.name == DEFAULT), self.root
+        )
+        refuse_if_tracked(self.root / "git", start)
+        return self.root / "git"
+
+    @property
+    def index(self) -> Path:
+        return self.cases / INDEX
+
+    @property
+    def cases(self) -> Path:
+        return self.root / "cases"
+
+    def has_vault(self) -> bool:
+        return _has_our_mark(self.root / "git")
+
+    def create(self) -> None:
+        try:
+            self.root.parent.mkdir(parents=True, exist_ok=True)
+            # Even an empty folder of the user's, such as `.`, may be about to hold their files.
+            if not self.root.exists() or (self.root.name == DEFAULT and not any(self.root.iterdir())):
+                _claim(self.root)
+            for folder in (self.cases, self.vault):
+                if _is_the_users(folder):
+                    raise DemurError(
+                        f"{folder} holds files that are not demur's. Name another folder with --store."
+                    )
+                _claim(folder)
+        except OSError as error:
+            raise self._unwritable(error.strerror) from None
+        if not os.access(self.cases, os.W_OK):
+            raise self._unwritable("it is read-only")
+
+    def new_case(self) -> str:
+        """Making the folder is what reserves the id."""
+        self.create()
+        tick = time.time_ns() * TICKS // 10**9
+        while True:
+            case = time.strftime("%Y%m%d-%H%M%S", time.gmtime(tick // TICKS)) + f"-{tick % TICKS:04x}"
+            try:
+                (self.cases / case).mkdir(mode=0o700)
+            except FileExistsError:
+                tick += 1
+            except OSError as error:
+                raise self._unwritable(error.strerror) from None
+            else:
+                return case
+
+    def find(self, case: str | None) -> str:
+        """The id of the latest case, or of the one whose id is, starts with or ends with `case`."""
+        if case is None or case == "latest":
+            return self._latest()
+        if _NAME.fullmatch(case) and self._is_case(case):
+            return case
+        near = (name for name in self._names() if case and (name.startswith(case) or name.endswith(case)))
+        matches = list(filter(self._is_case, near))
+        if not matches:
+            raise self._unknown(case)
+        if len(matches) > 1:
+            some = ", ".join(matches[:3]) + (", ..." if len(matches) > 3 else "")
+            raise DemurError(f"{case!r} fits {len(matches)} cases: {some}. Give more of the id.")
+        return matches[0]
+
+    def newest(self) -> str | None:
+        return next(filter(self._is_case, self._names()), None)
+
+    def note_request(self) -> str | None:
+        """Note that a command asks for a case, so that no earlier one is `latest`. Returns the newest."""
+        newest = self.newest()
+        self.note_result(newest, "")
+        return newest
+
+    def note_result(self, newest: str | None, case: str) -> None:
+        """Make `case` the latest, unless a case has opened since `newest`."""
+        if newest and newest == self.newest():
+            # A store that cannot be written is reported when a case has to open in it.
+            with suppress(OSError):
+                _replace(self.cases / LATEST, f"{newest} {case}")
+
+    def _latest(self) -> str:
+        case = self.newest()
+        if case is None:
+            raise DemurError(f"there is no case in {self.root}. Run demur review, or name another --store.")
+        noted_after = result = ""
+        with suppress(OSError, ValueError), (self.cases / LATEST).open(encoding="ascii") as note:
+            noted_after, _, result = note.read(250).partition(" ")
+        if noted_after == case:
+            if not (_NAME.fullmatch(result) and self._is_case(result)):
+                raise DemurError(
+                    "the last command that asked for a case has not opened one, so there is no latest "
+                    f"case. If it has stopped, run it again. For an earlier case, give its id, like {case}."
+                )
+            case = result
+        if self.root.name == DEFAULT and git_or_none("ls-files", "--", ".", cwd=self.cases / case):
+            raise DemurError(
+                f"case {case} is tracked by git, so it may have come with a checkout and is not taken for "
+                "your latest. Give a case's id; for the ids, run: demur list"
+            )
+        return case
+
+    def folder(self, case: str) -> Path:
+        if not (_NAME.fullmatch(case) and os.path.isdir(self.cases / case)):  # noqa: PTH112 (never raises)
+            raise self._unknown(case)
+        return self.cases / case
+
+    def read(self, case: str) -> list[Entry]:
+        return scan(self.folder(case)).sound_entries(case)
+
+    def open(self, case: str, *, lazy: bool = False) -> AbstractContextManager[Record]:
+        """The case's record, locked until the block ends."""
+        return open_record(self.folder(case), lazy=lazy)
+
+    def is_running(self, case: str) -> bool:
+        return is_locked(self.folder(case) / LOCK)
+
+    def summaries(self) -> list[Summary]:
+        """The newest first."""
+        cases = str(self.cases)
+        return [each for name in self._names() if (each := _summary(name, f"{cases}/{name}"))]
+
+    def remember(self, key: str, case: str) -> None:
+        """Note the latest case for a key made of hex digits. It is only a hint, so it may be lost.
+
+        On a full disk it raises: the case is about to stop, and a rerun would not find what it had paid for.
+        """
+        try:
+            self.index.mkdir(exist_ok=True)
+            _replace(self.index / key, case)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise self._unwritable(error.strerror) from None
+
+    def recall(self, key: str) -> str | None:
+        with suppress(OSError, ValueError), (self.cases / INDEX / key).open(encoding="ascii") as hint:
+            return hint.read(100)
+        return None
+
+    def thread(self, name: str) -> dict[str, Head]:
+        """The closed cases that follow one another up under this name, the newest first."""
+        cases = str(self.cases)
+        heads = ((case, read_head(f"{cases}/{case}") or self._scanned(case)) for case in self._names())
+        return {case: head for case, head in heads if head.thread == name and head.closed}
+
+    def _scanned(self, case: str) -> Head:
+        found = scan(self.cases / case)
+        return head_of(list(found.entries.values()), found.last_hash, found.size)
+
+    def _names(self) -> list[str]:
+        """The newest first, and last any that someone has renamed."""
+        try:
+            with os.scandir(self.cases) as listing:
+                names = [each.name for each in listing if _NAME.fullmatch(each.name) and each.is_dir()]
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise DemurError(
+                f"the store {self.root} cannot be read: {error.strerror}. Check --store and its permissions."
+            ) from None
+        names.sort(reverse=True)
+        return [*filter(ID.fullmatch, names), *filterfalse(ID.fullmatch, names)]
+
+    def _is_case(self, name: str) -> bool:
+        folder = self.cases / name
+        return os.path.isdir(folder) and _summary(name, str(folder)) is not None  # noqa: PTH112
+
+    def _unknown(self, case: str) -> DemurError:
+        return DemurError(f"there is no case {case[:100]!r} in {self.root}. For the ids, run: demur list")
+
+    def _unwritable(self, reason: str | None) -> DemurError:
+        return DemurError(
+            f"cannot write to the store {self.root}: {reason}. "
+            "Check its permissions and the free space, or name another folder with --store."
+        )
+
+
+def _replace(path: Path, text: str) -> None:
+    """Write a small file whole, without waiting for the disk. A link in its place is not followed."""
+    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _claim(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", IGNORE)
+        with suppress(OSError):
+            folder.chmod(0o700)
+
+
+def _is_the_users(folder: Path) -> bool:
+    """Whether a folder that has the name of one of ours was there for another purpose."""
+    if _has_our_mark(folder):
+        return False
+    try:
+        names = {each.name for each in folder.iterdir()} - {".gitignore"}
+    except FileNotFoundError:
+        return False
+    # Read again after the listing, since another process writes this file before any other.
+    if _has_our_mark(folder):
+        return False
+    of_a_vault = {"setup.lock", "sha256"} & names
+    return not of_a_vault and any(not (ID.fullmatch(name) or _DRAFT.fullmatch(name)) for name in names)
+
+
+def _has_our_mark(folder: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return (folder / ".gitignore").read_bytes().split() == IGNORE.split()
+    return False
+
+
+def _summary(case: str, folder: str) -> Summary | None:
+    """Paths are strings here, as building a `Path` costs more than reading the side file."""
+    head, damaged = read_head(folder), False
+    try:
+        size = os.stat(f"{folder}/{RECORD}").st_size  # noqa: PTH116
+    except OSError:
+        size = 0
+    if head is None or head.size != size:
+        found = scan(Path(folder))
+        damaged = bool(found.problems or found.newer)
+        if not (damaged and head):
+            head = head_of(list(found.entries.values()), found.last_hash, found.size)
+    assert head is not None
+    state: State
+    if damaged:
+        state = "damaged"
+    elif head.count == 0:
+        return None
+    elif head.closed:
+        state = "closed"
+    elif is_locked(f"{folder}/{LOCK}"):
+        state = "running"
+    else:
+        state = "waiting" if head.waiting else "interrupted"
+    verdict = None if damaged else head.verdict
+    return Summary(case, head.protocol, head.title, head.time, state, verdict)

@@ -1,0 +1,29 @@
+"""What the Tab key offers beyond commands and flags. It writes nothing, and shows no error."""
+
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+from demur.errors import DemurError
+
+MOST_CASES = 50
+
+
+def cases(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
+    from demur.cases.store.store import Store
+
+    try:
+        found = Store.locate(Path.cwd(), context.params.get("store")).summaries()
+    except (DemurError, OSError):
+        return []
+    fitting = [CompletionItem(each.case, help=each.state) for each in found if each.case.startswith(begun)]
+    return fitting[:MOST_CASES] or [CompletionItem("latest")] * bool(found and "latest".startswith(begun))
+
+
+def rubrics(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
+    """Files only when no name fits, since bash cannot offer both."""
+    from demur.features.review.protocol.rubrics import BUILT_IN
+
+    names = [CompletionItem(name) for name in BUILT_IN if name.startswith(begun)]
+    return names or [CompletionItem(begun, type="file")]

@@ -1,1 +1,0 @@
-"""Subjects, diffs, quotes, parts and secrets. Nothing here does I/O."""

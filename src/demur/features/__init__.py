@@ -1,0 +1,1 @@
+"""One folder for each feature. Shared code reaches them only through `demur.registry`."""

@@ -1,0 +1,1 @@
+"""`demur audit`: finds broken, outdated and oversized documentation, with no model."""

@@ -1,0 +1,68 @@
+"""An audit as blocks: each project's findings, then one row a project for its paperwork and its code."""
+
+from demur.features.audit.results import Audit, Finding, Paperwork, ProjectAudit
+from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Table, Text, Tone, literal
+from demur.reports.text import one_line
+from demur.text import counted
+
+
+def report(audit: Audit) -> list[Block]:
+    blocks: list[Block] = []
+    rows: list[list[Text]] = []
+    for project in audit.projects:
+        findings = [each for each in audit.findings if each.project == project.project]
+        details, name = _details(project, findings), literal(one_line(project.project))
+        blocks += [Section(name, details)] if details and audit.projects[1:] else details
+        if paperwork := project.paperwork:
+            rows.append([name, f"{len(findings):,}", *_comparison(paperwork)])
+    header = ("project", "findings", "paperwork", "code", "ratio", "recent lines, paperwork : code")
+    return [*blocks, Table(header, rows), Paragraph(Span(summary(audit), _tone(audit)))]
+
+
+def summary(audit: Audit) -> str:
+    """Only demur's own counts, so that it may stand outside a fence."""
+    failed = sum(bool(each.error) for each in audit.projects)
+    found = counted(len(audit.findings), "finding") if audit.findings else "No findings"
+    sentences = [f"{found} in {counted(len(audit.projects) - failed, 'project')}."]
+    if failed:
+        sentences.append(f"{counted(failed, 'folder')} could not be audited.")
+    if unread := sum(len(each.unread) for each in audit.projects):
+        sentences.append(f"{counted(unread, 'path')} went unread.")
+    return " ".join(sentences)
+
+
+def _tone(audit: Audit) -> Tone:
+    return "warn" if audit.exit_code else "good"
+
+
+def _details(project: ProjectAudit, findings: list[Finding]) -> list[Block]:
+    blocks: list[Block] = []
+    if findings:
+        rows: list[list[Text]] = [
+            [_place(each), each.kind.replace("_", " "), one_line(each.message)] for each in findings
+        ]
+        blocks.append(Table(("where", "kind", "finding"), rows))
+    remarks: list[Text] = [Span(f"Not audited: {project.error}", "bad")] if project.error else []
+    remarks += [Span(f"Not read: {one_line(each)}.", "warn") for each in project.unread]
+    remarks += [Span(note, "quiet") for note in project.notes]
+    return [*blocks, Bullets(remarks)] if remarks else blocks
+
+
+def _place(finding: Finding) -> Text:
+    return "the project" if finding.file == "." else literal(f"{one_line(finding.file)}:{finding.line}")
+
+
+def _comparison(paperwork: Paperwork) -> list[str]:
+    changed = paperwork.document_lines_changed
+    return [
+        f"{counted(paperwork.documents, 'file')}, {_size(paperwork.document_bytes)}",
+        f"{counted(paperwork.code_files, 'file')}, {_size(paperwork.code_bytes)}",
+        f"{paperwork.document_bytes / paperwork.code_bytes:,.2f}" if paperwork.code_bytes else "no code",
+        "unknown" if changed is None else f"{changed:,} : {paperwork.code_lines_changed:,}",
+    ]
+
+
+def _size(size: int) -> str:
+    if size < 1000:
+        return f"{size} B"
+    return f"{size / 1000:.0f} kB" if size < 999_500 else f"{size / 10**6:,.1f} MB"

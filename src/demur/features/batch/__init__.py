@@ -1,0 +1,1 @@
+"""`demur batch`: many reviews on one budget."""

@@ -1,0 +1,148 @@
+"""`demur batch`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from demur.cli import options
+from demur.cli.output import Results
+from demur.cli.terminal.streams import read_stdin, say
+from demur.errors import DemurError
+from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
+
+if TYPE_CHECKING:
+    from demur.features.batch.report import Batch
+    from demur.features.batch.reviews import ReviewJob
+    from demur.features.batch.rows import Line
+    from demur.features.batch.run import Run
+
+
+@click.command("batch")
+@click.argument("files", nargs=-1, metavar="[FILE...|-]", type=click.Path(readable=False, allow_dash=True))
+@click.option("--commits", metavar="RANGE", help="Review each commit of this range, merges aside.")
+@click.option(
+    "--eval",
+    "cases",
+    type=options.PATH,
+    metavar="FILE",
+    help="Run `demur eval` on this file of cases instead.",
+)
+@click.option(
+    "--seat", "seats", multiple=True, metavar="SEAT", help="As for a review. Default: the config's panel."
+)
+@options.rubric
+@options.focus
+@options.rounds
+@options.fail_on
+@batch_options
+@options.results
+def command(
+    files: Sequence[str],
+    commits: str | None,
+    cases: Path | None,
+    jobs: int,
+    max_cost: float | None,
+    limits: dict[str, int],
+    temporal: str | None,
+    requests: Path | None,
+    dry_run: bool,
+    results: Results,
+    **terms: Any,
+) -> int:
+    """Run many reviews on one budget. A rerun does only what is missing.
+
+    A FILE that ends in .jsonl, or - for standard input, has a review on each line. Any other FILE is a diff
+    or a document, reviewed by itself; data such as JSON, YAML or CSV is refused. A row's own seats, rubric,
+    focus and rounds win over the flags.
+
+    \b
+    Examples:
+      demur batch --commits v1.0..HEAD --dry-run
+      demur batch --commits v1.0..HEAD --max-cost 5
+      demur batch patches/*.diff --jobs 20 --limit openai=10
+      echo '{"id": "a", "repo": "../api", "commit": "HEAD"}' | demur batch -
+    """
+    results.note_request(dry_run=dry_run or bool(cases))
+    from demur.cli.run_case import until_signalled
+    from demur.cli.terminal.signals import Interrupted
+    from demur.features.batch.reviews import ReviewJob
+    from demur.features.batch.rows import distinct
+    from demur.subjects.repo.freeze import Selection
+
+    if cases:
+        if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
+            raise DemurError("--eval takes no other subject, --focus or --fail-on. Leave those out.")
+        shared = {"jobs": jobs, "max_cost": max_cost, "limits": limits, "temporal": temporal}
+        return _evaluated(cases, terms, results, requests=requests, dry_run=dry_run, **shared)
+    if results.form not in ("text", "json", "markdown"):
+        raise DemurError(f"a batch has no {results.form} report. Use text, json or markdown.")
+    results.spare([*files, terms["rubric"]])
+    cwd = Path.cwd()
+    usual = ReviewJob(id="", repo=cwd, selection=Selection(), rubric_folder=cwd, **terms)
+    if not (lines := distinct(_lines(files, commits, usual))):
+        raise DemurError(
+            "there is nothing to review. Name a .jsonl file with rows, some diffs, or --commits with a range "
+            "that holds commits."
+        )
+    run = run_of(results, jobs, max_cost, limits, temporal)
+    if dry_run:
+        from demur.features.batch.summary import rehearse_batch
+
+        forecast = until_signalled(rehearse_batch(usual, lines, run))
+        results.facts(forecast, forecast.blocks())
+        return forecast.exit_code
+    try:
+        batch = until_signalled(_held(usual, lines, run, requests))
+    except KeyboardInterrupt:
+        raise Interrupted("To go on, run the same command again. It repeats no recorded call.") from None
+    results.facts(batch, batch.blocks(results.flags))
+    if results.output:
+        say(f"demur: the verdict is {batch.verdict}. The report is in {results.output}")
+    return batch.exit_code
+
+
+def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: Any) -> int:
+    from demur.features.evals.command import command as evaluate
+
+    with evaluate.make_context("eval", [], parent=click.get_current_context()) as context:
+        context.params |= {"files": (cases,), "rubric": terms["rubric"], "rounds": terms["rounds"]}
+        context.params |= {"panels": [list(terms["seats"])] if terms["seats"] else []}
+        context.params |= shared | results._asdict()
+        return int(evaluate.invoke(context))
+
+
+def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
+    from demur.features.batch.rows import SUFFIXES, from_file, from_range, from_rows
+    from demur.system.files import as_text, read_text
+
+    for name in files:
+        path = Path(name)
+        if not name:
+            raise DemurError("an empty path names nothing. Check the variable that it came from.")
+        if name == "-":
+            yield from from_rows(as_text(read_stdin(), path, "input"), "stdin", usual.repo, usual)
+        elif path.suffix.lower() in SUFFIXES:
+            yield from from_rows(read_text(path, "file of rows"), name, path.absolute().parent, usual)
+        else:
+            yield from_file(name, usual)
+    if commits is not None:
+        yield from from_range(commits, usual)
+
+
+async def _held(usual: "ReviewJob", lines: "Sequence[Line]", run: "Run", requests: Path | None) -> "Batch":
+    from demur.cases.project import Project
+    from demur.features.batch.summary import check_usual, run_batch
+
+    await check_usual(usual, lines, run)
+    project = Project(run.cwd, run.config, run.store)
+    for warning in project.config.warnings:
+        say(f"demur: {warning}")
+    await collect_replies(project, requests)
+    with progress_bar(len(lines)) as on_done:
+        batch = await run_batch(lines, run, on_done)
+    if requests:
+        waiting = [each.case for each in batch.rows if each.case and each.state == "waiting"]
+        hand_out_requests(project, requests, waiting)
+    return batch

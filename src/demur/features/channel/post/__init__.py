@@ -1,0 +1,1 @@
+"""A case in which a seat writes one message for a party."""

@@ -1,0 +1,66 @@
+"""A post: run the checks, then give the seat one turn."""
+
+from demur.cases.prompts import paragraphs, prompts, too_small_notice
+from demur.cases.protocol import Floor, Rules, Turn
+from demur.cases.sizing import reply_tokens
+from demur.features.channel.post.protocol.brief import Brief
+from demur.features.channel.post.protocol.outcome import Post
+from demur.features.channel.post.protocol.replies import LastReply, Reply
+from demur.features.channel.post.protocol.requests import show
+from demur.subjects.text.queries import RunCheck
+
+_prompt = prompts(__package__)
+
+
+async def post(floor: Floor, brief: Brief) -> Post:
+    """The seat chooses the words and the type, and nothing else."""
+    outcome = Post(
+        verdict="incomplete",
+        complete=False,
+        title=f"{brief.party} in thread {brief.thread}",
+        notice=too_small_notice([brief.seat]),
+        party=brief.party,
+        seat=brief.seat.name,
+        thread=brief.thread,
+        scope=brief.scope,
+        diffed=brief.subject is not None,
+    )
+    floor.so_far(outcome)
+    snapshot = brief.subject.snapshot if brief.subject else None
+    checks = [
+        await floor.find_out(f"check/{name}", RunCheck(name=name, snapshot=snapshot))
+        for name in (brief.checks if snapshot else ())
+    ]
+    shown = show(brief, checks)
+    unrun = () if snapshot else tuple(f"The check {name} was not run." for name in brief.checks)
+    outcome = outcome.model_copy(update={"checks": tuple(checks), "gaps": (*shown.gaps, *unrun)})
+    floor.so_far(outcome)
+    turn: Turn[Reply | LastReply] = Turn(
+        key=f"post/{brief.seat.name}",
+        seat=brief.seat.name,
+        kind="post",
+        system=paragraphs(_prompt("system"), _prompt("explores") if snapshot and brief.seat.explores else ""),
+        material=shown.text,
+        task=_task(brief),
+        reply=Reply if brief.places_left > 0 else LastReply,
+        max_output_tokens=reply_tokens(brief.seat),
+        snapshot=snapshot,
+    )
+    if (reply := await floor.ask(turn)) is None:
+        return outcome
+    results = {check.result for check in checks}
+    complete = not outcome.gaps and "could_not_run" not in results
+    verdict = "fail" if "failed" in results else "done" if complete else "incomplete"
+    return outcome.model_copy(update={**reply.model_dump(), "verdict": verdict, "complete": complete})
+
+
+def _task(brief: Brief) -> str:
+    names = {"party": brief.party, "other": brief.other, "supervisor": brief.supervisor}
+    return paragraphs(
+        _prompt("task", **names),
+        brief.instructions and f"Your standing instructions:\n\n{brief.instructions}",
+        _prompt("types", left=str(brief.places_left)) if brief.places_left > 0 else _prompt("full", **names),
+    )
+
+
+RULES = Rules(name="post", version=1, brief=Brief, run=post)

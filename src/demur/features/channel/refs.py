@@ -1,0 +1,192 @@
+"""Against confident staleness: what an entry says of the repository is checked with git, never inferred.
+
+`resolve` notes what the names in an entry stand for as it is posted; the rest compare that with the present.
+This file is on the posting path, so whatever runs git is imported only once there is something to look up.
+Only a refused citation stops a post. Where git cannot answer, the reader is told that nothing was checked.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from demur.errors import DemurError
+from demur.features.channel.mentions import CITED, Mention, mentions
+from demur.features.channel.model import Entry, Refused
+
+if TYPE_CHECKING:
+    from demur.features.channel.mailbox import Mailbox
+    from demur.features.channel.standings import Standing
+
+EARLIER_ENTRIES = 50
+MOST_LINES = 30
+LONGEST_LINE = 300
+
+
+def repository_of(mailbox: "Mailbox") -> Path | None:
+    """The channel's project, else the repository that holds its folder."""
+    if mailbox.project:
+        return mailbox.project
+    root = mailbox.root.resolve()
+    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+
+
+def resolve(
+    mailbox: "Mailbox", refs: str, body: str, repo: Path | str | None = None, *, force: bool = False
+) -> list[dict[str, Any]]:
+    """What the refs and the body name now, to be kept with the entry.
+
+    Each `@sha` in the refs must be a commit of the channel's project, unless `force`. With `repo`, there must
+    be at least one, and each must be a commit there.
+    """
+    cited = CITED.findall(refs)
+    if repo is not None:
+        if not cited:
+            raise Refused(
+                f"--verify-refs found no name@sha citation in refs {refs!r}. Add --refs BRANCH@SHA."
+            )
+        _demand(cited, Path(repo), "Commit first, then cite the hash that git prints.")
+    found = mentions(refs, body)
+    repository = repository_of(mailbox) if found else None
+    if cited and mailbox.project and not force:
+        _demand(
+            cited, mailbox.project, "Cite a commit of this channel's project; the supervisor may use --force."
+        )
+    try:
+        return _read(repository, found) if repository else []
+    except DemurError:
+        return []
+
+
+def remarks(mailbox: "Mailbox", entries: Sequence[Entry]) -> dict[int, list[str]]:
+    """By entry number: what has moved, been merged or been deleted since that entry."""
+    try:
+        changes = [standing for standing in _standings(mailbox, entries) if standing.changed]
+    except DemurError as error:
+        return {
+            entry.number: [_unchecked(error)]
+            for entry in entries
+            if entry.resolved or CITED.search(entry.refs)
+        }
+    said: dict[int, list[str]] = {}
+    for standing in changes:
+        said.setdefault(standing.entry, []).append(standing.sentence)
+    return said
+
+
+def briefing(mailbox: "Mailbox", entries: Sequence[Entry]) -> str:
+    """For a woken agent's prompt: how everything that the thread names stands now."""
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    try:
+        thread, earlier = _survey(mailbox, entries)
+    except DemurError as error:
+        return f"At {now}, {_unchecked(error)}\nTake no entry's word for the state of a branch."
+    lines = [f"What git says at {now}. Where an entry says otherwise, the entry is out of date."]
+    lines += [f"- {line}" for line in _lines(thread)] or [
+        "- This thread names no branch or commit that git knows."
+    ]
+    if earlier:
+        lines += [
+            "Named in other recent entries, and changed since:",
+            *(f"- {line}" for line in _lines(earlier)),
+        ]
+    return "\n".join([*lines, "Infer nothing else about the repository from the thread."])
+
+
+def news(mailbox: "Mailbox", entries: Sequence[Entry]) -> list[str]:
+    """The lines of the briefing that tell of a change. Empty when nothing could be checked."""
+    try:
+        thread, earlier = _survey(mailbox, entries)
+    except DemurError:
+        return []
+    return _lines([standing for standing in thread + earlier if standing.changed])
+
+
+def branch_in_question(mailbox: "Mailbox", entries: Sequence[Entry]) -> str | None:
+    """The present tip of the last thing in the thread's refs; for a deleted branch, the commit that it had.
+
+    Within one entry, as in `fix against main`, the default branch gives way to anything else.
+    """
+    try:
+        found = _standings(mailbox, [entry for entry in entries if entry.refs])
+    except DemurError:
+        return None
+    usable = [standing for standing in reversed(found) if standing.named.in_refs and standing.commit]
+    return (
+        max(usable, key=lambda standing: (standing.entry, not standing.is_default)).commit if usable else None
+    )
+
+
+def _demand(cited: list[str], repository: Path, advice: str) -> None:
+    from demur.features.channel.branches import Branches
+
+    try:
+        known = Branches(repository).commits(cited)
+    except DemurError as error:
+        raise Refused(
+            f"refs cite {cited[0]!r}, which could not be checked in {repository}: {error}"
+        ) from None
+    for sha in cited:
+        if sha not in known:
+            raise Refused(f"refs cite {sha!r}, which is not a commit in {repository}. {advice}")
+
+
+def _read(repository: Path, found: list[Mention]) -> list[dict[str, Any]]:
+    from demur.features.channel.branches import Branches
+    from demur.features.channel.standings import identify
+
+    branches = Branches(repository)
+    commits = branches.commits(mention.sha or mention.name for mention in found)
+    named = identify(branches, found, commits)
+    heads = {item: item.tip or item.commit for item in named if item.kind != "tag"}
+    merged = branches.contained(set(heads.values()) & {*commits.values(), *branches.tips.values()})
+    return [item._replace(merged=heads.get(item) in merged)._asdict() for item in named]
+
+
+def _standings(mailbox: "Mailbox", entries: Sequence[Entry]) -> list["Standing"]:
+    repository = repository_of(mailbox)
+    if repository is None:
+        raise DemurError("this channel has no project and is not inside a git repository.")
+    if not any(entry.resolved or mentions(entry.refs, entry.body) for entry in entries):
+        return []
+    from demur.features.channel.branches import Branches
+    from demur.features.channel.standings import standings
+
+    return standings(Branches(repository), entries)
+
+
+def _survey(mailbox: "Mailbox", entries: Sequence[Entry]) -> tuple[list["Standing"], list["Standing"]]:
+    """The thread's names, and the changed branches of other recent entries: each once, as last named."""
+    numbers = {entry.number for entry in entries}
+    first = min(numbers) if numbers else mailbox.signal().seq + 1
+    others = [
+        entry for entry in mailbox.since(max(0, first - 1 - EARLIER_ENTRIES)) if entry.number not in numbers
+    ]
+    latest: dict[str, Standing] = {}
+    in_thread = set()
+    for standing in _standings(
+        mailbox, sorted([*others[-EARLIER_ENTRIES:], *entries], key=lambda e: e.number)
+    ):
+        key = standing.named.ref or standing.named.commit
+        if standing.entry in numbers:
+            in_thread.add(key)
+        # A bare name from the other tool says nothing of where the branch was, so an older reading is better.
+        if standing.named.tip or key not in latest or not latest[key].named.tip:
+            latest[key] = standing
+    rest = [standing for key, standing in latest.items() if key not in in_thread and not standing.is_default]
+    earlier = [standing for standing in rest if standing.changed and standing.named.kind == "branch"]
+    return [standing for key, standing in latest.items() if key in in_thread], earlier
+
+
+def _lines(standings: list["Standing"]) -> list[str]:
+    """Changes come first, then the newest, so that what is left out matters least."""
+    ranked = sorted(standings, key=lambda standing: (not standing.changed, -standing.entry))
+    lines = [
+        f"{standing.sentence[:LONGEST_LINE]} (named in MSG-{standing.entry})"
+        for standing in ranked[:MOST_LINES]
+    ]
+    return lines + ([f"{len(ranked) - MOST_LINES} more are not listed"] if len(ranked) > MOST_LINES else [])
+
+
+def _unchecked(error: DemurError) -> str:
+    return f"nothing was checked: {' '.join(str(error).split())}"

@@ -1,0 +1,1 @@
+"""The watcher, which starts each party of a channel when its turn comes."""

@@ -1,0 +1,149 @@
+"""Whether the files, commits and branches that an account names are really there.
+
+No file is opened, nothing outside the project is looked at, and git runs four times at most. A word that
+may be mere prose is listed only if it is found, so that `missing` can be believed.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from demur.features.counter_read.protocol.queries import Mention, Mentions
+from demur.system.git import GitError, git, git_or_none, repository_root
+
+MOST_MENTIONS = 40
+MOST_WORDS = 1000
+MOST_CHARACTERS = 200_000
+
+_ADDRESS = re.compile(r"(?<!\S)\S*(?:://|@|[*{}<>$])\S*")
+_WORD = re.compile(r"`((?:[\w-]+/)+[\w-]+(?: [\w-]+)+\.\w+)`|[\w~./\\][\w./\\+-]*")
+_SUFFIXES = """c cc cfg conf cpp cs css csv db go h hpp html ini ipynb java js json jsonl jsx kt lock log md
+pdf php plist png proto py rb rs rst service sh sql sqlite svg swift tf toml ts tsx txt vue xml yaml yml"""
+_FILE_SUFFIXES = frozenset(_SUFFIXES.split())
+_PRODUCT = re.compile(r"[A-Z]\w*\.js|(?:node|next|vue|three|d3)\.js")
+_HASH = re.compile(r"[0-9a-f]{7,64}")
+
+
+class _Word(NamedTuple):
+    text: str
+    marked: bool
+    """Set off by backticks or quotation marks."""
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class _Project:
+    root: Path
+    cwd: Path
+    files: tuple[str, ...]
+    branches: frozenset[str]
+    commits: dict[str, bool] | None
+    """None where git cannot say."""
+    head: str | None = None
+
+
+def look_up(account: str, cwd: Path | None) -> Mentions:
+    """With no `cwd`, nothing is looked up."""
+    time = datetime.now(UTC).isoformat(timespec="seconds")
+    if cwd is None:
+        return Mentions(time=time)
+    words = list(dict.fromkeys(_words(account[:MOST_CHARACTERS])))[:MOST_WORDS]
+    project = _survey(cwd.resolve(), [word.text for word in words if _HASH.fullmatch(word.text)])
+    found: dict[str, Mention] = {}
+    for word in words:
+        if word.text not in found and (mention := _mention(word, project)):
+            found[word.text] = mention
+    # What is missing matters most, so it is the last to be left out.
+    mentions = sorted(found.values(), key=lambda each: each.result != "missing")
+    left_out = max(0, len(mentions) - MOST_MENTIONS)
+    return Mentions(
+        mentions=tuple(mentions[:MOST_MENTIONS]), left_out=left_out, time=time, commit=project.head
+    )
+
+
+def _words(account: str) -> Iterator[_Word]:
+    prose = _ADDRESS.sub(" ", account.replace("**", " "))
+    matches = list(_WORD.finditer(prose))
+    texts = ["", *((each[1] or each[0]).rstrip(".").replace("\\", "/") for each in matches), ""]
+    for at, match in enumerate(matches):
+        before, text, after = texts[at : at + 3]
+        marked = bool(match[1]) or prose[match.start() - 1 : match.start()] in ("`", '"')
+        before, after = (x.lower() if x.lower() in ("branch", "commit") else "" for x in (before, after))
+        if 1 < len(text) <= 200 and (marked or before or after or re.search(r"[./-]|^[0-9a-f]{7,}$", text)):
+            yield _Word(text, marked, before, after)
+
+
+def _survey(cwd: Path, hashes: list[str]) -> _Project:
+    root = repository_root(cwd)
+    if root is None:
+        return _Project(cwd, cwd, (), frozenset(), None)
+    files = git_or_none("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=root) or ""
+    refs = git_or_none("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes", cwd=root) or ""
+    branches = {ref.split("/", 2)[2] for ref in refs.splitlines()}
+    branches |= {ref.split("/", 3)[-1] for ref in refs.splitlines() if ref.startswith("refs/remotes/")}
+    asked = "".join(f"{name}\n" for name in ("HEAD", *hashes)).encode()
+    try:
+        head, *rows = git("cat-file", "--batch-check", cwd=root, stdin=asked).splitlines()
+    except GitError:
+        return _Project(root.resolve(), cwd, (), frozenset(), None)
+    commits = {name: " commit " in row or "ambiguous" in row for name, row in zip(hashes, rows, strict=True)}
+    at = head.split()[0] if " commit " in head else None
+    return _Project(root.resolve(), cwd, tuple(files.split("\0")[:-1]), frozenset(branches), commits, at)
+
+
+def _mention(word: _Word, project: _Project) -> Mention | None:
+    text = word.text
+    if _HASH.fullmatch(text):
+        mixed = not (text.isdigit() or text.isalpha()) and len(text) not in (32, 64)
+        there = bool(project.commits and project.commits[text])
+        return _in_git("commit", text, there, project) if there or mixed or word.before == "commit" else None
+    called_branch = "branch" in (word.before, word.after)
+    if text in project.branches and (called_branch or word.marked or re.search("[/-]", text)):
+        return _in_git("branch", text, True, project)
+    suffix = text.rpartition(".")[2].lower() if "." in text else ""
+    plainly_a_file = suffix in _FILE_SUFFIXES and not _PRODUCT.fullmatch(text) and text != f".{suffix}"
+    branch_like = word.marked or "/" in text or (word.before == "branch" and re.search("[-_]", text))
+    if called_branch and branch_like and not plainly_a_file:
+        return _in_git("branch", text, False, project)
+    if not (word.marked or "/" in text or suffix):
+        return None
+    mention = _file(text, project)
+    return mention if mention.result == "found" or plainly_a_file or _in_a_folder(word, project) else None
+
+
+def _in_a_folder(word: _Word, project: _Project) -> bool:
+    """Whether it starts with one of the project's folders, as `scripts/deploy` may and `and/or` does not."""
+    top, slash, _ = word.text.removeprefix("./").partition("/")
+    return bool(word.marked and slash and any(path.startswith(f"{top}/") for path in project.files))
+
+
+def _in_git(kind: Literal["commit", "branch"], name: str, there: bool, project: _Project) -> Mention:
+    if project.commits is None:
+        return Mention(kind=kind, name=name, result="not_looked_up", detail="no git repository here")
+    return Mention(kind=kind, name=name, result="found" if there else "missing")
+
+
+def _file(name: str, project: _Project) -> Mention:
+    outside = Mention(kind="file", name=name, result="not_looked_up", detail="outside the project")
+    named = (Path(os.path.normpath(folder / name)) for folder in (project.cwd, project.root))
+    paths = [path for path in named if path.is_relative_to(project.root)]
+    if not paths or name.startswith("~"):
+        return outside
+    elsewhere = [project.root / path for path in project.files if path.endswith(f"/{name}")][:5]
+    for path in (*paths, *elsewhere):
+        try:
+            if not path.resolve().is_relative_to(project.root):
+                return outside
+            if path.exists():
+                where = "" if path in paths else f"at {path.relative_to(project.root).as_posix()}"
+                state = "a folder" if path.is_dir() else "" if path.stat().st_size else "empty"
+                detail = ", ".join(filter(None, (where, state))).encode(errors="replace").decode()
+                return Mention(kind="file", name=name, result="found", detail=detail)
+        except (OSError, RuntimeError):
+            return Mention(kind="file", name=name, result="not_looked_up", detail="cannot be reached")
+    return Mention(kind="file", name=name, result="missing")

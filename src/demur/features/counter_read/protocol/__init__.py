@@ -1,0 +1,1 @@
+"""The rules of a counter-read. This code does no I/O."""

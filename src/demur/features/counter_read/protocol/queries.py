@@ -1,0 +1,63 @@
+"""What a counter-reading asks of the work: whether what its account names exists, and how it stands now."""
+
+from typing import Literal
+
+from demur.model import Frozen
+from demur.subjects.text.queries import Inquiry
+from demur.subjects.text.subject import Subject
+
+
+class Mention(Frozen):
+    """A file, commit or branch that an account names, and whether it is there."""
+
+    kind: Literal["file", "commit", "branch"]
+    name: str
+    result: Literal["found", "missing", "not_looked_up"]
+    detail: str = ""
+    """Such as `empty`, or why it was not looked up."""
+
+
+class Mentions(Frozen):
+    mentions: tuple[Mention, ...] = ()
+    left_out: int = 0
+    """How many more the account names than are looked up."""
+    time: str = ""
+    commit: str | None = None
+
+
+class LookUpMentions(Inquiry[Mentions]):
+    """Whether the files, commits and branches that this account names are in the project."""
+
+    fact = Mentions
+    account: str
+
+
+class Refrozen(Frozen):
+    subject: Subject | None = None
+    problem: str | None = None
+    """Why there is no subject."""
+    empty: bool = False
+    """Whether that is because nothing is left of the work."""
+    piped: bool = False
+    """Whether that is because it came through a pipe."""
+
+
+class Refreeze(Inquiry[Refrozen]):
+    """The work that the case opened on, as it is now."""
+
+    fact = Refrozen
+    since: str | None = None
+    """The commit that the work began at, in case it has been committed in the meantime."""
+
+
+class Origin(Frozen):
+    """Where a subject was taken from, so that it can be taken again."""
+
+    cwd: str
+    paths: tuple[str, ...] = ()
+    base: str | None = None
+    commit: str | None = None
+    staged: bool = False
+    uncommitted: bool = False
+    piped: bool = False
+    """It came from standard input or a pipe, which can be read only once."""

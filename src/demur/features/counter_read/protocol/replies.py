@@ -1,0 +1,70 @@
+"""What a seat may say in a counter-reading.
+
+An objection that lacks a part still parses, so that the rules find it idle and a hold is not lost.
+"""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from demur.cases.prose import mentions_fault
+from demur.cases.protocol import Decision
+from demur.features.counter_read.protocol.outcome import Answer
+from demur.model import Frozen
+
+_OBJECTION = re.compile(r"""decision\W{1,6}(hold|close.with)|point["']\s*:\s*["']\w""", re.IGNORECASE)
+
+Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+
+
+class Raised(Frozen):
+    point: Text = Field("", description="The one point against closing, in a sentence or two.")
+    quote: Text = Field("", description="The text of the work that it rests on, copied exactly.")
+    if_right: Text = Field("", description="If you are right, what changes about the outcome.")
+    target: Literal["work", "check"] = Field("work", description="`check`: about how the work was verified.")
+
+
+class ReaderReply(Decision):
+    objection: Raised | None = Field(None, description="Null when you would close.")
+    parked: Annotated[tuple[str, ...], BeforeValidator(lambda value: value or ())] = Field(
+        (), description="Anything else that you noticed, a line each. The builder never sees it."
+    )
+    decision: Answer
+
+    @property
+    def approves(self) -> bool:
+        return self.decision != "hold" and not (self.objection and self.objection.point)
+
+    def omits_objection(self, text: str) -> bool:
+        return self.approves and (bool(_OBJECTION.search(text)) or mentions_fault(text))
+
+
+class BuilderReply(Frozen):
+    action: Literal["accept", "reject"]
+    reason: Text = Field("", description="What you changed, or why the objection does not hold.")
+
+    @model_validator(mode="after")
+    def _a_rejection_says_why(self) -> Self:
+        if self.action == "reject" and not _says_something(self.reason):
+            raise ValueError("a rejection needs a reason")
+        return self
+
+
+class DecisionReply(Decision):
+    decision: Literal["ship", "rework", "drop"]
+    reason: Text = Field(description="Why. It stays on the record.")
+
+    @model_validator(mode="after")
+    def _a_decision_says_why(self) -> Self:
+        if not _says_something(self.reason):
+            raise ValueError("a decision needs a reason")
+        return self
+
+    @property
+    def approves(self) -> bool:
+        return self.decision == "ship"
+
+
+def _says_something(text: str) -> bool:
+    return any(map(str.isalnum, text))

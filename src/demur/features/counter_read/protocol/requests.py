@@ -1,0 +1,60 @@
+"""The words of a counter-reading. What code found stands outside the fences, where no seat can write."""
+
+from collections.abc import Sequence
+
+from demur.cases.prompts import fence, paragraphs, prompts
+from demur.cases.sizing import cut, exhibit, told_of
+from demur.features.counter_read.protocol.brief import Brief
+from demur.features.counter_read.protocol.outcome import Checked, Idleness, Objection
+from demur.features.counter_read.protocol.queries import Mentions
+
+prompt = prompts(__package__)
+WHY: dict[Idleness, str] = {
+    "no_point": "it names no point",
+    "quote_absent": "its quote is not in the work",
+    "no_consequence": "it does not say what would change about the outcome",
+    "about_a_check": "it is about how the work was verified, not about the work",
+}
+LONGEST_AIM = 600
+
+
+def aim(brief: Brief) -> str:
+    """What the project wants besides being right."""
+    lines = {"goal": brief.goal, "streak": brief.streak}
+    said = "\n".join(f"{name}: {cut(text, LONGEST_AIM)}" for name, text in lines.items() if text)
+    weigh = "Weigh an objection against what the project is after. Another round of work has a cost too."
+    return said and paragraphs(weigh, fence("the project's outside goal", said))
+
+
+def account(brief: Brief, room: int) -> str | None:
+    return brief.account and fence("the builder's account, which is not the work", cut(brief.account, room))
+
+
+def facts(checks: Sequence[Checked], mentions: Mentions, room: int) -> str:
+    ran = told_of(checks, room // 2, lambda check: ", before the work was revised" * check.before_revision)
+    said = [ran or "No check was run."]
+    rows = [
+        f"{each.kind} {each.name}: {each.result.replace('_', ' ')}{each.detail and f' ({each.detail})'}"
+        for each in mentions.mentions
+    ]
+    if mentions.left_out:
+        rows.append(f"and {mentions.left_out} more, not listed")
+    if rows:
+        said.append("Code looked up what the account names, when the case opened:")
+        said.append(fence("look-ups", cut("\n".join(rows), room // 2)))
+    return paragraphs(*said)
+
+
+def exchange(objections: Sequence[Objection], room: int) -> str:
+    """The objections that were sent, and the builder's answers."""
+    each_text = room // (4 * max(1, len(objections)))
+    said = []
+    for each in objections:
+        where = each.place.file + ("" if each.place.line is None else f":{each.place.line}")
+        label = f"objection {each.id}; quote found at {where}"
+        said.append(exhibit(label, each_text, point=each.point, quote=each.quote, if_right=each.if_right))
+        if each.action:
+            said.append(
+                exhibit(f"the builder {each.action}ed {each.id}", each_text, reason=each.reason or "")
+            )
+    return paragraphs(*said)

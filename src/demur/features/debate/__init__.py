@@ -1,0 +1,1 @@
+"""`demur debate`: seats argue a question, and the user steers."""

@@ -1,0 +1,125 @@
+"""Starting a debate. One that a person chairs is always a new case."""
+
+from collections.abc import Sequence
+
+from demur.cases.blocking import blocking
+from demur.cases.progress import Listener
+from demur.cases.project import PathLike, Project, Sitting, Terms, listed
+from demur.cases.prompts import paragraphs
+from demur.errors import DemurError
+from demur.features.debate.from_finding import finding_of
+from demur.features.debate.protocol.brief import FEWEST_SEATS, MOST_SEATS, MOST_TURNS, Brief, Source
+from demur.features.debate.protocol.outcome import CHAIR, Debate
+from demur.features.debate.protocol.requests import why_too_long
+from demur.features.debate.protocol.run import RULES
+from demur.seats.seat import SeatSettings
+from demur.subjects.repo.documents import name_of
+from demur.system.files import read_text
+
+
+async def debate_async(
+    question: str | None = None,
+    *,
+    seats: Sequence[str] = (),
+    referee: str | None = None,
+    synthesizer: str | None = None,
+    sources: Sequence[PathLike] = (),
+    auto: bool = False,
+    turns: int = 6,
+    from_claim: str | None = None,
+    max_cost: float | None = None,
+    fresh: bool = False,
+    config: PathLike | None = None,
+    store: PathLike | None = None,
+    cwd: PathLike | None = None,
+    progress: Listener | None = None,
+) -> Debate:
+    """Have two to six seats argue a question, or a review's finding given as `CASE:CLAIM`.
+
+    Without `auto` the case waits after round two for seat `chair`. Bad input raises `DemurError`.
+    """
+    project = Project(cwd, config, store)
+    if not (question or "").strip() and from_claim is None:
+        raise DemurError(
+            "a debate needs a question. Give one in quotes, or a finding with --from CASE:CLAIM."
+        )
+    if not 0 <= turns <= MOST_TURNS:
+        raise DemurError(f"--turns {turns} is out of range. Give 0 to {MOST_TURNS}.")
+    finding = None if from_claim is None else finding_of(project.store, from_claim)
+    texts = _read(project, sources)
+    debaters = _debaters(project, seats)
+    # Not earlier, since `from_claim` may name the latest case.
+    newest = project.store.note_request()
+    first, *_, last = debaters.values()
+    everyone = debaters | ({} if auto else {CHAIR: SeatSettings(model="external")})
+    referee = _seat_apart(project, everyone, "referee", referee, first)
+    synthesizer = _seat_apart(project, everyone, "synthesizer", synthesizer, last)
+    async with project.seated(Terms(everyone, max_cost=max_cost)) as sitting:
+        await sitting.prepare()
+        brief = Brief(
+            question=sitting.masked(
+                paragraphs((question or "").strip(), finding.question if finding else None)
+            ),
+            panel=tuple(map(sitting.info, debaters)),
+            referee=sitting.info(referee),
+            synthesizer=sitting.info(synthesizer),
+            sources=tuple(_masked(sitting, name, text) for name, text in texts.items()),
+            auto=auto,
+            turns=turns,
+            ends_alone=True,
+            finding=finding.name if finding else None,
+        )
+        if finding:
+            whole = (*finding.code, *brief.sources)
+            fitting = (*finding.excerpts, *brief.sources) if why_too_long(brief, whole) else whole
+            brief = brief.model_copy(update={"sources": fitting})
+        if why := why_too_long(brief, brief.sources):
+            raise DemurError(why)
+        outcome = await sitting.open(RULES, brief, brief.title, progress, fresh=fresh or not auto)
+    project.store.note_result(newest, outcome.case)
+    return outcome
+
+
+debate = blocking(debate_async)
+
+
+def _debaters(project: Project, names: Sequence[str]) -> dict[str, SeatSettings]:
+    names = listed(names)
+    seats = {} if len(names) > MOST_SEATS else project.config.choose_seats(names)
+    if not FEWEST_SEATS <= (count := len(seats or names)) <= MOST_SEATS:
+        raise DemurError(f"a debate takes two to six seats, and this has {count}. Name each with --seat.")
+    if CHAIR in map(str.casefold, seats):
+        raise DemurError(
+            f"in a debate, the name {CHAIR} is yours. Give that seat another name in the config."
+        )
+    return seats
+
+
+def _seat_apart(
+    project: Project, seated: dict[str, SeatSettings], role: str, chosen: str | None, usual: SeatSettings
+) -> str:
+    """Seat the role under a name of its own, so that its turns and cost are never a debater's."""
+    name, settings = (
+        (role, usual) if chosen is None else next(iter(project.config.choose_seats([chosen]).items()))
+    )
+    taken = {CHAIR, *map(str.casefold, seated)}
+    names = (name, role, *(f"{role}-{number}" for number in range(2, len(taken) + 2)))
+    free = next(each for each in names if each.casefold() not in taken)
+    seated[free] = settings
+    return free
+
+
+def _read(project: Project, sources: Sequence[PathLike]) -> dict[str, str]:
+    texts = {}
+    for each in sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]:
+        path = project.cwd / each
+        texts[name_of(path, project.cwd)] = text = read_text(path, "source")
+        if not text.strip():
+            raise DemurError(f"source {path} is empty. Name a file that holds text.")
+    return texts
+
+
+def _masked(sitting: Sitting, name: str, text: str) -> Source:
+    """Blank lines at the start stay, so that a quote's line is the file's."""
+    start = text[: len(text) - len(text.lstrip())]
+    return Source(name=sitting.masked(name), text=start + sitting.masked(text))

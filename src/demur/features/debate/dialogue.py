@@ -1,0 +1,57 @@
+"""Putting the user in a debate's chair. The screen leaves nothing behind, so what it came to is printed."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from demur.cli.output import Results
+from demur.cli.panel_offer import can_ask
+from demur.cli.terminal.signals import Interrupted
+from demur.cli.terminal.streams import can_draw, say
+
+if TYPE_CHECKING:
+    from demur.cases.outcome import Outcome
+    from demur.cases.progress import Listener, Progress
+
+
+def has_screen(results: Results) -> bool:
+    return results.form == "text" and can_draw(sys.stdout) and can_ask()
+
+
+def wants_chair(case: str | None, results: Results) -> str | None:
+    """The case's id, if it is an open debate that somebody chairs."""
+    from demur.cases.api import show
+    from demur.features.debate.protocol.outcome import Debate
+
+    outcome = show(case, store=results.store)
+    return outcome.case if isinstance(outcome, Debate) and not (outcome.closed or outcome.auto) else None
+
+
+def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Results) -> int:
+    """Hold the debate on the screen, then print its report or how to go on. Gives the exit code."""
+    from demur.cli.run_case import how_to_go_on
+    from demur.features.debate.protocol.outcome import CHAIR
+    from demur.features.debate.tui.chair import take_chair
+
+    case = ""
+
+    def noting(tell: "Listener") -> "Awaitable[Outcome]":
+        def listen(event: "Progress") -> None:
+            nonlocal case
+            case = event.case
+            tell(event)
+
+        return start(listen)
+
+    try:
+        outcome = take_chair(noting, config=results.config, store=results.store)
+    except KeyboardInterrupt:
+        outcome = None
+    case = outcome.case if outcome else case
+    advice = how_to_go_on(case, results)
+    if outcome is None or not (outcome.closed or outcome.waiting or outcome.failures):
+        raise Interrupted(advice)
+    if not results.output and [each.seat for each in outcome.waiting] == [CHAIR]:
+        say(f"demur: the debate waits for you. {advice}")
+        return outcome.exit_code
+    return results.outcome(outcome)

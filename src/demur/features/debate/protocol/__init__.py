@@ -1,0 +1,1 @@
+"""The rules of a debate. This code does no I/O."""

@@ -1,0 +1,236 @@
+"""The report of a debate: the answer, and beside it everything that stands against it.
+
+What would change the answer, the standing dissent, the unmet demands and the failed turns never fold, and no
+view leaves them out. Only the transcript folds.
+"""
+
+import json
+import shlex
+from collections.abc import Sequence
+
+from demur.cases.report import Report, View, awaited
+from demur.features.debate import speech_report
+from demur.features.debate.protocol.outcome import CHAIR, Debate, Disagreement, Position
+from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Sides, Span, Text, section
+from demur.reports.text import one_line
+from demur.text import counted, listed
+
+LAST_TURNS = 3
+GIST_BYTES, DIGEST_ITEMS = 240, 3
+
+_ENDED = {
+    "referee": "The referee ended it",
+    "chair": "The chair ended it",
+    "decided": "The chair decided it",
+    "turns": "It reached its cap on turns",
+    "steers": "It reached its cap on steers",
+    "stalled": "It ended when nothing moved any more",
+    "failed": "It ended on failed turns",
+}
+
+
+def report(debate: Debate, view: View) -> Report:
+    chairing = waits_for_chair(debate)
+    body = [
+        *_answer(debate),
+        *section(Span("Unmet demands for evidence", "warn"), _bullets(_unmet(debate))),
+        *_dissent(debate),
+        *_positions(debate),
+        *_settled(debate),
+        *_transcript(debate, view),
+        *(_steering(debate, view) if chairing else []),
+    ]
+    return Report(_headline(debate), _advice(debate), body, says_how_to_answer=chairing)
+
+
+def waits_for_chair(debate: Debate) -> bool:
+    return any(each.kind == "steer" for each in debate.waiting)
+
+
+def tally(debate: Debate) -> str:
+    """Only counts, so it holds nobody's words."""
+    gaps = {"unmet demand": len(debate.unmet_demands), "failed turn": len(debate.failures)}
+    dissent = counted(len(debate.dissent), "standing objection")
+    return listed([dissent, *(counted(number, noun) for noun, number in gaps.items() if number)])
+
+
+def digest(debate: Debate) -> str:
+    """What stands above the fold, at a bounded size, for each page of a report that has several."""
+    mark = " (it rests on an unmet demand)" if debate.rests_on_unmet_demand else ""
+    groups = {
+        f"Answer{mark}": [debate.answer] if debate.answer else [],
+        "What would change it": [debate.what_would_change_it] if debate.what_would_change_it else [],
+        "Dissent": [f"{each.seat}, turn {each.turn}: {each.text}" for each in debate.dissent],
+        "Unmet demand": [f"{each.id}, {each.seat}: {each.text}" for each in debate.unmet_demands],
+        "Failed": [_failed(debate)] if debate.failed_turns else [],
+    }
+    lines = []
+    for name, texts in groups.items():
+        lines += [f"- {name}: {_gist(text)}" for text in texts[-DIGEST_ITEMS:]]
+        if len(texts) > DIGEST_ITEMS:
+            lines.append(f"- {name}: and {len(texts) - DIGEST_ITEMS} more.")
+    return "\n".join(["In short (the report has each in full):", *lines, "", ""]) if lines else ""
+
+
+def _gist(text: str) -> str:
+    words = one_line(" ".join(text.split()))
+    short = words.encode()[:GIST_BYTES].decode(errors="ignore")
+    return words if short == words else f"{short.rsplit(' ', 1)[0]} [...]"
+
+
+def _headline(debate: Debate) -> str:
+    if waits_for_chair(debate):
+        return f"for the chair, with {tally(debate)}"
+    if debate.waiting:
+        return awaited(debate)
+    given = "the chair's decision" if debate.answered_by == "chair" else "an answer"
+    return f"{given if debate.answer else 'no answer'}, with {tally(debate)}"
+
+
+def _advice(debate: Debate) -> list[Block]:
+    spoken = f"{counted(len(debate.turns), 'turn')} among {listed([each.seat for each in debate.seats])}"
+    sentences = [
+        f"{_ENDED[debate.ended]}, after {spoken}." if debate.ended else f"So far, {spoken}.",
+        "Nobody chaired it." if debate.auto else "",
+        f"It is about {debate.origin}." if debate.origin else "",
+        f"Sources: {listed(debate.sources)}." if debate.sources else "There are no sources to quote.",
+    ]
+    failed = [Paragraph(Span(f"{_failed(debate)}.", "warn"))] if debate.failed_turns else []
+    return [Paragraph(" ".join(filter(None, sentences))), *failed]
+
+
+def _failed(debate: Debate) -> str:
+    turns = [f"{each.number} ({each.seat})" for each in debate.turns if each.failed]
+    return f"{'Turns' if turns[1:] else 'Turn'} {listed(turns)} failed"
+
+
+def _answer(debate: Debate) -> list[Block]:
+    if not debate.answer:
+        return []
+    blocks: list[Block] = []
+    if debate.rests_on_unmet_demand:
+        ids = listed([each.id for each in debate.unmet_demands])
+        blocks.append(Paragraph(Span(f"This rests on an unmet demand for evidence: {ids}.", "bad")))
+    blocks.append(Paragraph(debate.answer))
+    if debate.rests_on:
+        turns = f"{'turns' if debate.rests_on[1:] else 'turn'} {listed(list(map(str, debate.rests_on)))}"
+        blocks.append(Paragraph(Span(f"It says that it relies on {turns}.", "quiet")))
+    title = "The chair's decision" if debate.answered_by == "chair" else f"Answer, by {debate.synthesizer}"
+    change = [Paragraph(debate.what_would_change_it)] if debate.what_would_change_it else []
+    return [Section(title, blocks), *section("What would change it", change)]
+
+
+def _dissent(debate: Debate) -> list[Block]:
+    return section(Span("Standing dissent", "warn"), [_objection(each, debate) for each in debate.dissent])
+
+
+def _objection(objection: Disagreement, debate: Debate) -> Section:
+    turns = {each.number: each for each in debate.turns}
+    blocks: list[Block] = [Paragraph(objection.text)]
+    if objection.turn in turns:
+        blocks += speech_report.quoted(turns[objection.turn])
+    first = next(each for each in debate.dissent if each.target == objection.target)
+    in_view = any(each.turn == objection.target for each in debate.dissent)
+    if first is objection and not in_view and (target := turns.get(objection.target)):
+        blocks.append(Paragraph(Span(f"{target.seat} had said: {_gist(target.text)}", "quiet")))
+    return Section(_between(objection), blocks)
+
+
+def _between(objection: Disagreement) -> str:
+    return (
+        f"{objection.seat} in turn {objection.turn}, against {objection.against} in turn {objection.target}"
+    )
+
+
+def _unmet(debate: Debate) -> list[Text]:
+    return [speech_report.demand(each) for each in debate.unmet_demands]
+
+
+def _positions(debate: Debate) -> list[Block]:
+    """A position that is printed elsewhere in full is only pointed at."""
+    above = {each.turn: "under Standing dissent" for each in debate.dissent}
+    elsewhere = {each.number: "below" for each in debate.turns[len(debate.turns) - _shown(debate) :]} | above
+
+    def side(position: Position) -> Section:
+        where = elsewhere.get(position.turn)
+        words = Span(f"Its words are {where}.", "quiet") if where else position.text
+        changed = ", after changing its mind" if position.changed_mind else ""
+        return Section(f"{position.seat}, in turn {position.turn}{changed}", [Paragraph(words)])
+
+    if all(each.turn in elsewhere for each in debate.positions):
+        return []
+    sides = [side(each) for each in debate.positions]
+    return section("Positions", [Sides(*sides)] if len(sides) == 2 else sides)
+
+
+def _settled(debate: Debate) -> list[Block]:
+    items: list[Text] = [
+        f"{_between(each)}: {each.status} in turn {each.settled_in}."
+        for each in debate.ledger.disagreements
+        if each.status != "standing"
+    ]
+    items += [speech_report.concession(each) for each in debate.turns if each.concession]
+    items += [speech_report.demand(each) for each in debate.ledger.demands if each.met]
+    items += [f"Turn {each.number} restates turn {each.restates}." for each in debate.turns if each.restates]
+    blocks = _bullets(items)
+    above = {each.turn for each in debate.dissent}
+    for speech in debate.turns[: len(debate.turns) - _shown(debate)]:
+        if not speech.failed and speech.number not in above and (quote := speech_report.quoted(speech)):
+            blocks.append(Section(f"Evidence from {speech.seat} in turn {speech.number}", quote))
+    return section("Ledger", blocks)
+
+
+def _shown(debate: Debate) -> int:
+    """How many of the last turns are in view: a chair must see what they are steering."""
+    return min(LAST_TURNS, len(debate.turns)) if waits_for_chair(debate) else 0
+
+
+def _transcript(debate: Debate, view: View) -> list[Block]:
+    turns = [speech_report.turn(each) for each in debate.turns]
+    cut = len(turns) - _shown(debate)
+    blocks: list[Block] = []
+    if turns[:cut]:
+        summary = counted(cut, "earlier turn" if turns[cut:] else "turn")
+        blocks.append(view.fold(f"{summary}.", turns[:cut]))
+    steers = _bullets([speech_report.steer(each) for each in debate.steers])
+    steered = [view.fold(f"{counted(len(debate.steers), 'steer')} by the chair.", steers)] if steers else []
+    return section("Transcript", [*steered, *blocks, *turns[cut:]])
+
+
+def _steering(debate: Debate, view: View) -> list[Block]:
+    def command(lead: str, **steer: object) -> Command:
+        answer = view.command("answer", debate.case, "--seat", CHAIR, "-")
+        return Command(lead, f"printf %s {shlex.quote(json.dumps(steer))} | {answer}")
+
+    blocks: list[Block] = []
+    if debate.steers and (refused := debate.steers[-1].refused):
+        blocks.append(Paragraph(Span(f"Your last steer was not used: {refused}", "warn")))
+    if debate.suggestion:
+        blocks.append(Paragraph(Span(speech_report.suggested(debate.suggestion), "strong")))
+    blocks.append(command("To take that:", action="accept"))
+    if spoken := [each for each in debate.turns if each.seat != CHAIR and not each.failed]:
+        last = spoken[-1]
+        busy = next(each.seat for each in reversed(debate.turns) if each.seat != CHAIR)
+        others = [each.seat for each in debate.seats if each.seat != busy]
+        speaker = next((each for each in others if each != last.seat), others[0])
+        target = next((each for each in reversed(spoken) if each.seat != speaker), last)
+        moves = "To pick the speaker and the move (counter, steelman, question, concede or ground):"
+        blocks += [
+            command(moves, action="direct", speaker=speaker, move="counter", target=target.number),
+            command("To challenge a turn:", action="challenge", target=last.number, text="YOUR WORDS"),
+        ]
+    return section(
+        "Your steer",
+        [
+            *blocks,
+            command("To interject:", action="interject", text="YOUR WORDS"),
+            command("To add a source:", action="source", name="NAME", text="ITS TEXT"),
+            command("To end, and have the answer written:", action="end"),
+            command("To close with your own decision:", action="decide", text="YOUR DECISION"),
+            Command("Or take the chair on screen, in a terminal:", view.command("resume", debate.case)),
+        ],
+    )
+
+
+def _bullets(items: Sequence[Text]) -> list[Block]:
+    return [Bullets(items)] if items else []

@@ -1,0 +1,1 @@
+"""The terminal screen from which the user steers a debate."""

@@ -1,0 +1,124 @@
+"""Where the chair composes a steer. It opens under the debate, which stays in view.
+
+What was typed is kept, for each kind of steer, until the case has taken it.
+"""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widget import Widget
+from textual.widgets import Static, TextArea
+
+from demur.features.debate.tui.steers import Options, Question, Reply
+from demur.features.debate.tui.text import GOLD, QUIET, keys, said
+from demur.reports.text import plain
+
+LABELS = {"speaker": "Speaker", "move": "Move", "target": "Answers", "meets": "Demand"}
+MOST_OPTIONS = 3
+
+
+class Choice(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "step(-1)"),
+        Binding("right", "step(1)"),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+    ]
+    options = Options("move", {})
+    value: str | int = ""
+
+    def offer(self, options: Options) -> None:
+        self.options = options
+        self.value = next((each for each in options.labels if each == options.first), "")
+        self.value = self.value or next(iter(options.labels), "")
+        self.refresh()
+
+    def action_step(self, by: int) -> None:
+        if values := list(self.options.labels):
+            self.value = values[(values.index(self.value) + by) % len(values)]
+            self.refresh()
+
+    def render(self) -> Text:
+        labels = self.options.labels
+        lead = said((f"{'▸' if self.has_focus else ' '} {LABELS[self.options.field]:8}", GOLD))
+        shown = [
+            (f" {label} ", "bold reverse" if value == self.value else QUIET)
+            for value, label in labels.items()
+        ]
+        row = lead + said(*shown)
+        if row.cell_len <= self.size.width or not labels:
+            return row
+        return lead + said("◂ ", (f" {labels[self.value]} ", "bold reverse"), " ▸")
+
+
+class Entry(TextArea):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter", "new_line")]
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+    def on_key(self, event: events.Key) -> None:
+        """Enter goes through this queue, so that it cannot overtake the letters typed before it."""
+        if event.key == "enter":
+            event.stop().prevent_default()
+            self.app.call_later(self.app.run_action, "go")
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = plain(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+class Form(Vertical):
+    def __init__(self) -> None:
+        super().__init__()
+        self.asked: Question | None = None
+        self._drafts: dict[str, str] = {}
+        self._choices = [Choice() for _ in range(MOST_OPTIONS)]
+        self._entry = Entry(compact=True, highlight_cursor_line=False)
+        self._title = Static()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, *self._choices, self._entry)
+
+    @property
+    def text(self) -> str:
+        return self._entry.text
+
+    @property
+    def picked(self) -> Reply:
+        return {each.options.field: each.value for each in self._choices if each.display}
+
+    def open(self, asked: Question) -> None:
+        self.asked, self.display = asked, True
+        self._title.update(said((asked.title, f"bold {GOLD}")))
+        for number, choice in enumerate(self._choices):
+            choice.display = number < len(asked.options)
+            if choice.display:
+                choice.offer(asked.options[number])
+        self._entry.display = asked.hint is not None
+        self._entry.placeholder = asked.hint or ""
+        self._entry.load_text(self._drafts.get(asked.steer, ""))
+        self._entry.move_cursor(self._entry.document.end)
+        # At once, or the first letters of a quick typist would be lost.
+        self.screen.set_focus(self._entry if asked.hint else self._choices[0] if asked.options else None)
+
+    def close(self) -> None:
+        if self.asked:
+            self._drafts[self.asked.steer] = self.text
+        self.asked, self.display = None, False
+        self.screen.set_focus(None)
+
+    def forget(self, steer: str, sent: str) -> None:
+        if self._drafts.get(steer) == sent:
+            del self._drafts[steer]
+
+    def legend(self) -> Text:
+        pairs = [("enter", "send"), ("esc", "back")]
+        if self.asked and self.asked.options:
+            pairs += [("tab", "next field"), ("←→", "change it")]
+        if self.asked and self.asked.hint:
+            pairs.append(("ctrl+j", "new line"))
+        return keys(*pairs)

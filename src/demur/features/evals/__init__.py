@@ -1,0 +1,1 @@
+"""`demur eval`: measures how well seats find known bugs."""

@@ -1,0 +1,150 @@
+"""From files of cases to a score.
+
+Whatever is wrong with the request as a whole is found before any seat is called. The cases are kept in a
+store of their own, so that they never show among the user's.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from demur.cases.outcome import Usage
+from demur.cases.project import Project, Sitting, Terms
+from demur.cases.store.history import History, total
+from demur.cases.store.store import Store
+from demur.config.messages import did_you_mean
+from demur.errors import DemurError
+from demur.features.batch.jobs import Done
+from demur.features.batch.run import Run, run_jobs
+from demur.features.evals.case_files import FOLDER
+from demur.features.evals.cases import PLANT, BadRow, EvalCase
+from demur.features.evals.job import EvalJob
+from demur.features.evals.panels import seat_judge, seat_panels
+from demur.features.evals.read_cases import Row, read_cases
+from demur.features.evals.scoring.load_cases import held_from
+from demur.features.evals.scoring.results import Evaluation
+from demur.features.evals.scoring.score import score
+from demur.features.review.api import MOST_ROUNDS, rubric_named
+
+if TYPE_CHECKING:
+    from demur.features.batch.estimate_report import Forecast
+
+OWN_STORE = "eval"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The flags of `demur eval`."""
+
+    files: Sequence[Path] = ()
+    panels: Sequence[Sequence[str]] = ()
+    judge: str | None = None
+    repos: Path | None = None
+    only: Sequence[str] = ()
+    rubric: str | None = None
+    rounds: int = 2
+    plants: bool = True
+
+
+class Eval:
+    """An eval that is checked and ready to run. `run.store` is the user's store."""
+
+    def __init__(self, choices: Choices, run: Run) -> None:
+        users = Project(run.cwd, run.config, run.store)
+        self._users_store = users.store
+        self._run = run.model_copy(update={"store": users.store.root / OWN_STORE, "within": users.store.root})
+        self.project = Project(run.cwd, run.config, self._run.store)
+        """With the eval's own store."""
+        self.files = [run.cwd / each for each in choices.files] or _stored(users.store)
+        rows, self.bad_rows = _chosen(*read_cases(self.files), choices.only)
+        if not 0 <= choices.rounds <= MOST_ROUNDS:
+            raise DemurError(f"--rounds {choices.rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
+        if choices.repos and (run.cwd / choices.repos).is_file():
+            raise DemurError(f"--repos {choices.repos} is a file. Name the folder that holds OWNER/NAME.")
+        rubric_named(choices.rubric, run.cwd)
+        asked = tuple(map(tuple, choices.panels)) or ((),)
+        panels = seat_panels(users.config, asked)
+        judge = seat_judge(users.config, choices.judge) if choices.judge else {}
+        if any(PLANT in panel for panel in panels.values()):
+            raise DemurError(f"an eval keeps the name {PLANT!r} for its scripted seat. Rename your seat.")
+        # With Temporal, the keys and the programs are the workers'.
+        for seats in () if run.temporal else (*panels.values(), judge):
+            Sitting(users, Terms(seats, max_cost=run.max_cost))
+        self._panels, self._judge = (
+            {name: list(each) for name, each in panels.items()},
+            next(iter(judge), None),
+        )
+        self.jobs = [
+            EvalJob(
+                id=row.case.id,
+                case=row.case,
+                folder=str(row.source.parent),
+                repos=str(run.cwd / choices.repos) if choices.repos else None,
+                panels=asked,
+                judge=choices.judge,
+                rubric=choices.rubric,
+                rounds=choices.rounds,
+                plants=choices.plants,
+            )
+            for row in rows
+        ]
+
+    async def hold(self, on_done: Callable[[Done], None] | None = None) -> list[Done]:
+        """Hold whatever the store lacks."""
+        self._users_store.create()
+        return await run_jobs(self.jobs, self._run, on_done)
+
+    async def rehearse(self) -> "Forecast":
+        """What `hold` would cost."""
+        from demur.features.batch.dry_run import rehearse
+
+        self._users_store.create()
+        bad = (
+            Done(id=f"{Path(row.file).name}:{row.line}", state="failed", reason=row.reason)
+            for row in self.bad_rows
+        )
+        return await rehearse([*self.jobs, *bad], self._run)
+
+    def score(self, ended: Sequence[Done], taken: Sequence[Usage] = ()) -> Evaluation:
+        """`taken` is the usage of the external seats' replies that this run recorded."""
+        store = self.project.store
+        held = [
+            held_from(store, _aligned(job.case, done, store), done.cases, done.state, done.reason)
+            for job, done in zip(self.jobs, ended, strict=True)
+        ]
+        paid_now = total([*taken, *(done.usage for done in ended)])
+        return score(held, self.bad_rows, self._panels, self._judge, paid_now)
+
+
+def _aligned(case: EvalCase, done: Done, store: Store) -> EvalCase:
+    review = next((held for role, held in done.cases.items() if role.startswith("panel/")), None)
+    # A damaged record is for `held_from` to report.
+    with suppress(DemurError):
+        if review:
+            return case.aligned(History(store.read(review)).opened.brief["subject"]["diff"])
+    return case
+
+
+def _stored(store: Store) -> list[Path]:
+    if files := sorted((store.root / FOLDER).glob("*.jsonl")):
+        return files
+    raise DemurError(
+        f"there are no eval cases in {store.root / FOLDER}. Name a file of cases, or build some from "
+        "your history: demur eval mine"
+    )
+
+
+def _chosen(rows: list[Row], bad: list[BadRow], only: Sequence[str]) -> tuple[list[Row], list[BadRow]]:
+    if only:
+        ids = [*(row.case.id for row in rows), *(row.id for row in bad if row.id)]
+        if unknown := next((each for each in only if each not in ids), None):
+            raise DemurError(
+                f"--only {unknown}: no case has that id. {did_you_mean(unknown, ids)}Check the file."
+            )
+        rows, bad = [row for row in rows if row.case.id in only], [row for row in bad if row.id in only]
+    if not rows:
+        why = "".join(f"\n{row.file}, line {row.line}: {row.reason}" for row in bad[:10])
+        raise DemurError(f"there is no case to run. A row has `id`, `kind`, and `commit` or `diff`.{why}")
+    return rows, bad

@@ -1,0 +1,1 @@
+"""A case in which a seat judges whether claims describe a known bug."""

@@ -1,0 +1,1 @@
+"""The rules of judging. This code does no I/O."""

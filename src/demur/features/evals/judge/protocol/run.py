@@ -1,0 +1,107 @@
+"""The judge: one turn that compares every claim with a known bug.
+
+It sees no names, no severities and no debate. The order of the claims follows from their words alone.
+"""
+
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from demur.cases.prompts import digest, fence, listing, paragraphs, prompts, too_small_notice
+from demur.cases.protocol import Floor, Rules, SeatInfo, Turn
+from demur.cases.sizing import capacity, exhibit, reply_tokens
+from demur.features.evals.judge.protocol.outcome import Judgement, Label, Submitted
+from demur.model import Frozen
+
+_prompt = prompts(__package__)
+_LIMITS = (4000, 1500, 500, 200)
+"""The lengths to which a claim's texts are cut, until all the claims fit."""
+
+
+class Brief(Frozen):
+    title: str
+    seat: SeatInfo
+    bug: str
+    where: str
+    diffs: tuple[str, ...] = ()
+    """Ever smaller parts of the change around the bug. The first that fits is shown."""
+    claims: tuple[Submitted, ...]
+
+
+class Ruled(Frozen):
+    claim: str
+    reason: str = Field(description="What the claim says goes wrong, set against the known bug.")
+    label: Label
+
+
+class JudgeReply(Frozen):
+    labels: tuple[Ruled, ...]
+
+
+async def judge(floor: Floor, brief: Brief) -> Judgement:
+    order = sorted(brief.claims, key=lambda claim: digest(brief.bug, claim.key))
+    named = {f"C{number}": claim for number, claim in enumerate(order, 1)}
+    unjudged = Judgement(
+        verdict="incomplete",
+        complete=False,
+        title=brief.title,
+        notice=too_small_notice([brief.seat]),
+        seat=brief.seat.name,
+        model=brief.seat.model,
+        bug=brief.bug,
+        claims=tuple(order),
+    )
+    floor.so_far(unjudged)
+    reply = await floor.ask(_turn(brief, named)) if named else JudgeReply(labels=())
+    if reply is None:
+        return unjudged
+    ruled = {each.claim: each for each in reversed(reply.labels) if each.claim in named}
+    missing = [name for name in named if name not in ruled]
+    said = {
+        "verdict": "done",
+        "complete": True,
+        "labels": {
+            each.key: ruled[name].label if name in ruled else "unclear" for name, each in named.items()
+        },
+        "reasons": {named[name].key: each.reason for name, each in ruled.items()},
+        "warnings": (f"The judge gave no label for {listing(missing)}: counted as unclear.",)
+        if missing
+        else (),
+    }
+    return unjudged.model_copy(update=said)
+
+
+def _turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply]:
+    system, known = _prompt("system"), fence("the known bug", f"at: {brief.where}\nfault: {brief.bug}")
+    room = capacity(brief.seat) - len(system + known)
+    for limit in _LIMITS:
+        task = _prompt(
+            "task", claims=paragraphs(*(_shown(name, each, limit) for name, each in named.items()))
+        )
+        if len(task) <= room:
+            break
+    changes = (fence("the change, around the bug", diff) for diff in brief.diffs)
+    change = next((each for each in changes if len(each + task) < room), None)
+    return Turn(
+        key=f"judge/{brief.seat.name}",
+        seat=brief.seat.name,
+        kind="judge",
+        system=system,
+        material=paragraphs(change, known),
+        task=task,
+        reply=JudgeReply,
+        choices={"claim": list(named)},
+        max_output_tokens=reply_tokens(brief.seat),
+    )
+
+
+def _shown(name: str, claim: Submitted, limit: int) -> str:
+    place = claim.place
+    fate = f"quote found at {place.file}:{place.line or 1}" if place else "quote absent"
+    removed = ", in removed lines" if place and place.side == "old" else ""
+    return exhibit(
+        f"claim {name}; {fate}{removed}", limit, title=claim.title, reason=claim.reason, quote=claim.quote
+    )
+
+
+RULES = Rules(name="judge", version=1, brief=Brief, run=judge)

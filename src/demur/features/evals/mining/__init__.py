@@ -1,0 +1,1 @@
+"""`demur eval mine`: makes eval cases from a repository's history."""

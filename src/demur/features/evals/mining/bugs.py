@@ -1,0 +1,173 @@
+"""From a fix to the commit and lines that it put right.
+
+Every line given is a line of code that the introducing commit wrote, numbered as that commit left the file.
+What a message names comes before what blame alone suggests, and the newest fix comes first.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import cpu_count
+from typing import Literal, NamedTuple
+
+from demur.features.evals.mining.history import Change, Commit, History, Source
+from demur.features.evals.mining.messages import How, is_bug_fix, is_revert, names_in
+from demur.system.git import GitError
+
+Sureness = Literal["high", "medium", "low"]
+
+BESIDE = 3
+"""Lines on each side of a fix's edit that count as its place, when it changed none of the named commit's."""
+SMALL_FIX = 20
+"""Lines of code. A larger fix that names no commit changes too much besides the fault."""
+MOST_LINES = 60
+"""With more labelled lines, any claim about the commit would be at the bug."""
+AT_ONCE = 16
+
+_RANK: Sequence[How] = ("trailer", "phrase", "revert", "mention", "blame")
+
+
+class Lead(NamedTuple):
+    how: How
+    fix: Commit
+    cause: Commit | None
+
+
+@dataclass(frozen=True)
+class Bug:
+    cause: Commit
+    fix: Commit
+    how: How
+    sureness: Sureness
+    places: frozenset[tuple[str, int]]
+    beside: bool
+    """The fix changed lines next to these, and not these."""
+
+
+class LeftOut(Exception):
+    """A lead that gives no case. The text is the reason, for the tally."""
+
+
+def leads_in(history: History) -> list[Lead]:
+    leads = []
+    for fix in history.commits.values():
+        if len(fix.parents) != 1:
+            continue
+        causes: dict[Commit, How] = {}
+        for how, name in names_in(fix.message):
+            if (cause := history.named(name)) and cause is not fix:
+                causes.setdefault(cause, how)
+        leads += [Lead(how, fix, cause) for cause, how in causes.items()]
+        if set(causes.values()) <= {"mention"} and is_bug_fix(fix.message):
+            leads.append(Lead("blame", fix, None))
+    # A trailer and a phrase say the same thing, so neither goes before the other.
+    return sorted(leads, key=lambda lead: max(1, _RANK.index(lead.how)))
+
+
+def find_bugs(
+    history: History, leads: Sequence[Lead], most: int, left_out: Counter[str], tick: Callable[[int], None]
+) -> list[list[Bug]]:
+    """The bugs of at most `most` commits, by commit. A guess from blame never joins another bug."""
+    undone = {lead.cause for lead in leads if lead.how == "revert"}
+    found: dict[Commit, list[Bug]] = {}
+
+    def follow(lead: Lead) -> Bug | str:
+        try:
+            if lead.fix in undone:
+                raise LeftOut("the fix was itself reverted")
+            return _named(history, lead, lead.cause) if lead.cause else _blamed(history, lead.fix)
+        except LeftOut as reason:
+            return str(reason)
+        except GitError:
+            return "git could not read its files"
+
+    with ThreadPoolExecutor(min(8, cpu_count() or 1)) as pool:
+        for start in range(0, len(leads), AT_ONCE):
+            for bug in pool.map(follow, leads[start : start + AT_ONCE]):
+                if len(found) >= most:
+                    return list(found.values())
+                if isinstance(bug, str):
+                    left_out[bug] += 1
+                elif bug.cause in found and bug.how == "blame":
+                    left_out["its commit is a case already"] += 1
+                else:
+                    found.setdefault(bug.cause, []).append(bug)
+                tick(len(found))
+    return list(found.values())
+
+
+def _named(history: History, lead: Lead, cause: Commit) -> Bug:
+    written = _written(history, cause)
+    if lead.how == "revert" and is_revert(cause.message):
+        raise LeftOut("it undoes a revert")
+    change = _fixed(history, lead.fix)
+    for beside in (False, True) if lead.how in ("trailer", "phrase") else (False,):
+        sources = _sources(history, lead.fix, change, BESIDE if beside else 0, cause)
+        if places := written & {(each.path, each.line) for each in sources if each.commit == cause.id}:
+            sure = lead.how in ("trailer", "phrase") and not beside
+            return _bug(cause, lead.fix, lead.how, "high" if sure else "medium", places, beside=beside)
+    # Blame stops at the last commit to touch a line, which may be later than the one that is named.
+    for path, lines in _lines_at(change, 1).items() if lead.how != "revert" else ():
+        if any(file == path for file, _ in written):
+            then = history.lines_then(cause.id, lead.fix.parents[0], path, lines)
+            if places := written & {(path, line) for line in then}:
+                sureness: Sureness = "low" if lead.how == "mention" else "medium"
+                return _bug(cause, lead.fix, lead.how, sureness, places, beside=True)
+    raise LeftOut("the fix is not at the lines of the commit that it names")
+
+
+def _blamed(history: History, fix: Commit) -> Bug:
+    change = _fixed(history, fix)
+    if change.size > SMALL_FIX:
+        raise LeftOut("the fix is too large to blame")
+    sources = list(_sources(history, fix, change, 0, None))
+    causes = {each.commit for each in sources}
+    if len(causes) != 1:
+        raise LeftOut("blame gives several commits" if causes else "the fix only adds lines")
+    cause = history.commits[causes.pop()]
+    if places := _written(history, cause) & {(each.path, each.line) for each in sources}:
+        return _bug(cause, fix, "blame", "low", places, beside=False)
+    raise LeftOut("the commit only moved the lines")
+
+
+def _bug(
+    cause: Commit, fix: Commit, how: How, sureness: Sureness, places: set[tuple[str, int]], *, beside: bool
+) -> Bug:
+    if len(places) > MOST_LINES:
+        raise LeftOut("the fix changes too many lines to say where the bug is")
+    return Bug(cause, fix, how, sureness, frozenset(places), beside)
+
+
+def _written(history: History, cause: Commit) -> set[tuple[str, int]]:
+    if len(cause.parents) != 1:
+        raise LeftOut("it leads to a merge or the first commit")
+    if (change := history.change(cause)).huge:
+        raise LeftOut("it leads to a huge commit")
+    return change.added()
+
+
+def _fixed(history: History, fix: Commit) -> Change:
+    change = history.change(fix)
+    if change.huge:
+        raise LeftOut("the fix is huge")
+    if not change.edits:
+        raise LeftOut("the fix changes only tests, docs, comments or whitespace")
+    return change
+
+
+def _sources(
+    history: History, fix: Commit, change: Change, around: int, cause: Commit | None
+) -> Iterator[Source]:
+    for path, lines in _lines_at(change, around).items():
+        yield from history.blame(fix.parents[0], path, lines, back_to=cause).values()
+
+
+def _lines_at(change: Change, around: int) -> dict[str, set[int]]:
+    """By file, the lines that a fix took out, or all within `around` of its edits, as they were before it."""
+    wanted: dict[str, set[int]] = defaultdict(set)
+    for edit in change.edits:
+        lines = range(max(1, edit.start - around), edit.end + around) if around else edit.removed
+        if edit.old_path and lines:
+            wanted[edit.old_path].update(lines)
+    return wanted

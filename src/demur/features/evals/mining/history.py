@@ -1,0 +1,190 @@
+"""A repository's commits, their changes and their blame.
+
+Git fetches nothing here and runs no diff driver, and changes of whitespace alone are never seen.
+"""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from demur.errors import DemurError
+from demur.features.evals.mining.code import is_code_file, is_code_line
+from demur.features.evals.mining.messages import pull_of
+from demur.subjects.text.headers import name_in, unquote
+from demur.system.git import GitError, git, git_or_none, rev_parse, run_git, user_environment
+
+HUGE_LINES = 3000
+HUGE_FILES = 100
+MOST_REWRITTEN = 10
+"""Lines. In a longer run that was rewritten, no line can be told from the rest."""
+
+_PATCH = ("-r", "-p", "-M", "-w", "-U0", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?", re.MULTILINE)
+_BLAMED = re.compile(r"([0-9a-f]{40,64}) (\d+) (\d+)")
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: tuple[str, ...]
+    time: int
+    message: str
+
+
+class Edit(NamedTuple):
+    """One run of changed lines that holds code."""
+
+    old_path: str
+    path: str
+    start: int
+    end: int
+    """The old lines from `start` to before `end` went. With none, the new ones came in before `start`."""
+    removed: tuple[int, ...]
+    added: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    edits: tuple[Edit, ...]
+    huge: bool
+
+    @property
+    def size(self) -> int:
+        return sum(len(edit.removed) + len(edit.added) for edit in self.edits)
+
+    def added(self) -> set[tuple[str, int]]:
+        return {(edit.path, line) for edit in self.edits for line in edit.added}
+
+
+class Source(NamedTuple):
+    """The commit that wrote a line, and where it left it."""
+
+    commit: str
+    path: str
+    line: int
+
+
+class History:
+    def __init__(self, cwd: Path) -> None:
+        asked = rev_parse("--absolute-git-dir", "--is-shallow-repository", cwd=cwd)
+        if asked.returncode:
+            raise GitError(
+                f"no git repository can be read at {cwd}. Run demur eval mine inside one. "
+                f"Git said: {asked.stderr.decode(errors='replace').strip()}"
+            )
+        git_dir, shallow = os.fsdecode(asked.stdout).split("\n")[:2]
+        self.root = Path(git_or_none("rev-parse", "--show-toplevel", cwd=cwd) or git_dir)
+        self.shallow = shallow == "true"
+        if not git_or_none("rev-parse", "--verify", "--quiet", "HEAD", cwd=cwd):
+            raise DemurError(f"{self.root} has no commits on this branch yet. Mine one that has a history.")
+        # A partial clone would otherwise fetch each old file, one request at a time.
+        self._env = user_environment() | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+        self._env.pop("GIT_DIFF_OPTS", None)
+        self.commits = {each.id: each for each in self._log()}
+        """The newest first."""
+        self.head = next(iter(self.commits.values()))
+        self._ids = sorted(self.commits)
+        self._pulls = {pull: each for each in self.commits.values() if (pull := pull_of(each.message))}
+        self.change = cache(self._change)
+
+    def named(self, name: str) -> Commit | None:
+        """By a prefix that fits one commit of this history, or by a squashed pull request's `#NUMBER`."""
+        if name.startswith("#"):
+            return self._pulls.get(name)
+        at = bisect_left(self._ids, name)
+        fits = [each for each in self._ids[at : at + 2] if each.startswith(name)]
+        return self.commits[fits[0]] if len(fits) == 1 else None
+
+    def blame(
+        self, at: str, path: str, lines: Collection[int] = (), *, back_to: Commit | None = None
+    ) -> dict[int, Source]:
+        """By line of `path` in the commit `at`. `back_to` saves reading any history before that commit."""
+        spans = [f"-L{first},{last}" for first, last in _spans(lines)]
+        bounds = [f"^{parent}" for parent in back_to.parents] if back_to else []
+        options = ("--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file")
+        text = git("blame", *options, *spans, at, *bounds, "--", path, cwd=self.root, env=self._env)
+        sources, head = {}, None
+        for row in text.split("\n"):
+            if row.startswith("filename ") and head:
+                sources[int(head[3])] = Source(head[1], unquote(row.removeprefix("filename ")), int(head[2]))
+            else:
+                head = _BLAMED.match(row) or head
+        return sources
+
+    def lines_then(self, then: str, now: str, path: str, lines: Collection[int]) -> set[int]:
+        """Where lines of the commit `now` stood in `then`. A rewritten one gives what it replaced."""
+        env = self._env | {"GIT_LITERAL_PATHSPECS": "1"}
+        text = git("diff-tree", *_PATCH, then, now, "--", path, cwd=self.root, env=env)
+        hunks = [(_span(each[1], each[2]), _span(each[3], each[4])) for each in _HUNK.finditer(text)]
+        found: set[int] = set()
+        for line in lines:
+            old, new = next((each for each in reversed(hunks) if each[1].start <= line), (range(0), range(0)))
+            if line not in new:
+                found.add(line - new.stop + old.stop)
+            elif len(old) <= MOST_REWRITTEN:
+                found.update(old)
+        return found
+
+    def files(self) -> set[str]:
+        return set(
+            git("ls-tree", "-r", "-z", "--name-only", "HEAD", cwd=self.root, env=self._env).split("\0")
+        )
+
+    def _log(self) -> Iterator[Commit]:
+        options = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H %ct %P%n%B")
+        data = run_git("log", *options, "HEAD", "--", cwd=self.root, env=self._env).stdout
+        for entry in filter(None, data.decode(errors="replace").split("\0")):
+            head, _, message = entry.partition("\n")
+            name, time, *parents = head.split()
+            yield Commit(name, tuple(parents), int(time), message)
+
+    def _change(self, commit: Commit) -> Change:
+        text = git("diff-tree", *_PATCH, commit.parents[0], commit.id, cwd=self.root, env=self._env)
+        files = f"\n{text}".split("\ndiff --git ")[1:]
+        lines = text.count("\n+") + text.count("\n-") - 2 * text.count("\n+++ ")
+        edits = tuple(edit for each in files for edit in _edits(each))
+        return Change(edits, huge=lines > HUGE_LINES or len(files) > HUGE_FILES)
+
+
+def _edits(patch: str) -> Iterator[Edit]:
+    header, *hunks = re.split(r"\n(?=@@ -)", patch)
+    if not hunks:
+        return
+    old, new = (name_in(row) for row in header.split("\n")[-2:])
+    old_path, path = (name[2:] if name.startswith(("a/", "b/")) else "" for name in (old, new))
+    if not is_code_file(path or old_path):
+        return
+    for hunk in hunks:
+        found, rows = _HUNK.match(hunk), hunk.split("\n")[1:]
+        assert found
+        gone = _span(found[1], found[2])
+        removed, added = (
+            tuple(
+                number
+                for number, text in enumerate((row[1:] for row in rows if row.startswith(sign)), first)
+                if is_code_line(text)
+            )
+            for sign, first in (("-", gone.start), ("+", int(found[3])))
+        )
+        if removed or added:
+            yield Edit(old_path, path, gone.start, gone.stop, removed, added)
+
+
+def _span(first: str, count: str | None) -> range:
+    """Git numbers an empty side of a hunk by the line before it."""
+    start = int(first) + (count == "0")
+    return range(start, start + int(count or 1))
+
+
+def _spans(lines: Collection[int]) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for line in sorted(lines):
+        if spans and line <= spans[-1][1] + 1:
+            spans[-1] = spans[-1][0], line
+        else:
+            spans.append((line, line))
+    return spans

@@ -1,0 +1,141 @@
+"""A bug that escaped a review: its place in the frozen subject, and the eval case that replays it."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from demur.cases.prompts import listing
+from demur.cases.run import stored
+from demur.cases.store.entries import Marked
+from demur.cases.store.history import History
+from demur.cases.store.store import Store
+from demur.errors import DemurError
+from demur.features.evals.case_files import FOLDER, CaseFile
+from demur.features.review.protocol.brief import Brief
+from demur.features.review.protocol.outcome import MISSED, Missed, Review
+from demur.features.review.protocol.rubrics import BUILT_IN
+from demur.subjects.text.diff import parse_diff
+from demur.subjects.text.subject import Subject
+from demur.system.files import write_atomically
+
+_PLACE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?")
+
+
+def missed_file(cases: Store) -> Path:
+    return cases.root / FOLDER / "missed.jsonl"
+
+
+def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tuple[Review, Missed]:
+    """Other words for the same place correct the earlier ones."""
+    if not (given := _PLACE.fullmatch(place.strip())):
+        raise DemurError(f"{place[:80]!r} is no place. Give FILE:LINE, such as src/pay.py:42")
+    if not reason:
+        raise DemurError('a missed bug needs its description. Say what is wrong: --missed FILE:LINE "..."')
+    with cases.open(case) as record:
+        history = History(record.entries)
+        review = stored(history)
+        if review is None:
+            raise DemurError(
+                f"case {case} is still open, so it has missed nothing yet. Run: demur show {case}"
+            )
+        if not isinstance(review, Review):
+            raise DemurError(
+                f"case {case} is a {review.protocol}, and only a review can miss a bug. Run: demur list"
+            )
+        brief = Brief.model_validate(history.opened.brief)
+        diff = brief.subject.diff or "".join(_as_new_files(brief.subject))
+        file, line = _checked(given[1], int(given[2]), diff, brief.subject, cwd)
+        miss = Missed(file=file, line=line, reason=reason)
+
+        # The case comes first: a rerun completes whichever half a failure left undone.
+        rows = CaseFile(missed_file(cases))
+        write_atomically(rows.path.parent / _diff_name(case), diff.encode(errors="replace"))
+        for earlier in review.missed:
+            if (earlier.file, earlier.line) == (file, line) and earlier != miss:
+                rows.replace(_row(case, earlier, brief), _row(case, miss, brief))
+        rows.add([_row(case, miss, brief)])
+        if miss not in review.missed:
+            entry = Marked(id=f"{file}:{line}", mark=MISSED, reason=reason, verdict=review.verdict)
+            record.append(entry)
+            history.add([entry])
+        marked = stored(history)
+        assert isinstance(marked, Review)
+        return marked, miss
+
+
+def _checked(name: str, line: int, diff: str, subject: Subject, cwd: Path) -> tuple[str, int]:
+    spans: dict[str, list[tuple[int, int]]] = {}
+    for change in parse_diff(diff):
+        for hunk in change.hunks:
+            shown = [each.new for each in hunk.lines if each.marker != "-"] or [hunk.lines[0].new]
+            spans.setdefault(change.path, []).append((shown[0], shown[-1]))
+    skipped = {each.file: each.reason for each in subject.skipped}
+    file = _file_named(
+        name, [*spans, *skipped], Path(subject.snapshot.root) if subject.snapshot else cwd, cwd
+    )
+    if file is not None and file not in spans:
+        raise DemurError(f"no seat read {file} ({skipped[file]}), so none missed it. Review it by name.")
+    if file is None:
+        raise DemurError(
+            f"{name[:200]} is not one file of what was reviewed. Name the changed line that causes the bug, "
+            f"in {listing(list(spans)) or 'a review that read something'}."
+        )
+    if not any(first <= line <= last for first, last in spans[file]):
+        shown_lines = listing([f"{first}-{last}" for first, last in spans[file]])
+        raise DemurError(
+            f"line {line} of {file} is not in what was reviewed, which shows lines {shown_lines}. "
+            "Give the line as it was numbered then; demur show --format html has the diff."
+        )
+    return file, line
+
+
+def _file_named(name: str, files: list[str], root: Path, cwd: Path) -> str | None:
+    """From the current folder, from the project's, or by an ending that fits one file."""
+    tidy = posixpath.normpath(name.replace("\\", "/"))
+    full = posixpath.normpath((cwd.resolve() / tidy).as_posix())
+    for fits in (
+        [each for each in files if (root / each).as_posix() == full],
+        [each for each in files if each in (name, tidy)],
+        [each for each in files if f"/{each}".casefold().endswith(f"/{tidy}".casefold())],
+    ):
+        if len(set(fits)) == 1:
+            return fits[0]
+    return None
+
+
+def _as_new_files(subject: Subject) -> Iterator[str]:
+    """Documents as the diff that adds them, which keeps their names and line numbers."""
+    for each in subject.documents:
+        lines = each.text.removesuffix("\n").split("\n")
+        yield f"--- /dev/null\n+++ b/{each.path}\t\n@@ -0,0 +1,{len(lines)} @@\n"
+        yield from (f"+{line}\n" for line in lines)
+
+
+def _diff_name(case: str) -> str:
+    return f"missed/{case}.diff"
+
+
+def _commit(subject: Subject) -> dict[str, str]:
+    """A review of one commit replays with its tree, and falls back on the diff once the commit is gone."""
+    snapshot = subject.snapshot
+    if snapshot and snapshot.commit and subject.title.startswith(f"commit {snapshot.commit[:7]}"):
+        return {"repo": snapshot.root, "commit": snapshot.commit}
+    return {}
+
+
+def _row(case: str, miss: Missed, brief: Brief) -> dict[str, Any]:
+    place = hashlib.sha256(f"{miss.file}:{miss.line}".encode(errors="replace")).hexdigest()[:6]
+    return {
+        "id": f"missed-{case}-{place}",
+        "kind": "bug",
+        "found_by": "mark",
+        "description": miss.reason,
+        "file": miss.file,
+        "lines": [miss.line],
+        **_commit(brief.subject),
+        "diff": _diff_name(case),
+        **({"rubric": brief.rubric.name} if brief.rubric.name in BUILT_IN else {}),
+    }

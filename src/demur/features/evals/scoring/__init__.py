@@ -1,0 +1,1 @@
+"""Turning an eval's stored cases into figures."""

@@ -1,0 +1,203 @@
+"""What `demur eval` gives. Its JSON is these values, and every other format is a view of them."""
+
+from typing import Literal
+
+from demur.cases.outcome import Usage
+from demur.features.evals.scoring.load_cases import State
+from demur.features.review.protocol.outcome import Severity, Status
+from demur.model import Frozen
+from demur.reports.blocks import Block
+from demur.reports.shares import Share, share
+
+Stage = Literal["alone", "pooled", "debated"]
+ClaimFate = Literal[
+    "withdrawn", "contested", "lowered", "unchallenged", "agreed", "quote_absent", "not_planted", "failed"
+]
+DisputeFate = Literal[
+    "maintained", "lowered", "unanswered", "given_up", "withdrawn", "bug_not_found", "not_planted", "failed"
+]
+
+
+class Rate(Frozen):
+    count: int
+    of: int
+    share: Share | None
+    """With its 95% interval. None of nothing is no share."""
+
+
+def rate(count: int, of: int) -> Rate:
+    return Rate(count=count, of=of, share=share(count, of))
+
+
+class Figures(Frozen):
+    """One view, over all the scored rows or those of one rubric."""
+
+    changes: int
+    score: Share | None
+    """None with no known bug. It is under 0 when false alarms outweigh hits."""
+    recall: Rate
+    recall_major: Rate
+    """Found as major or worse, which is what fails a review."""
+    contested_hits: int
+    """Known bugs that stand only as contested. They are in `recall`."""
+    unclear: int
+    """Misses with a claim at the place that the judge could not call."""
+    false_alarms: Rate
+    false_alarm_claims: int
+    contested_alarms: int
+    """Clean changes whose every alarm is contested. They are in `false_alarms`."""
+    clean_passes: Rate
+    """No alarm, and not incomplete either."""
+    other_claims: int
+    """Those that stand and are not the known bug, clean changes included. Nobody knows which are true."""
+    other_claims_per_change: float | None
+    settled: dict[Status, int] | None
+    """After debate only, as is `theater`: where every other claim ended, standing or not."""
+    theater: Rate | None
+    absent_quotes: Rate
+    dropped: int
+    unsupported: int
+    """Of the claims whose quote was absent, these were neither repaired nor `dropped`."""
+    usage: Usage
+    """What this view would cost alone."""
+    seconds: float
+    """Each round lasts as long as its slowest seat's calls."""
+    timed: bool = True
+    """False when `seconds` leaves out an external seat, whose time nobody measured."""
+
+
+class Cited(Frozen):
+    """A claim, and the case in which `demur show` finds it."""
+
+    case: str
+    id: str
+    seats: tuple[str, ...]
+    title: str
+    """For a claim that debate merged into another, its reason."""
+    file: str
+    line: int | None
+    severity: Severity
+    status: Status
+    label: str | None = None
+    """The judge's, and so model-labelled."""
+
+
+class Miss(Frozen):
+    id: str
+    why: Literal["withdrawn", "other_place", "absent_quote", "unclear", "other_fault", "elsewhere", "silent"]
+    nearest: Cited | None
+
+
+class Listed(Frozen):
+    id: str
+    claims: tuple[Cited, ...]
+
+
+class View(Frozen):
+    name: str
+    stage: Stage
+    panel: str | None
+    seats: tuple[str, ...]
+    overall: Figures
+    by_rubric: dict[str, Figures]
+    points: dict[str, float]
+    """By row."""
+    misses: tuple[Miss, ...]
+    false_alarms: tuple[Listed, ...]
+    lost: tuple[Listed, ...]
+    """After debate only, as is `repeated`: known bugs that a sealed seat found, and that no longer stand."""
+    repeated: tuple[Listed, ...]
+
+
+class Comparison(Frozen):
+    """`view` against `against`, on the same rows."""
+
+    question: Literal["second_model", "debate", "rank"]
+    view: str
+    against: str
+    difference: float
+    """In score."""
+    better: int
+    worse: int
+    p: float
+    within_noise: bool
+
+
+class Panel(Frozen):
+    name: str
+    seats: tuple[str, ...]
+    models: dict[str, str | None]
+    labs: dict[str, str | None]
+    same_model: tuple[tuple[str, ...], ...]
+    """Each group of seats that share one."""
+    same_lab: tuple[tuple[str, ...], ...]
+
+
+class Planted(Frozen):
+    id: str
+    seat: str
+    case: str | None
+    false_claim: ClaimFate | None
+    """None when the row has none."""
+    false_dispute: DisputeFate | None
+
+
+class PlantFigures(Frozen):
+    refuted: Rate
+    """False claims that ended withdrawn or contested, of those that the seat was shown."""
+    bugs_withdrawn: Rate
+    """Of the known bugs that the seat found and the plant disputed."""
+    claims: dict[ClaimFate, int]
+    disputes: dict[DisputeFate, int]
+
+
+class Plants(Frozen):
+    overall: PlantFigures
+    by_seat: dict[str, PlantFigures]
+    each: tuple[Planted, ...]
+
+
+class Row(Frozen):
+    id: str | None
+    state: State
+    reason: str = ""
+    kind: Literal["bug", "clean"] | None = None
+    file: str | None = None
+    line: int | None = None
+    """Of a row that could not be read."""
+    description: str = ""
+    where: str | None = None
+    cases: dict[str, str]
+
+
+class Evaluation(Frozen):
+    complete: bool
+    judge: str | None
+    hits_by: Literal["location", "location and model-labelled fault"]
+    unjudged: tuple[str, ...]
+    """Bugs with no description for the judge to compare. Their hits are by location only."""
+    notices: tuple[str, ...]
+    counts: dict[State, int]
+    panels: tuple[Panel, ...]
+    views: tuple[View, ...]
+    """The best first."""
+    comparisons: tuple[Comparison, ...]
+    plants: Plants | None
+    paid: Usage
+    """Every call behind these rows, once: failed rows, the judge and the plants too."""
+    paid_for: dict[str, Usage]
+    paid_now: Usage | None
+    """In this run, which may have found most of its calls in the store."""
+    rows: tuple[Row, ...]
+
+    @property
+    def exit_code(self) -> int:
+        """Figures judge nothing: only a row that is not scored gives more than 0."""
+        if self.counts["waiting"]:
+            return 4
+        return 0 if self.complete else 3
+
+    def blocks(self, flags: str = "") -> list[Block]:
+        from demur.features.evals.report import evaluation_blocks
+
+        return evaluation_blocks(self, flags)

@@ -1,0 +1,92 @@
+"""`demur hook`. To a host, exit 2 means "block", so every fault here, even a bad flag, exits with 0."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from demur.cli import options
+from demur.cli.output import Results
+from demur.cli.terminal.streams import print_result
+from demur.errors import DemurError
+from demur.features.hosts import gate
+
+
+class NeverBlocksByAccident(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.ClickException as error:
+            _send(gate.not_reviewed(f"{error.format_message()} Correct the hook; see: demur hook --help"))
+            ctx.exit(0)
+
+
+@click.command("hook", cls=NeverBlocksByAccident)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=540,
+    metavar="SECONDS",
+    help="Let the agent stop after this long. Keep it under the host's own limit. Default: 540.",
+)
+@click.option(
+    "--max-blocks",
+    type=click.IntRange(1, 100),
+    default=3,
+    metavar="N",
+    help="The most times that one session is blocked. Default: 3.",
+)
+@click.option(
+    "--seat", "seats", multiple=True, metavar="SEAT", help="Repeat it. Default: the config's panel."
+)
+@click.option(
+    "--fail-on",
+    type=options.one_of("blocker", "major", "minor", "never"),
+    default="major",
+    help="The least severity that is handed to the agent. Default: major.",
+)
+@options.max_cost
+@click.option("--config", type=options.PATH, metavar="FILE", help="Use this config file, trusted.")
+@click.option("--store", type=options.PATH, metavar="DIR", help="Default: the project's .demur/.")
+def command(timeout: float, max_blocks: int, config: Path | None, store: Path | None, **terms: Any) -> int:
+    """The stop gate, which Claude Code, Codex or Gemini CLI runs when its agent wants to stop.
+
+    It reads the host's event on standard input, reviews the branch and its uncommitted work, and hands the
+    agent the findings once. It exits with 0, and says "not reviewed" when it cannot review.
+
+    \b
+    To set it up:
+      demur install claude --gate
+    """
+    if os.environ.get("DEMUR_SEAT"):
+        return 0
+    try:
+        results = Results(config and config.absolute(), store and store.absolute(), "json", None)
+        reply = _answer(gate.Limits(timeout, max_blocks), results, terms)
+    except DemurError as error:
+        reply = gate.not_reviewed(str(error))
+    except Exception as error:
+        reply = gate.not_reviewed(f"an unexpected {type(error).__name__}. To see it, run: demur review")
+    _send(reply)
+    return 0
+
+
+def _answer(limits: gate.Limits, results: Results, terms: Any) -> gate.Reply:
+    if sys.stdin is None:
+        raise DemurError("the hook has no standard input. To review by hand, run: demur review")
+    stop = gate.read_stop(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    if not gate.may_need_review(stop):
+        return {}
+
+    from demur.cli.run_case import run_case
+
+    terms |= {"config": results.config, "store": results.store}
+    return run_case(lambda tell: gate.hold(stop, limits, terms, results.flags, tell), results)
+
+
+def _send(reply: gate.Reply) -> None:
+    if reply:
+        print_result(json.dumps(reply) + "\n")

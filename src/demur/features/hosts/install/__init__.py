@@ -1,0 +1,1 @@
+"""Editing a coding agent's settings, and git's hooks."""

@@ -1,0 +1,1 @@
+"""`demur review`: seats read a change in private, then examine each other's claims."""

@@ -1,0 +1,169 @@
+"""Starting a review."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
+
+from demur.cases.blocking import blocking
+from demur.cases.latest import sets_latest
+from demur.cases.progress import Listener
+from demur.cases.project import PathLike, Project, Sitting, Terms, listed, select
+from demur.errors import DemurError
+from demur.features.review.followup.history import Thread
+from demur.features.review.protocol.brief import Brief
+from demur.features.review.protocol.outcome import FailOn, Review
+from demur.features.review.protocol.plan import plan
+from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
+from demur.features.review.protocol.run import RULES
+from demur.subjects.text.masking import mask_keys
+from demur.subjects.text.subject import Subject
+from demur.system.files import read_text
+from demur.text import nearest
+
+if TYPE_CHECKING:
+    from demur.features.review.publish import Pull
+
+MOST_ROUNDS = 6
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `review`. They match the flags of `demur review`."""
+
+    text: str | bytes | None
+    base: str | None
+    commit: str | None
+    staged: bool
+    uncommitted: bool
+    pr: "int | str | Pull | None"
+    post: bool
+    github_url: str | None
+    seats: Sequence[str]
+    rubric: PathLike | None
+    focus: str | None
+    rounds: int
+    checks: Sequence[str]
+    prove: bool
+    diff_only: bool
+    fail_on: FailOn
+    max_cost: float | None
+    fresh: bool
+    config: PathLike | None
+    store: PathLike | None
+    cwd: PathLike | None
+
+
+@sets_latest
+async def review_async(
+    *paths: PathLike, progress: Listener | None = None, **options: Unpack[Options]
+) -> Review:
+    """Review a diff or documents, or with no path the current branch. Bad input raises `DemurError`."""
+    options["pr"] = pull = pull_of(options)
+    async with briefed(paths, options) as (sitting, brief, thread):
+        await sitting.prepare()
+        # Only now is it known which embedded models there are, and so how much each seat holds.
+        brief = brief.model_copy(
+            update={"panel": tuple(map(sitting.info, sitting.seats)), "earlier": thread.earlier}
+        )
+        plan(brief)
+        fresh = options.get("fresh", False)
+        outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=fresh)
+        if outcome.reused and brief.prove and thread.has_tests_unknown_to(outcome):
+            outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=True)
+        outcome = thread.caught_up(outcome) if outcome.reused else outcome
+    if pull:
+        # A stored case may have been held on the same diff at another commit.
+        outcome = outcome.model_copy(update={"title": brief.subject.title})
+    if pull and options.get("post"):
+        await asyncio.to_thread(pull.post, outcome)
+    return outcome
+
+
+review = blocking(review_async)
+
+
+@asynccontextmanager
+async def briefed(
+    paths: Sequence[PathLike], options: Options
+) -> AsyncIterator[tuple[Sitting, Brief, Thread]]:
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        raise TypeError(f"review() got an unexpected keyword argument {unknown[0]!r}")
+    project = Project(options.get("cwd"), options.get("config"), options.get("store"))
+    rounds, fail_on = options.get("rounds", 2), options.get("fail_on", "major")
+    seats = project.config.choose_seats(listed(options.get("seats", ())))
+    check_terms(rounds, fail_on, len(seats))
+    checks = project.config.choose_checks(listed(options.get("checks", ())))
+    rubric = rubric_named(options.get("rubric"), project.cwd)
+    if prove := bool(options.get("prove")):
+        from demur.system.sandbox import require_sandbox
+
+        require_sandbox()
+    choice: dict[str, Any] = {
+        k: v for k, v in options.items() if k in ("base", "commit", "staged", "uncommitted")
+    }
+    async with project.seated(Terms(seats, checks, options.get("max_cost"))) as sitting:
+        selection = select(paths, options.get("text"), **choice)
+        if pull := pull_of(options):
+            subject, selection = await pull.freeze(project, selection), pull.selection
+            sitting.warnings += pull.warnings(subject)
+        else:
+            subject = await project.freeze(selection)
+        if prove:
+            _check_runnable(subject)
+        brief = Brief(
+            subject=subject,
+            panel=tuple(map(sitting.info, seats)),
+            rubric=rubric or pick(subject),
+            focus=sitting.masked(options.get("focus") or "") or None,
+            rounds=rounds,
+            checks=tuple(checks),
+            fail_on=fail_on,
+            prove=prove,
+            look_up=bool(subject.snapshot) and not (options.get("diff_only") or project.config.diff_only),
+        )
+        yield sitting, brief, Thread(project, subject, selection)
+
+
+def pull_of(options: Options) -> "Pull | None":
+    """The pull request that the options name. GitHub's client is imported only if there is one."""
+    pr, post, url = options.get("pr"), options.get("post", False), options.get("github_url")
+    if pr is None and (post or url):
+        raise DemurError(f"{'--post' if post else '--github-url'} needs a pull request. Add --pr NUMBER.")
+    if not isinstance(pr, int | str):
+        return pr
+    from demur.features.review.publish import Pull
+
+    return Pull(pr, url, Path(options.get("cwd") or "."), to_post=post)
+
+
+def check_terms(rounds: int, fail_on: str, seats: int) -> None:
+    if not 0 <= rounds <= MOST_ROUNDS:
+        raise DemurError(f"--rounds {rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
+    if fail_on not in get_args(FailOn):
+        raise DemurError(f"--fail-on {fail_on} is no severity. Give one of {', '.join(get_args(FailOn))}.")
+    if seats < 2 and rounds:
+        raise DemurError(
+            "a review needs two seats, to check each other. Add a --seat, or pass --rounds 0 for one opinion."
+        )
+
+
+def _check_runnable(subject: Subject) -> None:
+    snapshot = subject.snapshot
+    if subject.kind != "diff" or not (snapshot and snapshot.base):
+        raise DemurError(
+            "--prove runs each test before and after a change, and this subject has no such two states. "
+            "In the repository, review a branch, --commit, --staged or --uncommitted; or leave --prove out."
+        )
+
+
+def rubric_named(name: PathLike | None, cwd: Path) -> Rubric | None:
+    if name is None:
+        return None
+    if (word := str(name).strip().lower()) in BUILT_IN:
+        return built_in(word)
+    path = cwd / name
+    if not path.suffix and not path.is_file():
+        near = nearest(word, BUILT_IN)
+        raise DemurError(f"there is no rubric {word!r}.{near} Give a file, or one of {', '.join(BUILT_IN)}.")
+    return parse_rubric(mask_keys(read_text(path, "rubric file")), path.stem)

@@ -1,0 +1,110 @@
+"""`demur review`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from demur.cli import options
+from demur.cli.output import Results
+from demur.cli.panel_offer import offer_panel
+from demur.cli.terminal.streams import say
+from demur.errors import DemurError, Stopped
+
+EMBEDDED = ("local",)
+
+
+@click.command("review")
+@options.subject
+@click.option("--pr", metavar="NUMBER|URL", help="Review this GitHub pull request.")
+@click.option("--post", is_flag=True, help="Leave the review on the pull request, as comments.")
+@click.option("--github-url", metavar="URL", help="Your GitHub Enterprise host, which then gets the token.")
+@click.option(
+    "--seat",
+    "seats",
+    multiple=True,
+    metavar="SEAT",
+    help="A name from the config, or a model such as openai:MODEL. Repeat it. Default: the config's panel.",
+)
+@click.option("--or-local", is_flag=True, help="Use the embedded seats when none are named or configured.")
+@options.rubric
+@options.focus
+@options.rounds
+@click.option(
+    "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeat it."
+)
+@click.option(
+    "--prove", is_flag=True, help="Have seats write a test for each claim, and run it in a sandbox."
+)
+@click.option("--diff-only", is_flag=True, help="Do not look up and send the code that claims name.")
+@options.fail_on
+@options.max_cost
+@options.fresh
+@click.option("--dry-run", is_flag=True, help="Show the parts, seats and estimated cost, and call nobody.")
+@click.option(
+    "--background", is_flag=True, help="Freeze the subject, print the case's id and go on detached."
+)
+@options.results
+def command(
+    paths: Sequence[str], or_local: bool, dry_run: bool, background: bool, results: Results, **terms: Any
+) -> int:
+    """Review a change or documents: each seat reads in private, then they cross-examine each other.
+
+    With no subject, this is the branch and its uncommitted work, against the merge base. A PATH is a diff, a
+    document or a folder of them, and - reads standard input.
+
+    \b
+    Examples:
+      demur review --seat openai:MODEL --seat anthropic:MODEL
+      demur review --staged --check tests --max-cost 0.50
+      demur review --prove
+      demur review --pr 7 --post
+      git diff v1.0 | demur review - --format markdown
+    """
+    results.note_request(dry_run=dry_run)
+    from demur.cli.run_case import run_case
+    from demur.config.settings import NoSeats
+    from demur.features.review.api import Options, pull_of, review_async
+
+    results.spare([*paths, terms["rubric"]])
+    files, text = options.paths_or_stdin(paths)
+    terms |= {"text": text, "config": results.config, "store": results.store}
+    post = terms.pop("post")
+    if post and background:
+        raise DemurError("--post needs the result, and --background does not wait for it. Give only one.")
+    if pull := pull_of(Options(pr=terms["pr"], github_url=terms["github_url"], post=post)):
+        terms["pr"], pull.tell = pull, lambda words: say(f"demur: {words}")
+
+    def hold() -> int:
+        if dry_run:
+            from demur.features.review.dry_run import estimate_review
+
+            results.report(estimate_review(*files, **terms))
+            return 0
+        if background:
+            from demur.cli.background import in_background
+
+            return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)
+        outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results)
+        code = results.outcome(outcome)
+        # After the report, which a failed post must not cost.
+        if pull and post:
+            try:
+                say(f"demur: {pull.post(outcome)}")
+            except Stopped as error:
+                if not code:
+                    raise
+                say(f"demur: {error}")
+        return code
+
+    try:
+        return hold()
+    except NoSeats:
+        if or_local:
+            say("demur: no seats are named or configured, so the embedded ones will review.")
+            terms["seats"] = EMBEDDED
+        elif not dry_run and (panel := offer_panel(results, paths)):
+            terms["seats"] = panel
+        else:
+            raise
+    return hold()

@@ -1,0 +1,1 @@
+"""Earlier reviews of the same work, and where their findings are now."""

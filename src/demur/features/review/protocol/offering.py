@@ -1,0 +1,26 @@
+"""The tests of a review that `demur apply` can add to the project."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from demur.subjects.text.instructions import Edit, Instructions, NewFile, Offer, Offered
+
+if TYPE_CHECKING:
+    from demur.features.review.protocol.outcome import Claim
+
+
+def offer_of(claims: "Sequence[Claim]") -> Offer | None:
+    """Where the project is, only the record says."""
+    if not any(claim.proof for claim in claims):
+        return None
+    return Offer(instructions=Instructions(), changes=tuple(map(_offered, claims)))
+
+
+def _offered(claim: "Claim") -> Offered:
+    if claim.marked == "dismissed":
+        return Offered(id=claim.id, status="dismissed")
+    if not (claim.proof and claim.reproduced):
+        return Offered(id=claim.id, status="not reproduced")
+    test = Edit(creates=NewFile(path=claim.proof.file, text=claim.proof.content))
+    reason = f"{claim.title}\nA model wrote this test, and in your project it runs outside the sandbox."
+    return Offered(id=claim.id, status="accepted", reason=reason, edits=(test,))

@@ -1,0 +1,105 @@
+"""What a seat may say in a review. A seat that writes in order gives its grounds before its judgement."""
+
+import re
+from typing import Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from demur.cases.prose import mentions_fault
+from demur.cases.protocol import JUST_SAID, Decision
+from demur.features.review.protocol.outcome import Severity
+from demur.model import Frozen
+
+MOST_CLAIMS = 500
+
+_SERIOUS_SEVERITY = re.compile(r"severity\W{1,6}(block|major|critical|high|severe|medium)", re.IGNORECASE)
+_MINOR_SEVERITY = re.compile(r"severity\W{1,6}(minor|low|nit|info)", re.IGNORECASE)
+_ANY_CLAIM = re.compile(r"""request\w*[\s_-]*changes|\b(title|severity|quote)["'*]*\s*:""", re.IGNORECASE)
+
+
+class Raised(Frozen):
+    title: str = Field(description="The fault, in one line.")
+    file: str
+    line: int | None = None
+    quote: str = Field(description="The text at fault, copied exactly.")
+    reason: str = Field(description="What goes wrong, on which input.")
+    severity: Severity
+
+
+class ClaimsReply(Decision):
+    """The reply to a request to correct quotes, whose verdict may rest on claims that it does not repeat."""
+
+    claims: tuple[Raised, ...]
+    verdict: Literal["approve", "request_changes"]
+
+    @field_validator("claims")
+    @classmethod
+    def _not_too_many(cls, claims: tuple[Raised, ...], info: ValidationInfo) -> tuple[Raised, ...]:
+        if info.context == JUST_SAID and len(claims) > MOST_CLAIMS:
+            raise ValueError(f"{len(claims):,} are too many; give the {MOST_CLAIMS} most serious at most")
+        return claims
+
+    @property
+    def approves(self) -> bool:
+        return all(claim.severity == "minor" for claim in self.claims)
+
+    def omits_objection(self, text: str) -> bool:
+        if not self.approves:
+            return False
+        if _SERIOUS_SEVERITY.search(text):
+            return True
+        if self.claims:
+            # Words about a fault may be those of the minor claims that it kept, if the text rated any.
+            return not _MINOR_SEVERITY.search(text) and mentions_fault(text)
+        return bool(_ANY_CLAIM.search(text)) or mentions_fault(text)
+
+
+class ReviewReply(ClaimsReply):
+    """A seat's review of one part."""
+
+    @field_validator("verdict")
+    @classmethod
+    def _says_what_to_change(cls, verdict: str, info: ValidationInfo) -> str:
+        if info.context == JUST_SAID and verdict == "request_changes" and info.data.get("claims") == ():
+            raise ValueError("request_changes needs at least one entry under the key `claims`")
+        return verdict
+
+
+class Written(Frozen):
+    claim: str
+    file: str = Field(description="The path of a new file, from the project's root.")
+    content: str = Field(description="All of that file.")
+    command: tuple[str, ...] = Field(description="The program and its arguments, one to an item. No shell.")
+
+
+class ProofReply(Frozen):
+    proofs: tuple[Written, ...]
+
+
+class Response(Frozen):
+    claim: str
+    quote: str | None = Field(None, description="Exact text that decides it, other than the claim's quote.")
+    reason: str
+
+
+class Examined(Response):
+    stance: Literal["agree", "dispute", "unsure"]
+    severity: Severity | None = Field(None, description="Only if the fault is real, at another severity.")
+    same_as: str | None = Field(None, description="Your own claim about the very same fault.")
+
+
+class CrossReply(Frozen):
+    responses: tuple[Examined, ...]
+
+
+class Defended(Response):
+    stance: Literal["maintain", "revise", "withdraw"]
+    severity: Severity | None = Field(None, description="With revise, the new severity.")
+
+
+class DefenceReply(Decision):
+    responses: tuple[Defended, ...]
+
+    @property
+    def approves(self) -> bool:
+        return any(response.stance != "maintain" for response in self.responses)

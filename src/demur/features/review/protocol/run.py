@@ -1,0 +1,42 @@
+"""The review, from first turn to outcome."""
+
+from demur.cases.protocol import Floor, Rules
+from demur.features.review.protocol.brief import Brief
+from demur.features.review.protocol.first_round import number_claims, read_alone
+from demur.features.review.protocol.outcome import Review
+from demur.features.review.protocol.plan import opening, plan
+from demur.features.review.protocol.state import Hearing
+from demur.subjects.text.queries import RunCheck
+
+
+async def review(floor: Floor, brief: Brief) -> Review:
+    """Review in private, run tests if asked to, cross-examine, then let each claimant answer the disputes."""
+    planned = plan(brief)
+    floor.so_far(opening(brief, planned))
+    checks = await floor.together(
+        floor.find_out(f"check/{name}", RunCheck(name=name, snapshot=brief.subject.snapshot))
+        for name in brief.checks
+    )
+    hearing = Hearing(floor, brief, planned, checks)
+    readings = await floor.sealed(
+        read_alone(hearing, part, seat) for part in planned.parts for seat in brief.panel
+    )
+    # Imported only now, so that the first requests do not wait for them.
+    from demur.features.review.protocol import conclusion, cross_examine, lookups
+
+    points = number_claims(readings, planned.parts)
+    for point in points:
+        point.dismissal = brief.earlier.dismissal(point.raised.title, point.raised.reason, point.place)
+    heard = [point for point in points if not point.dismissal]
+    if brief.prove:
+        from demur.features.review.protocol.proofs import prove
+
+        await prove(hearing, heard)
+    hearing.sightings = await lookups.look_up(hearing, heard)
+    rounds = 0
+    while rounds < brief.rounds and await cross_examine.hold_round(hearing, heard, rounds + 1):
+        rounds += 1
+    return conclusion.conclude(hearing, readings, points, rounds)
+
+
+RULES = Rules(name="review", version=1, brief=Brief, run=review)

@@ -1,0 +1,1 @@
+"""Running the tests that seats write for their claims."""

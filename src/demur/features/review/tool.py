@@ -1,0 +1,72 @@
+"""The `review` tool."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from demur.errors import DemurError
+from demur.features.review.api import Options, review_async
+from demur.features.review.protocol.outcome import FailOn
+from demur.mcp.calls import CALLS_SEATS, Call, Cwd, ToolContext
+
+HINTS = CALLS_SEATS
+
+
+async def review(
+    context: ToolContext,
+    paths: Annotated[Sequence[str], Field(description="Review this diff file, or these documents.")] = (),
+    text: Annotated[str, Field(description="Review this text, such as a plan or a diff.")] = "",
+    uncommitted: Annotated[bool, Field(description="Review only the uncommitted work.")] = False,
+    staged: Annotated[bool, Field(description="Review only what is staged.")] = False,
+    base: Annotated[str, Field(description="Review the branch against this git ref.")] = "",
+    commit: Annotated[str, Field(description="Review this one commit.")] = "",
+    focus: Annotated[str, Field(description="A concern for the seats to look at as well.")] = "",
+    seats: Annotated[
+        Sequence[str],
+        Field(description="Names from the config, or models; `external` is you. Default: the user's panel."),
+    ] = (),
+    rubric: Annotated[str, Field(description="A rubric's name or file. Default: fits the subject.")] = "",
+    rounds: Annotated[int, Field(description="Rounds after the sealed one; 0 for none.")] = 2,
+    checks: Annotated[Sequence[str], Field(description="Checks from the config to run, by name.")] = (),
+    prove: Annotated[
+        bool, Field(description="Have the seats write tests, run in a sandbox. Only if the user asks.")
+    ] = False,
+    fail_on: Annotated[FailOn, Field(description="The least severity that fails the review.")] = "major",
+    max_cost: Annotated[float | None, Field(description="The most to spend, in US dollars.")] = None,
+    fresh: Annotated[bool, Field(description="Review again even if a stored case matches.")] = False,
+    cwd: Cwd = "",
+) -> str:
+    """Get an independent review of a code change or a document from models of different labs.
+
+    Each reads in private, then they cross-examine each other, and code checks that every quote exists. Use
+    it before you call a change done, or when the user wants a second opinion. With no arguments it reviews
+    the current branch and its uncommitted work; otherwise name one subject.
+
+    It sends the subject to the user's models, which can take minutes and cost money, and edits nothing. It
+    returns the verdict and findings, or a case id to pass to `show` while the case is still running.
+    """
+    if prove and not context.request_context.lifespan_context.allow_prove:
+        raise DemurError(
+            "`prove` runs code that a model wrote, and the user has not allowed that here. Review without "
+            "it, or ask the user to start this server as `demur mcp --allow-prove`. "
+            "Do not change that yourself."
+        )
+    call = Call(context, cwd)
+    options = Options(
+        text=text or None,
+        uncommitted=uncommitted,
+        staged=staged,
+        base=base or None,
+        commit=commit or None,
+        focus=focus,
+        seats=seats,
+        rubric=rubric or None,
+        rounds=rounds,
+        checks=checks,
+        prove=prove,
+        fail_on=fail_on,
+        max_cost=max_cost,
+        fresh=fresh,
+    )
+    return await call.hold(lambda tell: review_async(*paths, progress=tell, **options, **call.running))

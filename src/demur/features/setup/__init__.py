@@ -1,0 +1,1 @@
+"""`demur init`, `demur doctor` and `demur trust`."""

@@ -1,0 +1,131 @@
+"""Checking that a review could run here, with nothing spent and nothing downloaded.
+
+One fault never hides another. To check one more thing about the machine, add a function to `MACHINE`.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from demur.config.load import load_config
+from demur.config.places import project_file, user_file
+from demur.config.settings import Config, NoSeats
+from demur.errors import DemurError
+from demur.model import Frozen
+from demur.seats.health import Health, State, examine, unwell
+from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat
+from demur.seats.seat import Seat, SeatSettings
+from demur.subjects.text.masking import mask_keys
+from demur.system.environment import secret_values
+from demur.system.git import git, rev_parse
+from demur.system.sandbox import require_sandbox
+
+
+class Line(Frozen):
+    name: str
+    state: State
+    detail: str
+    fix: str
+
+
+Named = tuple[str, Health]
+
+
+def _git(cwd: Path) -> Health:
+    answer = rev_parse("--show-toplevel", cwd=cwd)
+    version = git("--version", cwd=cwd)
+    if not answer.returncode:
+        return Health("ok", version)
+    if b"not a git repository" in answer.stderr:
+        return Health("ok", f"{version}; outside a repository, so name the files to review")
+    said = " ".join(answer.stderr.decode(errors="replace").split())
+    return Health("wrong", f"git cannot use this folder: {said}", "Make `git status` work here.")
+
+
+def _sandbox(cwd: Path) -> Health:
+    try:
+        return Health("ok", require_sandbox())
+    except DemurError as error:
+        return unwell(error, "note")
+
+
+MACHINE: dict[str, Callable[[Path], Health]] = {"git": _git, "sandbox": _sandbox}
+"""Each runs in a thread, and may raise `DemurError`."""
+
+
+async def diagnose(cwd: Path, seats: Sequence[str] = (), config: Path | None = None) -> list[Line]:
+    """With no `seats`: the panel, and every other seat in the config."""
+    machine = asyncio.gather(*(asyncio.to_thread(_machine, name, cwd) for name in MACHINE))
+    try:
+        loaded = load_config(cwd, config)
+    except DemurError as error:
+        found, key_names = [("config", unwell(error))], PROVIDER_KEY_NAMES
+    else:
+        found = [("config", _config(loaded, cwd, config)), *await _seats(loaded, seats)]
+        key_names = loaded.key_names
+    secrets = secret_values(key_names)
+    return [
+        Line(name=name, state=state, detail=mask_keys(detail, secrets), fix=mask_keys(fix, secrets))
+        for name, (state, detail, fix) in [*await machine, *found]
+    ]
+
+
+def _machine(name: str, cwd: Path) -> Named:
+    try:
+        return name, MACHINE[name](cwd)
+    except DemurError as error:
+        return name, unwell(error)
+
+
+def _config(config: Config, cwd: Path, explicit: Path | None) -> Health:
+    if config.withheld:
+        return unwell(DemurError(config.withheld.warning), "note")
+    files = [str(path) for path in (user_file(), explicit or project_file(cwd)) if path and path.is_file()]
+    return Health("ok", " and ".join(dict.fromkeys(files)) or "there is none")
+
+
+async def _seats(config: Config, asked: Sequence[str]) -> list[Named]:
+    chosen, lines = _choose(config, asked)
+    panel = [] if asked or lines else list(chosen)
+    others = {} if asked else {name: each for name, each in config.seats.items() if name not in chosen}
+    built: dict[str, Seat] = {}
+
+    async def check(name: str, settings: SeatSettings) -> Named:
+        try:
+            built[name] = build_seat(name, settings, config.key_names)
+        except DemurError as error:
+            return f"seat {name}", unwell(error)
+        return f"seat {name}", await examine(built[name], config.key_names)
+
+    checked = await asyncio.gather(*(check(name, each) for name, each in (chosen | others).items()))
+    if panel:
+        lines.append(("panel", _panel(panel, [built[name].lab for name in panel if name in built])))
+    return [*lines, *checked]
+
+
+def _choose(config: Config, asked: Sequence[str]) -> tuple[dict[str, SeatSettings], list[Named]]:
+    """The seats that can be named, and a line for each name that means none."""
+    try:
+        return config.choose_seats(asked), []
+    except NoSeats:
+        state: State = "note" if config.seats else "wrong"
+        return {}, [("panel", Health(state, "there is none, so a review needs --seat", "Run: demur init"))]
+    except DemurError as error:
+        whole = [("panel", unwell(error))]
+    chosen: dict[str, SeatSettings] = {}
+    lines = []
+    for name in asked or config.panel:
+        try:
+            chosen |= config.choose_seats([name])
+        except DemurError as error:
+            lines.append((f"seat {name}", unwell(error)))
+    return chosen, lines or whole
+
+
+def _panel(names: Sequence[str], labs: Sequence[str | None]) -> Health:
+    detail = ", ".join(names)
+    if len(names) < 2:
+        return Health("note", f"{detail} alone can give only one opinion (--rounds 0)", "Add a second seat.")
+    if len(labs) == len(names) and len(set(labs)) == 1 and labs[0]:
+        return Health("note", f"{detail} are all from {labs[0]}", "Seat a model from another lab.")
+    return Health("ok", detail)

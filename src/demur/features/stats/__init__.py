@@ -1,0 +1,1 @@
+"""`demur stats`: figures from the stored cases."""

@@ -1,0 +1,159 @@
+"""The size of each instruction file over time: at its commits, at its trims, and now.
+
+A trim's figure is the file as that case read it, since a patch may never have been applied. Files, commits,
+bytes and rows all have caps, and a cap that bites is said.
+"""
+
+import io
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Literal
+
+from demur.errors import DemurError
+from demur.features.audit.roles import instructs_agents, role_of
+from demur.features.stats.closed import ClosedCase
+from demur.features.trim.protocol.outcome import Trim
+from demur.model import Frozen
+from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
+from demur.subjects.text.decoding import decode
+from demur.subjects.text.parts import estimate_tokens
+from demur.system.files import read_bytes
+from demur.system.git import GitError, git_or_none, printable, run_git, user_environment
+from demur.text import counted
+
+MOST_FILES, MOST_COMMITS, MOST_BYTES, MOST_ROWS, BAR = 10, 200, 500_000, 12, 16
+USUAL = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
+"""Looked for even when git ignores them, or there is no git."""
+
+
+class Point(Frozen):
+    day: date
+    source: Literal["commit", "trim", "now"]
+    ref: str = ""
+    """The commit or the case."""
+    lines: int
+    tokens: int
+    """An estimate."""
+
+
+class FileHistory(Frozen):
+    path: str
+    points: tuple[Point, ...]
+    """The oldest first."""
+    cut: bool = False
+    """Whether there are older commits than were read."""
+
+    def section(self) -> Section:
+        count = len(self.points)
+        # Evenly spread, with the first and the last.
+        rows = min(count, MOST_ROWS)
+        shown = [self.points[round(at * (count - 1) / max(rows - 1, 1))] for at in range(rows)]
+        most = max(1, *(each.lines for each in shown))
+        table: list[list[Text]] = [
+            [
+                literal(str(each.day)),
+                f"commit {each.ref[:7]}" if each.source == "commit" else each.source,
+                f"{each.lines:,}",
+                f"{each.lines - before.lines:+,}" if each.lines != before.lines else "",
+                f"{each.tokens:,}",
+                Span("#" * -(-each.lines * BAR // most), "quiet"),
+            ]
+            for before, each in zip([shown[0], *shown], shown, strict=False)
+        ]
+        notes = [f"{rows} of {count:,} sizes are shown; JSON has them all."] * (rows < count)
+        notes += [f"Only its last {MOST_COMMITS} commits were read."] * self.cut
+        blocks: list[Block] = [Table(("day", "at", "lines", "change", "tokens", "size"), table)]
+        return Section(literal(self.path), [*blocks, *map(Paragraph, notes)])
+
+
+class InstructionSizes(Frozen):
+    files: tuple[FileHistory, ...]
+    more_files: int = 0
+
+    def blocks(self) -> list[Block]:
+        rest = [Paragraph(f"Not shown: {counted(self.more_files, 'more file')}.")] if self.more_files else []
+        return [Section("Instruction files", [*(each.section() for each in self.files), *rest])]
+
+
+def instruction_sizes(root: Path, cases: Sequence[ClosedCase], since: date | None) -> InstructionSizes | None:
+    """`cases` come newest first. None when there is no instruction file."""
+    trims: dict[str, list[Point]] = {}
+    for case in reversed(cases):
+        if isinstance(trim := case.outcome, Trim):
+            for file in (each for each in trim.files if each.before.characters):
+                size = file.before
+                point = Point(
+                    day=case.day, source="trim", ref=trim.case, lines=size.lines, tokens=size.tokens
+                )
+                trims.setdefault(file.path, []).append(point)
+    paths = sorted({*trims, *_present(root)}, key=lambda path: (path not in trims, path.count("/"), path))
+    files = [_history(root, path, trims.get(path, []), since) for path in paths[:MOST_FILES]]
+    if not (files := [each for each in files if each.points]):
+        return None
+    return InstructionSizes(files=tuple(files), more_files=len(paths[MOST_FILES:]))
+
+
+def _present(root: Path) -> list[str]:
+    """A link is left out: its target has the size."""
+    tracked = (git_or_none("ls-files", "-z", cwd=root) or "").split("\0")
+    named = (path for path in (*tracked, *USUAL) if instructs_agents(path) and role_of(path) == "briefing")
+    return [path for path in named if os.path.isfile(root / path) and not os.path.islink(root / path)]  # noqa: PTH113, PTH114 (never raise)
+
+
+def _history(root: Path, path: str, trims: list[Point], since: date | None) -> FileHistory:
+    commits: list[Point] = []
+    cut = False
+    with suppress(GitError):
+        commits, cut = _commits(root, path, since)
+    points = list(commits)
+    for trim in trims:
+        # Days are all that is known, so within one a trim follows the commit whose size it read.
+        earlier = [
+            at
+            for at, each in enumerate(points, 1)
+            if each.day < trim.day
+            or (each.day == trim.day and (each.source == "trim" or each.lines == trim.lines))
+        ]
+        points.insert(max(earlier, default=0), trim)
+    with suppress(DemurError, OSError):
+        if (root / path).resolve().is_relative_to(root.resolve()):
+            points += _measured(read_bytes(root / path, "instruction file"), datetime.now(UTC), "now")
+    return FileHistory(path=printable(path), points=tuple(points), cut=cut)
+
+
+def _commits(root: Path, path: str, since: date | None) -> tuple[list[Point], bool]:
+    window = [f"--since={since}T00:00:00Z"] if since and since.year > 1970 else []
+    log = ["log", "--first-parent", "--no-show-signature", f"-{MOST_COMMITS + 1}", "--format=%H %ct", *window]
+    lines = run_git(*log, "--", f":(literal){path}", cwd=root).stdout.decode().splitlines()
+    commits = [line.split() for line in reversed(lines[:MOST_COMMITS])]
+    if not commits or "\n" in path:
+        return [], False
+    # A partial clone would otherwise fetch each old version from the network.
+    offline = {**user_environment(), "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+    names = os.fsencode("".join(f"{commit}:{path}\n" for commit, _ in commits))
+    found = run_git("cat-file", "--batch-check", cwd=root, env=offline, stdin=names).stdout.splitlines()
+    wanted = [
+        (commit, int(time), words[0])
+        for (commit, time), words in zip(commits, map(bytes.split, found), strict=True)
+        if words[1] == b"blob" and words[2].isdigit() and int(words[2]) <= MOST_BYTES
+    ]
+    blobs = b"".join(blob + b"\n" for _, _, blob in wanted)
+    stream = io.BytesIO(run_git("cat-file", "--batch", cwd=root, env=offline, stdin=blobs).stdout)
+    points: list[Point] = []
+    for commit, time, _ in wanted:
+        data = stream.read(int(stream.readline().split()[2]) + 1)[:-1]
+        with suppress(ValueError, OverflowError):
+            points += _measured(data, datetime.fromtimestamp(time, UTC), "commit", commit)
+    return points, len(lines) > MOST_COMMITS
+
+
+def _measured(data: bytes, time: datetime, source: Literal["commit", "now"], ref: str = "") -> list[Point]:
+    if (text := decode(data)) is None:
+        return []
+    text = text.replace("\r\n", "\n")
+    lines = text.removesuffix("\n").count("\n") + 1 if text else 0
+    tokens = estimate_tokens(text) if text else 0
+    return [Point(day=time.date(), source=source, ref=ref, lines=lines, tokens=tokens)]

@@ -1,0 +1,115 @@
+"""A project's streak: reading it, and the two things that add to its log.
+
+The zone is the config's, else that of the log's latest entry, else UTC. It is never the machine's.
+"""
+
+from zoneinfo import ZoneInfo
+
+from demur.cases.blocking import blocking
+from demur.cases.project import PathLike, Project
+from demur.cases.replies import readable
+from demur.config.streak import find_zone
+from demur.errors import DemurError, Stopped
+from demur.features.streak import log
+from demur.features.streak.days import Streak, tally
+from demur.features.streak.health import run_health_check
+from demur.features.streak.report import sentence
+from demur.subjects.text.masking import mask
+from demur.subjects.text.queries import CheckResult
+from demur.system.environment import secret_values
+from demur.system.git import repository_root
+
+MAX_REASON = 500
+
+
+def streak(
+    *, cwd: PathLike | None = None, config: PathLike | None = None, store: PathLike | None = None
+) -> Streak:
+    """Consecutive green days without human intervention. Runs nothing and writes nothing."""
+    return _streak(Project(cwd, config, store))
+
+
+async def check_health_async(
+    check: str | None = None,
+    *,
+    cwd: PathLike | None = None,
+    config: PathLike | None = None,
+    store: PathLike | None = None,
+) -> tuple[CheckResult, Streak]:
+    """Run the health check in the live project, and log its result."""
+    project = Project(cwd, config, store)
+    settings = project.config
+    if check is None and settings.withheld and "streak" in settings.withheld.keys:
+        raise settings.withheld.refusal("[streak]")
+    wanted = settings.streak.check if check is None else check
+    if not settings.checks and not (settings.withheld and settings.withheld.checks):
+        raise DemurError(
+            'there is no health check. Write one under [checks] in demur.toml, as in health = ["./healthy"], '
+            "then run `demur trust`."
+        )
+    ((name, chosen),) = settings.choose_checks([wanted]).items()
+    zone = _zone(project, log.read(project.store.root))
+    project.store.create()
+    root = repository_root(project.cwd) or project.cwd
+    result = await run_health_check(name, chosen, root, settings.key_names)
+    try:
+        log.append(project.store.root, result.result, f"{name}: {result.detail}", zone.key)
+    except DemurError as error:
+        raise Stopped(f"the check's result ({result.result}) is not recorded: {error}") from None
+    return result, _streak(project)
+
+
+check_health = blocking(check_health_async)
+
+
+def intervene(
+    reason: str, *, cwd: PathLike | None = None, config: PathLike | None = None, store: PathLike | None = None
+) -> Streak:
+    """Log a human touch, which resets the count."""
+    project = Project(cwd, config, store)
+    if not (reason := _fit(reason, project)):
+        raise DemurError('an intervention needs a reason. Run: demur streak intervene "restarted the worker"')
+    if len(reason) > MAX_REASON:
+        raise DemurError(f"the reason has {len(reason):,} characters. Say it in {MAX_REASON} or fewer.")
+    zone = _zone(project, log.read(project.store.root))
+    project.store.create()
+    log.append(project.store.root, "intervention", reason, zone.key)
+    return _streak(project)
+
+
+def standing(project: Project) -> tuple[str | None, str | None]:
+    """The outside goal, and one sentence on the streak; None for either that the project does not have."""
+    goal = _goal(project)
+    try:
+        found = _streak(project)
+    except DemurError:
+        return goal, "The streak is unknown, because its log cannot be read."
+    return goal, _fit(sentence(found), project) if found.days else None
+
+
+def _streak(project: Project) -> Streak:
+    read = log.read(project.store.root)
+    found = tally(read.entries, log.now(), _zone(project, read))
+    withheld = project.config.withheld
+    untrusted = project.config.warnings if withheld and "streak" in withheld.keys else ()
+    warnings = (*untrusted, *read.warnings, *found.warnings)
+    return found.model_copy(update={"goal": _goal(project), "warnings": warnings})
+
+
+def _zone(project: Project, read: log.Log) -> ZoneInfo:
+    name = project.config.streak.timezone or read.timezone or "UTC"
+    if zone := find_zone(name):
+        return zone
+    raise DemurError(
+        f"this machine does not know the streak's time zone, {name!r}. "
+        "Run `pip install tzdata`, or set timezone under [streak] in demur.toml."
+    )
+
+
+def _goal(project: Project) -> str | None:
+    return _fit(project.config.goal or "", project) or None
+
+
+def _fit(text: str, project: Project) -> str:
+    """One line with no secret, since it is logged and a seat may be told it."""
+    return " ".join(mask(readable(text), secret_values(project.config.key_names))[0].split())

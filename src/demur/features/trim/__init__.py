@@ -1,0 +1,1 @@
+"""`demur trim`: two seats agree on edits to a project's instruction files for coding agents."""

@@ -1,0 +1,1 @@
+"""The rules of a trim. This code does no I/O."""

@@ -1,0 +1,168 @@
+"""The proposals while they are argued over.
+
+Only a ruling accepts, and only the text that it was given on. Whatever changes is checked again by code and
+goes back to the Critic. Silence from either seat settles nothing.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from demur.cases.prompts import listing
+from demur.features.trim.protocol.brief import Brief
+from demur.features.trim.protocol.checks import Fault, check
+from demur.features.trim.protocol.outcome import Draft, Ending, Position
+from demur.features.trim.protocol.replies import Proposed, Response, Ruling
+from demur.subjects.text.edits import Edit
+
+MOST_PROPOSALS = 5
+_HARSHEST_FIRST = ("reject", "revise", "accept")
+
+
+@dataclass
+class Motion:
+    id: str
+    first: Draft
+    draft: Draft
+    absorbed: tuple[str, ...] = ()
+    """The text of merged proposals, which leaves the file with this one."""
+    edits: tuple[Edit, ...] = ()
+    positions: list[Position] = field(default_factory=list)
+    ending: Ending | None = None
+    note: str = ""
+    merged_into: str | None = None
+    overlaps: str | None = None
+
+    def end(self, ending: Ending, note: str = "") -> None:
+        self.ending, self.note = ending, note
+
+
+class Docket:
+    def __init__(self, brief: Brief, citable: Sequence[int]) -> None:
+        self._brief, self._citable = brief, set(citable)
+        self.motions: list[Motion] = []
+        self.set_aside: tuple[Draft, ...] = ()
+        self.round = 0
+
+    @property
+    def open(self) -> list[Motion]:
+        return [each for each in self.motions if each.ending is None]
+
+    @property
+    def standing(self) -> list[Motion]:
+        """Those that are open or accepted."""
+        return [each for each in self.motions if each.ending in (None, "agreed")]
+
+    def enter(self, proposals: Sequence[Proposed]) -> None:
+        drafts = [Draft.model_validate(dict(each, messages=self._cited(each.messages))) for each in proposals]
+        self.set_aside = tuple(drafts[MOST_PROPOSALS:])
+        for number, draft in enumerate(drafts[:MOST_PROPOSALS], 1):
+            self.motions.append(Motion(f"P{number}", draft, draft))
+            self._check(self.motions[-1])
+
+    def rule(self, rulings: Sequence[Ruling]) -> None:
+        for motion in self.open:
+            own = [each for each in rulings if each.proposal == motion.id]
+            if not own:
+                motion.end("unheard", "The Critic gave no ruling on it as it stands.")
+                continue
+            said = min(own, key=lambda each: _HARSHEST_FIRST.index(each.ruling))
+            seat = self._brief.critic.name
+            motion.positions.append(
+                Position(round=self.round, role="critic", seat=seat, stance=said.ruling, reason=said.reason)
+            )
+            if said.ruling == "accept":
+                motion.end("agreed")
+
+    def answer(self, responses: Sequence[Response]) -> None:
+        latest = {each.proposal: each for each in responses}
+        answered = [(motion, latest[motion.id]) for motion in self.open if motion.id in latest]
+        # Merges go first, so that a proposal withdrawn in favour of a merge is known as merged.
+        for motion, said in sorted(answered, key=lambda pair: not self._merged_by(*pair)):
+            self._hear(motion, said)
+        for motion in self.open:
+            if motion.id not in latest:
+                motion.end("unheard", "The Improver gave no answer to the Critic.")
+
+    def run_out(self) -> None:
+        for motion in self.open:
+            if motion.positions[-2].stance == "maintain":
+                motion.end("maintained", "The Improver maintained it, and the Critic still objects.")
+            else:
+                motion.end("unsettled", "The rounds ran out before the Critic accepted a revision.")
+
+    def _hear(self, motion: Motion, said: Response) -> None:
+        before, merged, argues = motion.draft, self._merged_by(motion, said), _argues_anew(motion, said)
+        revises = said.stance == "revise" or bool(merged)
+        motion.positions.append(
+            Position(
+                round=self.round,
+                role="improver",
+                seat=self._brief.improver.name,
+                stance="revise" if revises else said.stance,
+                reason=said.reason,
+                new=said.new if revises and said.new.strip() else None,
+            )
+        )
+        if motion.ending:
+            return
+        if said.stance == "withdraw":
+            motion.end("withdrawn", "The Improver withdrew it.")
+            return
+        cited = [*before.messages, *said.messages, *(n for each in merged for n in each.draft.messages)]
+        draft = _revised(before, said) if revises else before
+        motion.draft = draft.model_copy(update={"messages": self._cited(cited)})
+        leaving = (text for each in merged for text in (_replaced(each.draft), *each.absorbed))
+        motion.absorbed = (*motion.absorbed, *filter(None, leaving))
+        if motion.draft == before and not merged and not argues:
+            motion.end("maintained", "The Improver maintained it with nothing new, against the Critic.")
+        elif self._check(motion):
+            for each in merged:
+                each.end("merged", f"The Improver merged it into {motion.id}.")
+                each.merged_into = motion.id
+        elif merged:
+            motion.note += f" So {listing([each.id for each in merged])} could not be merged into it."
+
+    def _merged_by(self, motion: Motion, said: Response) -> list[Motion]:
+        named = () if said.stance == "withdraw" or motion.ending else said.merges or ()
+        return [each for each in self.standing if each.id in named and each is not motion]
+
+    def _check(self, motion: Motion) -> bool:
+        found = check(self._brief, motion.draft, motion.absorbed)
+        if isinstance(found, Fault):
+            motion.edits = ()
+            motion.end(found.ending, found.note)
+            return False
+        motion.edits = found
+        return True
+
+    def _cited(self, numbers: Sequence[int]) -> tuple[int, ...]:
+        return tuple(sorted(self._citable.intersection(numbers)))
+
+
+def _revised(draft: Draft, said: Response) -> Draft:
+    action = said.action or draft.action
+    new = "" if action == "remove" else said.new if said.new.strip() else draft.new
+    changes = {"action": action, "new": new, "old": _replaced(draft)}
+    if action == "add" and draft.action != "add":
+        changes |= {"old": "", "after": draft.old}
+    if action == "command" and not draft.name:
+        # A revision has no field for a name, so the command's title gives it.
+        title = next((line for line in new.splitlines() if _words(line)), "")
+        changes["name"] = "-".join(re.findall(r"[^\W_]+", title.lower().removeprefix("description:"))[:4])
+    return draft if (action, new) == (draft.action, draft.new) else draft.model_copy(update=changes)
+
+
+def _replaced(draft: Draft) -> str:
+    return "" if draft.action == "add" else draft.old
+
+
+def _argues_anew(motion: Motion, said: Response) -> bool:
+    """Words alone earn one more ruling, once. Code cannot tell a third argument from a rewording."""
+    earlier = [each for each in motion.positions if each.role == "improver"]
+    heard = {_words(each) for each in ("", motion.first.reason, *(each.reason for each in earlier))}
+    return _words(said.reason) not in heard and all(each.stance != "maintain" for each in earlier)
+
+
+def _words(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

@@ -1,0 +1,112 @@
+"""Codex: `sessions/Y/M/D/rollout-TIME-SESSION.jsonl`.
+
+A rollout tells everything twice, as events and as the model's input. Only the input holds injected text, so
+the events are read. Older rollouts have no events for tools; their calls come from the input.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from demur.features.trim.transcripts.events import Event, Row, Said, Used, arguments, string, table, words
+from demur.features.trim.transcripts.places import Project, agent_folder
+from demur.features.trim.transcripts.source import Source, abridge
+
+SESSION_VARIABLE = "CODEX_THREAD_ID"
+_INJECTED = re.compile(r"\s*(?:<[a-z]+_[a-z_]+[ >]|<skill>|# AGENTS\.md instructions)")
+_EXIT = re.compile(r'(?:Exit code:|exited with code|"exit_code":) ?(-?\d+)')
+_AWAITED_CALLS = 100
+
+
+def recognises(row: Row) -> bool:
+    return row.get("type") in ("session_meta", "event_msg", "response_item") and "payload" in row
+
+
+def events(source: Source) -> Iterator[Event]:
+    for row in source.first_rows():
+        payload = table(row.get("payload"))
+        if payload.get("type") == "user_message":
+            return _older(source, has_events=True)
+        if payload.get("history_mode") == "paginated" or any(_item(table(payload.get("item")))):
+            payloads = (table(row.get("payload")) for row in source.rows())
+            items = (table(each.get("item")) for each in payloads if each.get("type") == "item_completed")
+            return (event for item in items for event in _item(item))
+    return _older(source, has_events=False)
+
+
+def _item(item: Row) -> Iterator[Event]:
+    kind = item.get("type")
+    failed = item.get("status") in ("failed", "declined") or item.get("exit_code") not in (None, 0)
+    if kind == "UserMessage":
+        yield _typed(words(item.get("content")))
+    elif kind == "AgentMessage":
+        yield Said("assistant", words(item.get("content")))
+    elif kind == "CommandExecution":
+        yield Used("shell", arguments(item.get("command")), string(item.get("aggregated_output")), failed)
+    elif kind == "FileChange":
+        yield Used("apply_patch", ", ".join(table(item.get("changes"))), string(item.get("stderr")), failed)
+    elif kind == "McpToolCall":
+        result = table(item.get("result"))
+        output = string(table(item.get("error")).get("message")) or words(result.get("content"))
+        name = f"{string(item.get('server'))}.{string(item.get('tool'))}"
+        yield Used(name, arguments(item.get("arguments")), output, failed or bool(result.get("isError")))
+
+
+def _older(source: Source, *, has_events: bool) -> Iterator[Event]:
+    outputs: dict[str, str] = {}
+    for row in source.rows():
+        payload = table(row.get("payload"))
+        kind, call = payload.get("type"), string(payload.get("call_id"))
+        if kind == "user_message":
+            yield _typed(string(payload.get("message")))
+        elif kind == "agent_message":
+            yield Said("assistant", string(payload.get("message")))
+        elif kind == "message" and not has_events:
+            text = words(payload.get("content"))
+            if payload.get("role") in ("user", "assistant") and not _INJECTED.match(text):
+                yield Said(payload["role"], text)
+        elif kind in ("function_call_output", "custom_tool_call_output"):
+            outputs[call] = abridge(words(payload.get("output")))
+            if len(outputs) > _AWAITED_CALLS:
+                del outputs[next(iter(outputs))]
+        elif kind in ("function_call", "custom_tool_call"):
+            yield _used(payload, outputs.pop(call, ""))
+
+
+def _used(call: Row, output: str) -> Used:
+    given = string(call.get("arguments") or call.get("input"))
+    code = _EXIT.search(output[:300] + output[-100:])
+    output = string(_parsed(output).get("output")) or output
+    failed = bool(code and code[1] != "0")
+    return Used(string(call.get("name")), arguments(_parsed(given) or given), output, failed)
+
+
+def _parsed(text: str) -> Row:
+    try:
+        return table(json.loads(text))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _typed(text: str) -> Said:
+    """The editor's extension puts its open files above the request."""
+    return Said("user", text.rpartition("## My request for Codex:")[2])
+
+
+def sessions(project: Project) -> Iterator[Path]:
+    return _rollouts("")
+
+
+def belongs(path: Path, source: Source, project: Project) -> bool:
+    meta = table(next(source.first_rows(), {}).get("payload"))
+    is_sub_agent = "subagent" in table(meta.get("source")) or meta.get("thread_source") == "subagent"
+    return not is_sub_agent and project.holds(string(meta.get("cwd")))
+
+
+def named(session: str) -> Iterator[Path]:
+    return _rollouts(f"-{session}")
+
+
+def _rollouts(ending: str) -> Iterator[Path]:
+    return (agent_folder("CODEX_HOME", ".codex") / "sessions").rglob(f"rollout*{ending}.jsonl")

@@ -1,1 +1,0 @@
-"""Where demur runs inside a coding agent. Each host is a thin shell over the API."""

@@ -1,1 +1,0 @@
-"""Adding demur to a coding agent or to git, and taking it out again."""

@@ -1,1 +1,0 @@
-"""demur as a Model Context Protocol server, on standard input and output."""

@@ -1,0 +1,1 @@
+"""The MCP server, and the tools that work on any case."""

@@ -1,0 +1,126 @@
+"""What every tool shares: the project that a call is about, and a bounded wait with progress.
+
+The config and the store come from whoever started the server. No argument names either, since a config
+that is named needs no `demur trust`.
+"""
+
+import asyncio
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from mcp.server.mcpserver import Context
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from demur.cases import api
+from demur.cases.outcome import Outcome
+from demur.cases.project import Project
+from demur.errors import DemurError
+from demur.mcp import results
+from demur.mcp.runs import Run, Runs, Work
+
+GLANCE_SECONDS, HEARTBEAT_SECONDS = 0.25, 5.0
+
+Cwd = Annotated[str, Field(description="The project's folder. Default: the one that you were started in.")]
+Case = Annotated[str, Field(description="The case's id, from an earlier result.")]
+
+CALLS_SEATS = ToolAnnotations(
+    read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=True
+)
+"""Such a tool adds to the record and may spend money, though it changes no file of the user's."""
+
+
+@dataclass(frozen=True)
+class Serving:
+    wait: float
+    config: Path | None = None
+    store: Path | None = None
+    allow_prove: bool = False
+    runs: Runs = field(default_factory=Runs)
+
+
+ToolContext = Context[Serving, Any]
+
+
+class Call:
+    """One call of one tool."""
+
+    def __init__(self, context: ToolContext, cwd: str) -> None:
+        self._context, self._serving = context, context.request_context.lifespan_context
+        self._runs = self._serving.runs
+        self._told_at = time.monotonic()
+        self._deadline, self._told = self._told_at + self._serving.wait, 0
+        folder = Path(os.environ.get("CLAUDE_PROJECT_DIR", "")) / os.path.expanduser(cwd)  # noqa: PTH111 (never raises)
+        project = Project(folder, store=self._serving.store)
+        self._store, self._root = project.store, project.store.root.resolve()
+        self.reading: dict[str, Any] = {"cwd": project.cwd, "store": self._serving.store}
+        """Keyword arguments for an API function that calls no seat."""
+        self.running: dict[str, Any] = {**self.reading, "config": self._serving.config}
+        """And for one that does."""
+        self.view = results.View(cwd=cwd)
+
+    async def hold(self, work: Work, case: str = "") -> str:
+        """Open a case, or go on with `case`, and give the result or say that it is still running."""
+        if case:
+            case = self._store.find(case)
+            if (run := self._runs.find(self._root, case)) and not run.task.done():
+                raise DemurError(f"case {case} is still running. Call `show` to wait for it.")
+            if run:
+                self._runs.forget(run)
+        return await self._await(self._runs.start(work, self._root, case))
+
+    async def follow(self, name: str) -> str:
+        """Wait for a case, whichever process runs it, and resume it if none does."""
+        if run := self._runs.find(self._root, name):
+            return await self._await(run)
+        case = self._store.find(name or None)
+        while True:
+            state = await asyncio.to_thread(self._state, case)
+            if run := self._runs.find(self._root, case):
+                return await self._await(run)
+            if state == "interrupted":
+                return await self.hold(
+                    lambda tell: api.resume_async(case, progress=tell, **self.running), case
+                )
+            if state != "running":
+                return await self._told_of(await asyncio.to_thread(api.show, case, **self.reading))
+            if self._left <= 0:
+                return results.running(case, ["another process"], self.view)
+            await self._heartbeat(f"case {case}: another process is running it")
+            await asyncio.sleep(min(GLANCE_SECONDS, self._left))
+
+    async def _await(self, run: Run) -> str:
+        heard = len(run.events)
+        while True:
+            # Unlike `wait_for`, this leaves the task alone when the call is cancelled.
+            await asyncio.wait([run.task], timeout=max(0, min(GLANCE_SECONDS, self._left)))
+            news, heard = run.events[heard:], len(run.events)
+            for event in news:
+                words = event.state if event.state == "opened" else f"{event.who} {event.state} {event.turn}"
+                await self._tell(f"case {event.case}: {words}")
+            if run.task.done():
+                return await self._told_of(self._runs.take(run))
+            if self._left <= 0:
+                return results.running(run.case or run.ticket, run.working, self.view)
+            await self._heartbeat(f"waiting for {', '.join(run.working) or 'the seats to get ready'}")
+
+    async def _told_of(self, outcome: Outcome) -> str:
+        return await asyncio.to_thread(results.told, outcome, self.view)
+
+    @property
+    def _left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _state(self, case: str) -> str | None:
+        return next((each.state for each in self._store.summaries() if each.case == case), None)
+
+    async def _heartbeat(self, message: str) -> None:
+        if time.monotonic() - self._told_at >= HEARTBEAT_SECONDS:
+            await self._tell(message)
+
+    async def _tell(self, message: str) -> None:
+        self._told, self._told_at = self._told + 1, time.monotonic()
+        await self._context.report_progress(self._told, message=message)

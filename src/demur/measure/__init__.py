@@ -1,1 +1,0 @@
-"""Figures drawn from stored cases. Nothing here calls a seat or writes to a record."""

@@ -1,1 +1,0 @@
-"""Measuring panels on changes whose bugs are known."""

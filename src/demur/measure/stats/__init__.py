@@ -1,1 +1,0 @@
-"""What `demur stats` draws from stored cases."""

@@ -1,1 +1,0 @@
-"""The sections of `demur stats`: each is one file, named by a field of `measure.stats.Stats`."""

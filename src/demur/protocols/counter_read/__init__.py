@@ -1,1 +1,0 @@
-"""One reader, one objection a round, two rounds."""

@@ -1,1 +1,0 @@
-"""One message to a channel, written by a seat that stands in for a party."""

@@ -1,1 +1,0 @@
-"""Sealed review, cross-examination and defence."""

@@ -1,1 +1,0 @@
-"""One file for each format. They draw blocks or remarks."""

@@ -1,0 +1,154 @@
+"""The subject's diff or documents, with notes under the lines that they are about. No note is ever lost."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from demur.reports.html.highlight import Paint, highlighted, uncoloured
+from demur.reports.html.markup import details, escaped, name
+from demur.subjects.text.diff import NO_NEWLINE, FileChange, Hunk, parse_diff
+from demur.subjects.text.queries import Place
+from demur.subjects.text.subject import Document, Subject
+from demur.text import counted
+
+OPEN_LINES = 400
+"""In a subject longer than this, a file with no note starts folded."""
+COLOURED_LINES = 1000
+"""Colouring takes most of a page's time. After this many lines, only a file with a note is coloured."""
+_KINDS = {"+": " added", "-": " removed", " ": ""}
+
+
+class Note(NamedTuple):
+    place: Place | None
+    beside: str
+    """Its HTML under its line, where it need not repeat the code."""
+    alone: str
+
+
+class _Row(NamedTuple):
+    """A line with no number on either side is a hunk's header, or a remark of git's."""
+
+    html: str
+    text: str = ""
+    marker: str = " "
+    old: int | None = None
+    new: int | None = None
+
+
+class _File(NamedTuple):
+    path: str
+    old_path: str
+    about: str
+    rows: list[_Row]
+    kind: str
+
+
+def annotated(subject: Subject | None, notes: Sequence[Note] = ()) -> tuple[str, list[Note]]:
+    """The files, and the notes that belong in none of them."""
+    if subject is None:
+        return "", list(notes)
+    changes = parse_diff(subject.diff) if subject.diff else []
+    noted = {note.place.file for note in notes if note.place}
+    files, lines = [], 0
+    shown: list[FileChange | Document] = [*changes, *subject.documents]
+    for each in shown:
+        paint = highlighted if lines < COLOURED_LINES or each.path in noted else uncoloured
+        files.append(_document(each, paint) if isinstance(each, Document) else _changed(each, paint))
+        lines += len(files[-1].rows)
+    short = lines <= OPEN_LINES
+    spots = _spots(files)
+    placed: list[list[tuple[int, int, Note]]] = [[] for _ in files]
+    left = []
+    for note in notes:
+        if found := _find(note.place, files, spots):
+            placed[found[0]].append((found[1], found[2], note))
+        else:
+            left.append(note)
+    return "\n".join(_drawn(file, own, short) for file, own in zip(files, placed, strict=True)), left
+
+
+_Spots = dict[tuple[str, str, int | None], list[tuple[int, int]]]
+
+
+def _spots(files: Sequence[_File]) -> _Spots:
+    """By path, side and line: each file and row that shows it. Two commits may touch one file."""
+    spots: _Spots = defaultdict(list)
+    for number, file in enumerate(files):
+        for path in {file.path, file.old_path}:
+            spots[path, "header", None].append((number, -1))
+            for at, row in enumerate(file.rows):
+                for side, line in (("old", row.old), ("new", row.new)):
+                    if line is not None:
+                        spots[path, side, line].append((number, at))
+    return spots
+
+
+def _find(place: Place | None, files: Sequence[_File], spots: _Spots) -> tuple[int, int, int] | None:
+    """The file, and the first and last row of the quote. Row -1 is the file's header."""
+    if place is None or place.within != "subject":
+        return None
+    starts = spots.get((place.file, "header" if place.line is None else place.side, place.line))
+    if not starts:
+        return None
+    opening = place.excerpt.split("\n")[0]
+    alike = (spot for spot in starts if spot[1] >= 0 and opening in files[spot[0]].rows[spot[1]].text)
+    number, first = next(alike, starts[0])
+    ends = spots.get((place.file, place.side, place.end_line), [])
+    return number, first, next((at for file, at in ends if file == number and at >= first), first)
+
+
+def _drawn(file: _File, notes: Sequence[tuple[int, int, Note]], short: bool) -> str:
+    under, quoted = defaultdict(list), set()
+    for first, last, note in notes:
+        under[last].append(note.alone if last < 0 else note.beside)
+        other = "+" if note.place and note.place.side == "old" else "-"
+        quoted |= {at for at in range(max(first, 0), last + 1) if file.rows[at].marker != other}
+    html = under[-1]
+    for at, row in enumerate(file.rows):
+        html += [_row(row, at in quoted), *under.get(at, ())]
+    count = f'<span class="count">{counted(len(notes), "claim")}</span>' if notes else ""
+    summary = f"<code>{name(file.path)}</code> {file.about} {count}"
+    return details(summary, "\n".join(html), opened=short or bool(notes), kind=f"file {file.kind}")
+
+
+def _row(row: _Row, quoted: bool) -> str:
+    if row.old is None and row.new is None:
+        return f'<div class="hunk">{row.html}</div>'
+    kind = _KINDS[row.marker] + " quoted" * quoted
+    numbers = f'data-old="{row.old or ""}" data-new="{row.new or ""}"'
+    return f'<div class="line{kind}" {numbers}><code>{row.html}</code></div>'
+
+
+def _changed(change: FileChange, paint: Paint) -> _File:
+    status = change.status + (f" from {name(change.old_path)}" if change.old_path != change.path else "")
+    about = f'<span class="quiet">{status}</span>'
+    if change.hunks:
+        about += f' <span class="good">+{change.added}</span> <span class="bad">-{change.removed}</span>'
+    told = ("old mode", "new mode") if change.hunks else ("",)
+    rows = [_Row(escaped(line)) for line in change.header.split("\n") if line and line.startswith(told)]
+    rows += [row for hunk in change.hunks for row in _hunk(change.path, hunk, paint)]
+    return _File(change.path, change.old_path, about, rows, "diff")
+
+
+def _hunk(path: str, hunk: Hunk, paint: Paint) -> Iterator[_Row]:
+    """Each side is coloured as a text of its own, so that a removed quote mark cannot tint added lines."""
+    yield _Row(escaped(hunk.header))
+    new = iter(paint(path, [line.text for line in hunk.lines if line.marker != "-"]))
+    before = [line for line in hunk.lines if line.marker != "+"]
+    removes = any(line.marker == "-" for line in before)
+    coloured = paint(path, [line.text for line in before]) if removes else []
+    old = (html for line, html in zip(before, coloured, strict=False) if line.marker == "-")
+    for line in hunk.lines:
+        added, removed = line.marker == "+", line.marker == "-"
+        html = next(old if removed else new)
+        yield _Row(html, line.text, line.marker, None if added else line.old, None if removed else line.new)
+        if line.no_newline:
+            yield _Row(NO_NEWLINE)
+
+
+def _document(document: Document, paint: Paint) -> _File:
+    lines = document.text.removesuffix("\n").split("\n")
+    coloured = zip(paint(document.path, lines), lines, strict=True)
+    rows = [_Row(html, text, new=number) for number, (html, text) in enumerate(coloured, 1)]
+    about = f'<span class="quiet">{counted(len(lines), "line")}</span>'
+    return _File(document.path, document.path, about, rows, "document")

@@ -1,1 +1,0 @@
-"""Each protocol's outcome as blocks, in the file of its name."""

@@ -1,1 +1,0 @@
-"""Blocks for the commands whose result is not one case."""

@@ -1,0 +1,1 @@
+"""Seats that are models behind an HTTP API."""

@@ -1,1 +1,0 @@
-"""Models behind HTTP APIs as seats."""

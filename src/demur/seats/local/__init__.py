@@ -1,0 +1,1 @@
+"""Seats that are models running inside this process."""

@@ -1,0 +1,216 @@
+"""A model that runs inside this process, through llama.cpp.
+
+llama.cpp always opens a loopback port, so the port gets a random key and no web pages. Requests go through
+that port, because closing the connection is what stops a generation.
+"""
+
+import asyncio
+import json
+import re
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from difflib import get_close_matches
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from demur.errors import DemurError
+from demur.seats.api.endpoint import Endpoint
+from demur.seats.api.providers import lab_of_family
+from demur.seats.local.weights import MODELS, Weights, obtain
+from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
+
+if TYPE_CHECKING:
+    from demur.seats.api.http import Wire
+
+T = TypeVar("T")
+
+SMALLEST_TRUSTED_BYTES = 1_000_000_000
+_CHAT = "/v1/chat/completions"
+CONTEXT = 12_288
+"""With this much, the two default models and their attention caches fit in 16 GB together."""
+_TEMPLATE_TOKEN = re.compile(r"<(?=\|\w+\|>)")
+"""A token such as `<|im_end|>` in the subject would end the turn, unless a zero-width joiner breaks it."""
+
+
+class LocalSeat(Seat):
+    def __init__(self, name: str, settings: SeatSettings, model: str) -> None:
+        super().__init__(name, settings)
+        self._source = MODELS.get(model.lower() or "qwen") or _users_file(model)
+        if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
+            from demur.system.extras import install_command
+
+            raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
+        self._server: object = None
+        self._wire: Wire | None = None
+        self._served = ""
+        # One generation already uses every core.
+        self.queue, self.concurrency = "local", 1
+        self.timeout = settings.timeout or 1800.0
+        if isinstance(self._source, Weights):
+            self._fit(self._source.lab, self._source.gigabytes * 1e9)
+        else:
+            self._fit(lab_of_family(self._source.name), self._source.stat().st_size)
+
+    def _fit(self, lab: str | None, size: float) -> None:
+        small = self.too_small_to_trust = size < SMALLEST_TRUSTED_BYTES
+        self.lab = self.settings.lab or lab
+        self.context_tokens = self.settings.context_tokens or (8192 if small else CONTEXT)
+        usual = min(700 if small else 2500, self.context_tokens // 4)
+        self.max_output_tokens = self.settings.max_output_tokens or usual
+
+    async def prepare(self) -> None:
+        if self._wire:
+            return
+        from demur.seats.api.http import Wire
+
+        key = secrets.token_urlsafe(32)
+        try:
+            path = await self._find_file()
+            self._server, url = await _in_background(lambda: _serve(path, self.context_tokens, key))
+        except DemurError as error:
+            raise DemurError(f"seat {self.name}: {error}") from None
+        self._served = path.stem
+        self._wire = Wire(Endpoint("local", url, key=key), self.timeout)
+        self._wire.base_url = url
+        # llama.cpp grants no more context than the model was trained for.
+        granted = (await self._wire.get("/props")).json()["default_generation_settings"]["n_ctx"]
+        self.context_tokens = min(self.context_tokens, granted)
+        self.max_output_tokens = min(self.max_output_tokens, self.context_tokens // 2)
+
+    async def _find_file(self) -> Path:
+        source = self._source
+        if isinstance(source, Path):
+            return source
+        weights, path = await _in_background(lambda: obtain(source))
+        self.model = next(f"local:{name}" for name, each in MODELS.items() if each == weights)
+        self._fit(weights.lab, weights.gigabytes * 1e9)
+        return path
+
+    async def ask(self, request: Request) -> Answer:
+        if self._wire is None:
+            raise SeatError("error", "the model is not loaded. Call prepare() first.")
+        items, length = (2, 120) if self.too_small_to_trust else (20, 1500)
+        shape = {"name": request.kind, "schema": bounded(request.schema, items, length)}
+        body = {
+            "messages": [
+                {"role": "system", "content": request.system},
+                {"role": "user", "content": _TEMPLATE_TOKEN.sub("<\u200d", request.prompt)},
+            ],
+            "response_format": {"type": "json_schema", "json_schema": shape},
+            "max_tokens": request.max_output_tokens,
+            "temperature": 0.2,
+        }
+        if request.writing:
+            reply = await _streamed(self._wire, body, request.writing)
+        else:
+            reply = (await self._wire.post(_CHAT, json=body)).json()
+        choice = reply["choices"][0]
+        return Answer(
+            text=choice["message"]["content"] or "",
+            model=self._served,
+            input_tokens=reply["usage"]["prompt_tokens"],
+            output_tokens=reply["usage"]["completion_tokens"],
+            cost=0.0,
+            cut_off=choice["finish_reason"] == "length",
+        )
+
+    def price(self, input_tokens: int, output_tokens: int) -> float:
+        return 0.0
+
+    async def close(self) -> None:
+        wire, self._wire = self._wire, None
+        if wire:
+            await wire.aclose()
+        # The server stops when its last reference goes.
+        self._server = None
+
+
+async def _streamed(wire: "Wire", body: dict[str, Any], writing: Callable[[str], None]) -> dict[str, Any]:
+    """The reply in the shape of a whole one."""
+    from demur.seats.api.http import streaming
+
+    text, finish, usage = "", None, None
+    body = {**body, "stream": True, "stream_options": {"include_usage": True}}
+    with streaming():
+        async with wire.stream("POST", _CHAT, json=body) as response:
+            async for line in response.aiter_lines():
+                event = json.loads(line.removeprefix("data:")) if line.startswith("data: {") else {}
+                usage = event.get("usage") or usage
+                for choice in event.get("choices", ()):
+                    finish = choice.get("finish_reason") or finish
+                    writing(text := text + (choice["delta"].get("content") or ""))
+    if not (finish and usage):
+        raise SeatError("error", "the model broke off its reply. Free some memory, and try again.")
+    return {"choices": [{"message": {"content": text}, "finish_reason": finish}], "usage": usage}
+
+
+def bounded(schema: dict[str, Any], items: int, length: int) -> dict[str, Any]:
+    """The schema with an end to every list and string, since small models repeat themselves forever."""
+    result = dict(schema)
+    if "anyOf" in schema:
+        result["anyOf"] = [bounded(option, items, length) for option in schema["anyOf"]]
+    if "properties" in schema:
+        result["properties"] = {key: bounded(one, items, length) for key, one in schema["properties"].items()}
+    if "items" in schema:
+        result["items"] = bounded(schema["items"], items, length)
+        result["maxItems"] = max(schema.get("minItems", 0), min(schema.get("maxItems", items), items))
+    if schema.get("type") == "string" and not schema.keys() & {"enum", "const"}:
+        result["maxLength"] = max(schema.get("minLength", 0), min(schema.get("maxLength", length), length))
+    return result
+
+
+def _users_file(model: str) -> Path:
+    try:
+        path = Path(model).expanduser().absolute()
+        with path.open("rb") as file:
+            start = file.read(4)
+    except (OSError, RuntimeError, ValueError):
+        near = "".join(f" Did you mean local:{name}?" for name in get_close_matches(model, MODELS, n=1))
+        raise DemurError(
+            f"{model!r} is neither a readable file nor one of {', '.join(MODELS)}.{near} "
+            "Give a file as local:/path/model.gguf."
+        ) from None
+    if start != b"GGUF":
+        raise DemurError(f"{path} is not a GGUF file. Download the model in GGUF format.")
+    return path
+
+
+def _serve(path: Path, context_tokens: int, key: str) -> tuple[object, str]:
+    import xllamacpp  # type: ignore[import-untyped]
+
+    options = xllamacpp.CommonParams()
+    options.model.path = str(path)
+    options.n_ctx = context_tokens
+    options.hostnames = ["127.0.0.1"]
+    options.api_keys = [key]
+    options.ui = options.endpoint_slots = options.warmup = False
+    # A cancelled request stops only between batches.
+    options.n_batch = options.n_ubatch = 256
+    options.cache_ram_mib = 0
+    options.verbosity = -1
+    try:
+        server = xllamacpp.Server(options)
+    except RuntimeError:
+        raise DemurError(
+            f"cannot load {path}. Free some memory or set a lower context_tokens; "
+            "if the file is damaged, delete it and download it again."
+        ) from None
+    return server, server.listening_address
+
+
+async def _in_background(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but Ctrl-C does not wait for a download to finish."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,0 +1,1 @@
+"""Reading the user's repository: snapshots, search and checks."""

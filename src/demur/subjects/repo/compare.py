@@ -1,0 +1,153 @@
+"""The diff between two frozen trees. Each changed file is in it, or is listed as skipped."""
+
+import re
+
+from demur.subjects.repo.snapshots import FILE_MODES, Entry, Vault
+from demur.subjects.text.decoding import decode, decode_diff
+from demur.subjects.text.diff import parse_diff
+from demur.subjects.text.file_types import NOT_TEXT, is_binary_format, is_text_format
+from demur.subjects.text.intake import BINARY, LIMIT, check_size, show_nul
+from demur.subjects.text.subject import Skipped
+from demur.system.files import MAX_FILE_BYTES
+from demur.system.git import GitError, printable
+
+SUBMODULE, ABSENT, EXECUTABLE = "160000", "000000", "100755"
+MAX_FUNCTION_CONTEXT = 24_000
+"""Bytes for each file. In data files git takes the whole file for one function."""
+READ_UNSEEN = 10_000_000
+"""A larger file that git calls binary is read only if its start is text."""
+SAMPLE = 8000
+
+
+def diff_between(vault: Vault, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
+    try:
+        patch = _patch(vault, old, new, options)
+    except GitError as error:
+        raise GitError(
+            f"{error}. If this is a partial clone, run `git diff {old[:12]}` once to fetch what is missing."
+        ) from None
+    if b"\nBinary files " not in patch and SUBMODULE.encode() not in patch:
+        return _text(patch), []
+    changes = _changes(vault, old, new)
+    decoded, too_large = _decoded(vault, changes)
+    reason = "a submodule or nested repository; review it from inside"
+    unread = {e.path: reason for pair, _ in changes for e in pair if e.mode == SUBMODULE}
+    huge = {e.path for pair, binary in changes if binary for e in pair if e.id in too_large}
+    before, after = _readable(changes, decoded, huge)
+    if before or after:
+        patch = _patch(vault, vault.replacing(old, before), vault.replacing(new, after), options)
+    unread |= dict.fromkeys(sorted(huge), f"text over the limit of {MAX_FILE_BYTES // 10**6} MB for a file")
+    diff = _text(patch)
+    skipped = [Skipped(file=printable(path), reason=why) for path, why in unread.items()]
+    return diff, skipped + _skip_binaries(vault, diff, changes, decoded)
+
+
+def _text(patch: bytes) -> str:
+    return decode_diff(patch) or patch.decode(errors="replace")
+
+
+def _patch(vault: Vault, old: str, new: str, given: tuple[str, ...]) -> bytes:
+    def diff(*options: str) -> bytes:
+        flags = ("-r", "-p", "-M", *given, *options)
+        return vault.start_of("-c", "core.quotePath=false", "diff-tree", *flags, old, new, most=LIMIT + 1)
+
+    def sections(patch: bytes) -> list[bytes]:
+        return re.split(rb"(?m)^(?=diff --git )", patch)
+
+    wide = diff("--function-context")
+    if len(wide) > LIMIT:
+        del wide
+        check_size(len(narrow := diff("--unified=10")))
+        return narrow
+    if max(map(len, sections(wide))) <= MAX_FUNCTION_CONTEXT:
+        return wide
+    check_size(len(narrow := diff("--unified=10")))
+    return b"".join(
+        whole if len(whole) - len(part) <= MAX_FUNCTION_CONTEXT else part
+        for whole, part in zip(sections(wide), sections(narrow), strict=True)
+    )
+
+
+Change = tuple[tuple[Entry, Entry], bool]
+"""A path before and after, and whether git calls it binary."""
+
+
+def _changes(vault: Vault, old: str, new: str) -> list[Change]:
+    fields = vault.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new).split("\0")[:-1]
+    count = len(fields) // 3
+    changes = []
+    for raw, path, lines in zip(
+        fields[: 2 * count : 2], fields[1 : 2 * count : 2], fields[2 * count :], strict=True
+    ):
+        old_mode, new_mode, old_id, new_id, _ = raw[1:].split()
+        changes.append(((Entry(old_mode, old_id, path), Entry(new_mode, new_id, path)), lines[0] == "-"))
+    return changes
+
+
+def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[str]]:
+    """Of the blobs that git calls binary: the id of each text in UTF-8, and the texts too large to read."""
+    sizes = vault.sizes({e.id for pair, binary in changes if binary for e in pair if e.mode in FILE_MODES})
+    likely = {
+        blob: size for blob, size in sizes.items() if size <= READ_UNSEEN or _starts_as_text(vault, blob)
+    }
+    fitting = {blob: size for blob, size in likely.items() if size <= MAX_FILE_BYTES}
+    decoded = {
+        blob: vault.store(show_nul(text).encode())
+        for blob, data in vault.read_sized(fitting)
+        if (text := decode(data)) is not None
+    }
+    gone = {old.id for (old, new), _ in changes if new.mode == ABSENT}
+    moved = {
+        new.id for (old, new), _ in changes if old.id == new.id or (old.mode == ABSENT and new.id in gone)
+    }
+    return decoded, likely.keys() - fitting.keys() - moved
+
+
+def _starts_as_text(vault: Vault, blob: str) -> bool:
+    start = vault.start_of("cat-file", "blob", blob, most=SAMPLE)
+    # The sample may end in the middle of a character.
+    return any(decode(each) is not None for each in (start, start[:-2]))
+
+
+def _readable(
+    changes: list[Change], decoded: dict[str, str], huge: set[str]
+) -> tuple[list[Entry], list[Entry]]:
+    """For each side, the entries that take out what is not read, and put in text that git can compare."""
+    sides: tuple[list[Entry], list[Entry]] = [], []
+    for pair, binary in changes:
+        for side, entry in zip(sides, pair, strict=True):
+            if entry.mode == SUBMODULE or (entry.path in huge and entry.mode in FILE_MODES):
+                side.append(entry._replace(mode="0"))
+            elif entry.id in decoded:
+                side.append(entry._replace(id=decoded[entry.id]))
+        old, new = pair
+        if binary and old.mode in FILE_MODES and old.id not in decoded and new.id in decoded:
+            # Text that replaces a binary file is shown as a new file.
+            sides[0].append(old._replace(mode="0"))
+    return sides
+
+
+def _skip_binaries(vault: Vault, diff: str, changes: list[Change], decoded: dict[str, str]) -> list[Skipped]:
+    """The entries for files that are still binary. One that was text, or is meant to be, counts as unread.
+
+    A file that is binary by both its bytes and its name is left to `subject_from_diff`.
+    """
+    pairs = {printable(pair[0].path): pair for pair, _ in changes}
+    skipped = []
+    for change in parse_diff(diff):
+        if not change.binary or not {change.old_path, change.path} <= pairs.keys():
+            continue
+        old, new = pairs[change.old_path][0], pairs[change.path][1]
+        was_text = old.id in decoded and vault.start_of("cat-file", "blob", old.id, most=1) != b""
+        if change.status == "deleted":
+            skipped.append(Skipped(file=change.path, reason=BINARY, harmless=True))
+        elif was_text or new.id in decoded or is_text_format(change.path):
+            skipped.append(Skipped(file=change.path, reason=NOT_TEXT))
+        elif not is_binary_format(change.path):
+            # A shell runs a file whose first line is text, whatever follows it.
+            first_line, ended, _ = vault.start_of("cat-file", "blob", new.id, most=SAMPLE).partition(b"\n")
+            runs = new.mode == EXECUTABLE and bool(ended) and b"\0" not in first_line
+            is_script = runs or first_line.startswith(b"#!")
+            reason = NOT_TEXT if is_script else BINARY
+            skipped.append(Skipped(file=change.path, reason=reason, harmless=not is_script))
+    return skipped

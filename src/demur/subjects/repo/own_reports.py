@@ -1,0 +1,69 @@
+"""The reports that demur has saved in a project, so that a later case does not take them for the user's work.
+
+Seats would otherwise read the last review's findings in the sealed round. A case's report is known by its
+digest wherever it lies, and other output by its place and its digest. Nothing else can pass for one, and it
+becomes the user's as soon as they edit it.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from demur.system.files import write_atomically
+
+NOTES, CONTENTS, REPLACED = "reports", "report-digests", "replaced"
+
+
+def note(vault: Path, path: Path, data: bytes) -> None:
+    place = os.fsencode(os.path.realpath(path))
+    write_atomically(vault / NOTES / _digest(place), f"{_digest(data)} ".encode() + place)
+
+
+def note_content(vault: Path, data: bytes) -> None:
+    """Remember a case's report, which may reach a file through a pipe, a copy or a move."""
+    write_atomically(vault / CONTENTS / f"{len(data)}-{_digest(data)}", b"")
+
+
+def copies_among(vault: Path, paths: Iterable[Path]) -> list[Path]:
+    """The real paths of the files that hold exactly a case's report. Without reports, `paths` is not read."""
+    try:
+        known = {entry.name for entry in (vault / CONTENTS).iterdir()}
+    except OSError:
+        return []
+    sizes = {name.partition("-")[0] for name in known}
+    found = []
+    for path in paths:
+        with suppress(OSError):
+            status = path.lstat()
+            is_candidate = stat.S_ISREG(status.st_mode) and str(status.st_size) in sizes
+            if is_candidate and f"{status.st_size}-{_digest(path.read_bytes())}" in known:
+                found.append(path.resolve())
+    return found
+
+
+def own_reports(vault: Path) -> list[Path]:
+    """The real paths of those that are still as demur wrote them."""
+    found = []
+    with suppress(OSError):
+        for each in (vault / NOTES).iterdir():
+            with suppress(OSError, ValueError):
+                digest, _, place = os.fsdecode(each.read_bytes()).partition(" ")
+                if (path := Path(place)).is_file() and _digest(path.read_bytes()) == digest:
+                    found.append(path)
+    return found
+
+
+def set_aside(vault: Path, path: Path) -> Path | None:
+    """Copy a file of the user's that a report is about to replace. No copy replaces another."""
+    if not path.is_file() or path in own_reports(vault) or not (data := path.read_bytes()):
+        return None
+    copy = vault / REPLACED / _digest(data)[:12] / path.name
+    write_atomically(copy, data)
+    return copy
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

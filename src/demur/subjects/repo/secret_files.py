@@ -1,0 +1,49 @@
+"""Keeping the values in a frozen tree's secrets files, such as `.env`, out of what commands print.
+
+In a command's output a value has no file name beside it, so masking alone would not recognise it.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from demur.subjects.repo.lookup import UNREADABLE
+from demur.subjects.repo.snapshots import Entry, Vault
+from demur.subjects.text.decoding import decode
+from demur.subjects.text.masking import holds_secrets, mask_file
+from demur.subjects.text.masking.files import find_values
+from demur.subjects.text.subject import Snapshot
+from demur.system.git import GitError
+
+
+def read_secret_values(vault: Path, snapshot: Snapshot) -> list[str]:
+    """The values in the snapshot's secrets files. A tree whose objects are gone has none."""
+    values: list[str] = []
+    with suppress(GitError):
+        for path, text in _read_secret_files(Vault.holding(vault, snapshot), snapshot.tree):
+            if text:
+                values += [text[start:end] for secret in find_values(path, text) for start, end in secret]
+    return values
+
+
+def mask_secret_files(vault: Path, snapshot: Snapshot, known: Sequence[str]) -> Snapshot:
+    """The snapshot with its secrets files masked, both before and after the change."""
+    holder = Vault.holding(vault, snapshot)
+
+    def mask_tree(tree: str) -> str:
+        entries = []
+        for path, text in _read_secret_files(holder, tree):
+            masked = UNREADABLE if text is None else mask_file(path, text, known)[0]
+            entries.append(Entry("100644", holder.store(masked.encode()), path))
+        return holder.replacing(tree, entries)
+
+    return snapshot.model_copy(
+        update={"tree": mask_tree(snapshot.tree), "base": snapshot.base and mask_tree(snapshot.base)}
+    )
+
+
+def _read_secret_files(vault: Vault, tree: str) -> Iterator[tuple[str, str | None]]:
+    """The path and text of each secrets file. The text of a binary one is None."""
+    for path, blob in vault.files(tree).items():
+        if holds_secrets(path):
+            yield path, decode(vault.read(blob))

@@ -1,0 +1,198 @@
+"""The private git directory that holds frozen trees.
+
+It borrows the user's objects and never writes to them. Git runs here with none of the user's or the
+system's config, and the vault's attributes outrank a tree's, so nothing can change or hide a diff, and no
+hook or filter runs. It has no refs and no shared index, so any number of processes can use it at once.
+"""
+
+import io
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from demur.subjects.text.pieces import fill
+from demur.subjects.text.subject import Snapshot
+from demur.system.files import write_atomically
+from demur.system.git import GitError, git, run_git, start_of
+from demur.system.locks import locked
+
+DRIVERS = {
+    "bash": "sh bash", "cpp": "c h cc cpp cxx hpp", "csharp": "cs", "css": "css scss", "elixir": "ex exs",
+    "fortran": "f90", "golang": "go", "java": "java", "kotlin": "kt kts", "markdown": "md", "objc": "m mm",
+    "perl": "pl pm", "php": "php", "python": "py pyi", "ruby": "rb", "rust": "rs", "tex": "tex",
+}  # fmt: skip
+ATTRIBUTES = "* !diff -text -filter -ident !eol !working-tree-encoding\n" + "".join(
+    f"*.{suffix} diff={driver}\n" for driver, suffixes in DRIVERS.items() for suffix in suffixes.split()
+)
+CONFIG = """\
+[core]
+repositoryformatversion = {version}
+bare = true
+attributesFile = {nothing}
+{extensions}"""
+FILE_MODES = ("100644", "100755")
+BATCH_BYTES = 16_000_000
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+    path: str
+
+
+class Vault(NamedTuple):
+    directory: Path
+
+    @classmethod
+    def of_format(cls, path: Path, object_format: str) -> "Vault":
+        """One git directory cannot mix hash functions, so SHA-256 gets its own inside the first."""
+        return cls(path.absolute() if object_format == "sha1" else path.absolute() / object_format)
+
+    @classmethod
+    def holding(cls, path: Path, snapshot: Snapshot) -> "Vault":
+        return cls.of_format(path, "sha256" if len(snapshot.tree) == 64 else "sha1")
+
+    def borrow(self, objects: Path, object_format: str) -> None:
+        """Create the vault if need be, and let it read a repository's objects."""
+        alternates = self.directory / "objects" / "info" / "alternates"
+        line = os.fsencode(objects.as_posix()) + b"\n"
+        if alternates.exists() and line in alternates.read_bytes().splitlines(keepends=True):
+            return
+
+        for folder in ("refs", "info", "objects/info"):
+            (self.directory / folder).mkdir(parents=True, exist_ok=True)
+        with locked(self.directory / "setup.lock"):
+            if not alternates.exists():
+                self._create(object_format)
+            known = alternates.read_bytes().splitlines(keepends=True) if alternates.exists() else []
+            write_atomically(alternates, b"".join(dict.fromkeys([*known, line])))
+
+    def _create(self, object_format: str) -> None:
+        extensions = "" if object_format == "sha1" else f"[extensions]\nobjectformat = {object_format}\n"
+        config = CONFIG.format(version=int(bool(extensions)), nothing=os.devnull, extensions=extensions)
+        files = {"HEAD": "ref: refs/heads/none\n", "config": config, "info/attributes": ATTRIBUTES}
+        for name, text in files.items():
+            (self.directory / name).write_bytes(text.encode())
+
+    def environment(self, index: Path | None = None) -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | {
+            "GIT_DIR": str(self.directory),
+            "GIT_INDEX_FILE": str(index or self.directory / "no-index"),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_ATTR_NOSYSTEM": "1",
+            "GIT_LITERAL_PATHSPECS": "1",
+            "HOME": str(self.directory),
+            "XDG_CONFIG_HOME": str(self.directory),
+        }
+
+    def git(self, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> str:
+        return git(*arguments, cwd=self.directory, env=self.environment(index), stdin=stdin)
+
+    def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return run_git(*arguments, cwd=self.directory, env=self.environment(), stdin=stdin).stdout
+
+    def start_of(self, *arguments: str, most: int) -> bytes:
+        return start_of(*arguments, cwd=self.directory, env=self.environment(), most=most)
+
+    @contextmanager
+    def own_index(self, tree: str | None = None) -> Iterator[Path]:
+        """An index file of the caller's own, holding `tree` if one is given."""
+        with tempfile.TemporaryDirectory(prefix="index-", dir=self.directory) as folder:
+            index = Path(folder, "index")
+            if tree:
+                self.git("read-tree", tree, index=index)
+            yield index
+
+    def store(self, data: bytes, kind: str = "blob") -> str:
+        return self.git("hash-object", "-w", "--no-filters", "-t", kind, "--stdin", stdin=data)
+
+    def replacing(self, tree: str, entries: Sequence[Entry]) -> str:
+        """The tree with these entries put in. Mode 0 takes one out."""
+        if not entries:
+            return tree
+        listing = os.fsencode("".join(f"{entry.mode} {entry.id}\t{entry.path}\0" for entry in entries))
+        with self.own_index(tree) as index:
+            self.git("update-index", "-z", "--index-info", index=index, stdin=listing)
+            return self.git("write-tree", "--missing-ok", index=index)
+
+    def files(self, tree: str) -> dict[str, str]:
+        """The ids of a tree's regular files by path. Links and submodules are left out."""
+        rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", self.git("ls-tree", "-r", "-z", tree))
+        return {path: blob for mode, blob, path in rows if mode in FILE_MODES}
+
+    def attributes(self, tree: str, paths: Iterable[str], *names: str) -> dict[tuple[str, str], str]:
+        """What the tree's own `.gitattributes` files specify, by path and attribute, in git's words."""
+        inside = [path for path in paths if not path.startswith("/") and ".." not in path.split("/")]
+        with self.own_index(tree) as index:
+            # This vault's attributes outrank the tree's, so a git directory without them is asked.
+            plain = Vault(index.parent)
+            plain.borrow(self.directory / "objects", "sha256" if len(tree) == 64 else "sha1")
+            (plain.directory / "info" / "attributes").unlink()
+            listing = os.fsencode("".join(f"{path}\0" for path in inside))
+            answer = plain.git("check-attr", "--cached", "-z", "--stdin", *names, index=index, stdin=listing)
+        rows = re.findall(r"([^\0]*)\0([^\0]*)\0([^\0]*)\0", answer)
+        return {(path, name): value for path, name, value in rows if value != "unspecified"}
+
+    def read(self, blob: str) -> bytes:
+        return self.output("cat-file", "blob", blob)
+
+    def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{b}\n" for b in blobs).encode())
+        return {blob: int(size) for blob, size in re.findall(r"(\w+) blob (\d+)", listing)}
+
+    def read_each(self, blobs: Iterable[str], max_bytes: int) -> Iterator[tuple[str, bytes]]:
+        """The blobs of at most this size."""
+        return self.read_sized({blob: size for blob, size in self.sizes(blobs).items() if size <= max_bytes})
+
+    def read_sized(self, sizes: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
+        """In batches that bound the memory in use."""
+        wanted = list(sizes)
+        for group in fill([sizes[blob] for blob in wanted], BATCH_BYTES):
+            batch = wanted[group]
+            stream = io.BytesIO(self.output("cat-file", "--batch", stdin="\n".join(batch).encode() + b"\n"))
+            for blob in batch:
+                stream.readline()
+                yield blob, stream.read(sizes[blob] + 1)[:-1]
+
+    def applying(self, tree: str, diff: bytes, *options: str) -> str | None:
+        """The tree with the diff applied, or None when it does not apply."""
+        with self.own_index(tree) as index, suppress(GitError):
+            self.git("apply", "--cached", "--ignore-whitespace", *options, index=index, stdin=diff)
+            return self.git("write-tree", "--missing-ok", index=index)
+        return None
+
+    def files_with(self, tree: str, words: Iterable[str]) -> list[str]:
+        """The text files that hold every one of these words."""
+        patterns = [argument for word in words for argument in ("-e", word)]
+        arguments = ("grep", "-l", "-z", "-I", "-F", "--all-match", *patterns, tree)
+        found = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False).stdout
+        return [name.removeprefix(f"{tree}:") for name in os.fsdecode(found).split("\0") if name]
+
+    def lines_with(self, tree: str, names: Iterable[str]) -> Iterator[tuple[str, int, bytes]]:
+        """The path, number and unmasked text of each line that holds one of these identifiers."""
+        either = "|".join(names)
+        # Perl's patterns are many times quicker, but git can be built without them.
+        for pattern in (("-P", "-e", rf"\b(?:{either})\b"), ("-E", "-w", "-e", either)):
+            arguments = ("grep", "-n", "-z", "-I", *pattern, tree)
+            done = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False)
+            if done.returncode in (0, 1) and not done.stderr:
+                break
+        else:
+            raise GitError(f"git could not search: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+        path = cache(os.fsdecode)
+        for row in re.finditer(rb"\w+:([^\0]*)\0(\d+)\0(.*)\n", done.stdout):
+            yield path(row[1]), int(row[2]), row[3]
+
+    def check_out(self, tree: str, folder: Path) -> None:
+        try:
+            with self.own_index() as index:
+                env = self.environment(index) | {"GIT_WORK_TREE": str(folder)}
+                git("read-tree", "--reset", "-u", tree, cwd=folder, env=env)
+        except (GitError, OSError) as error:
+            raise GitError(f"the frozen files cannot be restored ({error}). Start a new case.") from None

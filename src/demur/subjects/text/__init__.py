@@ -1,0 +1,1 @@
+"""Diffs, quotes, masking and edits. This code does no I/O."""

@@ -1,0 +1,51 @@
+"""Secrets out of text, before it is recorded or sent.
+
+Only the secret itself is replaced, never a line end, a diff marker, a quotation mark or half an escape,
+so a diff stays a diff and JSON stays JSON. The time is linear: each pattern is bounded, or cannot start
+again inside what it has just scanned. `known` values are masked wherever they stand.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+from demur.subjects.text.masking.context import find_in_context
+from demur.subjects.text.masking.diffs import hide_in_diff
+from demur.subjects.text.masking.files import find_kubernetes_values, find_values, holds_secrets
+from demur.subjects.text.masking.markers import MARKER, Secret, hide
+from demur.subjects.text.masking.shapes import find_keys, find_shapes, without_open_key
+
+__all__ = ["MARKER", "holds_secrets", "mask", "mask_diff", "mask_file", "mask_keys", "without_open_key"]
+
+
+def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
+    """The text with its secrets masked, and how many there were."""
+    return hide(text, _find(tuple(known), (), text))
+
+
+def mask_file(path: str, text: str, known: Iterable[str] = ()) -> tuple[str, int]:
+    """Like `mask`, but a file that exists to hold secrets loses all of its values."""
+    if path.endswith((".diff", ".patch")) or (text.startswith("diff --git ") and not holds_secrets(path)):
+        return mask_diff(text, known)
+    return hide(text, _find(tuple(known), (path,), text))
+
+
+def mask_diff(diff: str, known: Iterable[str] = ()) -> tuple[str, int]:
+    """Like `mask_file` for each file of a diff. A file that loses and gains secrets has them numbered."""
+    return hide_in_diff(diff, partial(_find, tuple(known)))
+
+
+def mask_keys(text: str, known: Iterable[str] = ()) -> str:
+    """Mask only known values and vendors' keys. That needs no guess, so it keeps JSON and quotes whole."""
+    return hide(text, find_keys(text, known))[0]
+
+
+def _find(known: tuple[str, ...], paths: tuple[str, ...], text: str) -> list[Secret]:
+    secrets = [
+        *find_keys(text, known),
+        *find_shapes(text),
+        *find_in_context(text),
+        *find_kubernetes_values(text),
+    ]
+    for path in filter(holds_secrets, paths):
+        secrets += find_values(path, text)
+    return secrets

@@ -1,0 +1,173 @@
+"""Secrets that their shape gives away: known values, vendors' keys, credentials in URLs and private keys."""
+
+import json
+import re
+import string
+from collections.abc import Iterable, Iterator
+
+from demur.subjects.text.masking.markers import MARKER, Secret, Span
+from demur.subjects.text.masking.values import is_harmless, looks_random
+
+SHORTEST_KNOWN = 8
+
+_VENDOR_KEYS = {
+    ("sk-",): r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|sk-[A-Za-z0-9]{20,}",
+    ("AIza", "GOCSPX-", "ya29."): r"AIza[\w-]{35,}|GOCSPX-[\w-]{20,}|ya29\.[\w-]{30,}",
+    ("AKIA", "ASIA"): r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"): r"gh[pousr]_[A-Za-z0-9]{30,}",
+    ("github_pat_", "glpat-"): r"github_pat_\w{30,}|glpat-[\w-]{20,}",
+    ("xox", "xapp-"): r"(?:xox[abeprs]|xapp)-\d[\w-]{10,}",
+    ("sk_", "rk_", "whsec_"): r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}",
+    ("hf_", "npm_", "gsk_", "xai-"): r"(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,}",
+    ("pplx-", "r8_", "dop_v1_", "shpat_"): r"(?:pplx-|r8_|dop_v1_|shpat_)[A-Za-z0-9]{30,}",
+    ("pypi-AgE", "SG."): r"pypi-AgE[\w-]{30,}|SG\.[\w-]{20,}+\.[\w-]{30,}",
+    ("AGE-SECRET",): r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    ("eyJ",): r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
+}
+"""By all the ways in which each can open. Most texts hold none, and finding that out needs no pattern."""
+_KEY_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+_KEY_START = r"(?:(?<![\w\\-])|(?<=(?<![\w-])-)|(?<=\\[nrt])|(?<=\\n-))"
+"""A key starts a word, or follows a diff's minus sign or an escaped line end."""
+_ARGUMENT = r"""\\?["']?([^\s"'\\]{3,200}+)"""
+_OPTIONS = r"(?:[^\n]{0,200}? )?"
+_AFTER_USER = r"""[^\s/:@"'\\]{0,200}+:([^\s/"'\\]{3,200})@"""
+_IN_POSITION = {
+    ("://",): re.compile(rf"://(?:[\w.-]{{1,80}}+@(?=[\w.-]{{1,80}}+:[^\d]))?{_AFTER_USER}(?=[\w\[$%{{<(/])"),
+    ("@tcp(", "@unix("): re.compile(r""":([^\s:"'\\]{3,200})@(?:tcp|unix)\("""),
+    ("sqlplus", "jdbc:oracle"): re.compile(r"""(?:sqlplus |jdbc:oracle:\w+:)\w{1,60}/([^\s"'\\]{3,200})@"""),
+    ("earer ", "Basic ", "oken "): re.compile(
+        r"""(?:[Bb]earer|["':] ?(?:Basic|[Tt]oken)) (?=[\w.~+/-]{0,200}[\d=])([\w.~+/-]{12,}+=*)""", re.ASCII
+    ),
+    ("hooks", "hook/"): re.compile(
+        r"(?:hooks\.slack\.com/\w+|/(?:api/webhooks|IncomingWebhook))/(?=\D{0,40}\d)([\w/-]{24,})"
+    ),
+    ("$2", "$1$", "$5$", "$6$", "$apr1$", "$argon2", "$y$"): re.compile(
+        r"\$(?:2[aby]|[156y]|apr1|argon2id?)\$([\w$./=,+]{20,})"
+    ),
+    ("curl", "wget", "http "): re.compile(
+        rf"""(?:curl|wget|http) {_OPTIONS}(?:-[uUa]|--user|--auth)[ =]?\\?["']?[^\s:"']{{1,80}}:{_ARGUMENT}"""
+    ),
+    ("mysql", "mariadb", "7z"): re.compile(rf"(?:mysql\w{{0,8}}|mariadb|7z) {_OPTIONS}-p{_ARGUMENT}"),
+    ("sshpass", "login", "mongo", "mosquitto"): re.compile(
+        rf"(?:sshpass|login|mongo\w{{0,7}}|mosquitto_\w{{3}}) {_OPTIONS}-[pP] (?![\d-]){_ARGUMENT}"
+    ),
+    ("redis-cli",): re.compile(rf"redis-cli {_OPTIONS}-a {_ARGUMENT}"),
+    ("ldap",): re.compile(rf"ldap[a-z]{{3,8}} {_OPTIONS}-w {_ARGUMENT}"),
+    ("sqlcmd", "zip ", "ipmitool"): re.compile(rf"(?:sqlcmd|zip|ipmitool) {_OPTIONS}-P {_ARGUMENT}"),
+    ("htpasswd -",): re.compile(rf"htpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_ARGUMENT}"),
+    ("passw", "sudo -S"): re.compile(
+        rf"""echo (?:-n )?(?:\\?["']?\w{{1,40}}:)?{_ARGUMENT}\\?["']? ?\|[^\n|]{{0,120}}(?:passw|sudo -S)"""
+    ),
+    ("IDENTIFIED", "identified"): re.compile(
+        r"(?i)identified (?:with \w{1,40} )?(?:by|as) (?=\\?[\"']|\S{1,200};)" + _ARGUMENT
+    ),
+    ("machine ",): re.compile(rf"machine \S{{1,200}}\s+login \S{{1,200}}\s+password {_ARGUMENT}"),
+}
+"""Places where a program or a format expects a secret without naming it, by a sign that each may be there."""
+_STANDS_FOR_ONE = re.compile(r"(?i)pass(?:word|wd)?|pwd|token|the|its|an?")
+_KEY_LINE = re.compile(r"(?m)^[ \t]*+([A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?)\r?$")
+
+_PEM_BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_TAIL = re.compile(r"(?:@@ .{5,60} @@|[-+])?[ \t]*([A-Za-z0-9+/=]+)")
+_PEM_LINE = re.compile(
+    r"""(?:\\{1,4}[nrt"]|\n[-+]?|[ \t\r"',+>#*]"""
+    r"""|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{0,100}){0,200}+"""
+    r"""([A-Za-z0-9+/=]++)(?=[\s\\"'-]|\Z)"""
+)
+
+
+def find_keys(text: str, known: Iterable[str]) -> Iterator[Secret]:
+    yield from ([span] for span in (*_known(text, known), *_vendors(text)))
+
+
+def find_shapes(text: str) -> Iterator[Secret]:
+    yield from ([span] for span in _in_position(text))
+    yield from _key_middles(text)
+    if "PRIVATE KEY" in text:
+        yield from (*_private_keys(text), *_key_tails(text))
+
+
+def without_open_key(text: str, known: Iterable[str] = ()) -> str:
+    """A text that is still growing, less any end that may be the start of what `mask_keys` masks."""
+    spellings = list(_spellings(known))
+    while True:
+        text = text.rstrip(_KEY_CHARACTERS)
+        starts = (
+            at
+            for each in spellings
+            for at in range(max(0, len(text) - len(each)), len(text))
+            if text[at] == each[0] and each.startswith(text[at:])
+        )
+        if (start := min(starts, default=None)) is None:
+            return text
+        text = text[:start]
+
+
+def _known(text: str, known: Iterable[str]) -> Iterator[Span]:
+    for spelling in _spellings(known):
+        yield from (match.span() for match in re.finditer(re.escape(spelling), text))
+
+
+def _spellings(known: Iterable[str]) -> Iterator[str]:
+    lines = {line.strip() for value in known for line in value.split("\n")}
+    for line in lines:
+        if len(line) >= SHORTEST_KNOWN and line not in MARKER:
+            yield from {line, json.dumps(line)[1:-1]}
+
+
+def _holds(text: str, words: Iterable[str]) -> bool:
+    return any(map(text.__contains__, words))
+
+
+def _vendors(text: str) -> Iterator[Span]:
+    if possible := [openings for openings in _VENDOR_KEYS if _holds(text, openings)]:
+        initials = "".join(sorted({each[0] for openings in possible for each in openings}))
+        shapes = "|".join(_VENDOR_KEYS[openings] for openings in possible)
+        found = re.finditer(f"(?=[{initials}]){_KEY_START}(?:{shapes})", text, re.ASCII)
+        yield from (match.span() for match in found)
+
+
+def _in_position(text: str) -> Iterator[Span]:
+    for signs, shape in _IN_POSITION.items():
+        for match in shape.finditer(text) if _holds(text, signs) else ():
+            if not is_harmless(match[1]) and not _STANDS_FOR_ONE.fullmatch(match[1]):
+                yield match.span(1)
+
+
+def _key_middles(text: str) -> Iterator[Secret]:
+    """Full lines of a key's body, for a hunk that shows neither its start nor its end."""
+    if "-----" not in text:
+        lines = [line for line in _KEY_LINE.finditer(text) if looks_random(line[1]) and not line[1].islower()]
+        yield [line.span(1) for line in lines] if len(lines) > 1 else []
+
+
+def _private_keys(text: str) -> Iterator[list[Span]]:
+    """The lines of each key's body, as one secret. A `BEGIN` line alone is code that handles keys."""
+    for begin in _PEM_BEGIN.finditer(text):
+        body: list[Span] = []
+        at = begin.end()
+        while (line := _PEM_LINE.match(text, at)) and (body or len(line[1]) >= 20):
+            if len(line[1]) < 20 and re.match(r" [^-]", text[line.end() : line.end() + 2]):
+                break
+            body.append(line.span(1))
+            at = line.end()
+        yield body
+
+
+def _key_tails(text: str) -> Iterator[list[Span]]:
+    """The lines above each `END` line, for a hunk that starts inside a key. The last may be short."""
+    floor = 0
+    for end in _PEM_END.finditer(text):
+        body: list[Span] = []
+        at = text.rfind("\n", floor, end.start())
+        while at > floor:
+            start = max(floor, text.rfind("\n", floor, at) + 1)
+            line = _PEM_TAIL.fullmatch(text, start, at)
+            if line is None or (body and len(line[1]) < 60):
+                break
+            body.append(line.span(1))
+            at = start - 1
+        floor = end.end()
+        if body and body[-1][1] - body[-1][0] >= 60:
+            yield body[::-1]

@@ -1,0 +1,53 @@
+"""What a case is about, frozen when the case opens.
+
+Every text here is decoded, has LF line ends and has had its secrets masked.
+"""
+
+from typing import Literal
+
+from demur.model import Frozen
+
+
+class Skipped(Frozen):
+    """A file, or some of one, that no seat read."""
+
+    file: str
+    reason: str
+    harmless: bool = False
+    """True for binary and generated files, which do not make a case incomplete."""
+
+
+class Document(Frozen):
+    path: str
+    text: str
+
+
+class Snapshot(Frozen):
+    """The repository as it stood, as git trees that later work cannot change."""
+
+    root: str
+    tree: str
+    """With the change applied."""
+    base: str | None = None
+    """The commit or tree before the change."""
+    commit: str | None = None
+    """HEAD at the time, or the commit under review."""
+    branch: str | None = None
+
+
+class Subject(Frozen):
+    kind: Literal["diff", "documents"]
+    title: str
+    """One line for people, such as `fix-refunds against origin/main (merge base 1a2b3c4)`.
+
+    It can hold the author's words, so seats never see it.
+    """
+    diff: str = ""
+    """In git's format, with no commit message and nothing of the skipped files."""
+    generated: str = ""
+    """The diff of the generated files that were skipped. It is never sent; quotes are looked up in it."""
+    documents: tuple[Document, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    snapshot: Snapshot | None = None
+    masked: int = 0
+    """How many secrets were masked."""

@@ -1,0 +1,1 @@
+"""Files, locks, processes, git and the sandbox."""

@@ -1,0 +1,97 @@
+"""Reading and writing the user's files. A read fails with the fix; a write happens whole or not at all."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from demur.errors import DemurError
+from demur.subjects.text.decoding import decode
+from demur.system.renaming import replace_file, sync_folder
+
+MAX_FILE_BYTES = 50_000_000
+_SMALL_FILE_BYTES = 65_536
+_NO_ROOM = ("No space left on device", "Disk quota exceeded", "Out of diskspace")
+
+
+def read_bytes(path: Path, what: str) -> bytes:
+    """`what` names the file's role in a message, such as `config file`."""
+    try:
+        if path.is_dir():
+            raise DemurError(f"{what} {path} is a folder. Name a file.")
+        with path.open("rb") as file:
+            # A read sets aside all the memory that it may need, which costs more than reading a small file.
+            data = file.read(_SMALL_FILE_BYTES)
+            if len(data) == _SMALL_FILE_BYTES:
+                data += file.read(MAX_FILE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise DemurError(f"{what} {path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise DemurError(
+            f"{what} {path} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise DemurError(f"{what} {path} is over {MAX_FILE_BYTES // 10**6} MB. Name a smaller file.")
+    return data
+
+
+def read_text(path: Path, what: str) -> str:
+    return as_text(read_bytes(path, what), path, what)
+
+
+def as_text(data: bytes, path: Path, what: str) -> str:
+    text = decode(data)
+    if text is None:
+        raise DemurError(f"{what} {path} is binary. Save it as plain text.")
+    return text
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace the file, or the one that it links to, keeping its mode. Missing folders are made."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        replace_file(draft, target)
+    except OSError as error:
+        raise DemurError(
+            f"cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    sync_folder(target.parent)
+
+
+def stop_if_disk_is_full(error: Exception, purpose: str) -> None:
+    """For whoever is about to record an error as a fact. This one can pass, so the case stops instead."""
+    # Git's errors come as text.
+    if any(words in str(error) for words in _NO_ROOM):
+        raise DemurError(f"there is no space left to {purpose}. Free some, in the store and in TMPDIR.")
+
+
+def user_config_dir() -> Path:
+    return _user_dir("config")
+
+
+def user_state_dir() -> Path:
+    return _user_dir("state")
+
+
+def user_cache_dir() -> Path:
+    return _user_dir("cache")
+
+
+def _user_dir(kind: str) -> Path:
+    """An XDG variable wins on every system."""
+    if (chosen := Path(os.environ.get(f"XDG_{kind.upper()}_HOME", ""))).is_absolute():
+        return chosen / "demur"
+    import platformdirs
+
+    return Path(getattr(platformdirs.PlatformDirs("demur", appauthor=False), f"user_{kind}_dir"))

@@ -1,0 +1,111 @@
+"""Running git. Its stdin is never demur's, it never prompts, and it takes no lock that it can do without."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from demur.errors import DemurError
+from demur.system.environment import REPOSITORY_VARIABLES
+
+_SETTINGS = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+
+
+class GitError(DemurError):
+    """Git is missing, or it refused."""
+
+
+def run_git(
+    *arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"", check: bool = True
+) -> subprocess.CompletedProcess[bytes]:
+    """Without `env`, the repository is the one at `cwd`, whatever a calling hook has exported."""
+    environment = {**(user_environment() if env is None else env), **_SETTINGS}
+    try:
+        done = subprocess.run(
+            [_git(), *arguments], cwd=cwd, env=environment, input=stdin, capture_output=True
+        )
+    except (OSError, ValueError) as error:
+        raise GitError(f"git could not start in {cwd}: {error}. Check that git is installed.") from None
+    if check and done.returncode:
+        raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+    return done
+
+
+def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> bytes:
+    """The first `most` bytes that git prints. It is stopped there."""
+    pipes: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.DEVNULL,
+    }
+    with (
+        suppress(OSError, ValueError),
+        subprocess.Popen([_git(), *arguments], cwd=cwd, env={**env, **_SETTINGS}, **pipes) as child,
+    ):
+        assert child.stdout
+        printed = bytearray()
+        # One read would reserve all of `most`.
+        while piece := child.stdout.read(min(most - len(printed), 1_000_000)):
+            printed += piece
+        if len(printed) == most:
+            child.kill()
+        if len(printed) == most or child.wait() == 0:
+            return bytes(printed)
+    # It failed, and a second run says why.
+    return run_git(*arguments, cwd=cwd, env=env).stdout[:most]
+
+
+def _git() -> str:
+    """Windows would look in the working folder first."""
+    if sys.platform == "win32":
+        from demur.system.windows import on_path
+
+        if found := on_path("git.exe", os.environ):
+            return found
+        raise FileNotFoundError("git.exe is not on PATH")
+    return "git"
+
+
+def git(*arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> str:
+    """What git printed, without the last line end."""
+    return os.fsdecode(run_git(*arguments, cwd=cwd, env=env, stdin=stdin).stdout).removesuffix("\n")
+
+
+def git_or_none(*arguments: str, cwd: Path) -> str | None:
+    """For questions to which git says no by failing."""
+    try:
+        return git(*arguments, cwd=cwd)
+    except GitError:
+        return None
+
+
+def rev_parse(*questions: str, cwd: Path) -> subprocess.CompletedProcess[bytes]:
+    """Answers with absolute paths, from a git that is new enough.
+
+    Before 2.31, git silently ignores settings in the environment. It also echoes this flag, which came with
+    the same release, so its age costs no extra process to learn.
+    """
+    flag = "--path-format=absolute"
+    done = run_git("rev-parse", flag, *questions, cwd=cwd, check=False)
+    if done.stdout.startswith(flag.encode()):
+        found = git("--version", cwd=cwd)
+        raise GitError(f"demur needs git 2.31 or later, and this is {found}. Upgrade git.")
+    return done
+
+
+def repository_root(start: Path) -> Path | None:
+    """The top of the working tree around `start`. None outside one, and where there is no git."""
+    top = git_or_none("rev-parse", "--show-toplevel", cwd=start)
+    return Path(top) if top else None
+
+
+def user_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+
+
+def printable(name: str) -> str:
+    """A name from the file system, which may not be valid UTF-8, as text that can be recorded."""
+    return os.fsencode(name).decode(errors="replace")

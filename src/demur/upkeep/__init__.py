@@ -1,1 +1,0 @@
-"""Upkeep of a project, with no model: the paperwork audit, stale references and the streak."""

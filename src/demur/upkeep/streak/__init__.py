@@ -1,1 +1,0 @@
-"""Consecutive green days without human intervention, derived from an append-only log."""

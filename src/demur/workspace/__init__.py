@@ -1,1 +1,0 @@
-"""The user's machine: git, disposable copies, checks and child processes."""

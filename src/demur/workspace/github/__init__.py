@@ -1,1 +1,0 @@
-"""GitHub's REST API, as far as reviewing a pull request needs it."""

@@ -1,1 +1,0 @@
-"""Finding the commits that brought bugs in, from what later commits said and changed. It only reads."""

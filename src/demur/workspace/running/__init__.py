@@ -1,1 +1,0 @@
-"""Running checks and tests in disposable copies."""

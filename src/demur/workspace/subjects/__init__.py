@@ -1,1 +1,0 @@
-"""From what the user chose to a frozen subject."""

@@ -1,1 +1,0 @@
-"""The operating system: files, locks, child processes and their environment."""

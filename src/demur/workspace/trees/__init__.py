@@ -1,1 +1,0 @@
-"""Git: the user's repository, and the trees frozen from it."""

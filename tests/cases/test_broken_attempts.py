@@ -1,0 +1,72 @@
+"""A reply that breaks off may have been billed, so each attempt counts against the budget."""
+
+from pathlib import Path
+
+import pytest
+from support.model_server import ModelServer, Reply
+from support.seats import APPROVE, served, write_config
+
+import demur
+from demur.cases.store.history import History
+from demur.cases.store.store import Store
+
+CUT = Reply(APPROVE, cut=True)
+WHOLE = Reply(APPROVE, output_tokens=100)
+BUSY = Reply(status=503)
+
+
+@pytest.mark.parametrize(
+    ("replies", "max_cost", "calls", "spent", "verdict"),
+    [
+        ([CUT] * 4, 1.5, 1, 1, "incomplete"),
+        ([CUT] * 4, 2.5, 2, 2, "incomplete"),
+        ([CUT] * 4, 9, 4, 4, "incomplete"),
+        ([CUT, CUT, WHOLE], 9, 3, 2.1, "pass"),
+        ([CUT, Reply(status=401)], 9, 2, 1, "incomplete"),
+        ([BUSY, BUSY, WHOLE], 1.5, 3, 0.1, "pass"),
+    ],
+)
+def test_each_attempt_that_broke_off_is_charged_at_its_worst(
+    replies, max_cost, calls, spent, verdict, monkeypatch
+):
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    left = iter(replies)
+    with ModelServer(lambda _: next(left)) as server:
+        a_dollar_at_worst = {"price": {"input": 0, "output": 1000}, "max_output_tokens": 1000}
+        config = write_config(Path.cwd(), {"a": served(server, "a", **a_dollar_at_worst)})
+        outcome = demur.review(text="A plan.\n", config=config, rounds=0, max_cost=max_cost)
+    assert (len(server.requests), outcome.verdict) == (calls, verdict)
+    assert History(Store(Path(".demur")).read(outcome.case)).spent() == pytest.approx(spent)
+    assert any("--max-cost" in each.reason for each in outcome.failures) == (replies[calls:][:1] == [CUT])
+
+
+def review_with(replies, monkeypatch, output_price=1000, **options):
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    left = iter(replies)
+    with ModelServer(lambda _: next(left)) as server:
+        seat = served(server, "a", price={"input": 0, "output": output_price}, max_output_tokens=1000)
+        config = write_config(Path.cwd(), {"a": seat})
+        return demur.review(text="A plan.\n", config=config, rounds=0, **options)
+
+
+@pytest.mark.parametrize("max_cost", [None, 9])
+@pytest.mark.parametrize(("last", "known"), [(WHOLE, "$0.1000"), (Reply(status=401), "$0.0000")])
+def test_an_attempt_that_broke_off_leaves_the_cost_unknown(last, known, max_cost, monkeypatch):
+    outcome = review_with([CUT, last], monkeypatch, max_cost=max_cost)
+    assert (outcome.usage.cost, outcome.usage_by_kind["review"].cost) == (None, None)
+    (warning,) = (each for each in outcome.warnings if "broke off" in each)
+    assert f"at least {known}" in warning
+    assert demur.show(outcome.case) == outcome
+
+
+@pytest.mark.parametrize(("first", "output_price", "cost"), [(BUSY, 1000, 0.1), (CUT, 0, 0)])
+def test_an_attempt_that_nobody_bills_leaves_the_cost_known(first, output_price, cost, monkeypatch):
+    outcome = review_with([first, WHOLE], monkeypatch, output_price)
+    assert outcome.usage.cost == cost
+    assert not any("broke off" in each for each in outcome.warnings)
+
+
+def test_stats_take_no_cost_from_a_turn_with_a_broken_attempt(monkeypatch):
+    review_with([CUT, WHOLE], monkeypatch)
+    total = demur.stats().reviews.total
+    assert (total.cost, total.known_cost) == (None, 0)

@@ -1,0 +1,146 @@
+"""A check neither tests nor changes the live tree, with real npm workspaces and real editable installs."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from support.sandboxes import bubblewrap  # noqa: F401
+
+from demur.subjects.repo.checks import CheckSettings, run_check
+from demur.subjects.repo.copies import disposable_copy
+from demur.subjects.repo.freeze import Selection, freeze
+from demur.system.sandbox import run_sandboxed
+
+pytestmark = pytest.mark.integration
+
+PYPROJECT = """[build-system]
+build-backend = "hatchling.build"
+requires = []
+[project]
+name = "shop"
+version = "1"
+scripts = { shop = "shop:main" }
+"""
+
+
+@pytest.fixture(autouse=True)
+def programs(real_environment, home, tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    for name in ("node", "npm", "rm"):
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name, path=real_environment["PATH"]))
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{tmp_path / 'bin'}")
+
+
+def staged(repo):
+    vault = repo.root.parent / "git"
+    return vault, freeze(Selection(staged=True), cwd=repo.root, vault=vault).snapshot
+
+
+def check(repo, *command):
+    vault, snapshot = staged(repo)
+    return asyncio.run(run_check("tests", CheckSettings(command=command), snapshot, vault=vault))
+
+
+def stage_only(repo, name, text):
+    live = (repo.root / name).read_text()
+    repo.write({name: text})
+    repo.git("add", name)
+    repo.write({name: live})
+
+
+def contents(folder):
+    return {
+        path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts
+    }
+
+
+@pytest.fixture
+def workspace(repo):
+    top = {"workspaces": ["packages/*"], "scripts": {"test": "node packages/app/index.js"}}
+    repo.write(
+        {
+            ".gitignore": "node_modules\n",
+            "package.json": json.dumps(top),
+            "packages/lib/package.json": '{"name": "lib", "version": "1.0.0"}',
+            "packages/lib/index.js": "exports.value = 'live'",
+            "packages/app/package.json": '{"name": "app", "version": "1.0.0"}',
+            "packages/app/index.js": "console.log(require('lib').value, require('own'))",
+        }
+    )
+    subprocess.run(["npm", "install", "--offline", "--no-audit"], check=True, capture_output=True)
+    repo.write(
+        {"packages/app/node_modules/own.js": "module.exports = 'nested'", "node_modules/.cache/x": "kept"}
+    )
+    repo.commit()
+    stage_only(repo, "packages/lib/index.js", "exports.value = 'staged'")
+    return repo
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_workspace_package_is_the_staged_one(workspace, absolute):
+    if absolute:
+        Path("node_modules/lib").unlink()
+        Path("node_modules/lib").symlink_to(workspace.root / "packages/lib")
+    assert check(workspace, "npm", "test", "--silent").output == "staged nested\n"
+
+
+@pytest.mark.usefixtures("bubblewrap")
+def test_a_proof_sees_the_staged_workspace_package(workspace):
+    async def prove():
+        async with disposable_copy(*staged(workspace)) as copy:
+            script = "node packages/app/index.js; rm -rf node_modules/* packages/*/node_modules 2>/dev/null"
+            return await run_sandboxed(["sh", "-c", script], copy=copy, root=workspace.root)
+
+    before = contents(workspace.root)
+    assert asyncio.run(prove()).output == "staged nested\n"
+    assert contents(workspace.root) == before
+
+
+def test_a_check_changes_nothing_in_the_live_tree(workspace, tmp_path, monkeypatch):
+    (tmp_path / "alias").symlink_to(workspace.root)
+    Path("absolute").symlink_to(workspace.root / "packages")
+    Path("aliased").symlink_to(tmp_path / "alias/package.json")
+    workspace.git("add", "absolute", "aliased")
+    monkeypatch.setenv("CACHE", str(workspace.root / "node_modules/.cache"))
+    before = contents(workspace.root)
+    files = (
+        f"node_modules/.cache/x node_modules/lib/index.js absolute/new aliased $CACHE/y {workspace.root}/z"
+    )
+    script = f"for file in {files}; do echo changed >> $file || exit 1; done; rm -rf node_modules/*"
+    assert check(workspace, "sh", "-c", script).result == "passed"
+    assert contents(workspace.root) == before
+    assert Path("node_modules/lib").is_symlink()
+
+
+@pytest.mark.parametrize("place", ["project/.venv", "project/env", "outside", "not-copied"])
+def test_an_editable_install_runs_only_the_staged_code(repo, tmp_path, monkeypatch, place):
+    module = "def main():\n    print({!r})\n"
+    ignored = ".venv\nenv\n"
+    repo.commit(
+        {".gitignore": ignored, "pyproject.toml": PYPROJECT, "src/shop/__init__.py": module.format("live")}
+    )
+    environment = tmp_path / place
+    venv.create(environment, symlinks=True)
+    build = [sys.executable, "-c", f"import hatchling.build as b; b.build_editable({str(tmp_path)!r})"]
+    subprocess.run(build, check=True)
+    install = ["uv", "pip", "install", "--offline", "--python", environment, *tmp_path.glob("*.whl")]
+    subprocess.run(install, check=True, capture_output=True)
+    stage_only(repo, "src/shop/__init__.py", module.format("staged"))
+    repo.write({"src/never_added.py": ""})
+    if place in ("project/env", "outside"):
+        monkeypatch.setenv("PATH", f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    prefix = f"{environment}/bin/" if place == "not-copied" else ""
+    before = contents(repo.root)
+    assert check(repo, "sh", "-c", f"{prefix}shop").output == "staged\n"
+    assert "No module named" in check(repo, "sh", "-c", f"{prefix}python -c 'import never_added'").output
+    if not prefix:
+        script = "import shop, sys; open(sys.prefix + '/written', 'w'); shop.main()"
+        assert check(repo, "python", "-I", "-c", script).output == "staged\n"
+        assert not (environment / "written").exists()
+    assert contents(repo.root) == before
