@@ -14,7 +14,7 @@ from support.command_line import demur as run
 import demur
 from demur.cases import protocols
 from demur.cases.api import transcript
-from demur.cases.reuse import made_here
+from demur.cases.reuse import is_signed_locally
 from demur.cases.store.store import Store
 from demur.config.load import load_config
 from demur.features.evals.read_cases import read_cases
@@ -76,7 +76,7 @@ def test_a_case_with_signed_lines_opens_whole_and_is_still_this_machines(key, ca
     assert demur.verify(case, store=store).ok
     opened = Store(store).read(case)[0]
     assert opened.signs_lines
-    assert made_here(opened)
+    assert is_signed_locally(opened)
 
 
 def test_a_borrowed_turn_a_dismissal_and_a_missed_bug_keep_their_meaning():
@@ -158,7 +158,7 @@ def test_the_releases_cases_are_listed_marked_and_pruned(released):
     closed = OPEN["closed review"]
     assert {each.case for each in demur.list_cases()} == set(OPEN.values())
     assert demur.mark(closed, "C1", "dismissed").verdict == "pass"
-    assert made_here(Store(Path(".demur")).read(closed)[0])
+    assert is_signed_locally(Store(Path(".demur")).read(closed)[0])
     pruned = run("prune", "--keep", 0, "--yes", "--format", "json").json
     assert (pruned["cases"], pruned["dismissals"]) == ([closed], 1)
     assert all(demur.verify(case).ok for case in set(OPEN.values()) - {closed})

@@ -14,7 +14,7 @@ from support.command_line import demur as run
 from test_formats import FIXTURES, LATER, holds
 
 import demur
-from demur.cases.reuse import made_here
+from demur.cases.reuse import is_signed_locally
 from demur.cases.store.store import Store
 from demur.config.load import load_config
 from demur.system.files import user_state_dir
@@ -48,7 +48,7 @@ def test_a_case_opens_whole_verifies_and_is_still_this_machines(store, name):
     case = CASES[name]
     assert holds(run("show", case, "--format", "json").json, OUTCOMES[name])
     assert demur.verify(case).problems == ()
-    assert made_here(store.read(case)[0])
+    assert is_signed_locally(store.read(case)[0])
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "json", "html"])

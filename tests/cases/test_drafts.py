@@ -8,7 +8,7 @@ from support.model_server import ModelServer, Reply
 from support.seats import served
 
 import demur
-from demur.cases.project import Project, Terms
+from demur.cases.project import CaseSettings, Project
 from demur.cases.protocol import Turn
 from demur.cases.store.entries import Opened
 from demur.model import Frozen
@@ -33,7 +33,7 @@ def speak(settings, listener, *, streams=True, sealed=False):
 
     async def run():
         project = Project(None)
-        async with project.seated(Terms({"a": SeatSettings(**settings)})) as sitting:
+        async with project.seated(CaseSettings({"a": SeatSettings(**settings)})) as sitting:
             with project.store.open(project.store.new_case()) as record:
                 record.append(Opened(case=record.case, protocol="p", version=1, title="", brief={}, seats={}))
                 floor = sitting.floor(record, listener)

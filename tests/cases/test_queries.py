@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from demur.cases.queries import Workspace
+from demur.cases.queries import QueryContext
 from demur.subjects.repo import lookup
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.copies import disposable_copy, empty_folder
 from demur.subjects.repo.secret_files import mask_secret_files
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.queries import FindQuotes, Quote, RunCheck
 
 SECRET = "q7Zr" + "81xKw0pLm"
@@ -28,13 +28,13 @@ def snapshot(repo, frozen):
 
 
 def check(vault, snapshot, *command, **settings):
-    workspace = Workspace(vault, {"tests": CheckSettings(command=command, **settings)}, ("ODD",))
+    workspace = QueryContext(vault, {"tests": CheckSettings(command=command, **settings)}, ("ODD",))
     return asyncio.run(workspace.answer(RunCheck(name="tests", snapshot=snapshot)))
 
 
 def find(vault, snapshot, *quotes):
-    inquiry = FindQuotes(snapshot=snapshot, quotes=quotes)
-    places = asyncio.run(Workspace(vault, {}, ("ODD",)).answer(inquiry)).places
+    query = FindQuotes(snapshot=snapshot, quotes=quotes)
+    places = asyncio.run(QueryContext(vault, {}, ("ODD",)).answer(query)).places
     return [place and (place.file, place.line) for place in places]
 
 
@@ -77,7 +77,7 @@ def test_the_trees_in_which_a_seats_test_runs_have_their_secrets_files_masked(re
     repo.commit({".env": "MAIL=plumorchard\n", "a.py": "a = 1\n"})
     repo.write({"a.py": "a = 2\n"})
     masked = mask_secret_files(vault, frozen().snapshot, ())
-    holder = Vault.holding(vault, masked)
+    holder = SnapshotStore.holding(vault, masked)
     for tree, code in ((masked.base, b"a = 1\n"), (masked.tree, b"a = 2\n")):
         files = {path: holder.read(blob) for path, blob in holder.files(tree).items()}
         assert files == {".env": b"MAIL=[masked secret]\n", "a.py": code}

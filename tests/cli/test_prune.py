@@ -14,7 +14,7 @@ from demur.cases.prune import choose, prune
 from demur.cases.store.entries import Closed, Marked
 from demur.cases.store.store import Store
 from demur.features.review.protocol.outcome import Followed, Proof, Review
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 
 DAY = 24 * 3600
 CLOSED = Closed(outcome={"verdict": "pass"})
@@ -118,7 +118,7 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
         return library.answer(case, "external", reply).case
 
     def frozen():
-        vault = Vault(store.vault)
+        vault = SnapshotStore(store.vault)
         files = store.vault.glob("objects/??/*")
         return b" ".join(vault.output("cat-file", "-p", file.parent.name + file.name) for file in files)
 

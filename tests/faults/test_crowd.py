@@ -7,7 +7,7 @@ import pytest
 from support.mishaps import apart
 from support.trials import TRIALS
 
-from demur.cases.reuse import made_here
+from demur.cases.reuse import is_signed_locally
 from demur.system.files import user_state_dir
 
 
@@ -49,5 +49,5 @@ def test_twenty_cases_at_once_in_a_new_store_all_end_as_they_would_alone(tmp_pat
     )
     for store, trial in stores.items():
         trial.assert_sound()
-        assert all(made_here(store.read(case)[0]) for case in trial.cases())
+        assert all(is_signed_locally(store.read(case)[0]) for case in trial.cases())
     assert {count for trial in trials for count in trial.calls().values()} == {1}

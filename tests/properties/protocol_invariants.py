@@ -10,7 +10,7 @@ import demur
 from demur.cases.api import transcript
 from demur.cases.floor import Replay
 from demur.cases.page import background
-from demur.cases.run import look, play
+from demur.cases.run import replay, run_protocol
 from demur.cases.store.entries import Answered, Asked, Failed, Found
 from demur.cases.store.history import History
 from demur.model import Frozen
@@ -152,13 +152,13 @@ def proofs_are_run_once_and_believed(trial):
 
 def the_record_replays(trial):
     assert demur.show(trial.case, **trial.where) == trial.outcome
-    assert asyncio.run(play(Replay(History(trial.entries[:-1])))) == trial.outcome
+    assert asyncio.run(run_protocol(Replay(History(trial.entries[:-1])))) == trial.outcome
 
 
 def every_format_renders(trial, stop):
     """The outcome, and the case as it would stand had it been stopped at some entry."""
     history = History(trial.entries[: 1 + stop % (len(trial.entries) - 1)])
-    stopped = asyncio.run(look(history))
+    stopped = asyncio.run(replay(history))
     assert stopped.exit_code != 0
     # Colouring the subject takes longer than all the rest.
     page = background(trial.case, **trial.where) if stop % 3 == 1 else None

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import demur
 from demur.cases.api import answer_async, transcript
-from demur.cases.project import Project, Terms
+from demur.cases.project import CaseSettings, Project
 from demur.cases.protocols import rules_of
 from demur.cases.store.store import Store
 from demur.errors import DemurError
@@ -94,7 +94,9 @@ class Trial:
         }
         script = f"echo $0 >> '{self.folder}/checks'; echo spoilt > pay.py; echo > litter; exit $1"
         checks = {x: CheckSettings(command=("sh", "-c", script, x, str(CHECKS[x]))) for x in self.checks}
-        async with Project(**self.where).seated(Terms(seats, checks, self.max_cost, origin)) as sitting:
+        async with Project(**self.where).seated(
+            CaseSettings(seats, checks, self.max_cost, origin)
+        ) as sitting:
             self.brief = brief_for(sitting.info)
             outcome = await sitting.open(rules_of(self.protocol), self.brief, "A case", self._told)
         refusals = Counter()

@@ -17,7 +17,7 @@ from support.seats import claim as raised
 
 from demur.cases.outcome import Exchange, Mark, Transcript
 from demur.features.review.protocol.outcome import Coverage
-from demur.reports.render import Background, render
+from demur.reports.render import PageData, render
 from demur.subjects.text.fences import fence
 from demur.subjects.text.subject import Document, Skipped, Subject
 
@@ -67,7 +67,7 @@ def words(element):
 
 def page_of(outcome, diff=DIFF, documents=(), transcript=None):
     subject = Subject(kind="documents" if documents else "diff", title="", diff=diff, documents=documents)
-    return Page(render(outcome, "html", background=Background(subject, transcript)))
+    return Page(render(outcome, "html", background=PageData(subject, transcript)))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_hostile_text_stays_text(value):
         diff=DIFF.replace("charge(total)", HOSTILE.replace("\n", "")),
         documents=(Document(path=HOSTILE, text=HOSTILE),),
     )
-    html = render(value, "html", background=Background(subject, saying(HOSTILE)[1]))
+    html = render(value, "html", background=PageData(subject, saying(HOSTILE)[1]))
     main = Page(html).root.find(".//main")
     assert not {"script", "img", "b"} & {each.tag for each in main.iter()}
     assert all(re.fullmatch(r"#[a-z]+-\d+", link.get("href")) for link in main.iter("a"))

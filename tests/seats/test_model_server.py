@@ -5,14 +5,14 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import ModelRequest
 from support.model_server import ModelServer, Reply
 
-from demur.seats.api.clients import Dialect
+from demur.seats.api.clients import ProviderClient
 from demur.seats.api.endpoint import Endpoint
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "openai-compatible"])
 def test_each_sdk_reads_the_mocks_streamed_text_and_tool_calls(provider):
     async def stream(url):
-        dialect = Dialect(Endpoint(provider, url), "m", 20)
+        dialect = ProviderClient(Endpoint(provider, url), "m", 20)
         async with (
             dialect.wire,
             model_request_stream(dialect._model, [ModelRequest.user_text_prompt("hi")]) as got,

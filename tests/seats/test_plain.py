@@ -15,7 +15,7 @@ from support.model_server import ModelServer, Reply
 
 from demur.cases.schemas import schema_for
 from demur.features.review.protocol.replies import CrossReply
-from demur.seats.api.clients import Dialect
+from demur.seats.api.clients import ProviderClient
 from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.hosted import PLAIN, _said
 from demur.seats.api.messages import PlainMessages
@@ -57,7 +57,7 @@ def through_a_seat(request, reply):
 def test_a_plain_request_is_the_one_that_the_sdk_would_send(provider, native):
     async def both(endpoint):
         await plainly(endpoint, native)
-        dialect = Dialect(endpoint, "m", 20)
+        dialect = ProviderClient(endpoint, "m", 20)
         async with dialect.wire:
             await dialect.ask(REQUEST, None, native=native)
 
@@ -83,7 +83,7 @@ def test_a_plain_request_is_the_one_that_the_sdk_would_send(provider, native):
 )
 def test_a_plain_reply_is_read_as_the_sdk_would_read_it(provider, body):
     async def both(url):
-        dialect = Dialect(Endpoint(provider, url), "m", 20)
+        dialect = ProviderClient(Endpoint(provider, url), "m", 20)
         async with dialect.wire:
             theirs = _said(await dialect.read(REQUEST, json.dumps(body).encode()))
         return await plainly(Endpoint(provider, url)), theirs
@@ -117,7 +117,7 @@ def test_a_plain_request_to_anthropic_is_the_one_that_the_sdk_would_send(model, 
     request = replace(REQUEST, schema=schema_for(CrossReply, {"claim": ["C1"]}), max_output_tokens=32_000)
 
     async def both(endpoint):
-        plain, dialect = PlainMessages(endpoint, model, 20), Dialect(endpoint, model, 20)
+        plain, dialect = PlainMessages(endpoint, model, 20), ProviderClient(endpoint, model, 20)
         async with plain.wire, dialect.wire:
             assert plain.takes(request)
             await plain.ask(request, native=native)
@@ -145,7 +145,7 @@ def test_a_reply_from_anthropic_is_read_as_the_sdk_would_or_left_to_it(stop, blo
     body["usage"] = {"input_tokens": 90, "output_tokens": 10, **cache}
 
     async def both(endpoint):
-        plain, dialect = PlainMessages(endpoint, "m", 20), Dialect(endpoint, "m", 20)
+        plain, dialect = PlainMessages(endpoint, "m", 20), ProviderClient(endpoint, "m", 20)
         async with plain.wire, dialect.wire:
             raw = json.dumps(body).encode()
             theirs = _said(await dialect.read(REQUEST, raw)) if ordinary else raw
@@ -193,7 +193,7 @@ def test_a_plain_request_to_openai_is_the_sdks_less_what_serves_a_next_turn(mode
     request = replace(REQUEST, schema=schema_for(CrossReply, {"claim": ["C1"], "same_as": []}))
 
     async def both(endpoint):
-        plain, dialect = PlainResponses(endpoint, model, 20), Dialect(endpoint, model, 20)
+        plain, dialect = PlainResponses(endpoint, model, 20), ProviderClient(endpoint, model, 20)
         async with plain.wire, dialect.wire:
             assert isinstance(await plain.ask(request, native=native), Said)
             await dialect.ask(request, None, native=native)
@@ -240,7 +240,7 @@ def test_a_reply_from_openai_is_read_as_the_sdk_would_or_left_to_it(item, ending
     }
 
     async def both(endpoint):
-        plain, dialect = PlainResponses(endpoint, "m", 20), Dialect(endpoint, "m", 20)
+        plain, dialect = PlainResponses(endpoint, "m", 20), ProviderClient(endpoint, "m", 20)
         async with plain.wire, dialect.wire:
             raw = json.dumps(body).encode()
             theirs = _said(await dialect.read(REQUEST, raw)) if ordinary else raw

@@ -8,14 +8,14 @@ from demur.cases.outcome import Failure
 class ScriptedFloor:
     """`script` maps a turn's key, or else its kind, to a reply, a function of the turn, or None to fail it.
 
-    `facts` is a function of an inquiry. A turn that the script lacks is an error, as is a key used twice.
+    `facts` is a function of a query. A turn that the script lacks is an error, as is a key used twice.
     """
 
     def __init__(self, script, facts=None):
         self._script, self._facts = script, facts
         self._sealing = False
         self.turns = {}
-        self.inquiries = {}
+        self.queries = {}
         self.sealed_keys = []
         self.partials = []
         self.failures = []
@@ -34,10 +34,10 @@ class ScriptedFloor:
             return None
         return turn.reply.model_validate(reply)
 
-    async def find_out(self, key, inquiry):
-        assert key not in self.inquiries, f"{key} was asked twice"
-        self.inquiries[key] = inquiry
-        return self._facts(inquiry)
+    async def query(self, key, query):
+        assert key not in self.queries, f"{key} was asked twice"
+        self.queries[key] = query
+        return self._facts(query)
 
     async def together(self, work):
         return list(await asyncio.gather(*work))

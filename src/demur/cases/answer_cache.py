@@ -12,7 +12,7 @@ from demur.cases.store.history import History
 from demur.seats.seat import Request
 
 
-class Loans:
+class AnswerCache:
     def __init__(self, borrower: Opened, lenders: Sequence[History]) -> None:
         self.seats: set[str] = set()
         """Those with an answer on offer, which is therefore on the disk already."""

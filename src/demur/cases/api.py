@@ -6,13 +6,13 @@ from typing import Any
 
 from demur.cases.blocking import blocking, wait_for
 from demur.cases.budget import Budget
-from demur.cases.calls import Lines
+from demur.cases.calls import SeatPool
 from demur.cases.floor import Replay
 from demur.cases.outcome import Outcome, Transcript
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project, Shared
 from demur.cases.replies import UnusableError
-from demur.cases.run import look, play, run, stored
+from demur.cases.run import load_outcome, replay, run, run_protocol
 from demur.cases.store import verify as checking
 from demur.cases.store.history import History
 from demur.cases.store.store import State, Store
@@ -38,7 +38,7 @@ def show(case: str | None = None, *, store: PathLike | None = None, cwd: PathLik
     # Asked first, so that a case which closes meanwhile is not taken for an interrupted one.
     running = cases.is_running(case)
     history = History(cases.read(case))
-    return stored(history) or wait_for(look(history)).model_copy(update={"running": running})
+    return load_outcome(history) or wait_for(replay(history)).model_copy(update={"running": running})
 
 
 def transcript(
@@ -95,17 +95,17 @@ async def go_on(
 ) -> Outcome:
     """`budgets`, by limit, are for the cases of batches that go on together."""
     case = project.store.find(case)
-    if outcome := stored(History(project.store.read(case))):
+    if outcome := load_outcome(History(project.store.read(case))):
         return outcome
     with project.store.open(case) as record:
         history = History(record.entries)
-        if outcome := stored(history):
+        if outcome := load_outcome(history):
             return outcome
         # A case that cannot be replayed is refused before a seat is built.
-        await look(history)
+        await replay(history)
         shared, limit = None, history.opened.max_cost
         if budgets is not None and limit is not None and history.opened.shares_budget:
-            shared = Shared({}, (), Lines(), budgets.setdefault(limit, Budget(limit)))
+            shared = Shared({}, (), SeatPool(), budgets.setdefault(limit, Budget(limit)))
         async with project.seated(project.terms_of(history.opened), shared) as sitting:
             return await run(record, sitting.floor(record, progress))
 
@@ -129,7 +129,7 @@ async def answer_async(
     with project.store.open(project.store.find(case)) as record:
         recorded = Replay(History(record.entries))
         key = _awaited(recorded.history, seat, turn)
-        await play(recorded)
+        await run_protocol(recorded)
         async with project.seated(project.terms_of(recorded.history.opened)) as sitting:
             floor = sitting.floor(record, progress)
             try:

@@ -8,8 +8,8 @@ from demur.cases.latest import naming_a_better_case
 from demur.cases.outcome import Outcome
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing
-from demur.cases.reuse import made_here
-from demur.cases.run import stored
+from demur.cases.reuse import is_signed_locally
+from demur.cases.run import load_outcome
 from demur.cases.store.entries import Applied, Entry, Written
 from demur.cases.store.history import History
 from demur.errors import DemurError
@@ -95,14 +95,14 @@ def _usable(offer: Offer) -> list[Offered]:
 
 
 def _offer(history: History, case: str) -> Offer:
-    outcome = stored(history)
+    outcome = load_outcome(history)
     if outcome is None:
         raise DemurError(f"case {case} is still open, so it has nothing to apply. Run: demur show {case}")
     offer = outcome.offer()
     if offer is None:
         fix = "For tests, run: demur review --prove" if outcome.protocol == "review" else "Run: demur list"
         raise DemurError(f"case {case} is a {outcome.protocol} with nothing to apply. {fix}")
-    if not made_here(history.opened):
+    if not is_signed_locally(history.opened):
         raise DemurError(
             f"case {case} was not opened on this machine, or was changed elsewhere, so it may not write "
             f"files. Start a new case, or read its changes with: demur show {case}"

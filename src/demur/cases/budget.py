@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from demur.seats.seat import Seat, SeatError, Trail
+from demur.seats.seat import Seat, SeatError, TurnBudget
 
 SHORTEST_USEFUL_REPLY = 2000
 """Tokens. With less, a reply would be paid for and then cut off."""
@@ -57,7 +57,7 @@ class Budget:
             allowance.cost = max(allowance.cost, cost)
         return True
 
-    def trail(self, allowance: Allowance, seat: Seat) -> Trail:
+    def trail(self, allowance: Allowance, seat: Seat) -> TurnBudget:
         """How a running call asks for more."""
 
         def repeat() -> bool:
@@ -68,7 +68,7 @@ class Budget:
                 allowance.broke_off = seat.price(1, 1) != 0
             return fits
 
-        trail = Trail(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)
+        trail = TurnBudget(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)
         return trail
 
     def _left(self) -> float:

@@ -17,7 +17,7 @@ LASTING = ("not_logged_in", "usage_limit", "bad_model", "unknown_flag")
 
 
 @dataclass
-class Lines:
+class SeatPool:
     """What is known of seats that may sit on several cases at once."""
 
     queues: dict[str, asyncio.Semaphore] = field(default_factory=dict)
@@ -33,12 +33,12 @@ class Calls:
         self,
         seats: Mapping[str, Seat],
         secrets: Sequence[str],
-        lines: Lines | None = None,
+        lines: SeatPool | None = None,
         scripted: Collection[str] = (),
     ) -> None:
         self.seats, self.scripted = seats, scripted
         self._secrets = secrets
-        self._lines = lines or Lines()
+        self._lines = lines or SeatPool()
         self._out: dict[str, SeatError] = {}
 
     async def prepare(self, name: str) -> None:

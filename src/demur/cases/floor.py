@@ -9,15 +9,15 @@ from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from demur.cases.answer_cache import Loans
+from demur.cases.answer_cache import AnswerCache
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls
 from demur.cases.outcome import Failure, Outcome
-from demur.cases.process import attached
+from demur.cases.process import add_failures_and_usage
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.prompts import fence, packaged
 from demur.cases.protocol import ReplyT, T, Turn
-from demur.cases.queries import Workspace
+from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, lost_objection, understand, without_secrets
 from demur.cases.schemas import schema_for
 from demur.cases.seal import Seal
@@ -26,7 +26,7 @@ from demur.cases.store.history import History
 from demur.cases.store.record import Record
 from demur.seats.seat import Answer, Request, SeatError, View
 from demur.subjects.text.parts import estimate_tokens
-from demur.subjects.text.queries import FactT, Inquiry, RunCheck
+from demur.subjects.text.queries import FactT, Query, RunCheck
 
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
@@ -71,10 +71,10 @@ class Replay:
             await self._hear(turn)
         return None if turn.key in self.history.failed else self.history.answered[turn.key]
 
-    async def find_out(self, key: str, inquiry: Inquiry[FactT]) -> FactT:
+    async def query(self, key: str, query: Query[FactT]) -> FactT:
         if key not in self.history.found:
-            await self._inquire(key, inquiry)
-        return cast(FactT, inquiry.fact.model_validate(self.history.found[key].fact))
+            await self._inquire(key, query)
+        return cast(FactT, query.fact.model_validate(self.history.found[key].fact))
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         tasks = [asyncio.ensure_future(each) for each in work]
@@ -101,7 +101,7 @@ class Replay:
         self.unanswered[turn.key] = turn
         raise Waiting
 
-    async def _inquire(self, key: str, inquiry: Inquiry[Any]) -> None:
+    async def _inquire(self, key: str, query: Query[Any]) -> None:
         raise Waiting
 
     def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool) -> None:
@@ -113,7 +113,7 @@ class LiveFloor(Replay):
         self,
         record: Record,
         calls: Calls,
-        workspace: Workspace,
+        workspace: QueryContext,
         budget: Budget,
         listener: Listener | None,
         lenders: Sequence[History] = (),
@@ -122,7 +122,7 @@ class LiveFloor(Replay):
         self._record, self._calls, self._workspace, self._budget = record, calls, workspace, budget
         self._listener = listener
         self._seal = Seal(self._write)
-        self._loans = Loans(self.history.opened, lenders)
+        self._loans = AnswerCache(self.history.opened, lenders)
         self._on_disk = self.history.spoken | self._loans.seats
         """The seats whose sealed replies can be read from the disk."""
 
@@ -130,7 +130,9 @@ class LiveFloor(Replay):
         super().so_far(outcome)
         if self._listener:
             self._listener(
-                Progress(self._record.case, "changed", outcome=attached(outcome, self.history, {}))
+                Progress(
+                    self._record.case, "changed", outcome=add_failures_and_usage(outcome, self.history, {})
+                )
             )
 
     async def sealed(self, work: Iterable[Awaitable[T]]) -> list[T]:
@@ -203,14 +205,14 @@ class LiveFloor(Replay):
                 # It is paid for, whatever the listener does.
                 self._answered(turn, request, answer, seconds=seconds, on_trust=on_trust, **spent)
 
-    async def _inquire(self, key: str, inquiry: Inquiry[Any]) -> None:
+    async def _inquire(self, key: str, query: Query[Any]) -> None:
         check = Progress(self._record.case, "started", key, kind="check")
-        if isinstance(inquiry, RunCheck) and self._listener:
-            self._listener(replace(check, detail=inquiry.name))
-        fact = await self._workspace.answer(inquiry)
+        if isinstance(query, RunCheck) and self._listener:
+            self._listener(replace(check, detail=query.name))
+        fact = await self._workspace.answer(query)
         self._keep(Found(key=key, fact=fact.model_dump(mode="json")), telling=True)
-        if isinstance(inquiry, RunCheck) and self._listener:
-            self._listener(replace(check, state="finished", detail=inquiry.name))
+        if isinstance(query, RunCheck) and self._listener:
+            self._listener(replace(check, state="finished", detail=query.name))
 
     def _request(self, turn: Turn[Any]) -> Request:
         most = self._calls.seats[turn.seat].max_output_tokens

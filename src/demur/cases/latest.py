@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from demur.cases.outcome import Outcome
 from demur.cases.project import PathLike, Project
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store.history import History
 from demur.cases.store.store import Store, Summary
 from demur.errors import DemurError
@@ -73,7 +73,7 @@ def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> Summary | None:
     """None as well when the newest will do, since the error is then about something else."""
     for age, each in enumerate(cases.summaries()[:MOST_READ]):
         with suppress(DemurError, ValidationError):
-            outcome = stored(History(cases.read(each.case))) if each.state == "closed" else None
+            outcome = load_outcome(History(cases.read(each.case))) if each.state == "closed" else None
             if outcome and will_do(outcome):
                 return each if age else None
     return None

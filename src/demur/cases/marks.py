@@ -9,7 +9,7 @@ from demur.cases.outcome import Outcome
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing
 from demur.cases.replies import readable
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store.entries import Marked
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
@@ -72,7 +72,7 @@ def _said(reason: str | None) -> str:
 def add_mark(cases: Store, case: str, name: str, word: str, reason: str | None) -> Outcome:
     with cases.open(case) as record:
         history = History(record.entries)
-        outcome = stored(history)
+        outcome = load_outcome(history)
         if outcome is None:
             raise DemurError(f"case {case} is still open, so it has nothing to mark. Run: demur show {case}")
         name, word = _checked(outcome, name, word.strip().lower())
@@ -83,7 +83,7 @@ def add_mark(cases: Store, case: str, name: str, word: str, reason: str | None) 
 
 def _append(record: Record, history: History, entry: Marked) -> Outcome:
     history.add([entry])
-    marked = stored(history)
+    marked = load_outcome(history)
     assert marked
     record.append(entry.model_copy(update={"verdict": marked.verdict}))
     return marked
@@ -100,7 +100,7 @@ def _pass_on(cases: Store, review: Review) -> None:
         # One that is running or damaged must not stop the mark. The next review finds it in its own case.
         with suppress(DemurError), cases.open(later) as record:
             history = History(record.entries)
-            outcome = stored(history)
+            outcome = load_outcome(history)
             if not isinstance(outcome, Review):
                 continue
             for finding in (each for each in outcome.earlier if each.name == name and each.rerun):

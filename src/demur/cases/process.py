@@ -11,7 +11,7 @@ ON_TRUST = (
 )
 
 
-def attached(outcome: Outcome, history: History, state: Mapping[str, Any]) -> Outcome:
+def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[str, Any]) -> Outcome:
     trusted = sorted({each.seat for each in history.answered.values() if each.on_trust})
     seal = [ON_TRUST.format(" and ".join(trusted))] if trusted else []
     own = (*history.exploring_warnings(), *history.cost_warnings(), *seal)

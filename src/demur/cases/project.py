@@ -13,15 +13,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from demur.cases.budget import Budget
-from demur.cases.calls import Calls, Lines
+from demur.cases.calls import Calls, SeatPool
 from demur.cases.floor import LiveFloor
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
 from demur.cases.protocol import AnyRules, BriefT, OutcomeT, Rules, SeatInfo
-from demur.cases.queries import Workspace
+from demur.cases.queries import QueryContext
 from demur.cases.replies import readable
-from demur.cases.reuse import finds_the_same, fingerprint, made_here, signed, timeouts_aside, twin_of
-from demur.cases.run import run, stored
+from demur.cases.reuse import (
+    find_cached_case,
+    finds_the_same,
+    fingerprint,
+    is_signed_locally,
+    signed,
+    timeouts_aside,
+)
+from demur.cases.run import load_outcome, run
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
@@ -47,7 +54,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
-class Terms(NamedTuple):
+class CaseSettings(NamedTuple):
     """Who sits on a case, what it may run, and what it may spend."""
 
     seats: Mapping[str, SeatSettings]
@@ -62,7 +69,7 @@ class Shared(NamedTuple):
 
     seats: Mapping[str, Seat]
     scripted: Collection[str]
-    lines: Lines
+    lines: SeatPool
     budget: Budget
 
 
@@ -88,27 +95,27 @@ class Project:
         )
 
     @asynccontextmanager
-    async def seated(self, terms: Terms, shared: Shared | None = None) -> AsyncIterator["Sitting"]:
+    async def seated(self, terms: CaseSettings, shared: Shared | None = None) -> AsyncIterator["Sitting"]:
         sitting = Sitting(self, terms, shared)
         try:
             yield sitting
         finally:
             await sitting.calls.close()
 
-    def terms_of(self, opened: Opened) -> Terms:
+    def terms_of(self, opened: Opened) -> CaseSettings:
         """A record names the commands to run, and the paths to read, only if this machine wrote it."""
         if any(str(each.get("model")).startswith("scripted:") for each in opened.seats.values()):
             raise DemurError(
                 f"case {opened.case} has an eval's scripted seat, so only its eval can go on with it. "
                 "Run that `demur eval` again, with --requests DIR if a seat waits."
             )
-        if made_here(opened):
+        if is_signed_locally(opened):
             from demur.features.counter_read.protocol.queries import Origin
 
             seats = {name: SeatSettings.model_validate(each) for name, each in opened.seats.items()}
             checks = {name: CheckSettings.model_validate(each) for name, each in opened.checks.items()}
             origin = Origin.model_validate(opened.brief["origin"]) if opened.brief.get("origin") else None
-            return Terms(seats, checks, opened.max_cost, origin=origin)
+            return CaseSettings(seats, checks, opened.max_cost, origin=origin)
         outside = {name for name, each in opened.seats.items() if each.get("model") == "external"}
         if strangers := sorted(opened.seats.keys() - outside - self.config.seats.keys()):
             raise DemurError(
@@ -117,13 +124,13 @@ class Project:
             )
         own = self.config.choose_seats(names) if (names := sorted(opened.seats.keys() - outside)) else {}
         waiting = {name: SeatSettings(model="external") for name in outside}
-        return Terms(own | waiting, self.config.choose_checks(list(opened.checks)), opened.max_cost)
+        return CaseSettings(own | waiting, self.config.choose_checks(list(opened.checks)), opened.max_cost)
 
 
 class Sitting:
     """Seats that are built and checked, and ready to open a case or go on with one."""
 
-    def __init__(self, project: Project, terms: Terms, shared: Shared | None = None) -> None:
+    def __init__(self, project: Project, terms: CaseSettings, shared: Shared | None = None) -> None:
         self._project, self._store, self._terms = project, project.store, terms
         self._budget = shared.budget if shared else None
         own = [each.api_key_env for each in terms.seats.values() if each.api_key_env]
@@ -134,7 +141,7 @@ class Sitting:
         self.warnings = (*project.config.warnings, *budget_warnings(terms.max_cost, called))
         self._secrets = secret_values(key_names)
         self.calls = Calls(self.seats, self._secrets, shared.lines if shared else None, scripted)
-        self._workspace = Workspace(project.store.vault, terms.checks, key_names, origin=terms.origin)
+        self._workspace = QueryContext(project.store.vault, terms.checks, key_names, origin=terms.origin)
 
     async def prepare(self) -> None:
         """In turn, so that two downloads do not share one progress bar."""
@@ -193,8 +200,8 @@ class Sitting:
         """Hold a new case, unless a complete one on the same terms is in the store."""
         opened = self.opening(rules, brief, title)
         key = fingerprint(opened)
-        twin = None if fresh else twin_of(key, self._store)
-        outcome = stored(twin) if twin else None
+        twin = None if fresh else find_cached_case(key, self._store)
+        outcome = load_outcome(twin) if twin else None
         if twin and outcome and outcome.complete and await finds_the_same(twin, opened, self._workspace):
             return cast(OutcomeT, outcome.model_copy(update={"reused": True}))
         # A case that a timeout closed cannot be resumed, so its rerun takes the answers that did come.
@@ -205,7 +212,7 @@ class Sitting:
         # After Ctrl-C, people run the same command again as often as they resume.
         if twin and self._was_interrupted(twin, opened):
             with self._store.open(twin.opened.case) as record:
-                ended = stored(History(record.entries))
+                ended = load_outcome(History(record.entries))
                 return cast(OutcomeT, ended or await run(record, self.floor(record, progress)))
         with self._store.open(self._store.new_case()) as record:
             record.append(signed(opened.model_copy(update={"case": record.case})))
@@ -237,7 +244,7 @@ class Sitting:
         for case in dict.fromkeys(cases):
             with suppress(DemurError):
                 histories.append(History(self._store.read(case)))
-        return [each for each in histories if made_here(each.opened)]
+        return [each for each in histories if is_signed_locally(each.opened)]
 
 
 def select(paths: Sequence[PathLike], text: str | bytes | None, **choice: Any) -> Selection:

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from demur.cases.outcome import Failure, Outcome
 from demur.model import Frozen
-from demur.subjects.text.queries import FactT, Inquiry
+from demur.subjects.text.queries import FactT, Query
 from demur.subjects.text.subject import Snapshot
 
 T = TypeVar("T")
@@ -84,7 +84,7 @@ class Floor(Protocol):
     async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
         """The seat's reply, or None when the turn failed. A malformed reply first gets one repair turn."""
 
-    async def find_out(self, key: str, inquiry: Inquiry[FactT]) -> FactT:
+    async def query(self, key: str, query: Query[FactT]) -> FactT:
         """A fact about the user's machine, found once."""
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store import removal
 from demur.cases.store.entries import Marked, Opened
 from demur.cases.store.head import read_head
@@ -85,7 +85,7 @@ def _followed(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
             seen.add(head.thread)
         with suppress(DemurError, ValueError):
             history = History(store.read(each.case))
-            if isinstance(review := stored(history), Review):
+            if isinstance(review := load_outcome(history), Review):
                 yield from (x.case for x in review.earlier if x.proof and not (x.fixed or x.dismissed))
             else:
                 yield from (x.case for x in Brief.model_validate(history.opened.brief).earlier.testable)

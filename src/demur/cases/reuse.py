@@ -8,7 +8,7 @@ from hashlib import sha256
 from secrets import token_hex
 from typing import Any
 
-from demur.cases.queries import Workspace
+from demur.cases.queries import QueryContext
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
@@ -26,7 +26,7 @@ def signed(opened: Opened) -> Opened:
     return opened.model_copy(update={"signature": sign(_as_signed(opened))})
 
 
-def made_here(opened: Opened) -> bool:
+def is_signed_locally(opened: Opened) -> bool:
     """A record is a file that anyone could have put in the store, a branch under review included."""
     return is_ours(_as_signed(opened), opened.signature)
 
@@ -52,14 +52,16 @@ def fingerprint(opened: Opened) -> str:
     return sha256(json.dumps([RULES_REVISION, terms, brief], sort_keys=True).encode()).hexdigest()
 
 
-def twin_of(wanted: str, store: Store) -> History | None:
+def find_cached_case(wanted: str, store: Store) -> History | None:
     """The last case that this machine opened with this fingerprint."""
     try:
         history = History(store.read(case)) if (case := store.recall(wanted)) else None
     except DemurError:
         return None
     return (
-        history if history and made_here(history.opened) and fingerprint(history.opened) == wanted else None
+        history
+        if history and is_signed_locally(history.opened) and fingerprint(history.opened) == wanted
+        else None
     )
 
 
@@ -69,9 +71,9 @@ def timeouts_aside(opened: Opened) -> str:
     return sha256(f"timed out {fingerprint(opened.model_copy(update={'seats': seats}))}".encode()).hexdigest()
 
 
-async def finds_the_same(twin: History, opened: Opened, workspace: Workspace) -> bool:
+async def finds_the_same(twin: History, opened: Opened, workspace: QueryContext) -> bool:
     """Whether the code that the twin looked up is still as its seats saw it. Other files may have changed."""
-    from demur.features.review.protocol.symbols import NAMES_KEY, LookUpNames, Sightings
+    from demur.features.review.protocol.symbols import NAMES_KEY, LookUpNames, SymbolMatches
 
     found = twin.found.get(NAMES_KEY)
     if not found:
@@ -80,7 +82,7 @@ async def finds_the_same(twin: History, opened: Opened, workspace: Workspace) ->
     # The commit decides which of the tree's files may be shown.
     if all(before.get(name) == snapshot.get(name) for name in ("tree", "commit")):
         return True
-    then = Sightings.model_validate(found.fact)
+    then = SymbolMatches.model_validate(found.fact)
     return then == await workspace.answer(LookUpNames(snapshot=snapshot, search=then.search))
 
 
@@ -92,9 +94,9 @@ def earlier_reading(opened: Opened, store: Store) -> History | None:
         with suppress(DemurError):
             history = History(store.read(case))
             seen = (_of_the_work(history.opened, subject) for subject in _subjects(history))
-            if made_here(history.opened) and wanted in seen:
+            if is_signed_locally(history.opened) and wanted in seen:
                 return history
-    return twin_of(wanted, store)
+    return find_cached_case(wanted, store)
 
 
 def _subjects(history: History) -> Iterator[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from demur.cases.floor import LiveFloor, Replay, Waiting
 from demur.cases.outcome import Mark, Outcome
-from demur.cases.process import attached
+from demur.cases.process import add_failures_and_usage
 from demur.cases.protocols import outcome_type, rules_of
 from demur.cases.store.entries import Closed
 from demur.cases.store.history import History
@@ -13,7 +13,7 @@ from demur.errors import DemurError, Stopped
 async def run(record: Record, floor: LiveFloor) -> Outcome:
     """Go on until the case closes or must wait."""
     try:
-        outcome = await play(floor)
+        outcome = await run_protocol(floor)
         if outcome.closed:
             record.append(Closed(outcome=outcome.model_dump(mode="json")))
     except DemurError as error:
@@ -21,9 +21,9 @@ async def run(record: Record, floor: LiveFloor) -> Outcome:
     return outcome
 
 
-async def look(history: History) -> Outcome:
+async def replay(history: History) -> Outcome:
     """An open case as it stands, with no call and no write."""
-    outcome = await play(Replay(history))
+    outcome = await run_protocol(Replay(history))
     if outcome.closed:
         # Its last entry is missing, so it cannot count as a pass yet.
         verdict = "incomplete" if outcome.exit_code == 0 else outcome.verdict
@@ -31,7 +31,7 @@ async def look(history: History) -> Outcome:
     return outcome
 
 
-def stored(history: History) -> Outcome | None:
+def load_outcome(history: History) -> Outcome | None:
     if history.closed is None:
         return None
     outcome = outcome_type(history.opened.protocol).model_validate(history.closed.outcome)
@@ -39,7 +39,7 @@ def stored(history: History) -> Outcome | None:
     return outcome.with_marks(marks) if marks else outcome
 
 
-async def play(floor: Replay) -> Outcome:
+async def run_protocol(floor: Replay) -> Outcome:
     opened = floor.history.opened
     rules = rules_of(opened.protocol)
     if rules.version != opened.version:
@@ -54,5 +54,5 @@ async def play(floor: Replay) -> Outcome:
         assert floor.partial is not None
         waiting = floor.history.pending()
         verdict = "waiting" if waiting else "incomplete"
-        return attached(floor.partial, floor.history, {"verdict": verdict, "waiting": waiting})
-    return attached(outcome, floor.history, {"closed": True})
+        return add_failures_and_usage(floor.partial, floor.history, {"verdict": verdict, "waiting": waiting})
+    return add_failures_and_usage(outcome, floor.history, {"closed": True})

@@ -18,7 +18,7 @@ from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
 from demur.cases.store.record import LOCK
 from demur.cases.store.store import Store
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import print_result, say
 from demur.errors import Stopped
@@ -34,7 +34,7 @@ class _Opened(Exception):
     """Leaves a case between its first entry and its first call."""
 
 
-def in_background(work: Work, results: Results) -> int:
+def in_background(work: Work, results: Output) -> int:
     """`work` is what `run_case` takes. The id goes to stdout, and the report to --output if there is one."""
     case = run_case(lambda tell: _open(work, tell), results)
     store = Store.locate(Path.cwd(), results.store)
@@ -68,7 +68,7 @@ async def _open(work: Work, tell: Listener) -> str:
         return str(opened)
 
 
-def _detach(case: str, store: Store, results: Results) -> bool:
+def _detach(case: str, store: Store, results: Output) -> bool:
     """Waits until the child holds the case or has ended, lest `demur list` call it interrupted."""
     folder = store.folder(case)
     given = {"store": store.root, "config": results.config, "output": results.output, "format": results.form}

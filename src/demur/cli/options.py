@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from demur.cli import completion
-from demur.cli.output import FORMATS, Results
+from demur.cli.output import FORMATS, Output
 from demur.cli.terminal.streams import read_stdin
 from demur.errors import DemurError
 
@@ -84,7 +84,7 @@ def results(command: Command) -> Command:
     @wraps(command)
     def bundled(**given: Any) -> int:
         shared = {name: given.pop(name) for name in ("config", "store", "form", "output")}
-        return command(results=Results.checked(**shared), **given)
+        return command(results=Output.checked(**shared), **given)
 
     return together(
         click.option(

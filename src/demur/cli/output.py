@@ -17,7 +17,7 @@ from demur.errors import DemurError, Stopped
 if TYPE_CHECKING:
     from demur.cases.outcome import Outcome, Transcript
     from demur.features.review.protocol.estimate import Estimate
-    from demur.reports.annotations import Remarks
+    from demur.reports.annotations import Annotations
     from demur.reports.blocks import Block
 
 FORMATS = {
@@ -31,7 +31,7 @@ FORMATS = {
 """Those of `reports.render`, with their suffixes. Named again here so that `--help` imports no report."""
 
 
-class Results(NamedTuple):
+class Output(NamedTuple):
     config: Path | None
     store: Path | None
     form: str
@@ -53,7 +53,7 @@ class Results(NamedTuple):
         given = {"--store": self.store, "--config": self.config}
         return "".join(f" {flag} {shlex.quote(str(path))}" for flag, path in given.items() if path)
 
-    def spare(self, inputs: Sequence[str | Path | None]) -> None:
+    def refuse_overwrite(self, inputs: Sequence[str | Path | None]) -> None:
         """Refuse to write the result over a file that the command reads."""
         for path in filter(None, [*inputs, self.config]):
             if self.output and os.path.realpath(path) == os.path.realpath(self.output):
@@ -66,7 +66,7 @@ class Results(NamedTuple):
         if not dry_run:
             Store.locate(Path.cwd(), self.store).note_request()
 
-    def doubt_store(self) -> None:
+    def warn_if_no_store(self) -> None:
         """For a command that would show a mistyped --store as an empty one."""
         if self.store and not os.path.lexists(self.store / "cases"):
             inside = str(self.store / ".demur")
@@ -118,7 +118,7 @@ class Results(NamedTuple):
             width, color = self._look()
             self._deliver(render_blocks(blocks, self.form, width=width, color=color))
 
-    def remarks(self, found: "Remarks") -> None:
+    def remarks(self, found: "Annotations") -> None:
         from demur.reports.render import render_remarks
 
         self._deliver(render_remarks(found, self.form))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import is_terminal, say, wants_color, width_of
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def agrees(question: str) -> bool:
             return not answer.startswith(b"n")
 
 
-def look(results: Results, *, for_project: bool = False) -> "Proposal":
+def look(results: Output, *, for_project: bool = False) -> "Proposal":
     from demur.cli.run_case import run_case
     from demur.features.setup.panel import propose
 
@@ -55,7 +55,7 @@ def look(results: Results, *, for_project: bool = False) -> "Proposal":
     return run_case(lambda _: propose(Path.cwd(), for_project=for_project), results)
 
 
-def offering_panel(hold: Callable[[Sequence[str]], T], results: Results, paths: Sequence[str]) -> T:
+def offering_panel(hold: Callable[[Sequence[str]], T], results: Output, paths: Sequence[str]) -> T:
     """Hold a case. If there are no seats, offer a panel, and call `hold` again with the one that is saved."""
     from demur.config.settings import NoSeats
 
@@ -67,7 +67,7 @@ def offering_panel(hold: Callable[[Sequence[str]], T], results: Results, paths: 
     return hold(panel)
 
 
-def offer_panel(results: Results, paths: Sequence[str] = ()) -> tuple[str, ...]:
+def offer_panel(results: Output, paths: Sequence[str] = ()) -> tuple[str, ...]:
     """For a command that met `NoSeats`: the panel that the user has now saved, or nothing.
 
     `paths` are the command's inputs. When one is standard input, no answer can be read there.

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from demur.cases.progress import Listener, Progress
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.progress import watching
 from demur.cli.terminal.signals import Interrupted, on_signals
 from demur.errors import Stopped
@@ -17,7 +17,7 @@ from demur.errors import Stopped
 T = TypeVar("T")
 
 
-def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Results) -> T:
+def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Output) -> T:
     """`work` is given the listener to pass to the API as `progress`."""
     case = ""
     with watching() as show:
@@ -35,7 +35,7 @@ def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Result
             raise Stopped(f"{error}{results.flags if str(error).endswith(case) else ''}") from None
 
 
-def how_to_go_on(case: str, results: Results) -> str:
+def how_to_go_on(case: str, results: Output) -> str:
     return f"To go on, run: demur resume {case}{results.flags}" if case else "No seat was called."
 
 

@@ -15,7 +15,7 @@ from demur.config.trust import is_approved, is_trusted
 from demur.errors import DemurError
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.named_files import NamedFiles, links_and_target, list_edits
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.subject import Snapshot
 
 
@@ -40,7 +40,7 @@ def refuse_edited_reviewers(
         return
     edited, added = list_edits(root), set()
     if snapshot and snapshot.base:
-        frozen = Vault.holding(vault, snapshot)
+        frozen = SnapshotStore.holding(vault, snapshot)
         listing = frozen.git("diff-tree", "-r", "-z", "--name-status", snapshot.base, snapshot.tree)
         changed = {name: status for status, name in re.findall(r"(\w)\0([^\0]+)\0", listing)}
         # A change that is not checked out, such as a pull request, has not touched the files that will run.

@@ -3,14 +3,14 @@
 The runner shows only the first ten of each level in a step, so the verdict comes first and names the gaps.
 """
 
-from demur.reports.annotations import Remark, Remarks
+from demur.reports.annotations import Annotation, Annotations
 from demur.reports.text import defused, one_line, plain
 from demur.text import counted
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
-def draw(found: Remarks) -> str:
+def draw(found: Annotations) -> str:
     shown = [each for each in found.remarks if each.dismissed is None]
     case = f" Case {found.case}." if found.case else ""
     summary = f"{found.verdict.replace('_', ' ').upper()}: {counted(len(shown), 'annotation')}.{case}"
@@ -25,7 +25,7 @@ def draw(found: Remarks) -> str:
     return "".join([*lines, *map(_annotation, shown)])
 
 
-def _annotation(remark: Remark) -> str:
+def _annotation(remark: Annotation) -> str:
     file, line, end_line = remark.spot
     where = {} if file == "." else {"file": file}
     if where and line:

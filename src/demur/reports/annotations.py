@@ -26,41 +26,41 @@ Level = Literal["error", "warning", "note"]
 LEVELS: tuple[Level, ...] = ("error", "warning", "note")
 
 
-class Spot(NamedTuple):
+class Location(NamedTuple):
     file: str = "."
     """`.` is the project as a whole."""
     line: int | None = None
     end_line: int | None = None
 
 
-class Remark(NamedTuple):
+class Annotation(NamedTuple):
     rule: str
     level: Level
     title: str
     body: str
-    spot: Spot
+    spot: Location
     fingerprint: str
     id: str = ""
     dismissed: str | None = None
     """Why a person dismissed it."""
-    evidence: tuple[tuple[Spot, str], ...] = ()
+    evidence: tuple[tuple[Location, str], ...] = ()
     reproduced: bool = False
 
 
-class Remarks(NamedTuple):
+class Annotations(NamedTuple):
     name: str
     """The protocol, or `audit`."""
     case: str
     verdict: str
     exit_code: int
     complete: bool
-    remarks: list[Remark]
+    remarks: list[Annotation]
     """The reproduced and then the gravest first, so that a limit cuts off the least."""
     gaps: list[str]
     warnings: list[str]
 
 
-def of_outcome(outcome: Outcome) -> Remarks:
+def of_outcome(outcome: Outcome) -> Annotations:
     found = [*_remarks(outcome), *_failed_checks(outcome)]
     gaps = list(_gaps(outcome))
     complete = outcome.complete and outcome.closed
@@ -70,25 +70,25 @@ def of_outcome(outcome: Outcome) -> Remarks:
     warnings = [*(gaps if complete else []), *outcome.warnings]
     found.sort(key=lambda each: (not each.reproduced, LEVELS.index(each.level)))
     about = (outcome.protocol, outcome.case, outcome.verdict, outcome.exit_code)
-    return Remarks(*about, complete, found, [] if complete else gaps, warnings)
+    return Annotations(*about, complete, found, [] if complete else gaps, warnings)
 
 
-def of_audit(audit: "Audit") -> Remarks:
+def of_audit(audit: "Audit") -> Annotations:
     files = [posixpath.normpath(posixpath.join(each.project, each.file)) for each in audit.findings]
     # A message holds counts of days and lines, which move while the fault stays.
     keys = [(each.kind, file, each.reference or "") for each, file in zip(audit.findings, files, strict=True)]
     found = [
-        Remark(f"audit/{each.kind.replace('_', '-')}", "warning", each.message, "", spot, fingerprint)
+        Annotation(f"audit/{each.kind.replace('_', '-')}", "warning", each.message, "", spot, fingerprint)
         for each, file, fingerprint in zip(audit.findings, files, numbered(keys), strict=True)
-        for spot in [Spot(file, None if each.file == "." else each.line)]
+        for spot in [Location(file, None if each.file == "." else each.line)]
     ]
     gaps = [f"{each.project} was not audited: {each.error}" for each in audit.projects if each.error]
     gaps += [f"Not read in {each.project}: {path}." for each in audit.projects for path in each.unread]
     verdict = "fail" if found else "pass" if audit.complete else "incomplete"
-    return Remarks("audit", "", verdict, audit.exit_code, audit.complete, found, gaps, [])
+    return Annotations("audit", "", verdict, audit.exit_code, audit.complete, found, gaps, [])
 
 
-def _remarks(outcome: Outcome) -> Iterable[Remark]:
+def _remarks(outcome: Outcome) -> Iterable[Annotation]:
     match outcome:
         case Review():
             every = (*outcome.claims, *outcome.dismissed)
@@ -105,7 +105,7 @@ def _remarks(outcome: Outcome) -> Iterable[Remark]:
     return []
 
 
-def _claim(claim: Claim, review: Review, fingerprint: str) -> Remark:
+def _claim(claim: Claim, review: Review, fingerprint: str) -> Annotation:
     contested = claim.status == "contested"
     told = finding_report.disagreement(claim, View()) if contested else finding_report.finding(claim, View())
     level: Level = "note" if claim.severity == "minor" else "warning"
@@ -119,15 +119,17 @@ def _claim(claim: Claim, review: Review, fingerprint: str) -> Remark:
     title = f"{'Contested ' + claim.severity if contested else claim.severity.title()}: {claim.title}"
     if claim.reproduced:
         title = f"Reproduced, {title[0].lower()}{title[1:]}"
-    spot = _spot(claim.place) if claim.place else Spot(claim.file, claim.line)
+    spot = _spot(claim.place) if claim.place else Location(claim.file, claim.line)
     dismissed = (claim.mark.reason or "Dismissed.") if claim.mark and claim.marked == "dismissed" else None
     body = "\n".join(_lines(told.blocks))
     # One rule for every status: code scanning opens a new alert when the rule changes.
-    remark = Remark("review/finding", level, title, body, spot, fingerprint, claim.id, dismissed, evidence)
+    remark = Annotation(
+        "review/finding", level, title, body, spot, fingerprint, claim.id, dismissed, evidence
+    )
     return remark._replace(reproduced=claim.reproduced and dismissed is None)
 
 
-def _with_failing(remarks: list[Remark], review: Review) -> list[Remark]:
+def _with_failing(remarks: list[Annotation], review: Review) -> list[Annotation]:
     """A finding whose test still fails keeps its fingerprint, so that its alert stays the same one."""
     held = list(remarks)
     for finding in proof_report.still_failing(review):
@@ -145,17 +147,17 @@ def _with_failing(remarks: list[Remark], review: Review) -> list[Remark]:
     return held
 
 
-def _failing(finding: Followed, review: Review) -> Remark:
+def _failing(finding: Followed, review: Review) -> Annotation:
     level: Level = "note" if finding.severity == "minor" else "warning"
     if reaches(finding.severity, review.fail_on):
         level = "warning" if finding.status == "contested" else "error"
     title = f"Still failing, {finding.severity}: {finding.title}"
     body = "\n".join(_lines(proof_report.failing(finding, View()).blocks))
-    spot, name = Spot(finding.file, finding.line), f"{finding.case}/{finding.id}"
-    return Remark("review/finding", level, title, body, spot, name, name, reproduced=True)
+    spot, name = Location(finding.file, finding.line), f"{finding.case}/{finding.id}"
+    return Annotation("review/finding", level, title, body, spot, name, name, reproduced=True)
 
 
-def _objections(case: CounterRead) -> Iterator[Remark]:
+def _objections(case: CounterRead) -> Iterator[Annotation]:
     """What was parked is for the owner alone, and these formats are for CI."""
     for each in case.objections:
         answer = f"{case.builder} chose to {each.action} it: {each.reason}" if each.action else "Unanswered."
@@ -164,62 +166,64 @@ def _objections(case: CounterRead) -> Iterator[Remark]:
         dismissed = (
             (each.mark.reason or "Dismissed.") if each.mark and each.mark.mark == "dismissed" else None
         )
-        yield Remark(
+        yield Annotation(
             "counter-read/objection", level, each.point, body, _spot(each.place), key, each.id, dismissed
         )
     if case.verdict in ("hold", "rework", "drop"):
         reason = case.decision.reason if case.decision else ""
-        yield Remark(
-            "counter-read/decision", "error", f"{case.verdict.title()}: {case.ending}", reason, Spot(), ""
+        yield Annotation(
+            "counter-read/decision", "error", f"{case.verdict.title()}: {case.ending}", reason, Location(), ""
         )
 
 
-def _proposals(trim: Trim) -> Iterator[Remark]:
+def _proposals(trim: Trim) -> Iterator[Annotation]:
     for each in trim.proposals:
         if each.status in ("accepted", "contested"):
             said = [f"{one.seat} ({one.stance}): {one.reason}" for one in each.positions]
             texts = [f"{name}: {text}" for name, text in (("Old", each.old), ("New", each.new)) if text]
             title = f"{each.status.title()} proposal ({each.action}): {each.reason}"
             body = "\n".join(filter(None, [*texts, *said, each.note]))
-            yield Remark(
+            yield Annotation(
                 "trim/proposal", "note", title, body, _edited(trim, each), each.old or each.new, each.id
             )
     if trim.verdict == "over_budget":
         title = f"The instructions would have {trim.after.lines} lines, and the budget is {trim.max_lines}."
-        yield Remark("trim/over-budget", "error", title, "", Spot(trim.file), "")
+        yield Annotation("trim/over-budget", "error", title, "", Location(trim.file), "")
 
 
-def _edited(trim: Trim, proposal: Proposal) -> Spot:
+def _edited(trim: Trim, proposal: Proposal) -> Location:
     for edit in proposal.edits:
         if edit.path:
-            return Spot(edit.path, min(edit.start + 1, edit.end) or 1, edit.end or 1)
-    return Spot(trim.file)
+            return Location(edit.path, min(edit.start + 1, edit.end) or 1, edit.end or 1)
+    return Location(trim.file)
 
 
-def _dissent(debate: Debate) -> Iterator[Remark]:
+def _dissent(debate: Debate) -> Iterator[Annotation]:
     turns = {turn.number: turn for turn in debate.turns}
     for each in debate.dissent:
         title = f"{each.seat} still disagrees with {each.against}."
         sides = [turns[number] for number in (each.target, each.turn) if number in turns]
         body = "\n".join(f"{turn.seat}, turn {turn.number}: {turn.text}" for turn in sides) or each.text
         place = next((turn.place for turn in reversed(sides) if turn.place), None)
-        yield Remark("debate/dissent", "warning", title, body, _spot(place) if place else Spot(), each.text)
+        yield Annotation(
+            "debate/dissent", "warning", title, body, _spot(place) if place else Location(), each.text
+        )
     for demand in debate.unmet_demands:
         title = f"{demand.seat} asked for evidence that never came: {demand.text}"
-        yield Remark("debate/unmet-demand", "warning", title, "", Spot(), demand.text, demand.id)
+        yield Annotation("debate/unmet-demand", "warning", title, "", Location(), demand.text, demand.id)
     if debate.answer:
         change = f"What would change it: {debate.what_would_change_it}" if debate.what_would_change_it else ""
-        yield Remark("debate/answer", "note", debate.answer, change, Spot(), debate.question)
+        yield Annotation("debate/answer", "note", debate.answer, change, Location(), debate.question)
 
 
-def _failed_checks(outcome: Outcome) -> list[Remark]:
+def _failed_checks(outcome: Outcome) -> list[Annotation]:
     return _keyed(
-        Remark(
+        Annotation(
             "check/failed",
             "error",
             f"Check {each.name} failed: {each.detail}",
             each.output,
-            Spot(),
+            Location(),
             each.name,
         )
         for each in getattr(outcome, "checks", ())
@@ -227,7 +231,7 @@ def _failed_checks(outcome: Outcome) -> list[Remark]:
     )
 
 
-def _keyed(remarks: Iterable[Remark]) -> list[Remark]:
+def _keyed(remarks: Iterable[Annotation]) -> list[Annotation]:
     """Each comes with the text that identifies it in place of its fingerprint."""
     every = list(remarks)
     prints = numbered((each.rule, each.spot.file, each.fingerprint) for each in every)
@@ -257,9 +261,9 @@ def _gaps(outcome: Outcome) -> Iterator[str]:
             yield f"The test of {each.id} of case {each.case} settled nothing this time: {each.title}"
 
 
-def _spot(place: Place) -> Spot:
+def _spot(place: Place) -> Location:
     """The number of a removed line would point at other code, so such a remark is on the file."""
-    return Spot(place.file) if place.side == "old" else Spot(place.file, place.line, place.end_line)
+    return Location(place.file) if place.side == "old" else Location(place.file, place.line, place.end_line)
 
 
 def _lines(blocks: Sequence[Block]) -> Iterator[str]:

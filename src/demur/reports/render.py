@@ -13,7 +13,7 @@ from demur.reports.text import INLINE_COMMAND
 if TYPE_CHECKING:
     from demur.cases.outcome import Outcome, Transcript
     from demur.features.review.protocol.estimate import Estimate
-    from demur.reports.annotations import Remarks
+    from demur.reports.annotations import Annotations
     from demur.reports.blocks import Block
     from demur.subjects.text.subject import Subject
 
@@ -22,7 +22,7 @@ FOR_TOOLS = ("sarif", "github")
 _DRAWN_BY = {"text": "terminal", "markdown": "markdown", "html": "html"}
 
 
-class Background(NamedTuple):
+class PageData(NamedTuple):
     """What only the HTML page shows beside an outcome."""
 
     subject: "Subject | None" = None
@@ -37,7 +37,7 @@ def render(
     width: int = 100,
     color: bool = False,
     flags: str = "",
-    background: Background | None = None,
+    background: PageData | None = None,
 ) -> str:
     """The whole report, ending in a newline. `flags` is added to every command that it suggests."""
     if format not in FORMATS:
@@ -60,7 +60,7 @@ def render(
     return render_blocks(_blocks(value, everything, flags), format, width, color)
 
 
-def render_remarks(found: "Remarks", format: str) -> str:  # noqa: A002
+def render_remarks(found: "Annotations", format: str) -> str:  # noqa: A002
     from demur.reports import actions, sarif
 
     return render_json(sarif.log(found)) if format == "sarif" else actions.draw(found)

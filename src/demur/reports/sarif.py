@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from demur.reports.annotations import Remark, Remarks, Spot
+from demur.reports.annotations import Annotation, Annotations, Location
 from demur.reports.text import plain
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -43,7 +43,7 @@ _RULES = {
 }
 
 
-def log(found: Remarks) -> dict[str, Any]:
+def log(found: Annotations) -> dict[str, Any]:
     rules = [name for name in _RULES if name.split("/")[0] in (found.name, "check")]
     gaps = list(found.gaps)
     if left_out := len(found.remarks[MOST_RESULTS:]):
@@ -79,7 +79,7 @@ def _rule(name: str) -> dict[str, Any]:
     }
 
 
-def _result(remark: Remark, rule: int) -> dict[str, Any]:
+def _result(remark: Annotation, rule: int) -> dict[str, Any]:
     result = {
         "ruleId": remark.rule,
         "ruleIndex": rule,
@@ -103,7 +103,7 @@ def _result(remark: Remark, rule: int) -> dict[str, Any]:
     return result
 
 
-def _location(spot: Spot) -> dict[str, Any]:
+def _location(spot: Location) -> dict[str, Any]:
     """Code scanning wants a line even for a remark on a whole file."""
     try:
         path = quote(spot.file or ".", errors="surrogateescape")

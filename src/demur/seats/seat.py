@@ -66,7 +66,7 @@ class View(NamedTuple):
 
 
 @dataclass
-class Trail:
+class TurnBudget:
     """What the floor and a seat share while one turn takes several requests."""
 
     secure: Callable[[float], bool] = lambda _: True
@@ -91,7 +91,7 @@ class Request:
     """Self-contained and in the strict subset: no `$ref`, no extra properties, null through `anyOf`."""
     max_output_tokens: int
     view: View | None = None
-    trail: Trail = field(default_factory=Trail, compare=False)
+    trail: TurnBudget = field(default_factory=TurnBudget, compare=False)
     writing: Callable[[str], None] | None = field(default=None, compare=False)
     """A seat that can stream gives this all of its raw reply so far, as often as it likes."""
 

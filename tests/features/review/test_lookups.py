@@ -11,7 +11,7 @@ from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.lookups import MOST_SHOWN, shown
 from demur.features.review.protocol.rubrics import built_in
 from demur.features.review.protocol.run import RULES
-from demur.features.review.protocol.symbols import Excerpt, Sighting, Sightings
+from demur.features.review.protocol.symbols import Excerpt, SymbolMatch, SymbolMatches
 from demur.subjects.text.intake import subject_from_documents
 from demur.subjects.text.names import defines, extent, names_in
 from demur.subjects.text.subject import Document, Snapshot
@@ -118,11 +118,11 @@ def test_a_seat_that_explores_is_left_to_look_for_itself(explorers):
     panel = [SeatInfo(name=name, explores=name in explorers) for name in "ab"]
     responses = {"responses": [{"claim": "C1", "stance": "dispute", "reason": "No."}]}
     script = {"part-1/review/a": finds(CLAIM), "review": APPROVE, "cross": responses, "defence": None}
-    unused = {"C1": [Sighting(name="mean_of", kind="no_use")]}
-    floor = ScriptedFloor(script, lambda inquiry: Sightings(search=inquiry.search, by_claim=unused))
+    unused = {"C1": [SymbolMatch(name="mean_of", kind="no_use")]}
+    floor = ScriptedFloor(script, lambda query: SymbolMatches(search=query.search, by_claim=unused))
     floor.run(RULES, Brief(subject=subject, panel=panel, rubric=built_in("code"), look_up=True))
     told = [turn.seat for turn in floor.turns.values() if "occurs nowhere" in turn.task]
-    assert (told, list(floor.inquiries)) == ((["a"], ["names"]) if explorers == "b" else ([], []))
+    assert (told, list(floor.queries)) == ((["a"], ["names"]) if explorers == "b" else ([], []))
 
 
 def test_a_file_that_git_does_not_track_is_never_shown(review, repo):
@@ -146,7 +146,7 @@ def test_a_case_is_reused_until_code_that_it_looked_up_changes(review, repo):
 def test_what_is_shown_is_bounded_shared_among_claims_and_never_repeated():
     def sighting(name):
         excerpt = Excerpt(file=f"{name}.py", first=1, last=9, text="x" * 2000)
-        return Sighting(name=name, kind="definition", excerpts=(excerpt,))
+        return SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
 
     claims = [[sighting("shared"), *(sighting(f"{each}{n}") for n in range(20))] for each in "ab"]
     text = shown(claims, 10**6)

@@ -70,12 +70,12 @@ def brief_for(names="ab", context=128_000, **terms):
 
 
 def run(script, rerun=None, **terms):
-    def facts(inquiry):
-        if isinstance(inquiry, HowTestsRun):
+    def facts(query):
+        if isinstance(query, HowTestsRun):
             return Testing(text="Tests run with pytest -q.")
-        if isinstance(inquiry, FindQuotes):
-            return Places(places=(None,) * len(inquiry.quotes))
-        return TRIALS[rerun if inquiry.rerun else inquiry.content]
+        if isinstance(query, FindQuotes):
+            return Places(places=(None,) * len(query.quotes))
+        return TRIALS[rerun if query.rerun else query.content]
 
     usual = {"review": says(), A: says(claim()), "cross": responds("unsure")}
     floor = ScriptedFloor(usual | script, facts)
@@ -83,7 +83,7 @@ def run(script, rerun=None, **terms):
 
 
 def runs(floor):
-    return [each for each in floor.inquiries.values() if isinstance(each, RunProof)]
+    return [each for each in floor.queries.values() if isinstance(each, RunProof)]
 
 
 def test_a_reproduced_claim_carries_its_test_and_comes_first_even_after_a_mark():
@@ -102,7 +102,7 @@ def test_a_reproduced_claim_carries_its_test_and_comes_first_even_after_a_mark()
 def test_without_prove_nothing_runs_and_the_turns_are_those_of_a_review_with_no_test():
     _, plain = run({}, prove=False)
     _, proving = run({"proof": writes()})
-    assert not plain.inquiries
+    assert not plain.queries
     assert plain.turns == {key: turn for key, turn in proving.turns.items() if key != TESTS}
 
 
@@ -253,13 +253,13 @@ def test_without_prove_a_follow_up_runs_nothing_and_says_that_it_could():
 def seat(repo, home, tmp_path, monkeypatch):
     """A claimant with a reproduced claim to make. A trial fails while the project holds the bug."""
 
-    async def fact(_, inquiry):
-        if isinstance(inquiry, HowTestsRun):
+    async def fact(_, query):
+        if isinstance(query, HowTestsRun):
             return Testing(text="Tests run with pytest -q.")
         return TRIALS["fails" if changes.BUG in Path("pay.py").read_text() else "passes"]
 
     monkeypatch.setattr("demur.system.sandbox.require_sandbox", lambda: "scripted")
-    monkeypatch.setattr("demur.cases.queries.Workspace.answer", fact)
+    monkeypatch.setattr("demur.cases.queries.QueryContext.answer", fact)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
     repo.commit({"pay.py": changes.BEFORE})
     repo.write({"pay.py": changes.AFTER})

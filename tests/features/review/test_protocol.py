@@ -314,7 +314,7 @@ def test_only_quotes_that_the_subject_lacks_are_sought_in_the_repository():
     subject = SUBJECT.model_copy(update={"snapshot": Snapshot(root="/project", tree="abc")})
     script = {A: says(claim(), claim("Far", "def check():")), "cross": responds("agree", "")}
     review, floor = run(script, lambda _: Places(places=(place,)), subject=subject)
-    assert [[quote.text for quote in each.quotes] for each in floor.inquiries.values()] == [["def check():"]]
+    assert [[quote.text for quote in each.quotes] for each in floor.queries.values()] == [["def check():"]]
     assert review.claims[0].place == place
 
 

@@ -10,7 +10,7 @@ from support.command_line import demur
 from support.sandboxes import bubblewrap  # noqa: F401
 from support.seats import CommandSeat, claim, every, finds, write_config
 
-from demur.cases.queries import Workspace
+from demur.cases.queries import QueryContext
 from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof
 from demur.features.review.prove import run as proving
 from demur.subjects.repo.checks import CheckSettings
@@ -111,7 +111,7 @@ def snapshot(repo, tmp_path):
 
 @pytest.fixture
 def workspace(tmp_path):
-    return Workspace(tmp_path / "vault", {"tests": CheckSettings(command=("make", "test"))}, ("ODD",))
+    return QueryContext(tmp_path / "vault", {"tests": CheckSettings(command=("make", "test"))}, ("ODD",))
 
 
 @pytest.fixture

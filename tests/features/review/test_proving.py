@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.cases.queries import Workspace
+from demur.cases.queries import QueryContext
 from demur.errors import DemurError
 from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof
 from demur.features.review.prove.startup_errors import obstacle, only_defines, ran_nothing
@@ -31,8 +31,8 @@ def snapshot(repo, frozen, tmp_path):
     return frozen().snapshot
 
 
-def answer(vault, inquiry):
-    return asyncio.run(Workspace(vault, {}, ()).answer(inquiry))
+def answer(vault, query):
+    return asyncio.run(QueryContext(vault, {}, ()).answer(query))
 
 
 @pytest.mark.parametrize(
@@ -67,9 +67,9 @@ def test_a_proof_may_only_add_a_file_inside_the_project(vault, snapshot, tmp_pat
 def test_nothing_runs_when_the_sandbox_has_gone(vault, snapshot, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
     proof = RunProof(snapshot=snapshot, file="p.sh", content=f": > {tmp_path}/ran", command=("sh", "p.sh"))
-    for inquiry in (proof, HowTestsRun(snapshot=snapshot)):
+    for query in (proof, HowTestsRun(snapshot=snapshot)):
         with pytest.raises(DemurError, match="bubblewrap"):
-            answer(vault, inquiry)
+            answer(vault, query)
     assert not (tmp_path / "ran").exists()
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import completion, options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 
@@ -37,7 +37,7 @@ def command(
     seat: str | None,
     turn: str | None,
     requests: Path | None,
-    results: Results,
+    results: Output,
 ) -> int:
     """Give a waiting seat's reply, as JSON in FILE or on standard input, and go on with CASE.
 
@@ -61,7 +61,7 @@ def command(
     from demur.cli.run_case import run_case
     from demur.system.files import as_text, read_text
 
-    results.spare([file])
+    results.refuse_overwrite([file])
     if file == "-":
         reply = as_text(read_stdin(), Path("on standard input"), "the reply")
     else:
@@ -75,7 +75,7 @@ def command(
     return results.outcome(outcome)
 
 
-def _in_bulk(folder: Path, results: Results) -> int:
+def _in_bulk(folder: Path, results: Output) -> int:
     from demur.cases.project import Project
     from demur.cli.run_case import until_signalled
     from demur.cli.terminal.signals import Interrupted

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import completion, options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask, even in a terminal.")
 @click.option("--dry-run", is_flag=True, help="Check and show the changes, and write nothing.")
 @options.results
-def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: Results) -> int:
+def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: Output) -> int:
     """Apply the accepted proposals of the closed CASE, or those with these IDs. CASE may be `latest`.
 
     A contested proposal is applied only when you name it. A terminal shows each change and asks; without

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 if TYPE_CHECKING:
     from demur.cases.store.store import Summary
@@ -28,7 +28,7 @@ UNNAMED = "standard input"
 )
 @click.option("--all", "everything", is_flag=True, help="Show every case.")
 @options.results
-def command(limit: int | None, everything: bool, results: Results) -> int:
+def command(limit: int | None, everything: bool, results: Output) -> int:
     """List the cases in the store, newest first: > marks those running, and ! those that need attention.
 
     A case needs attention when it is waiting, interrupted or damaged, or did not pass, until a later case on
@@ -38,7 +38,7 @@ def command(limit: int | None, everything: bool, results: Results) -> int:
     from demur.cases.store.store import Store
 
     cases = Store.locate(Path.cwd(), results.store).summaries()
-    results.doubt_store()
+    results.warn_if_no_store()
     needy = _needing_attention(cases)
     if everything or (limit is None and results.form == "json"):
         limit = len(cases)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from demur.cli import completion, options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.errors import DemurError
 
 
@@ -20,7 +20,7 @@ from demur.errors import DemurError
 @click.option("--reason", metavar="TEXT", help="Why, for the record. No seat is shown it.")
 @options.results
 def command(
-    case: str, name: str | None, word: Any, missed: str | None, reason: str | None, results: Results
+    case: str, name: str | None, word: Any, missed: str | None, reason: str | None, results: Output
 ) -> int:
     """Mark the finding or objection ID, such as C1 or O1, of the closed CASE. CASE may be `latest`.
 
@@ -67,7 +67,7 @@ def command(
     return 0
 
 
-def _missed(case: str, place: str, reason: str | None, results: Results) -> int:
+def _missed(case: str, place: str, reason: str | None, results: Output) -> int:
     from demur.cases.marks import mark_missed
     from demur.cases.project import Project
     from demur.features.evals.missed import missed_file

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
@@ -31,7 +31,7 @@ MOST_NAMED = 20
 @click.option("--yes", "-y", is_flag=True, help="Do not ask. Needed without a terminal.")
 @options.results
 def command(
-    older_than: str | None, keep: int | None, unfinished: bool, dry_run: bool, yes: bool, results: Results
+    older_than: str | None, keep: int | None, unfinished: bool, dry_run: bool, yes: bool, results: Output
 ) -> int:
     """Remove old closed cases for good, with the frozen files that only they need.
 

@@ -3,13 +3,13 @@
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 
 @click.command("resume")
 @options.case
 @options.results
-def command(case: str | None, results: Results) -> int:
+def command(case: str | None, results: Output) -> int:
     """Go on with CASE, or with the latest case. No recorded call is repeated.
 
     A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 
@@ -19,7 +19,7 @@ from demur.errors import DemurError
 @click.option("--transcript", is_flag=True, help="Print every request and reply, but for those still sealed.")
 @click.option("--open", "browse", is_flag=True, help="Write the HTML page, and open it in your browser.")
 @options.results
-def command(case: str | None, everything: bool, transcript: bool, browse: bool, results: Results) -> int:
+def command(case: str | None, everything: bool, transcript: bool, browse: bool, results: Output) -> int:
     """Print the report of CASE, or of the latest case. No seat is called.
 
     The exit code is the case's own. With --transcript it is 0.
@@ -40,7 +40,7 @@ def command(case: str | None, everything: bool, transcript: bool, browse: bool, 
     return code
 
 
-def _for_browser(results: Results) -> Results:
+def _for_browser(results: Output) -> Output:
     """With no --output, the page goes to a new temporary file that only its owner can read."""
     import tempfile
 

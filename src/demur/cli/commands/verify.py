@@ -3,13 +3,13 @@
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 
 @click.command("verify")
 @options.case
 @options.results
-def command(case: str | None, results: Results) -> int:
+def command(case: str | None, results: Output) -> int:
     """Check the record of CASE, or of the latest case, and exit with 1 if it fails.
 
     This finds an edited, removed or reordered entry, a closed case whose end was cut off, and a sealed

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 
 FORMATS = ("text", "markdown", "json", "sarif", "github")
@@ -31,8 +31,8 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
     from demur.reports.render import FOR_TOOLS
     from demur.system.git import repository_root
 
-    results = Results.checked(config, None, form, output)
-    results.spare([])
+    results = Output.checked(config, None, form, output)
+    results.refuse_overwrite([])
     found = audit(*folders, config=config)
     if results.form in FOR_TOOLS:
         from demur.reports.annotations import of_audit

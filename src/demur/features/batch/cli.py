@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli.options import PATH, together
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import can_draw, say
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ batch_options = together(
 
 
 def run_of(
-    results: Results, jobs: int, max_cost: float | None, limits: dict[str, int], temporal: str | None
+    results: Output, jobs: int, max_cost: float | None, limits: dict[str, int], temporal: str | None
 ) -> "Run":
     from demur.features.batch.run import Run
 

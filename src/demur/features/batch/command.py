@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
@@ -48,7 +48,7 @@ def command(
     temporal: str | None,
     requests: Path | None,
     dry_run: bool,
-    results: Results,
+    results: Output,
     **terms: Any,
 ) -> int:
     """Run many reviews on one budget. A rerun does only what is missing.
@@ -78,7 +78,7 @@ def command(
         return _evaluated(cases, terms, results, requests=requests, dry_run=dry_run, **shared)
     if results.form not in ("text", "json", "markdown"):
         raise DemurError(f"a batch has no {results.form} report. Use text, json or markdown.")
-    results.spare([*files, terms["rubric"]])
+    results.refuse_overwrite([*files, terms["rubric"]])
     cwd = Path.cwd()
     usual = ReviewJob(id="", repo=cwd, selection=Selection(), rubric_folder=cwd, **terms)
     if not (lines := distinct(_lines(files, commits, usual))):
@@ -103,7 +103,7 @@ def command(
     return batch.exit_code
 
 
-def _evaluated(cases: Path, terms: dict[str, Any], results: Results, **shared: Any) -> int:
+def _evaluated(cases: Path, terms: dict[str, Any], results: Output, **shared: Any) -> int:
     from demur.features.evals.command import command as evaluate
 
     with evaluate.make_context("eval", [], parent=click.get_current_context()) as context:

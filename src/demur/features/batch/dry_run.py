@@ -86,7 +86,7 @@ class _Rehearsal(Venue):
             self._notes += made.warnings
 
 
-async def rehearse(
+async def estimate_batch(
     lines: Sequence[Job | Done], run: Run, subjects: Mapping[str, str] = MappingProxyType({})
 ) -> Forecast:
     """`subjects` has the words to show beside a row's id."""

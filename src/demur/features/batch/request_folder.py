@@ -13,11 +13,11 @@ from typing import Any
 
 from demur.cases.floor import LiveFloor, Replay
 from demur.cases.outcome import Usage
-from demur.cases.project import Project, Terms
+from demur.cases.project import CaseSettings, Project
 from demur.cases.protocol import Turn
 from demur.cases.replies import UnusableError
-from demur.cases.reuse import made_here
-from demur.cases.run import play
+from demur.cases.reuse import is_signed_locally
+from demur.cases.run import run_protocol
 from demur.cases.store.entries import Answered
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
@@ -106,7 +106,7 @@ def answered_cases(project: Project, just_now: Collection[str]) -> list[str]:
                 entries = project.store.read(each.case)
                 history, last = History(entries), entries[-1]
                 asked = history.asked.get(last.turn) if isinstance(last, Answered) else None
-                if asked and asked.later and (each.case in just_now or made_here(history.opened)):
+                if asked and asked.later and (each.case in just_now or is_signed_locally(history.opened)):
                     cases.append(each.case)
     return cases
 
@@ -114,14 +114,14 @@ def answered_cases(project: Project, just_now: Collection[str]) -> list[str]:
 async def _record(project: Project, case: str, given: Mapping[Path, RequestFiles], taken: Taken) -> None:
     with project.store.open(case) as record:
         replay = Replay(History(record.entries))
-        await play(replay)
+        await run_protocol(replay)
         # Only the seats that answer are built, so the others' keys and programs are not needed here.
         tables = replay.history.opened.seats
         seats = {
             name: SeatSettings(model="external", price=tables.get(name, {}).get("price"))
             for name in {each.request.seat for each in given.values()}
         }
-        async with project.seated(Terms(seats)) as sitting:
+        async with project.seated(CaseSettings(seats)) as sitting:
             floor = sitting.floor(record, None)
             before = {*floor.history.answered, *floor.history.failed}
             for path, files in given.items():

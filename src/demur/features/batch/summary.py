@@ -45,11 +45,11 @@ async def run_batch(lines: Sequence[Line], run: Run, on_done: Callable[[Done], N
 
 
 async def rehearse_batch(usual: ReviewJob, lines: Sequence[Line], run: Run) -> "Forecast":
-    from demur.features.batch.dry_run import rehearse
+    from demur.features.batch.dry_run import estimate_batch
 
     # The seats are priced here, even if workers would call them.
     await check_usual(usual, lines, run.model_copy(update={"temporal": None}))
-    return await rehearse(lines, run, _subjects(lines))
+    return await estimate_batch(lines, run, _subjects(lines))
 
 
 def _subjects(lines: Sequence[Line]) -> dict[str, str]:

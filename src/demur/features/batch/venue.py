@@ -13,12 +13,12 @@ from pathlib import Path
 from types import MappingProxyType
 
 from demur.cases.budget import Budget
-from demur.cases.calls import Lines
+from demur.cases.calls import SeatPool
 from demur.cases.outcome import Outcome, Usage
-from demur.cases.project import Project, Shared, Sitting, Terms, budget_warnings
+from demur.cases.project import CaseSettings, Project, Shared, Sitting, budget_warnings
 from demur.cases.protocol import AnyRules
-from demur.cases.reuse import fingerprint, made_here, signed
-from demur.cases.run import run, stored
+from demur.cases.reuse import fingerprint, is_signed_locally, signed
+from demur.cases.run import load_outcome, run
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
 from demur.cases.store.record import Record, cannot_write
@@ -29,7 +29,7 @@ from demur.seats.api.providers import PROVIDERS
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.repo.freeze import Selection, freeze
-from demur.subjects.repo.repository_cache import Visits
+from demur.subjects.repo.repository_cache import RepositoryCache
 from demur.subjects.text.subject import Subject
 from demur.system.environment import secret_values
 from demur.system.locks import locked
@@ -71,9 +71,9 @@ class Venue:
         self._room = asyncio.Semaphore(at_once)
         self._next_start = 0.0
         self._preparing = asyncio.Lock()
-        self.lines = Lines()
+        self.lines = SeatPool()
         self._seats: dict[tuple[str, SeatSettings], Seat] = {}
-        self._visits = Visits(project.store.vault)
+        self._visits = RepositoryCache(project.store.vault)
         self._secrets = secret_values(project.config.key_names)
         project.store.create()
 
@@ -94,7 +94,7 @@ class Venue:
     ) -> Sitting:
         """Build and check the seats, calling none."""
         built = {name: self._built(name, each) for name, each in seats.items() if name not in scripted}
-        terms = Terms(
+        terms = CaseSettings(
             {**seats, **{name: each.settings for name, each in scripted.items()}}, max_cost=self.budget.limit
         )
         return Sitting(self.project, terms, Shared({**built, **scripted}, scripted, self.lines, self.budget))
@@ -126,7 +126,7 @@ class Venue:
                     outcome = await _go_on(sitting, record, lenders)
                 if not (twin.failed and _lacks_turns(outcome)):
                     return outcome
-            elif twin and (closed := stored(twin)) and not _lacks_turns(closed):
+            elif twin and (closed := load_outcome(twin)) and not _lacks_turns(closed):
                 return closed.model_copy(update={"reused": True, "title": title})
             earlier = (twin.opened.case, *twin.opened.lenders) if twin else ()
             lenders = tuple(dict.fromkeys((*lenders, *earlier[:MOST_LENDERS])))
@@ -146,7 +146,11 @@ class Venue:
         with suppress(DemurError):
             if case := store.recall(key):
                 twin = History(store.read(case))
-                if made_here(twin.opened) and _key(twin.opened) == key and (closed := stored(twin)):
+                if (
+                    is_signed_locally(twin.opened)
+                    and _key(twin.opened) == key
+                    and (closed := load_outcome(twin))
+                ):
                     return key, not _lacks_turns(closed)
         return key, False
 
@@ -204,7 +208,7 @@ class Venue:
                 while store.is_running(case):
                     await asyncio.sleep(PAUSE)
                 history = History(store.read(case))
-                if made_here(history.opened) and _key(history.opened) == key:
+                if is_signed_locally(history.opened) and _key(history.opened) == key:
                     return history
         return None
 
@@ -227,7 +231,7 @@ async def _go_on(sitting: Sitting, record: Record, lenders: Sequence[str]) -> Ou
     history = floor.history
     before = history.answered.keys() | history.failed.keys()
     try:
-        return stored(history) or await run(record, floor)
+        return load_outcome(history) or await run(record, floor)
     finally:
         if (paid := _PAID.get()) is not None:
             paid.append(history.usage(without=before))

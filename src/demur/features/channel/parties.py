@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import cast
 
 from demur.cases.outcome import Outcome
-from demur.cases.project import PathLike, Project, Sitting, Terms, listed
-from demur.cases.reuse import fingerprint, twin_of
-from demur.cases.run import run, stored
+from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed
+from demur.cases.reuse import find_cached_case, fingerprint
+from demur.cases.run import load_outcome, run
 from demur.cases.store.history import History
 from demur.config.places import user_file
 from demur.config.trust import is_trusted
@@ -102,16 +102,16 @@ async def speak(
 async def _held(project: Project, sitting: Sitting, brief: Brief) -> Outcome:
     """A case on this very thread was cut short before its post, so it goes on, unless something failed."""
     title = f"{brief.party} in thread {brief.thread}"
-    twin = twin_of(fingerprint(sitting.opening(RULES, brief, title)), project.store)
+    twin = find_cached_case(fingerprint(sitting.opening(RULES, brief, title)), project.store)
     if twin and not twin.failed and not project.store.is_running(twin.opened.case):
         with project.store.open(twin.opened.case) as record:
-            return stored(History(record.entries)) or await run(record, sitting.floor(record, None))
+            return load_outcome(History(record.entries)) or await run(record, sitting.floor(record, None))
     return await sitting.open(RULES, brief, title, None, fresh=True)
 
 
 def _terms(
     mailbox: Mailbox, seat: str, checks: Sequence[str], config: PathLike | None
-) -> tuple[Project, Terms]:
+) -> tuple[Project, CaseSettings]:
     if mailbox.brokered:
         raise Refused("no seat can post to a brokered channel. For a managed review, run: demur review")
     # A committed channel config may name a project folder that exists only on another machine.
@@ -123,7 +123,7 @@ def _terms(
             f"seat {name} is external, so it cannot answer unattended. Name a model or a command as the "
             "seat, or let the party post for itself with: demur channel post"
         )
-    return project, Terms({name: settings}, project.config.choose_checks(listed(checks)))
+    return project, CaseSettings({name: settings}, project.config.choose_checks(listed(checks)))
 
 
 def _trusted(path: Path, mailbox: Mailbox) -> Path:

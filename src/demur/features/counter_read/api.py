@@ -7,9 +7,9 @@ from demur.cases.api import resume_async
 from demur.cases.blocking import blocking
 from demur.cases.latest import sets_latest
 from demur.cases.progress import Listener
-from demur.cases.project import PathLike, Project, Terms, listed, select
+from demur.cases.project import CaseSettings, PathLike, Project, listed, select
 from demur.cases.reuse import earlier_reading
-from demur.cases.run import look, stored
+from demur.cases.run import load_outcome, replay
 from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.features.counter_read.protocol.brief import Brief
@@ -55,7 +55,9 @@ async def counter_read_async(
     names = tuple(map(printable, selection.paths))
     origin = Origin(cwd=printable(str(project.cwd)), paths=names, piped=piped, **choice)
     goal, streak = standing(project)
-    async with project.seated(Terms(dict((reading, building)), chosen, max_cost, origin=origin)) as sitting:
+    async with project.seated(
+        CaseSettings(dict((reading, building)), chosen, max_cost, origin=origin)
+    ) as sitting:
         subject = await project.freeze(selection)
         await sitting.prepare()
         brief = Brief(
@@ -76,7 +78,7 @@ async def counter_read_async(
             brief = brief.model_copy(update={"repeats": earlier and earlier.opened.case})
             return await sitting.open(RULES, brief, subject.title, progress, fresh=True)
     if earlier.closed or earlier.pending():
-        outcome = stored(earlier) or await look(earlier)
+        outcome = load_outcome(earlier) or await replay(earlier)
         return cast(CounterRead, outcome.model_copy(update={"reused": True}))
     # It was interrupted, and goes on from where it stopped.
     resumed = await resume_async(earlier.opened.case, config=config, store=store, cwd=cwd, progress=progress)
@@ -94,7 +96,7 @@ def _seat(project: Project, name: str | None) -> tuple[str, SeatSettings]:
 
 def _stands(earlier: History) -> bool:
     """A case that a broken seat or check left undecided may be tried again."""
-    outcome = cast(CounterRead | None, stored(earlier))
+    outcome = cast(CounterRead | None, load_outcome(earlier))
     if outcome is None or outcome.decision:
         return True
     return not outcome.failures and all(check.result != "could_not_run" for check in outcome.checks)

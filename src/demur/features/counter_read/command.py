@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.panel_offer import offering_panel
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
@@ -35,7 +35,7 @@ from demur.errors import DemurError
 @options.max_cost
 @options.fresh
 @options.results
-def command(paths: Sequence[str], account: str | None, results: Results, **terms: Any) -> int:
+def command(paths: Sequence[str], account: str | None, results: Output, **terms: Any) -> int:
     """Ask one reader: would you close this as it stands, and if not, what is the one point against it?
 
     There is at most one objection a round, and never a third round. In a terminal you answer on the spot;
@@ -52,7 +52,7 @@ def command(paths: Sequence[str], account: str | None, results: Results, **terms
     from demur.features.counter_read.api import counter_read_async
     from demur.features.counter_read.dialogue import ask_builder
 
-    results.spare([*paths, account])
+    results.refuse_overwrite([*paths, account])
     terms |= {"account": _account(account, paths), "config": results.config, "store": results.store}
     if account and not terms["account"].strip():
         say(f"demur: the account in {account} is empty, so the reader gets none.")

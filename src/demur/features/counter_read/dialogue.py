@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from demur.cases.api import answer_async
 from demur.cases.outcome import Outcome, Pending
 from demur.cases.report import View, warnings
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.panel_offer import can_ask, show
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
@@ -24,7 +24,7 @@ CHOICES = {"builder": ("accept", "reject"), "decision": ("ship", "rework", "drop
 LEADS = {"builder": "Your answer", "decision": "There is no third round. Your decision"}
 
 
-def ask_builder(outcome: Outcome, results: Results) -> Outcome:
+def ask_builder(outcome: Outcome, results: Output) -> Outcome:
     """The outcome after all that the person answers. Without a terminal, the same outcome."""
     view = View(flags=results.flags)
     while isinstance(outcome, CounterRead) and (pending := builders_turn(outcome)) and can_ask():
@@ -38,7 +38,7 @@ def ask_builder(outcome: Outcome, results: Results) -> Outcome:
     return outcome
 
 
-def _converse(outcome: CounterRead, pending: Pending, results: Results) -> Outcome | None:
+def _converse(outcome: CounterRead, pending: Pending, results: Output) -> Outcome | None:
     while True:
         reply = None
         try:
@@ -71,7 +71,7 @@ def _pause(last: Round, choice: str) -> None:
         _line("Make any edits to the work now. Then press Enter to start round two. ")
 
 
-def _send(pending: Pending, reply: Mapping[str, str], results: Results) -> Outcome:
+def _send(pending: Pending, reply: Mapping[str, str], results: Output) -> Outcome:
     config, store = results.config, results.store
     return run_case(
         lambda tell: answer_async(
@@ -81,7 +81,7 @@ def _send(pending: Pending, reply: Mapping[str, str], results: Results) -> Outco
     )
 
 
-def _hand_back(pending: Pending, reply: Mapping[str, str], results: Results) -> None:
+def _hand_back(pending: Pending, reply: Mapping[str, str], results: Output) -> None:
     command = answering(pending, reply, View(flags=results.flags))
     say(f"demur: your answer was not recorded. To give it later, run:\n  {command}")
 

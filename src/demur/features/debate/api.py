@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from demur.cases.blocking import blocking
 from demur.cases.progress import Listener
-from demur.cases.project import PathLike, Project, Sitting, Terms, listed
+from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed
 from demur.cases.prompts import paragraphs
 from demur.errors import DemurError
 from demur.features.debate.from_finding import finding_of
@@ -54,7 +54,7 @@ async def debate_async(
     everyone = debaters | ({} if auto else {CHAIR: SeatSettings(model="external")})
     referee = _seat_apart(project, everyone, "referee", referee, first)
     synthesizer = _seat_apart(project, everyone, "synthesizer", synthesizer, last)
-    async with project.seated(Terms(everyone, max_cost=max_cost)) as sitting:
+    async with project.seated(CaseSettings(everyone, max_cost=max_cost)) as sitting:
         await sitting.prepare()
         brief = Brief(
             question=sitting.masked(

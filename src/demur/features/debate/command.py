@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.panel_offer import offering_panel
 
 
@@ -41,7 +41,7 @@ from demur.cli.panel_offer import offering_panel
 @options.max_cost
 @options.fresh
 @options.results
-def command(question: str | None, results: Results, **terms: Any) -> int:
+def command(question: str | None, results: Output, **terms: Any) -> int:
     """Have seats argue a QUESTION in turn, with you in the chair. The report keeps their dissent.
 
     In a terminal this opens a screen from which you steer each turn. Elsewhere, or with another --format, the
@@ -65,7 +65,7 @@ def command(question: str | None, results: Results, **terms: Any) -> int:
     from demur.features.debate.dialogue import chaired, has_screen
     from demur.system.files import as_text
 
-    results.spare(terms["sources"])
+    results.refuse_overwrite(terms["sources"])
     piped = ["-"] if question == "-" else []
     if piped:
         question = as_text(read_stdin(), Path("on standard input"), "the question")

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.panel_offer import can_ask
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import can_draw, say
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from demur.cases.progress import Listener, Progress
 
 
-def has_screen(results: Results) -> bool:
+def has_screen(results: Output) -> bool:
     return results.form == "text" and can_draw(sys.stdout) and can_ask()
 
 
-def wants_chair(case: str | None, results: Results) -> str | None:
+def wants_chair(case: str | None, results: Output) -> str | None:
     """The case's id, if it is an open debate that somebody chairs."""
     from demur.cases.api import show
     from demur.features.debate.protocol.outcome import Debate
@@ -27,7 +27,7 @@ def wants_chair(case: str | None, results: Results) -> str | None:
     return outcome.case if isinstance(outcome, Debate) and not (outcome.closed or outcome.auto) else None
 
 
-def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Results) -> int:
+def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Output) -> int:
     """Hold the debate on the screen, then print its report or how to go on. Gives the exit code."""
     from demur.cli.run_case import how_to_go_on
     from demur.features.debate.protocol.outcome import CHAIR

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from demur.cases.prompts import listing, paragraphs
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
 from demur.errors import DemurError
@@ -35,7 +35,7 @@ def finding_of(store: Store, name: str) -> Finding:
     history = History(store.read(case))
     if history.opened.protocol != "review":
         raise DemurError(f"case {case} is no review, so it has no findings. For cases, run: demur list")
-    review = stored(history)
+    review = load_outcome(history)
     if not isinstance(review, Review):
         raise DemurError(f"review {case} is still open. To finish it, run: demur resume {case}")
     claims = {claim.id.casefold(): claim for claim in (*review.claims, *review.dismissed)}

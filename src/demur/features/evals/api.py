@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from demur.cases.outcome import Usage
-from demur.cases.project import Project, Sitting, Terms
+from demur.cases.project import CaseSettings, Project, Sitting
 from demur.cases.store.history import History, total
 from demur.cases.store.store import Store
 from demur.config.messages import did_you_mean
@@ -71,7 +71,7 @@ class Eval:
             raise DemurError(f"an eval keeps the name {PLANT!r} for its scripted seat. Rename your seat.")
         # With Temporal, the keys and the programs are the workers'.
         for seats in () if run.temporal else (*panels.values(), judge):
-            Sitting(users, Terms(seats, max_cost=run.max_cost))
+            Sitting(users, CaseSettings(seats, max_cost=run.max_cost))
         self._panels, self._judge = (
             {name: list(each) for name, each in panels.items()},
             next(iter(judge), None),
@@ -98,14 +98,14 @@ class Eval:
 
     async def rehearse(self) -> "Forecast":
         """What `hold` would cost."""
-        from demur.features.batch.dry_run import rehearse
+        from demur.features.batch.dry_run import estimate_batch
 
         self._users_store.create()
         bad = (
             Done(id=f"{Path(row.file).name}:{row.line}", state="failed", reason=row.reason)
             for row in self.bad_rows
         )
-        return await rehearse([*self.jobs, *bad], self._run)
+        return await estimate_batch([*self.jobs, *bad], self._run)
 
     def score(self, ended: Sequence[Done], taken: Sequence[Usage] = ()) -> Evaluation:
         """`taken` is the usage of the external seats' replies that this run recorded."""

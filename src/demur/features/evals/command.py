@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from demur.cli import completion, options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
@@ -64,7 +64,7 @@ def _panels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
 @batch_options
 @options.results
 def command(
-    results: Results,
+    results: Output,
     plot: Path | None,
     no_plants: bool,
     jobs: int,
@@ -97,7 +97,7 @@ def command(
     _check_plot(plot, results)
     run = run_of(results, jobs, max_cost, limits, temporal)
     ready = Eval(Choices(plants=not no_plants, **chosen), run)
-    results.spare(ready.files)
+    results.refuse_overwrite(ready.files)
     if dry_run:
         forecast = until_signalled(ready.rehearse())
         results.facts(forecast, forecast.blocks())
@@ -129,7 +129,7 @@ async def _hold(ready: "Eval", requests: Path | None) -> "tuple[list[Done], Take
     return ended, taken
 
 
-def _check_plot(plot: Path | None, results: Results) -> None:
+def _check_plot(plot: Path | None, results: Output) -> None:
     if plot is None:
         return
     if plot.suffix.lower() != ".svg" or plot.is_dir():

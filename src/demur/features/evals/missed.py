@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.cases.prompts import listing
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store.entries import Marked
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
@@ -36,7 +36,7 @@ def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tup
         raise DemurError('a missed bug needs its description. Say what is wrong: --missed FILE:LINE "..."')
     with cases.open(case) as record:
         history = History(record.entries)
-        review = stored(history)
+        review = load_outcome(history)
         if review is None:
             raise DemurError(
                 f"case {case} is still open, so it has missed nothing yet. Run: demur show {case}"
@@ -61,7 +61,7 @@ def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tup
             entry = Marked(id=f"{file}:{line}", mark=MISSED, reason=reason, verdict=review.verdict)
             record.append(entry)
             history.add([entry])
-        marked = stored(history)
+        marked = load_outcome(history)
         assert isinstance(marked, Review)
         return marked, miss
 

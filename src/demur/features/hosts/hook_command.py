@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import print_result
 from demur.errors import DemurError
 from demur.features.hosts import gate
@@ -64,7 +64,7 @@ def command(timeout: float, max_blocks: int, config: Path | None, store: Path | 
     if os.environ.get("DEMUR_SEAT"):
         return 0
     try:
-        results = Results(config and config.absolute(), store and store.absolute(), "json", None)
+        results = Output(config and config.absolute(), store and store.absolute(), "json", None)
         reply = _answer(gate.Limits(timeout, max_blocks), results, terms)
     except DemurError as error:
         reply = gate.not_reviewed(str(error))
@@ -74,7 +74,7 @@ def command(timeout: float, max_blocks: int, config: Path | None, store: Path | 
     return 0
 
 
-def _answer(limits: gate.Limits, results: Results, terms: Any) -> gate.Reply:
+def _answer(limits: gate.Limits, results: Output, terms: Any) -> gate.Reply:
     if sys.stdin is None:
         raise DemurError("the hook has no standard input. To review by hand, run: demur review")
     stop = gate.read_stop(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 from demur.cases.blocking import blocking
 from demur.cases.latest import sets_latest
 from demur.cases.progress import Listener
-from demur.cases.project import PathLike, Project, Sitting, Terms, listed, select
+from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed, select
 from demur.errors import DemurError
-from demur.features.review.followup.history import Thread
+from demur.features.review.followup.history import ReviewHistory
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
 from demur.features.review.protocol.plan import plan
@@ -71,7 +71,7 @@ async def review_async(
         outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=fresh)
         if outcome.reused and brief.prove and thread.has_tests_unknown_to(outcome):
             outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=True)
-        outcome = thread.caught_up(outcome) if outcome.reused else outcome
+        outcome = thread.apply_later_marks(outcome) if outcome.reused else outcome
     if pull:
         # A stored case may have been held on the same diff at another commit.
         outcome = outcome.model_copy(update={"title": brief.subject.title})
@@ -86,7 +86,7 @@ review = blocking(review_async)
 @asynccontextmanager
 async def briefed(
     paths: Sequence[PathLike], options: Options
-) -> AsyncIterator[tuple[Sitting, Brief, Thread]]:
+) -> AsyncIterator[tuple[Sitting, Brief, ReviewHistory]]:
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"review() got an unexpected keyword argument {unknown[0]!r}")
     project = Project(options.get("cwd"), options.get("config"), options.get("store"))
@@ -102,7 +102,7 @@ async def briefed(
     choice: dict[str, Any] = {
         k: v for k, v in options.items() if k in ("base", "commit", "staged", "uncommitted")
     }
-    async with project.seated(Terms(seats, checks, options.get("max_cost"))) as sitting:
+    async with project.seated(CaseSettings(seats, checks, options.get("max_cost"))) as sitting:
         selection = select(paths, options.get("text"), **choice)
         if pull := pull_of(options):
             subject, selection = await pull.freeze(project, selection), pull.selection
@@ -122,7 +122,7 @@ async def briefed(
             prove=prove,
             look_up=bool(subject.snapshot) and not (options.get("diff_only") or project.config.diff_only),
         )
-        yield sitting, brief, Thread(project, subject, selection)
+        yield sitting, brief, ReviewHistory(project, subject, selection)
 
 
 def pull_of(options: Options) -> "Pull | None":

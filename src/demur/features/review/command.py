@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.panel_offer import offer_panel
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
@@ -46,7 +46,7 @@ EMBEDDED = ("local",)
 )
 @options.results
 def command(
-    paths: Sequence[str], or_local: bool, dry_run: bool, background: bool, results: Results, **terms: Any
+    paths: Sequence[str], or_local: bool, dry_run: bool, background: bool, results: Output, **terms: Any
 ) -> int:
     """Review a change or documents: each seat reads in private, then they cross-examine each other.
 
@@ -66,7 +66,7 @@ def command(
     from demur.config.settings import NoSeats
     from demur.features.review.api import Options, pull_of, review_async
 
-    results.spare([*paths, terms["rubric"]])
+    results.refuse_overwrite([*paths, terms["rubric"]])
     files, text = options.paths_or_stdin(paths)
     terms |= {"text": text, "config": results.config, "store": results.store}
     post = terms.pop("post")

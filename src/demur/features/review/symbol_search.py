@@ -19,12 +19,12 @@ from demur.features.review.protocol.symbols import (
     Lines,
     LookUpNames,
     NameSearch,
-    Sighting,
-    Sightings,
+    SymbolMatch,
+    SymbolMatches,
     Wanted,
 )
 from demur.subjects.repo.lookup import LARGEST_FILE, FrozenTree
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.generated import why_named
 from demur.subjects.text.masking import holds_secrets
 from demur.subjects.text.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
@@ -81,10 +81,10 @@ class _Found:
         return _uses(name, [hit for hit in self.hits[name] if hit.line not in seen.get(hit.path, ())])
 
 
-def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -> Sightings:
+def look_up_names(query: LookUpNames, vault: Path, key_names: Sequence[str]) -> SymbolMatches:
     """Nothing is found, and nothing denied, in a tree that cannot be searched."""
-    search, snapshot = inquiry.search, inquiry.snapshot
-    tree, holder = FrozenTree(vault, snapshot, key_names), Vault.holding(vault, snapshot)
+    search, snapshot = query.search, query.snapshot
+    tree, holder = FrozenTree(vault, snapshot, key_names), SnapshotStore.holding(vault, snapshot)
     seen = [_by_file(lines) for lines in search.shown]
     try:
         with ThreadPoolExecutor(1) as beside:
@@ -96,7 +96,7 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
         leads = [list(_leads(each, found)) for each in search.wanted]
         tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, LARGEST_FILE)
     except GitError:
-        return Sightings(search=search, by_claim={})
+        return SymbolMatches(search=search, by_claim={})
     by_claim = {
         wanted.claim: (
             *_imports(wanted, tree, seen[wanted.part]),
@@ -104,7 +104,7 @@ def look_up_names(inquiry: LookUpNames, vault: Path, key_names: Sequence[str]) -
         )
         for wanted, each in zip(search.wanted, leads, strict=True)
     }
-    return Sightings(search=search, by_claim=by_claim)
+    return SymbolMatches(search=search, by_claim=by_claim)
 
 
 def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
@@ -114,13 +114,13 @@ def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
     return numbers
 
 
-def _tracked(vault: Vault, snapshot: Snapshot, search: NameSearch) -> set[str]:
+def _tracked(vault: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> set[str]:
     """A working tree is frozen with its untracked files, which the user never chose to send."""
     committed = vault.files(snapshot.commit) if snapshot.commit else ()
     return {*committed, *(lines.file for part in search.shown for lines in part)}
 
 
-def _search(vault: Vault, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
+def _search(vault: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
     names = dict.fromkeys(
         name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
     )
@@ -167,7 +167,7 @@ def _fit_to_show(hits: dict[str, list[_Hit]], tracked: set[str]) -> tuple[dict[s
     return shown, {name for name, each in hits.items() if len(shown[name]) < len(each)}
 
 
-def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[Sighting]:
+def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[SymbolMatch]:
     """A diff seldom shows what its file imports, or whether the rest of that file uses it."""
     if wanted.imports is None or not (shown := seen.get(wanted.file)):
         return
@@ -175,13 +175,13 @@ def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Ite
     block = imports_of(lines)
     if not all(at + 1 in shown for at in block):
         excerpt = _excerpt(wanted.file, lines, block[:LONGEST_BODY], cut=len(block) > LONGEST_BODY)
-        yield Sighting(name=wanted.file, kind="imports", excerpts=(excerpt,))
+        yield SymbolMatch(name=wanted.file, kind="imports", excerpts=(excerpt,))
     for module in wanted.imports:
         use = re.compile(rf"(?<![\w.]){re.escape(module)}\.\w")
         uses = [at for at in range(block.stop, len(lines)) if at + 1 not in shown and use.search(lines[at])]
         if uses:
             excerpts = tuple(_excerpt(wanted.file, lines, range(at, at + 1)) for at in uses[:FEW_DEFINITIONS])
-            yield Sighting(name=module, kind="some_uses", excerpts=excerpts)
+            yield SymbolMatch(name=module, kind="some_uses", excerpts=excerpts)
 
 
 def _leads(wanted: Wanted, found: _Found) -> Iterator[_Lead]:
@@ -238,7 +238,9 @@ def _uses(name: str, others: Sequence[_Hit]) -> _Lead:
     return _Lead(name, "source_uses", source) if len(source) <= FEW_USES else _Lead(name, "many_uses")
 
 
-def _within_room(leads: Sequence[_Lead], tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[Sighting]:
+def _within_room(
+    leads: Sequence[_Lead], tree: FrozenTree, seen: dict[str, set[int]]
+) -> Iterator[SymbolMatch]:
     room = CLAIM_ROOM
     kept: list[Excerpt] = []
     for lead in leads:
@@ -247,11 +249,11 @@ def _within_room(leads: Sequence[_Lead], tree: FrozenTree, seen: dict[str, set[i
         if excerpts is not None and size <= room:
             room -= size
             kept += excerpts
-            yield Sighting(name=lead.name, kind=lead.kind, excerpts=tuple(excerpts))
+            yield SymbolMatch(name=lead.name, kind=lead.kind, excerpts=tuple(excerpts))
         elif lead.kind != "definition":
-            yield Sighting(name=lead.name, kind="many_uses")
+            yield SymbolMatch(name=lead.name, kind="many_uses")
         elif excerpts:
-            yield Sighting(name=lead.name, kind="many_definitions")
+            yield SymbolMatch(name=lead.name, kind="many_definitions")
 
 
 def _excerpts(

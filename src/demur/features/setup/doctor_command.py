@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 if TYPE_CHECKING:
     from demur.reports.blocks import Tone
@@ -24,7 +24,7 @@ TONES: "dict[str, Tone]" = {"ok": "good", "note": "warn", "wrong": "bad"}
     help="Check only this name or model. Repeat it. Default: the panel and every seat in the config.",
 )
 @options.results
-def command(seats: Sequence[str], results: Results) -> int:
+def command(seats: Sequence[str], results: Output) -> int:
     """Check git, the config and each seat, and give the fix for each fault.
 
     It calls no model and downloads nothing. It exits with 1 when something is wrong.
@@ -34,7 +34,7 @@ def command(seats: Sequence[str], results: Results) -> int:
     from demur.reports.blocks import Bullets, Paragraph, Span, Table, Text, section
     from demur.text import counted
 
-    results.spare([])
+    results.refuse_overwrite([])
     lines = run_case(lambda _: diagnose(Path.cwd(), seats, results.config), results)
     wrong = sum(line.state == "wrong" for line in lines)
     rows: list[list[Text]] = [[Span(line.state, TONES[line.state]), line.name, line.detail] for line in lines]

@@ -3,7 +3,7 @@
 import click
 
 from demur.cli import options, panel_offer
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 
 @click.command("init")
@@ -20,7 +20,7 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
     from demur.features.setup.panel import save
     from demur.reports.blocks import Paragraph
 
-    results = Results(None, None, form, None)
+    results = Output(None, None, form, None)
     proposal = panel_offer.look(results, for_project=project)
     blocks, old = panel_offer.described(proposal), proposal.old_panel
     is_pair, saved, usable = len(proposal.seats) == 2, False, True

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 
 @click.command("trust")
 @click.argument("file", required=False, type=options.PATH)
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 @options.results
-def command(file: Path | None, revoke: bool, results: Results) -> int:
+def command(file: Path | None, revoke: bool, results: Output) -> int:
     """Let FILE, or the project's demur.toml, run commands and name endpoints. Read it first.
 
     The trust is for the file, and the project's files that its seats run, as they are now. After any change
@@ -22,7 +22,7 @@ def command(file: Path | None, revoke: bool, results: Results) -> int:
     from demur.reports.blocks import Bullets, Paragraph, literal
 
     file = file or results.config
-    results.spare([file])
+    results.refuse_overwrite([file])
     if revoke:
         revoked = trust.revoke(Path.cwd(), file)
         words = "The file is no longer trusted." if revoked else "The file was not trusted."

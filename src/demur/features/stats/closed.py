@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from demur.cases.outcome import Outcome
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store.history import History
 from demur.cases.store.store import Store, Summary
 from demur.errors import DemurError
@@ -87,7 +87,7 @@ def _read(
         return known
     try:
         history = History(store.read(summary.case))
-        outcome = stored(history)
+        outcome = load_outcome(history)
     except DemurError:
         return "damaged"
     except ValidationError:

@@ -6,7 +6,7 @@ import time
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 
 QUIET_SECONDS = 3
@@ -19,7 +19,7 @@ QUIET_SECONDS = 3
     help="Only cases from this day on, in UTC: 2026-03-15, 2026-03, 30d or 8w.",
 )
 @options.results
-def command(since: str | None, results: Results) -> int:
+def command(since: str | None, results: Output) -> int:
     """Show what each seat and pair adds to reviews, how it argues, and what a useful finding costs.
 
     It also shows how often a counter-reader's objections changed the outcome, and the size of each
@@ -42,6 +42,6 @@ def command(since: str | None, results: Results) -> int:
         figures = stats(since=since, store=results.store, progress=tell)
     finally:
         gc.enable()
-    results.doubt_store()
+    results.warn_if_no_store()
     results.facts(figures, figures.blocks(results.flags))
     return 0

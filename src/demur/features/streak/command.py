@@ -3,7 +3,7 @@
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 
 EXITS = {"passed": 0, "failed": 1, "could_not_run": 3}
 
@@ -13,7 +13,7 @@ EXITS = {"passed": 0, "failed": 1, "could_not_run": 3}
 @click.argument("reason", nargs=-1, metavar="[REASON]")
 @click.option("--check", metavar="NAME", help="The check to run. Default: [streak]'s, or else health.")
 @options.results
-def command(action: str | None, reason: tuple[str, ...], check: str | None, results: Results) -> int:
+def command(action: str | None, reason: tuple[str, ...], check: str | None, results: Output) -> int:
     """Show the project's consecutive green days without human intervention.
 
     `check` runs the health check in the live project and logs it, for cron or CI. It exits with 0 for green,
@@ -37,7 +37,7 @@ def command(action: str | None, reason: tuple[str, ...], check: str | None, resu
     from demur.features.streak.report import check_blocks, streak_blocks
 
     config, store = results.config, results.store
-    results.spare([Project(None, config, store).store.root / NAME])
+    results.refuse_overwrite([Project(None, config, store).store.root / NAME])
     if action == "check":
         result, found = check_health(check, config=config, store=store)
         results.facts({**dict(found), "check": result}, check_blocks(result, found))

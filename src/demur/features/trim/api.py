@@ -7,7 +7,7 @@ from pathlib import Path
 from demur.cases.blocking import blocking
 from demur.cases.latest import sets_latest
 from demur.cases.progress import Listener
-from demur.cases.project import PathLike, Project, Terms, listed
+from demur.cases.project import CaseSettings, PathLike, Project, listed
 from demur.errors import DemurError
 from demur.features.audit.examining import examine_briefing
 from demur.features.audit.survey import Survey
@@ -66,7 +66,7 @@ async def trim_async(
         "No conversation was found for this project, so nothing could be added. "
         "To learn from one, pass --transcript FILE."
     )
-    async with project.seated(Terms(chosen, max_cost=max_cost)) as sitting:
+    async with project.seated(CaseSettings(chosen, max_cost=max_cost)) as sitting:
         project.store.create()
         await sitting.prepare()
         improver, critic = map(sitting.info, chosen)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.cli.panel_offer import offering_panel
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 @options.max_cost
 @options.fresh
 @options.results
-def command(file: str | None, no_transcript: bool, patch: bool, results: Results, **terms: Any) -> int:
+def command(file: str | None, no_transcript: bool, patch: bool, results: Output, **terms: Any) -> int:
     """Have an Improver propose changes to an instruction file, and a Critic rule on each. Nothing is applied.
 
     FILE is CLAUDE.md, AGENTS.md, GEMINI.md or any other, and is found when you name none. The seats are also
@@ -66,7 +66,7 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Results
         raise DemurError(f"--no-transcript and {other} contradict each other. Give only one of them.")
     if patch and results.form != "text":
         raise DemurError(f"--patch cannot be shown as {results.form}. Leave out one of the two.")
-    results.spare([file, transcript])
+    results.refuse_overwrite([file, transcript])
     _spare_instructions(results.output)
     terms |= {"conversation": not no_transcript, "config": results.config, "store": results.store}
 
@@ -89,7 +89,7 @@ def _spare_instructions(output: Path | None) -> None:
         )
 
 
-def _spare_what_was_read(outcome: "Outcome", results: Results) -> None:
+def _spare_what_was_read(outcome: "Outcome", results: Output) -> None:
     """Which files are imported is known only now."""
     from demur.errors import Stopped
     from demur.features.trim.protocol.outcome import Trim
@@ -98,14 +98,14 @@ def _spare_what_was_read(outcome: "Outcome", results: Results) -> None:
     if results.output and isinstance(outcome, Trim):
         root = repository_root(Path.cwd()) or Path.cwd()
         try:
-            results.spare([root / each.path for each in outcome.files if each.before.characters])
+            results.refuse_overwrite([root / each.path for each in outcome.files if each.before.characters])
         except DemurError as error:
             raise Stopped(
                 f"{error} The case is kept. Run: demur show {outcome.case}{results.flags}"
             ) from None
 
 
-def _patch(outcome: "Outcome", results: Results) -> int:
+def _patch(outcome: "Outcome", results: Output) -> int:
     """What the report would own up to goes to stderr, so that a bare patch never hides it."""
     from demur.features.trim.protocol.outcome import Trim
 

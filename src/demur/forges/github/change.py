@@ -18,7 +18,7 @@ from demur.forges.github.client import ATTEMPTS, Client, GitHubError
 from demur.subjects.repo.changes import subject_from_change
 from demur.subjects.repo.compare import diff_between
 from demur.subjects.repo.repository import Repository
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.decoding import decode_diff
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.headers import NO_FILE
@@ -74,7 +74,7 @@ def freeze_change(
         raise DemurError(f"nothing to review: {address} changes no file. Check the number.")
     diff, skipped = change.diff, change.skipped
     snapshot = _snapshot(change, address, cwd, vault)
-    trees = Vault.holding(vault, snapshot) if snapshot else None
+    trees = SnapshotStore.holding(vault, snapshot) if snapshot else None
     if trees and snapshot and snapshot.base and (skipped or any(file.binary for file in parse_diff(diff))):
         # GitHub left some content out, and the commits here have it, unless this is a partial clone.
         with suppress(GitError):

@@ -13,7 +13,7 @@ from demur.reports.html import turns
 from demur.reports.html.document import Part
 from demur.reports.html.markup import drawn, escaped, inline, name
 from demur.reports.html.subject import annotated
-from demur.reports.render import Background
+from demur.reports.render import PageData
 
 
 class _Folded(View):
@@ -23,7 +23,7 @@ class _Folded(View):
         return Fold(summary, blocks)
 
 
-def parts(outcome: Outcome, background: Background, everything: bool, flags: str) -> list[Part]:
+def parts(outcome: Outcome, background: PageData, everything: bool, flags: str) -> list[Part]:
     view = View(True, flags) if everything else _Folded(True, flags)
     report: Report = import_module(f"{PROTOCOL_PACKAGES[outcome.protocol]}.report").report(outcome, view)
     if isinstance(outcome, Review):

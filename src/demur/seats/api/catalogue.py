@@ -6,13 +6,13 @@ from typing import Any
 import httpx2
 
 from demur.seats.api.endpoint import Endpoint
-from demur.seats.api.http import Wire
+from demur.seats.api.http import HttpClient
 from demur.seats.seat import SeatError
 
 _PATHS = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
 
 
-class _Impatient(Wire):
+class _Impatient(HttpClient):
     async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         request.headers = self._own_headers(request.headers)
         return await self._send_once(request)

@@ -1,6 +1,6 @@
 """One request in each provider's own format, through pydantic-ai.
 
-Only the SDK in use is imported. The SDKs get a placeholder for the key and do not retry: `Wire` does both.
+Only the SDK in use is imported. The SDKs get a placeholder for the key and do not retry: `HttpClient` does both.
 """
 
 import warnings
@@ -32,7 +32,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.errors import TURNED_AWAY, NotStreamedError, StreamRefusedError, error_in, own_error
-from demur.seats.api.http import Wire, in_hand, retried
+from demur.seats.api.http import HttpClient, in_hand, retried
 from demur.seats.api.plain import with_schema
 from demur.seats.api.stream import read_stream
 from demur.seats.seat import IT_SAID, Request, SeatError
@@ -58,11 +58,11 @@ class Conversation(NamedTuple):
     messages: Sequence[ModelMessage]
 
 
-class Dialect:
+class ProviderClient:
     def __init__(self, endpoint: Endpoint, model: str, timeout: float) -> None:
         for category in (DeprecatedModelWarning, UnsupportedSettingWarning):
             warnings.filterwarnings("ignore", category=category)
-        self.wire = Wire(endpoint, timeout)
+        self.wire = HttpClient(endpoint, timeout)
         self._endpoint = endpoint
         self._streams = True
         build = {"anthropic": _anthropic, "google": _google}.get(endpoint.provider, _openai)
@@ -142,7 +142,7 @@ class Dialect:
         return SeatError("error", f"{problem}. {fix}{sealed}")
 
 
-def _anthropic(endpoint: Endpoint, model: str, wire: Wire) -> Model:
+def _anthropic(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -151,7 +151,7 @@ def _anthropic(endpoint: Endpoint, model: str, wire: Wire) -> Model:
     return AnthropicModel(model, provider=AnthropicProvider(anthropic_client=client), profile=_PROFILE)
 
 
-def _google(endpoint: Endpoint, model: str, wire: Wire) -> Model:
+def _google(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     from google.genai.types import HttpRetryOptions
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
@@ -165,7 +165,7 @@ def _google(endpoint: Endpoint, model: str, wire: Wire) -> Model:
     return GoogleModel(model, provider=provider, profile=_PROFILE)
 
 
-def _openai(endpoint: Endpoint, model: str, wire: Wire) -> Model:
+def _openai(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider

@@ -32,7 +32,7 @@ _NO_STREAM = re.compile(r"\bstream", re.I)
 _NO_SCHEMA = re.compile(r"schema|response.format|output.(config|format)|structured.output", re.I)
 
 
-class PassingError(SeatError):
+class RetryableError(SeatError):
     """A failure that may be gone after `wait` seconds, or after a pause of our choice when that is None."""
 
     wait: float | None = None
@@ -107,11 +107,11 @@ def _busy(status: int, said: str, wait: float | None) -> SeatError:
         minutes = math.ceil(wait / 60)
         return SeatError("usage_limit", f"the limit resets in {minutes} minutes ({said}). Try again then.")
     if status == 429:
-        error = PassingError(
+        error = RetryableError(
             "usage_limit", f"still rate limited ({said}). Try later, or set a lower concurrency."
         )
     else:
-        error = PassingError("error", f"the server keeps failing ({said}). Try again later.")
+        error = RetryableError("error", f"the server keeps failing ({said}). Try again later.")
     error.wait = wait
     return error
 

@@ -18,7 +18,7 @@ from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
 
-    from demur.seats.api.clients import Conversation, Dialect
+    from demur.seats.api.clients import Conversation, ProviderClient
     from demur.seats.api.plain import PlainChat, Said
 
 OLLAMA_CONTEXT = 4096
@@ -49,7 +49,7 @@ class HostedSeat(Seat):
         self._model = model
         self._endpoint = find_endpoint(provider, settings)
         self._key_names = [*key_names, *filter(None, [self._endpoint.key_name])]
-        self._dialect: Dialect | None = None
+        self._dialect: ProviderClient | None = None
         self._plain: PlainChat | None = None
         self._takes_schema = provider != "deepseek"
         self._free = provider == "ollama" and self._endpoint.on_this_machine and not model.endswith("cloud")
@@ -88,11 +88,11 @@ class HostedSeat(Seat):
             self._plain = PlainResponses(self._endpoint, self._model, self.timeout)
         return self._plain
 
-    def _connect(self) -> "Dialect":
+    def _connect(self) -> "ProviderClient":
         if self._dialect is None:
-            from demur.seats.api.clients import Dialect
+            from demur.seats.api.clients import ProviderClient
 
-            self._dialect = Dialect(self._endpoint, self._model, self.timeout)
+            self._dialect = ProviderClient(self._endpoint, self._model, self.timeout)
         return self._dialect
 
     async def ask(self, request: Request) -> Answer:

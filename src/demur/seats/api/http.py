@@ -18,7 +18,7 @@ import httpx2
 from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.errors import (
     NotStreamedError,
-    PassingError,
+    RetryableError,
     StreamRefusedError,
     fault,
     refuses_stream,
@@ -82,7 +82,7 @@ async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
     for number in range(ATTEMPTS - 1):
         try:
             return await attempt()
-        except PassingError as error:
+        except RetryableError as error:
             if error.billed and not _MAY_REPEAT.get()():
                 why = "--max-cost does not cover another attempt, so you may need to raise it."
                 raise with_fix(error, why) from None
@@ -90,8 +90,8 @@ async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
     return await attempt()
 
 
-def broken_off(endpoint: Endpoint) -> PassingError:
-    return PassingError("unreachable", f"{endpoint.url} broke off its reply. Try again.", billed=True)
+def broken_off(endpoint: Endpoint) -> RetryableError:
+    return RetryableError("unreachable", f"{endpoint.url} broke off its reply. Try again.", billed=True)
 
 
 def too_large() -> SeatError:
@@ -99,7 +99,7 @@ def too_large() -> SeatError:
     return SeatError("too_large", f"the reply is over {size} MB. Check the server at base_url.", billed=True)
 
 
-class Wire(httpx2.AsyncClient):
+class HttpClient(httpx2.AsyncClient):
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         no_tls = endpoint.on_this_machine and endpoint.url.startswith("http:")
         self._settings: dict[str, Any] = {
@@ -181,7 +181,7 @@ class Wire(httpx2.AsyncClient):
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             fix = "Run: ollama serve" if endpoint.provider == "ollama" else "Check base_url and the network."
             reason = endpoint.without_key(str(error)) or "no answer"
-            raise PassingError("unreachable", f"cannot reach {endpoint.url} ({reason}). {fix}") from None
+            raise RetryableError("unreachable", f"cannot reach {endpoint.url} ({reason}). {fix}") from None
         except httpx2.TimeoutException:
             seconds = self._limits["read"]
             raise SeatError("timeout", f"no reply in {seconds:g} s. Set a longer timeout.") from None
@@ -190,7 +190,7 @@ class Wire(httpx2.AsyncClient):
 
 
 class _Events(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, flow: Flow, wire: Wire) -> None:
+    def __init__(self, response: httpx2.Response, flow: Flow, wire: HttpClient) -> None:
         self._response, self._flow, self._wire = response, flow, wire
 
     async def __aiter__(self) -> AsyncIterator[bytes]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import httpx2
 
 from demur.seats.api.endpoint import Endpoint
-from demur.seats.api.http import Wire
+from demur.seats.api.http import HttpClient
 from demur.seats.seat import Request, SeatError
 
 _CONTROL_TOKEN = re.compile(r"<[|｜]|\|>|<\w+_\w+>|<seed:|<\[\w+▁|\[\||\[/?[A-Z_]{4,}\]|\[e~\[|\]~")  # noqa: RUF001
@@ -41,7 +41,7 @@ class PlainChat:
     )
 
     def __init__(self, endpoint: Endpoint, model: str, timeout: float) -> None:
-        self.wire = Wire(endpoint, timeout)
+        self.wire = HttpClient(endpoint, timeout)
         self._endpoint, self._model = endpoint, model
 
     def takes(self, request: Request) -> bool:

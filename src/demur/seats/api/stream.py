@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent, 
 from pydantic_ai.models import StreamedResponse
 
 from demur.seats.api.endpoint import Endpoint
-from demur.seats.api.errors import PassingError, fault, own_error
+from demur.seats.api.errors import RetryableError, fault, own_error
 from demur.seats.api.http import broken_off, streaming, too_large
 from demur.seats.seat import MAX_REPLY_BYTES
 
@@ -55,5 +55,7 @@ def _explained(error: Exception, endpoint: Endpoint) -> Exception:
         return fault(error.status_code, {}, endpoint.without_key(str(error.body)), endpoint.key_name)
     if isinstance(error, ModelAPIError):
         said = " ".join(endpoint.without_key(str(error)).split())[:200]
-        return PassingError("error", f"{endpoint.url} broke off its reply ({said}). Try again.", billed=True)
+        return RetryableError(
+            "error", f"{endpoint.url} broke off its reply ({said}). Try again.", billed=True
+        )
     return broken_off(endpoint)

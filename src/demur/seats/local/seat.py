@@ -23,7 +23,7 @@ from demur.seats.local.weights import MODELS, Weights, obtain
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 
 if TYPE_CHECKING:
-    from demur.seats.api.http import Wire
+    from demur.seats.api.http import HttpClient
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class LocalSeat(Seat):
 
             raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
         self._server: object = None
-        self._wire: Wire | None = None
+        self._wire: HttpClient | None = None
         self._served = ""
         # One generation already uses every core.
         self.queue, self.concurrency = "local", 1
@@ -64,7 +64,7 @@ class LocalSeat(Seat):
     async def prepare(self) -> None:
         if self._wire:
             return
-        from demur.seats.api.http import Wire
+        from demur.seats.api.http import HttpClient
 
         key = secrets.token_urlsafe(32)
         try:
@@ -73,7 +73,7 @@ class LocalSeat(Seat):
         except DemurError as error:
             raise DemurError(f"seat {self.name}: {error}") from None
         self._served = path.stem
-        self._wire = Wire(Endpoint("local", url, key=key), self.timeout)
+        self._wire = HttpClient(Endpoint("local", url, key=key), self.timeout)
         self._wire.base_url = url
         # llama.cpp grants no more context than the model was trained for.
         granted = (await self._wire.get("/props")).json()["default_generation_settings"]["n_ctx"]
@@ -128,7 +128,9 @@ class LocalSeat(Seat):
         self._server = None
 
 
-async def _streamed(wire: "Wire", body: dict[str, Any], writing: Callable[[str], None]) -> dict[str, Any]:
+async def _streamed(
+    wire: "HttpClient", body: dict[str, Any], writing: Callable[[str], None]
+) -> dict[str, Any]:
     """The reply in the shape of a whole one."""
     from demur.seats.api.http import streaming
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.decoding import decode
 from demur.subjects.text.diff import FileChange, parse_diff
 from demur.subjects.text.file_types import is_binary_format
@@ -18,7 +18,7 @@ CONVERSIONS = ("filter", "working-tree-encoding")
 
 def subject_from_change(
     diff: str,
-    vault: Vault | None,
+    vault: SnapshotStore | None,
     snapshot: Snapshot | None,
     *,
     title: str,
@@ -38,7 +38,7 @@ def subject_from_change(
     )
 
 
-def _read_base(vault: Vault, tree: str, changes: Sequence[FileChange]) -> Base:
+def _read_base(vault: SnapshotStore, tree: str, changes: Sequence[FileChange]) -> Base:
     files = vault.files(tree)
     paths = {path for change in changes for path in (change.old_path, change.path)}
     has_attributes = any(map(_is_attributes_file, files))
@@ -56,7 +56,7 @@ def _read_base(vault: Vault, tree: str, changes: Sequence[FileChange]) -> Base:
 
 
 def _newly_converted(
-    vault: Vault, base: str, tree: str, changes: Sequence[FileChange], checkout: Path | None
+    vault: SnapshotStore, base: str, tree: str, changes: Sequence[FileChange], checkout: Path | None
 ) -> list[Skipped]:
     """The files whose real text is hidden by a conversion that the change itself turns on.
 

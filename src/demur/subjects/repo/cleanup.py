@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.system.git import GitError
 
 GRACE = 24 * 3600
@@ -20,7 +20,8 @@ GRACE = 24 * 3600
 def sweep(path: Path, named: Iterable[str]) -> int:
     """Gives the bytes freed. `named` are the ids still in use, and are read only if something could go."""
     vaults = {
-        vault: _own_objects(vault) for vault in (Vault.of_format(path, each) for each in ("sha1", "sha256"))
+        vault: _own_objects(vault)
+        for vault in (SnapshotStore.of_format(path, each) for each in ("sha1", "sha256"))
     }
     before = time.time() - GRACE
     if not any(file.stat().st_mtime < before for own in vaults.values() for file in own.values()):
@@ -34,7 +35,7 @@ def sweep(path: Path, named: Iterable[str]) -> int:
     return freed
 
 
-def _own_objects(vault: Vault) -> dict[str, Path]:
+def _own_objects(vault: SnapshotStore) -> dict[str, Path]:
     """None in a repository of the user's that merely lies where a vault would."""
     if not (vault.directory / "setup.lock").exists():
         return {}
@@ -42,7 +43,7 @@ def _own_objects(vault: Vault) -> dict[str, Path]:
     return {file.parent.name + file.name: file for file in files}
 
 
-def _held(vault: Vault, roots: set[str]) -> set[str]:
+def _held(vault: SnapshotStore, roots: set[str]) -> set[str]:
     """What was borrowed may be missing by now, since the user's git knows nothing of these trees."""
     if not roots:
         return set()

@@ -2,7 +2,7 @@
 
 import re
 
-from demur.subjects.repo.snapshots import FILE_MODES, Entry, Vault
+from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
 from demur.subjects.text.decoding import decode, decode_diff
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.file_types import NOT_TEXT, is_binary_format, is_text_format
@@ -19,7 +19,7 @@ READ_UNSEEN = 10_000_000
 SAMPLE = 8000
 
 
-def diff_between(vault: Vault, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
+def diff_between(vault: SnapshotStore, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
     try:
         patch = _patch(vault, old, new, options)
     except GitError as error:
@@ -46,7 +46,7 @@ def _text(patch: bytes) -> str:
     return decode_diff(patch) or patch.decode(errors="replace")
 
 
-def _patch(vault: Vault, old: str, new: str, given: tuple[str, ...]) -> bytes:
+def _patch(vault: SnapshotStore, old: str, new: str, given: tuple[str, ...]) -> bytes:
     def diff(*options: str) -> bytes:
         flags = ("-r", "-p", "-M", *given, *options)
         return vault.start_of("-c", "core.quotePath=false", "diff-tree", *flags, old, new, most=LIMIT + 1)
@@ -72,7 +72,7 @@ Change = tuple[tuple[Entry, Entry], bool]
 """A path before and after, and whether git calls it binary."""
 
 
-def _changes(vault: Vault, old: str, new: str) -> list[Change]:
+def _changes(vault: SnapshotStore, old: str, new: str) -> list[Change]:
     fields = vault.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new).split("\0")[:-1]
     count = len(fields) // 3
     changes = []
@@ -84,7 +84,7 @@ def _changes(vault: Vault, old: str, new: str) -> list[Change]:
     return changes
 
 
-def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[str]]:
+def _decoded(vault: SnapshotStore, changes: list[Change]) -> tuple[dict[str, str], set[str]]:
     """Of the blobs that git calls binary: the id of each text in UTF-8, and the texts too large to read."""
     sizes = vault.sizes({e.id for pair, binary in changes if binary for e in pair if e.mode in FILE_MODES})
     likely = {
@@ -103,7 +103,7 @@ def _decoded(vault: Vault, changes: list[Change]) -> tuple[dict[str, str], set[s
     return decoded, likely.keys() - fitting.keys() - moved
 
 
-def _starts_as_text(vault: Vault, blob: str) -> bool:
+def _starts_as_text(vault: SnapshotStore, blob: str) -> bool:
     start = vault.start_of("cat-file", "blob", blob, most=SAMPLE)
     # The sample may end in the middle of a character.
     return any(decode(each) is not None for each in (start, start[:-2]))
@@ -127,7 +127,9 @@ def _readable(
     return sides
 
 
-def _skip_binaries(vault: Vault, diff: str, changes: list[Change], decoded: dict[str, str]) -> list[Skipped]:
+def _skip_binaries(
+    vault: SnapshotStore, diff: str, changes: list[Change], decoded: dict[str, str]
+) -> list[Skipped]:
     """The entries for files that are still binary. One that was text, or is meant to be, counts as unread.
 
     A file that is binary by both its bytes and its name is left to `subject_from_diff`.

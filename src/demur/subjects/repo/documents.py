@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.repo.repository_cache import Visits
+from demur.subjects.repo.repository_cache import RepositoryCache
 from demur.subjects.text.decoding import decode
 from demur.subjects.text.file_types import (
     NOT_TEXT,
@@ -27,7 +27,7 @@ DEPENDENCY_FOLDERS = ("node_modules", "venv", "__pycache__")
 
 
 def read_documents(
-    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path, visits: Visits
+    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path, visits: RepositoryCache
 ) -> tuple[list[Document], list[Skipped]]:
     """`contents` holds the paths that are not folders. Names are relative to `top` where they can be."""
     found: dict[str, Document | Skipped] = {}

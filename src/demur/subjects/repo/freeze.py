@@ -16,7 +16,7 @@ from demur.subjects.repo.changes import subject_from_change
 from demur.subjects.repo.compare import diff_between
 from demur.subjects.repo.documents import name_of, read_documents
 from demur.subjects.repo.repository import Repository
-from demur.subjects.repo.repository_cache import Visits
+from demur.subjects.repo.repository_cache import RepositoryCache
 from demur.subjects.text.decoding import decode_diff
 from demur.subjects.text.diff import looks_like_diff
 from demur.subjects.text.intake import subject_from_documents
@@ -50,12 +50,12 @@ def freeze(
     cwd: Path,
     vault: Path,
     known_secrets: Sequence[str] = (),
-    visits: Visits | None = None,
+    visits: RepositoryCache | None = None,
     noted_in: Path | None = None,
 ) -> Subject:
     # Git lengthens a diff's hashes as the vault borrows more repositories, and a rerun must find its cases.
     steady = ("--abbrev=10",) if visits else ()
-    visits = visits or Visits(vault, noted_in)
+    visits = visits or RepositoryCache(vault, noted_in)
     _refuse_two_choices(selection)
     try:
         if selection.text is not None:
@@ -119,7 +119,7 @@ def _refuse_a_revision(name: str, cwd: Path) -> None:
 
 
 def _work(
-    repository: Repository, selection: Selection, visits: Visits
+    repository: Repository, selection: Selection, visits: RepositoryCache
 ) -> tuple[str, Snapshot, list[Skipped]]:
     where = repository.branch or "detached HEAD"
     start = repository.head or repository.vault.store(b"", "tree")
@@ -158,7 +158,7 @@ def _commit(repository: Repository, name: str) -> tuple[str, Snapshot, list[Skip
     return f"commit {commit[:7]}{against}: {summary}", snapshot.model_copy(update={"commit": commit}), []
 
 
-def _freeze_text(text: str, cwd: Path, visits: Visits, secrets: Sequence[str]) -> Subject:
+def _freeze_text(text: str, cwd: Path, visits: RepositoryCache, secrets: Sequence[str]) -> Subject:
     title = "standard input"
     here = visits.surroundings(cwd)
     if looks_like_diff(text):
@@ -172,7 +172,7 @@ def _freeze_text(text: str, cwd: Path, visits: Visits, secrets: Sequence[str]) -
     )
 
 
-def _freeze_paths(paths: list[Path], cwd: Path, visits: Visits, secrets: Sequence[str]) -> Subject:
+def _freeze_paths(paths: list[Path], cwd: Path, visits: RepositoryCache, secrets: Sequence[str]) -> Subject:
     # Each file is read once, since it may be a pipe.
     contents = {path: read_bytes(path, "file") for path in paths if not path.is_dir()}
     diffs = {path: data for path, data in contents.items() if _is_diff(path, data)}

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.decoding import decode
 from demur.subjects.text.masking import MARKER, mask_file
 from demur.subjects.text.queries import Place, Quote
@@ -41,7 +41,7 @@ class FrozenTree:
         self, vault: Path, snapshot: Snapshot, key_names: Sequence[str] = (), largest: int | None = None
     ) -> None:
         self._largest = largest
-        self._vault = Vault.holding(vault, snapshot)
+        self._vault = SnapshotStore.holding(vault, snapshot)
         self._tree = snapshot.tree
         self._secrets = secret_values(key_names)
         self._texts: dict[str, str | None] = {}

@@ -24,7 +24,7 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.subjects.repo.bases import default_base
 from demur.subjects.repo.repository import Repository
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.system.git import git, git_or_none
 
 LARGEST_SCRIPT = 1_000_000
@@ -215,7 +215,9 @@ def find_branch_start(root: Path) -> str | None:
     branch = git_or_none("branch", "--show-current", cwd=root) or None
     with suppress(DemurError):
         # Only the repository is asked, so the vault is never created.
-        if base := default_base(Repository(root, git_dir, Vault.of_format(git_dir, "sha1"), head, branch)):
+        if base := default_base(
+            Repository(root, git_dir, SnapshotStore.of_format(git_dir, "sha1"), head, branch)
+        ):
             return base.merge_base
     return head
 

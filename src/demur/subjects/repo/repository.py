@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.errors import DemurError
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.subject import Skipped
 from demur.system.git import GitError, git, git_or_none, printable, rev_parse, run_git, user_environment
 
@@ -36,7 +36,7 @@ NOT_ADDED = re.compile(
 class Repository(NamedTuple):
     root: Path
     git_dir: Path
-    vault: Vault
+    vault: SnapshotStore
     head: str | None
     """None before the first commit."""
     branch: str | None
@@ -53,7 +53,7 @@ class Repository(NamedTuple):
                 f"documents to review. Git said: {done.stderr.decode(errors='replace').strip()}"
             )
         root, git_dir, objects, object_format, *head = answers
-        own = Vault.of_format(vault, object_format)
+        own = SnapshotStore.of_format(vault, object_format)
         own.borrow((cwd / objects).resolve(), object_format)
         branch = git_or_none("symbolic-ref", "--quiet", "HEAD", cwd=cwd)
         name = branch and printable(branch.removeprefix("refs/heads/"))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from demur.subjects.repo.own_reports import copies_among, own_reports
 from demur.subjects.repo.repository import Repository
-from demur.subjects.repo.snapshots import Vault
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.system.git import GitError, git_or_none, rev_parse
 
 
-class Visits:
+class RepositoryCache:
     """Threads may share it."""
 
     def __init__(self, vault: Path, noted_in: Path | None = None) -> None:
@@ -57,6 +57,6 @@ class Visits:
                 raise
         done = rev_parse("--absolute-git-dir", "--git-path", "objects", "--show-object-format", cwd=cwd)
         git_dir, objects, object_format = os.fsdecode(done.stdout).split("\n")[:3]
-        vault = Vault.of_format(self._vault, object_format)
+        vault = SnapshotStore.of_format(self._vault, object_format)
         vault.borrow(Path(objects).resolve(), object_format)
         return Repository(Path(git_dir), Path(git_dir), vault, head=None, branch=None)

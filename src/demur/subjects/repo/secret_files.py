@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from demur.subjects.repo.lookup import UNREADABLE
-from demur.subjects.repo.snapshots import Entry, Vault
+from demur.subjects.repo.snapshots import Entry, SnapshotStore
 from demur.subjects.text.decoding import decode
 from demur.subjects.text.masking import holds_secrets, mask_file
 from demur.subjects.text.masking.files import find_values
@@ -20,7 +20,7 @@ def read_secret_values(vault: Path, snapshot: Snapshot) -> list[str]:
     """The values in the snapshot's secrets files. A tree whose objects are gone has none."""
     values: list[str] = []
     with suppress(GitError):
-        for path, text in _read_secret_files(Vault.holding(vault, snapshot), snapshot.tree):
+        for path, text in _read_secret_files(SnapshotStore.holding(vault, snapshot), snapshot.tree):
             if text:
                 values += [text[start:end] for secret in find_values(path, text) for start, end in secret]
     return values
@@ -28,7 +28,7 @@ def read_secret_values(vault: Path, snapshot: Snapshot) -> list[str]:
 
 def mask_secret_files(vault: Path, snapshot: Snapshot, known: Sequence[str]) -> Snapshot:
     """The snapshot with its secrets files masked, both before and after the change."""
-    holder = Vault.holding(vault, snapshot)
+    holder = SnapshotStore.holding(vault, snapshot)
 
     def mask_tree(tree: str) -> str:
         entries = []
@@ -42,7 +42,7 @@ def mask_secret_files(vault: Path, snapshot: Snapshot, known: Sequence[str]) -> 
     )
 
 
-def _read_secret_files(vault: Vault, tree: str) -> Iterator[tuple[str, str | None]]:
+def _read_secret_files(vault: SnapshotStore, tree: str) -> Iterator[tuple[str, str | None]]:
     """The path and text of each secrets file. The text of a binary one is None."""
     for path, blob in vault.files(tree).items():
         if holds_secrets(path):

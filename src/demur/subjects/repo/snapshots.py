@@ -45,16 +45,16 @@ class Entry(NamedTuple):
     path: str
 
 
-class Vault(NamedTuple):
+class SnapshotStore(NamedTuple):
     directory: Path
 
     @classmethod
-    def of_format(cls, path: Path, object_format: str) -> "Vault":
+    def of_format(cls, path: Path, object_format: str) -> "SnapshotStore":
         """One git directory cannot mix hash functions, so SHA-256 gets its own inside the first."""
         return cls(path.absolute() if object_format == "sha1" else path.absolute() / object_format)
 
     @classmethod
-    def holding(cls, path: Path, snapshot: Snapshot) -> "Vault":
+    def holding(cls, path: Path, snapshot: Snapshot) -> "SnapshotStore":
         return cls.of_format(path, "sha256" if len(snapshot.tree) == 64 else "sha1")
 
     def borrow(self, objects: Path, object_format: str) -> None:
@@ -131,7 +131,7 @@ class Vault(NamedTuple):
         inside = [path for path in paths if not path.startswith("/") and ".." not in path.split("/")]
         with self.own_index(tree) as index:
             # This vault's attributes outrank the tree's, so a git directory without them is asked.
-            plain = Vault(index.parent)
+            plain = SnapshotStore(index.parent)
             plain.borrow(self.directory / "objects", "sha256" if len(tree) == 64 else "sha1")
             (plain.directory / "info" / "attributes").unlink()
             listing = os.fsencode("".join(f"{path}\0" for path in inside))

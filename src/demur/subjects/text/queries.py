@@ -8,8 +8,8 @@ from demur.subjects.text.subject import Snapshot
 FactT = TypeVar("FactT", bound=Frozen)
 
 
-class Inquiry(Frozen, Generic[FactT]):
-    """A question for code, not for a model. `workspace/inquiries.py` answers each kind."""
+class Query(Frozen, Generic[FactT]):
+    """A question for code, not for a model. `workspace/queries.py` answers each kind."""
 
     fact: ClassVar[type[Frozen]]
 
@@ -52,7 +52,7 @@ class Places(Frozen):
     places: tuple[Place | None, ...]
 
 
-class FindQuotes(Inquiry[Places]):
+class FindQuotes(Query[Places]):
     """Where each of these quotes stands in the frozen repository, if anywhere."""
 
     fact = Places
@@ -71,7 +71,7 @@ class CheckResult(Frozen):
     commit: str | None = None
 
 
-class RunCheck(Inquiry[CheckResult]):
+class RunCheck(Query[CheckResult]):
     """Run the check of this name from the config, in a disposable copy of the snapshot."""
 
     fact = CheckResult

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from demur.model import Frozen
-from demur.subjects.text.queries import Inquiry
+from demur.subjects.text.queries import Query
 from demur.subjects.text.subject import Subject
 
 
@@ -25,7 +25,7 @@ class Mentions(Frozen):
     commit: str | None = None
 
 
-class LookUpMentions(Inquiry[Mentions]):
+class LookUpMentions(Query[Mentions]):
     """Whether the files, commits and branches that this account names are in the project."""
 
     fact = Mentions
@@ -42,7 +42,7 @@ class Refrozen(Frozen):
     """Whether that is because it came through a pipe."""
 
 
-class Refreeze(Inquiry[Refrozen]):
+class Refreeze(Query[Refrozen]):
     """The work that the case opened on, as it is now."""
 
     fact = Refrozen

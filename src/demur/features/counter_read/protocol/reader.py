@@ -15,7 +15,7 @@ from demur.features.counter_read.protocol.objection_filter import why_idle
 from demur.features.counter_read.protocol.outcome import Answer, Idleness, Objection, Round, Unsent
 from demur.features.counter_read.protocol.plan import note_on, share
 from demur.features.counter_read.protocol.replies import Raised, ReaderReply
-from demur.features.counter_read.protocol.state import Hearing
+from demur.features.counter_read.protocol.state import CounterReadState
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import Locator
@@ -33,30 +33,30 @@ class Said:
     parked: tuple[str, ...] = ()
 
 
-async def read(hearing: Hearing) -> Said | None:
+async def read(state: CounterReadState) -> Said | None:
     """Hold the next round. The result has its answer and its objection, or is None when no reply came."""
-    number, locator = len(hearing.rounds) + 1, Locator(hearing.subject)
-    parts = await hearing.floor.together(_read_part(hearing, number, x, locator) for x in hearing.plan.parts)
+    number, locator = len(state.rounds) + 1, Locator(state.subject)
+    parts = await state.floor.together(_read_part(state, number, x, locator) for x in state.plan.parts)
     last = sorted((replies[-1] for replies in parts if replies), key=_gravity, reverse=True)
     chosen = next((said for said in last if said.idle is None), None)
     for said in (said for replies in parts for said in replies):
         point = said.raised.point.strip()
         if point and said is not chosen:
-            hearing.unsent.append(Unsent(round=number, point=point, why=said.idle or "not_gravest"))
-            hearing.parked.append(point)
-        hearing.parked += [each.strip() for each in said.parked]
-    hearing.rounds.append(Round(number=number, answer=last[0].answer if last else None, parts=len(parts)))
+            state.unsent.append(Unsent(round=number, point=point, why=said.idle or "not_gravest"))
+            state.parked.append(point)
+        state.parked += [each.strip() for each in said.parked]
+    state.rounds.append(Round(number=number, answer=last[0].answer if last else None, parts=len(parts)))
     if chosen and chosen.place:
         objection = Objection(
-            id=f"O{len(hearing.objections) + 1}",
+            id=f"O{len(state.objections) + 1}",
             round=number,
             point=chosen.raised.point.strip(),
             quote=chosen.raised.quote,
             place=chosen.place,
             if_right=chosen.raised.if_right.strip(),
         )
-        hearing.objections.append(objection)
-    hearing.show()
+        state.objections.append(objection)
+    state.show()
     return replace(chosen or last[0], answer=last[0].answer) if last else None
 
 
@@ -64,9 +64,9 @@ def _gravity(said: Said) -> int:
     return get_args(Answer).index(said.answer)
 
 
-async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator) -> list[Said]:
+async def _read_part(state: CounterReadState, number: int, part: Part, locator: Locator) -> list[Said]:
     async def ask(turn: Turn[ReaderReply]) -> Said | None:
-        reply = await hearing.floor.ask(turn)
+        reply = await state.floor.ask(turn)
         if reply is None:
             return None
         raised = reply.objection or Raised.model_validate({})
@@ -79,11 +79,11 @@ async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator
             return Said("close_with_change", raised, place, None, reply.parked)
         return Said("close", raised, place, "closed", reply.parked)
 
-    turn = _turn(hearing, number, part)
+    turn = _turn(state, number, part)
     first = await ask(turn)
     if first is None or first.idle is None or first.idle == "closed":
         return [first] if first else []
-    shown = exhibit("your objection", share(hearing.brief.reader) // 4, **dict(first.raised))
+    shown = exhibit("your objection", share(state.brief.reader) // 4, **dict(first.raised))
     again = requests.prompt("idle", answer=first.answer, why=f"{requests.WHY[first.idle]}.")
     second = await ask(replace(turn, key=f"{turn.key}/idle", task=paragraphs(turn.task, shown, again)))
     if second and second.idle == "no_point" and first.idle != "no_point":
@@ -92,8 +92,8 @@ async def _read_part(hearing: Hearing, number: int, part: Part, locator: Locator
     return [first, second] if second else [first]
 
 
-def _turn(hearing: Hearing, number: int, part: Part) -> Turn[ReaderReply]:
-    brief, seat, snapshot = hearing.brief, hearing.brief.reader, hearing.subject.snapshot
+def _turn(state: CounterReadState, number: int, part: Part) -> Turn[ReaderReply]:
+    brief, seat, snapshot = state.brief, state.brief.reader, state.subject.snapshot
     room = share(seat)
     return Turn(
         key=f"round-{number}/part-{part.number}/read",
@@ -101,15 +101,15 @@ def _turn(hearing: Hearing, number: int, part: Part) -> Turn[ReaderReply]:
         kind="counter_read",
         system=requests.prompt("reader"),
         material=paragraphs(
-            requests.aim(brief), requests.account(brief, room), hearing.plan.materials[part.number - 1]
+            requests.aim(brief), requests.account(brief, room), state.plan.materials[part.number - 1]
         ),
         task="\n\n"
         + paragraphs(
-            requests.facts(list(hearing.checks.values()), hearing.mentions, room),
-            requests.exchange(hearing.objections, room),
-            note_on(part, hearing.plan),
+            requests.facts(list(state.checks.values()), state.mentions, room),
+            requests.exchange(state.objections, room),
+            note_on(part, state.plan),
             requests.prompt("explores") if seat.explores and snapshot else None,
-            requests.prompt("first") if number == 1 else requests.prompt("second", state=_state(hearing)),
+            requests.prompt("first") if number == 1 else requests.prompt("second", state=_state(state)),
         ),
         reply=ReaderReply,
         max_output_tokens=reply_tokens(seat),
@@ -117,8 +117,8 @@ def _turn(hearing: Hearing, number: int, part: Part) -> Turn[ReaderReply]:
     )
 
 
-def _state(hearing: Hearing) -> str:
-    changed = hearing.objections[-1].work_changed
+def _state(state: CounterReadState) -> str:
+    changed = state.objections[-1].work_changed
     if changed is None:
         return "The work came through a pipe and cannot be read again, so you see it as it first stood."
     return f"The work has {'been revised' if changed else 'not changed'}, and you see it as it stands now."

@@ -25,7 +25,7 @@ from demur.subjects.text.queries import RunCheck
 from demur.subjects.text.subject import Subject
 
 
-class Hearing:
+class CounterReadState:
     def __init__(self, floor: Floor, brief: Brief) -> None:
         self.floor, self.brief = floor, brief
         self.subject = brief.subject
@@ -47,14 +47,14 @@ class Hearing:
     async def gather_facts(self) -> None:
         await self._run(self.brief.checks, "check")
         if self.brief.account:
-            self.mentions = await self.floor.find_out("mentions", LookUpMentions(account=self.brief.account))
+            self.mentions = await self.floor.query("mentions", LookUpMentions(account=self.brief.account))
         self.show()
 
     async def look_again(self) -> Refrozen:
         """Freeze the work anew, and note on the last objection whether it changed."""
         number, snapshot = len(self.rounds), self.subject.snapshot
-        inquiry = Refreeze(since=snapshot.base if snapshot else None)
-        now = await self.floor.find_out(f"round-{number}/work", inquiry)
+        query = Refreeze(since=snapshot.base if snapshot else None)
+        now = await self.floor.query(f"round-{number}/work", query)
         changed = _content(now.subject) != _content(self.subject) if now.subject else now.empty or None
         accepted = self.objections[-1].action == "accept"
         self.amend(work_changed=changed, changed_outcome=accepted and bool(changed))
@@ -106,7 +106,7 @@ class Hearing:
 
     async def _run(self, names: Sequence[str], key: str) -> None:
         results = await self.floor.together(
-            self.floor.find_out(f"{key}/{name}", RunCheck(name=name, snapshot=self.subject.snapshot))
+            self.floor.query(f"{key}/{name}", RunCheck(name=name, snapshot=self.subject.snapshot))
             for name in names
         )
         self.checks |= {each.name: Checked(**dict(each)) for each in results}

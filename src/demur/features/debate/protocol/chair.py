@@ -10,7 +10,7 @@ from demur.features.debate.protocol.order import eligible, usual_target
 from demur.features.debate.protocol.outcome import CHAIR, Speech, Steer, Suggestion
 from demur.features.debate.protocol.replies import SteerReply
 from demur.features.debate.protocol.requests import why_too_long
-from demur.features.debate.protocol.state import Chamber
+from demur.features.debate.protocol.state import DebateState
 from demur.subjects.text.masking import mask
 
 LONGEST_WORDS = 8000
@@ -21,12 +21,12 @@ class _RefusedError(Exception):
     """Why a steer cannot be used, and what to give instead."""
 
 
-def steer(chamber: Chamber, reply: SteerReply, suggestion: Suggestion) -> Suggestion | None:
+def steer(state: DebateState, reply: SteerReply, suggestion: Suggestion) -> Suggestion | None:
     """Carry out a steer. Returns what happens next, or None when the chair is to be asked again."""
     text = mask((reply.text or "").removeprefix("\ufeff").replace("\r\n", "\n"))[0]
     name = " ".join(mask(reply.name or "")[0].split())[-LONGEST_NAME:]
     made = Steer(
-        after=len(chamber.turns),
+        after=len(state.turns),
         action=reply.action,
         speaker=(reply.speaker or "").strip()[:LONGEST_NAME] or None,
         move=reply.move,
@@ -36,19 +36,19 @@ def steer(chamber: Chamber, reply: SteerReply, suggestion: Suggestion) -> Sugges
         meets=(reply.meets or "").strip().upper()[:LONGEST_NAME] or None,
     )
     try:
-        order = _carry_out(chamber, made, text, suggestion)
+        order = _carry_out(state, made, text, suggestion)
     except _RefusedError as why:
-        chamber.steers.append(made.model_copy(update={"refused": str(why)}))
+        state.steers.append(made.model_copy(update={"refused": str(why)}))
         return None
     called = order.model_dump(include={"speaker", "move", "target"}) if order and order.speaker else {}
     if made.action == "challenge":
         called["target"] = made.target
-    chamber.steers.append(made.model_copy(update=called))
+    state.steers.append(made.model_copy(update=called))
     return order
 
 
-def _carry_out(chamber: Chamber, made: Steer, text: str, suggestion: Suggestion) -> Suggestion | None:
-    unmet = [demand.id for demand in chamber.unmet]
+def _carry_out(state: DebateState, made: Steer, text: str, suggestion: Suggestion) -> Suggestion | None:
+    unmet = [demand.id for demand in state.unmet]
     if made.meets and made.meets not in unmet:
         fix = f"Unmet: {listing(unmet)}." if unmet else "None is unmet."
         raise _RefusedError(f"{made.meets} is no unmet demand. {fix}")
@@ -60,46 +60,46 @@ def _carry_out(chamber: Chamber, made: Steer, text: str, suggestion: Suggestion)
         case "accept":
             return suggestion
         case "direct":
-            return _direct(chamber, made, suggestion)
+            return _direct(state, made, suggestion)
         case "challenge":
-            return _challenge(chamber, made)
+            return _challenge(state, made)
         case "interject":
-            _interject(chamber, made)
+            _interject(state, made)
         case "source":
-            _add_source(chamber, made.name, text)
+            _add_source(state, made.name, text)
         case "decide" if not made.text:
             raise _RefusedError("a decision needs its text. For the synthesizer's answer, choose end.")
         case _:
-            chamber.decision = made.text if made.action == "decide" else None
+            state.decision = made.text if made.action == "decide" else None
             return Suggestion(move="end", by="chair")
     return None
 
 
-def _direct(chamber: Chamber, made: Steer, suggestion: Suggestion) -> Suggestion:
+def _direct(state: DebateState, made: Steer, suggestion: Suggestion) -> Suggestion:
     """What the chair leaves out is taken from the suggestion, where that fits."""
-    author = _turn(chamber, made.target).seat if made.target is not None else None
-    speaker = _named(chamber, made.speaker) or _free(chamber, suggestion.speaker, but=author)
-    if speaker == chamber.turns[-1].seat:
+    author = _turn(state, made.target).seat if made.target is not None else None
+    speaker = _named(state, made.speaker) or _free(state, suggestion.speaker, but=author)
+    if speaker == state.turns[-1].seat:
         raise _RefusedError(f"{speaker} has just spoken. Name another seat, or interject first.")
     if speaker == author:
         raise _RefusedError(f"turn {made.target} is {speaker}'s own. Name another seat's turn.")
     move = made.move or ("counter" if suggestion.move == "end" else suggestion.move)
     as_suggested = (speaker, move) == (suggestion.speaker, suggestion.move)
-    target = made.target or (suggestion.target if as_suggested else usual_target(chamber, speaker, move))
+    target = made.target or (suggestion.target if as_suggested else usual_target(state, speaker, move))
     return Suggestion(speaker=speaker, move=move, target=target, by="chair")
 
 
-def _challenge(chamber: Chamber, made: Steer) -> Suggestion:
+def _challenge(state: DebateState, made: Steer) -> Suggestion:
     """The turn's author must answer the chair. With `ground`, the challenge is a demand for evidence."""
-    challenged = _turn(chamber, made.target)
+    challenged = _turn(state, made.target)
     if challenged.seat == CHAIR:
         raise _RefusedError(f"turn {made.target} is your own. Name a seat's turn.")
-    speaker, move = _named(chamber, made.speaker) or challenged.seat, made.move or "ground"
+    speaker, move = _named(state, made.speaker) or challenged.seat, made.move or "ground"
     if speaker != challenged.seat and not made.text:
-        return _direct(chamber, made, Suggestion(speaker=speaker, move="counter", target=made.target))
+        return _direct(state, made, Suggestion(speaker=speaker, move="counter", target=made.target))
     words = made.text or f"What supports turn {challenged.number}?"
     said = Speech(
-        number=chamber.next_number,
+        number=state.next_number,
         seat=CHAIR,
         move="challenge",
         text=words,
@@ -109,46 +109,46 @@ def _challenge(chamber: Chamber, made: Steer) -> Suggestion:
         called_by="chair",
         demand=words if move == "ground" else None,
     )
-    chamber.turns.append(said)
+    state.turns.append(said)
     target = said.number if speaker == challenged.seat or move == "ground" else challenged.number
     return Suggestion(speaker=speaker, move=move, target=target, by="chair")
 
 
-def _interject(chamber: Chamber, made: Steer) -> None:
+def _interject(state: DebateState, made: Steer) -> None:
     if made.text:
-        number = chamber.next_number
+        number = state.next_number
         said = Speech(number=number, seat=CHAIR, move="interject", text=made.text, round=3, called_by="chair")
-        chamber.turns.append(said)
+        state.turns.append(said)
     elif not made.meets:
         raise _RefusedError("an interjection needs its text.")
 
 
-def _add_source(chamber: Chamber, name: str | None, text: str) -> None:
+def _add_source(state: DebateState, name: str | None, text: str) -> None:
     if not text.strip() or "\0" in text:
         raise _RefusedError("a source needs its content, as plain text, in `text`.")
-    name = name or f"source {len(chamber.sources) + 1}"
-    if any(name == source.name for source in chamber.sources):
+    name = name or f"source {len(state.sources) + 1}"
+    if any(name == source.name for source in state.sources):
         raise _RefusedError(f"there is already a source named {name}. Give another name.")
     source = Source(name=name, text=text)
-    if why := why_too_long(chamber.brief, [*chamber.sources, source]):
+    if why := why_too_long(state.brief, [*state.sources, source]):
         raise _RefusedError(why)
-    chamber.sources.append(source)
+    state.sources.append(source)
 
 
-def _turn(chamber: Chamber, number: int | None) -> Speech:
-    if number is None or not 1 <= number <= len(chamber.turns):
-        raise _RefusedError(f"the target must be a turn from 1 to {len(chamber.turns)}.")
-    if chamber.turns[number - 1].failed:
+def _turn(state: DebateState, number: int | None) -> Speech:
+    if number is None or not 1 <= number <= len(state.turns):
+        raise _RefusedError(f"the target must be a turn from 1 to {len(state.turns)}.")
+    if state.turns[number - 1].failed:
         raise _RefusedError(f"turn {number} failed, so it has nothing to answer. Name another.")
-    return chamber.turns[number - 1]
+    return state.turns[number - 1]
 
 
-def _named(chamber: Chamber, name: str | None) -> str | None:
-    if name and not chamber.seat_named(name):
-        raise _RefusedError(f"{name} is not in the debate. The seats are {listing(list(chamber.seats))}.")
-    return chamber.seat_named(name)
+def _named(state: DebateState, name: str | None) -> str | None:
+    if name and not state.seat_named(name):
+        raise _RefusedError(f"{name} is not in the debate. The seats are {listing(list(state.seats))}.")
+    return state.seat_named(name)
 
 
-def _free(chamber: Chamber, suggested: str | None, but: str | None) -> str:
-    seats = [*filter(None, [suggested]), *eligible(chamber), *chamber.seats]
-    return next((seat for seat in seats if seat not in (but, chamber.turns[-1].seat)), seats[0])
+def _free(state: DebateState, suggested: str | None, but: str | None) -> str:
+    seats = [*filter(None, [suggested]), *eligible(state), *state.seats]
+    return next((seat for seat in seats if seat not in (but, state.turns[-1].seat)), seats[0])

@@ -7,100 +7,100 @@ from demur.features.debate.protocol.ledger import STILL_TURNS, is_still
 from demur.features.debate.protocol.order import ruled
 from demur.features.debate.protocol.outcome import Debate, Ending, Speech, Suggestion
 from demur.features.debate.protocol.replies import SpeechReply
-from demur.features.debate.protocol.state import Chamber
+from demur.features.debate.protocol.state import DebateState
 
 _STILL = Suggestion(move="end", by="default", note=f"the last {STILL_TURNS} turns brought nothing new")
 
 
 async def debate(floor: Floor, brief: Brief) -> Debate:
     """Answer alone, answer each other, argue on under the referee or the chair, then sum up."""
-    chamber = Chamber(brief)
-    floor.so_far(chamber.outcome())
-    await _round_one(floor, chamber)
-    if chamber.answerable(None):
-        await _round_two(floor, chamber)
-        chamber.stage = "open_floor"
-        chamber.ended = await (_unattended if brief.auto else _chaired)(floor, chamber)
+    state = DebateState(brief)
+    floor.so_far(state.outcome())
+    await _round_one(floor, state)
+    if state.answerable(None):
+        await _round_two(floor, state)
+        state.stage = "open_floor"
+        state.ended = await (_unattended if brief.auto else _chaired)(floor, state)
     else:
-        chamber.ended = "failed"
-    if chamber.ended != "decided" and chamber.answerable(None):
-        chamber.stage = "synthesis"
-        floor.so_far(chamber.outcome())
-        chamber.synthesis = await floor.ask(turns.synthesis(chamber))
-    chamber.stage = "closed"
-    return chamber.outcome()
+        state.ended = "failed"
+    if state.ended != "decided" and state.answerable(None):
+        state.stage = "synthesis"
+        floor.so_far(state.outcome())
+        state.synthesis = await floor.ask(turns.synthesis(state))
+    state.stage = "closed"
+    return state.outcome()
 
 
-async def _round_one(floor: Floor, chamber: Chamber) -> None:
-    openings = [turns.opening(chamber, seat, number) for number, seat in enumerate(chamber.seats, 1)]
+async def _round_one(floor: Floor, state: DebateState) -> None:
+    openings = [turns.opening(state, seat, number) for number, seat in enumerate(state.seats, 1)]
     replies = await floor.sealed(floor.ask(turn) for turn in openings)
     for turn, reply in zip(openings, replies, strict=True):
-        _enter(floor, chamber, turn.key, chamber.blank(turn.seat, None), reply)
+        _enter(floor, state, turn.key, state.blank(turn.seat, None), reply)
 
 
-async def _round_two(floor: Floor, chamber: Chamber) -> None:
-    chamber.stage = "round_two"
-    for _ in chamber.seats:
-        await _speak(floor, chamber, await _suggest(floor, chamber))
+async def _round_two(floor: Floor, state: DebateState) -> None:
+    state.stage = "round_two"
+    for _ in state.seats:
+        await _speak(floor, state, await _suggest(floor, state))
 
 
-async def _unattended(floor: Floor, chamber: Chamber) -> Ending:
-    if chamber.brief.ends_alone and not all(map(chamber.answerable, chamber.seats)):
+async def _unattended(floor: Floor, state: DebateState) -> Ending:
+    if state.brief.ends_alone and not all(map(state.answerable, state.seats)):
         return "failed"
-    for _ in range(min(chamber.brief.turns, MOST_TURNS)):
-        order = await _suggest(floor, chamber)
+    for _ in range(min(state.brief.turns, MOST_TURNS)):
+        order = await _suggest(floor, state)
         if order.move == "end":
-            return _ending(chamber, order)
-        await _speak(floor, chamber, order)
+            return _ending(state, order)
+        await _speak(floor, state, order)
     return "turns"
 
 
-async def _chaired(floor: Floor, chamber: Chamber) -> Ending:
-    last = len(chamber.turns) + MOST_TURNS
-    while len(chamber.turns) < last:
-        suggestion, heard = await _suggest(floor, chamber), len(chamber.turns)
+async def _chaired(floor: Floor, state: DebateState) -> Ending:
+    last = len(state.turns) + MOST_TURNS
+    while len(state.turns) < last:
+        suggestion, heard = await _suggest(floor, state), len(state.turns)
         order = None
         # A suggestion holds until something more is said.
-        while order is None and len(chamber.turns) == heard:
-            if len(chamber.steers) >= MOST_STEERS:
+        while order is None and len(state.turns) == heard:
+            if len(state.steers) >= MOST_STEERS:
                 return "steers"
-            floor.so_far(chamber.outcome(suggestion=suggestion))
-            reply = await floor.ask(turns.steering(chamber, suggestion))
+            floor.so_far(state.outcome(suggestion=suggestion))
+            reply = await floor.ask(turns.steering(state, suggestion))
             if reply is None:
                 return "steers"
-            order = chair.steer(chamber, reply, suggestion)
+            order = chair.steer(state, reply, suggestion)
         if order and order.move == "end":
-            return _ending(chamber, order)
+            return _ending(state, order)
         if order:
-            await _speak(floor, chamber, order)
+            await _speak(floor, state, order)
     return "turns"
 
 
-async def _suggest(floor: Floor, chamber: Chamber) -> Suggestion:
-    floor.so_far(chamber.outcome())
-    if is_still(chamber.turns):
+async def _suggest(floor: Floor, state: DebateState) -> Suggestion:
+    floor.so_far(state.outcome())
+    if is_still(state.turns):
         return _STILL
-    return ruled(chamber, await floor.ask(turns.ruling(chamber)))
+    return ruled(state, await floor.ask(turns.ruling(state)))
 
 
-async def _speak(floor: Floor, chamber: Chamber, order: Suggestion) -> None:
+async def _speak(floor: Floor, state: DebateState, order: Suggestion) -> None:
     assert order.speaker
-    turn = turns.speech(chamber, order.speaker, order)
-    floor.so_far(chamber.outcome(speaking=order))
-    _enter(floor, chamber, turn.key, chamber.blank(order.speaker, order), await floor.ask(turn))
+    turn = turns.speech(state, order.speaker, order)
+    floor.so_far(state.outcome(speaking=order))
+    _enter(floor, state, turn.key, state.blank(order.speaker, order), await floor.ask(turn))
 
 
-def _enter(floor: Floor, chamber: Chamber, key: str, blank: Speech, reply: SpeechReply | None) -> None:
+def _enter(floor: Floor, state: DebateState, key: str, blank: Speech, reply: SpeechReply | None) -> None:
     if reply:
-        chamber.enter(blank, reply)
+        state.enter(blank, reply)
     else:
         reasons = (each.reason for each in floor.failures if each.turn in (key, f"{key}/repair"))
-        chamber.enter_failure(blank, next(reasons, None))
+        state.enter_failure(blank, next(reasons, None))
 
 
-def _ending(chamber: Chamber, order: Suggestion) -> Ending:
+def _ending(state: DebateState, order: Suggestion) -> Ending:
     if order.by == "chair":
-        return "decided" if chamber.decision else "chair"
+        return "decided" if state.decision else "chair"
     return "stalled" if order.by == "default" else "referee"
 
 

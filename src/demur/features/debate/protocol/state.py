@@ -29,7 +29,7 @@ from demur.subjects.text.subject import Document, Subject
 _NOTHING = ("", "null", "none", "n/a")
 
 
-class Chamber:
+class DebateState:
     def __init__(self, brief: Brief) -> None:
         self.brief = brief
         self.seats = {seat.name: seat for seat in brief.panel}

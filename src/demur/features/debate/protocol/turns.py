@@ -6,7 +6,7 @@ from demur.features.debate.protocol import requests
 from demur.features.debate.protocol.order import eligible
 from demur.features.debate.protocol.outcome import CHAIR, MOVES, Suggestion
 from demur.features.debate.protocol.replies import RefereeReply, SpeechReply, SteerReply, SynthesisReply
-from demur.features.debate.protocol.state import Chamber
+from demur.features.debate.protocol.state import DebateState
 
 _prompt = prompts(__package__)
 REFEREE_TOKENS = 2000
@@ -15,49 +15,49 @@ _REFEREES_ROOM = 12_000
 _REFEREES_CUT = 1500
 
 
-def opening(chamber: Chamber, seat: str, number: int) -> Turn[SpeechReply]:
-    return _speech(chamber, seat, number, _prompt("opening", seat=seat))
+def opening(state: DebateState, seat: str, number: int) -> Turn[SpeechReply]:
+    return _speech(state, seat, number, _prompt("opening", seat=seat))
 
 
-def speech(chamber: Chamber, seat: str, order: Suggestion) -> Turn[SpeechReply]:
+def speech(state: DebateState, seat: str, order: Suggestion) -> Turn[SpeechReply]:
     if order.target is None:
         aim = "the strongest objection to your own view, since nobody else has been heard"
     else:
-        aim = f"turn {order.target}, by {chamber.turns[order.target - 1].seat}"
-    number = chamber.next_number
+        aim = f"turn {order.target}, by {state.turns[order.target - 1].seat}"
+    number = state.next_number
     task = _prompt("speech", seat=seat, number=str(number), move=order.move, aim=aim, how=_prompt(order.move))
-    heard = _heard(chamber, chamber.seats[seat], order.target)
-    return _speech(chamber, seat, number, paragraphs(heard, task))
+    heard = _heard(state, state.seats[seat], order.target)
+    return _speech(state, seat, number, paragraphs(heard, task))
 
 
-def _speech(chamber: Chamber, seat: str, number: int, task: str) -> Turn[SpeechReply]:
+def _speech(state: DebateState, seat: str, number: int, task: str) -> Turn[SpeechReply]:
     return Turn(
         key=f"turn-{number}/speech/{seat}",
         seat=seat,
         kind="speech",
         system=_prompt("speaker"),
-        material=requests.material(chamber.brief.question, chamber.sources),
+        material=requests.material(state.brief.question, state.sources),
         task=task,
         reply=SpeechReply,
         streams=True,
-        max_output_tokens=requests.reply_tokens(chamber.seats[seat]),
+        max_output_tokens=requests.reply_tokens(state.seats[seat]),
     )
 
 
-def ruling(chamber: Chamber) -> Turn[RefereeReply]:
-    referee, speakers = chamber.brief.referee, eligible(chamber)
+def ruling(state: DebateState) -> Turn[RefereeReply]:
+    referee, speakers = state.brief.referee, eligible(state)
     room = min(requests.room_of(referee), _REFEREES_ROOM)
-    question = fence("the question", requests.cut(chamber.brief.question, room // 4))
-    heard, _ = requests.transcript(chamber.turns, chamber.unmet, room * 3 // 4, longest=_REFEREES_CUT)
-    moves = MOVES if chamber.stage == "round_two" else (*MOVES, "end")
+    question = fence("the question", requests.cut(state.brief.question, room // 4))
+    heard, _ = requests.transcript(state.turns, state.unmet, room * 3 // 4, longest=_REFEREES_CUT)
+    moves = MOVES if state.stage == "round_two" else (*MOVES, "end")
     task = _prompt(
         "ruling",
-        sources=listing([source.name for source in chamber.sources]) or "none",
+        sources=listing([source.name for source in state.sources]) or "none",
         speakers=", ".join(speakers),
         moves=", ".join(moves),
     )
     return Turn(
-        key=f"turn-{chamber.next_number}/referee",
+        key=f"turn-{state.next_number}/referee",
         seat=referee.name,
         kind="referee",
         system=_prompt("referee"),
@@ -69,48 +69,48 @@ def ruling(chamber: Chamber) -> Turn[RefereeReply]:
     )
 
 
-def steering(chamber: Chamber, suggestion: Suggestion) -> Turn[SteerReply]:
+def steering(state: DebateState, suggestion: Suggestion) -> Turn[SteerReply]:
     """Short, since the outcome that carries it also carries the turns and the ledger."""
-    refused = chamber.steers[-1].refused if chamber.steers else None
+    refused = state.steers[-1].refused if state.steers else None
     advice = "end the debate"
     if suggestion.speaker:
         aim = f", answering turn {suggestion.target}" if suggestion.target else ""
         advice = f"{suggestion.speaker} to {suggestion.move}{aim}"
-    unmet = [demand.id for demand in chamber.unmet]
-    task = _prompt("steer", turns=str(len(chamber.turns)), advice=advice, unmet=listing(unmet) or "none")
+    unmet = [demand.id for demand in state.unmet]
+    task = _prompt("steer", turns=str(len(state.turns)), advice=advice, unmet=listing(unmet) or "none")
     return Turn(
-        key=f"steer-{len(chamber.steers) + 1}",
+        key=f"steer-{len(state.steers) + 1}",
         seat=CHAIR,
         kind="steer",
         system="You chair this debate. The choice is the user's to make.",
         material="",
         task=paragraphs(refused and f"Your last steer was refused: {refused}", task),
         reply=SteerReply,
-        choices={"speaker": list(chamber.seats), "meets": unmet},
+        choices={"speaker": list(state.seats), "meets": unmet},
         users_say=True,
     )
 
 
-def synthesis(chamber: Chamber) -> Turn[SynthesisReply]:
-    seat = chamber.brief.synthesizer
-    standing = [str(each.turn) for each in chamber.outcome().dissent]
-    unmet = [f"{demand.id} (turn {demand.turn})" for demand in chamber.unmet]
+def synthesis(state: DebateState) -> Turn[SynthesisReply]:
+    seat = state.brief.synthesizer
+    standing = [str(each.turn) for each in state.outcome().dissent]
+    unmet = [f"{demand.id} (turn {demand.turn})" for demand in state.unmet]
     task = _prompt("synthesis", dissent=", ".join(standing) or "none", unmet=", ".join(unmet) or "none")
     return Turn(
         key="synthesis",
         seat=seat.name,
         kind="synthesis",
         system=_prompt("synthesizer"),
-        material=requests.material(chamber.brief.question, chamber.sources),
-        task=paragraphs(_heard(chamber, seat, None), task),
+        material=requests.material(state.brief.question, state.sources),
+        task=paragraphs(_heard(state, seat, None), task),
         reply=SynthesisReply,
         max_output_tokens=requests.reply_tokens(seat),
     )
 
 
-def _heard(chamber: Chamber, seat: SeatInfo, target: int | None) -> str:
-    room = requests.room_of(seat) - len(requests.material(chamber.brief.question, chamber.sources))
-    text, shortened = requests.transcript(chamber.turns, chamber.unmet, room, target=target)
+def _heard(state: DebateState, seat: SeatInfo, target: int | None) -> str:
+    room = requests.room_of(seat) - len(requests.material(state.brief.question, state.sources))
+    text, shortened = requests.transcript(state.turns, state.unmet, room, target=target)
     if shortened:
-        chamber.shortened_for.add(seat.name)
+        state.shortened_for.add(seat.name)
     return text

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from demur.cli import options
-from demur.cli.output import Results
+from demur.cli.output import Output
 from demur.errors import DemurError
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def command(
     if is_terminal(sys.stderr):
         say("demur: reading the history; a long one takes a minute.")
     mined = mine(since=since, most=most, clean=clean, output=output, store=store, on_found=tell)
-    results = Results(None, store, form or "text", None)
+    results = Output(None, store, form or "text", None)
     named = f" {shlex.quote(str(output))}" if output else ""
     results.facts(mined, _blocks(mined, f"demur eval{named}{results.flags}"))
     return 0

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from demur.cases.outcome import Usage
-from demur.cases.run import stored
+from demur.cases.run import load_outcome
 from demur.cases.store.entries import Entry
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
@@ -70,7 +70,7 @@ def held_from(
         try:
             history = History(store.read(name))
             calls[role] = tuple(_calls(history))
-            outcome = stored(history)
+            outcome = load_outcome(history)
         except (DemurError, ValidationError):
             state, reason = "failed", f"case {name} cannot be read. Run: demur verify {name}"
             continue

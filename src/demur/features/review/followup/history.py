@@ -13,8 +13,8 @@ from typing import NamedTuple, cast
 from demur.cases.outcome import Mark
 from demur.cases.project import Project
 from demur.cases.prompts import digest
-from demur.cases.reuse import made_here
-from demur.cases.run import stored
+from demur.cases.reuse import is_signed_locally
+from demur.cases.run import load_outcome
 from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.features.review.followup.relocate import Files, scope_of, traced
@@ -40,7 +40,7 @@ class _Case(NamedTuple):
         return claim.first or f"{self.review.case}/{claim.id}"
 
 
-class Thread:
+class ReviewHistory:
     """The reviews that came before one, and the marks on them."""
 
     def __init__(self, project: Project, subject: Subject, selection: Selection) -> None:
@@ -88,7 +88,7 @@ class Thread:
             findings=tuple(filter(None, findings)),
         )
 
-    def caught_up(self, review: Review) -> Review:
+    def apply_later_marks(self, review: Review) -> Review:
         """A stored case that is returned again takes in the marks since made on other cases of the thread."""
         from demur.cases.marks import add_mark
 
@@ -131,7 +131,7 @@ class Thread:
             self._cases[name] = None
             with suppress(DemurError, ValueError):
                 history = History(self._project.store.read(name))
-                if made_here(history.opened) and isinstance(review := stored(history), Review):
+                if is_signed_locally(history.opened) and isinstance(review := load_outcome(history), Review):
                     brief = Brief.model_validate(history.opened.brief)
                     files = Files(self._project, brief.subject, brief.earlier.scope)
                     self._cases[name] = _Case(history, review, brief.earlier, files)

@@ -22,7 +22,7 @@ from demur.features.review.protocol.outcome import (
     Status,
     reaches,
 )
-from demur.features.review.protocol.replies import Raised
+from demur.features.review.protocol.replies import ClaimReply
 from demur.subjects.text.queries import Place
 
 _WORTH = ("reproduced", "inconclusive", "not_reproduced")
@@ -61,15 +61,15 @@ class Rating:
 
 
 @dataclass(eq=False)
-class Point:
+class OpenClaim:
     id: str
     seat: str
     part: int
     """The number of the part in which it is examined."""
-    raised: Raised
+    raised: ClaimReply
     place: Place | None
     positions: list[Position]
-    same_as: list["Point"] = field(default_factory=list)
+    same_as: list["OpenClaim"] = field(default_factory=list)
     """Its examiners' own points about the same fault."""
     dismissal: Finding | None = None
     """The dismissed finding that it repeats, which keeps it out of every later round."""
@@ -146,8 +146,8 @@ class Point:
         return disputed or any(is_lower(rated, severity) for severity in earlier)
 
 
-class Group:
-    def __init__(self, points: tuple[Point, ...], fail_on: FailOn) -> None:
+class MergedClaim:
+    def __init__(self, points: tuple[OpenClaim, ...], fail_on: FailOn) -> None:
         self.points = points
         self._fail_on = fail_on
 
@@ -156,7 +156,7 @@ class Group:
         return tuple(dict.fromkeys(point.seat for point in self.points))
 
     @property
-    def lead(self) -> Point:
+    def lead(self) -> OpenClaim:
         """The most serious point, whose title, place and reason the finding takes."""
         return min(self.points, key=lambda point: SEVERITIES.index(self._severity_of(point)))
 
@@ -180,7 +180,7 @@ class Group:
     def reproduced(self) -> bool:
         return self.proof is not None and self.proof.result == "reproduced"
 
-    def _severity_of(self, point: Point) -> Severity:
+    def _severity_of(self, point: OpenClaim) -> Severity:
         return highest([point.severity, point.raised.severity]) if self.reproduced else point.severity
 
     @property
@@ -209,7 +209,7 @@ class Group:
     def _is_across(self, severity: Severity) -> bool:
         return reaches(severity, self._fail_on) != reaches(self._severity_of(self.lead), self._fail_on)
 
-    def objections(self, point: Point) -> list[Position]:
+    def objections(self, point: OpenClaim) -> list[Position]:
         """What stands against a point: disputes, and severities that would change the verdict."""
         rated = [rating.position for rating in self._other_ratings() if rating.position in point.positions]
         return [*point.disputes, *rated]
@@ -239,26 +239,28 @@ class Group:
         )
         return earned and len(given_up) == len(answers) and not (upheld or self.reproduced)
 
-    def disputed_by(self, other: "Group") -> bool:
+    def disputed_by(self, other: "MergedClaim") -> bool:
         return any(each.seat in other.authors for each in self.disputes)
 
 
-def grouped(points: Iterable[Point], fail_on: FailOn) -> list[Group]:
+def grouped(points: Iterable[OpenClaim], fail_on: FailOn) -> list[MergedClaim]:
     """The points as findings, in order of id.
 
     A group never has two points of one seat, and a seat that denies a claim is never among its authors.
     """
-    groups = {point: Group((point,), fail_on) for point in points}
+    groups = {point: MergedClaim((point,), fail_on) for point in points}
     for point, twin in _matches(list(groups)):
         one, other = groups[point], groups[twin]
         denied = one.disputed_by(other) or other.disputed_by(one)
         if set(one.authors).isdisjoint(other.authors) and not denied:
-            joined = Group(tuple(sorted(one.points + other.points, key=lambda each: each.number)), fail_on)
+            joined = MergedClaim(
+                tuple(sorted(one.points + other.points, key=lambda each: each.number)), fail_on
+            )
             groups.update(dict.fromkeys(joined.points, joined))
     return list(dict.fromkeys(groups.values()))
 
 
-def _matches(points: Sequence[Point]) -> list[tuple[Point, Point]]:
+def _matches(points: Sequence[OpenClaim]) -> list[tuple[OpenClaim, OpenClaim]]:
     """The pairs of points that are the same fault beyond doubt.
 
     Either both authors say so, or one does, the quotes share a line, and neither point was also matched with

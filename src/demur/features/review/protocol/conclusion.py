@@ -9,7 +9,7 @@ from typing import Literal
 
 from demur.cases.prompts import listing, too_small_notice
 from demur.cases.protocol import SeatInfo
-from demur.features.review.protocol.claims import Group, Point, grouped, highest, plain
+from demur.features.review.protocol.claims import MergedClaim, OpenClaim, grouped, highest, plain
 from demur.features.review.protocol.earlier import follow, linked
 from demur.features.review.protocol.first_round import Reading
 from demur.features.review.protocol.outcome import (
@@ -24,12 +24,14 @@ from demur.features.review.protocol.outcome import (
     reaches,
 )
 from demur.features.review.protocol.plan import Plan
-from demur.features.review.protocol.state import Hearing
+from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.subject import Skipped
 
 
-def conclude(hearing: Hearing, readings: Sequence[Reading], points: Sequence[Point], rounds: int) -> Review:
-    brief, plan = hearing.brief, hearing.plan
+def conclude(
+    state: ReviewState, readings: Sequence[Reading], points: Sequence[OpenClaim], rounds: int
+) -> Review:
+    brief, plan = state.brief, state.plan
     groups = grouped((point for point in points if not point.dismissal), brief.fail_on)
     claims = tuple(linked(_claim(group), brief.earlier) for group in groups)
     dismissed = tuple(_dismissed(points))
@@ -44,7 +46,7 @@ def conclude(hearing: Hearing, readings: Sequence[Reading], points: Sequence[Poi
         complete=False,
         title=brief.subject.title,
         notice=too_small_notice(brief.panel),
-        warnings=(*plan.warnings, *_warnings(opinions, readings, plan), *sorted(hearing.warnings)),
+        warnings=(*plan.warnings, *_warnings(opinions, readings, plan), *sorted(state.warnings)),
         rubric=brief.rubric.name,
         fail_on=brief.fail_on,
         rounds=rounds,
@@ -56,26 +58,26 @@ def conclude(hearing: Hearing, readings: Sequence[Reading], points: Sequence[Poi
         ),
         sealed=opinions,
         coverage=_coverage(plan, readings),
-        checks=hearing.checks,
+        checks=state.checks,
         theater=conduct.responses > 0 and conduct.with_evidence == 0,
         conduct=conduct,
         changes=tuple(change for each in zip(groups, claims, strict=True) for change in _changes(*each)),
         dismissed=dismissed,
         follows=brief.earlier.case,
-        earlier=tuple(follow(brief.earlier, (*dismissed, *claims), read, hearing.reruns)),
+        earlier=tuple(follow(brief.earlier, (*dismissed, *claims), read, state.reruns)),
     )
-    return review.judged(answered=not hearing.floor.failures and all(each.verdict for each in readings))
+    return review.judged(answered=not state.floor.failures and all(each.verdict for each in readings))
 
 
-def _dismissed(points: Sequence[Point]) -> Iterator[Claim]:
+def _dismissed(points: Sequence[OpenClaim]) -> Iterator[Claim]:
     """One claim for each dismissal, however many seats ran into it."""
     for finding in dict.fromkeys(point.dismissal for point in points if point.dismissal):
-        claim = _claim(Group(tuple(point for point in points if point.dismissal == finding), "never"))
+        claim = _claim(MergedClaim(tuple(point for point in points if point.dismissal == finding), "never"))
         mark = finding.mark and finding.mark.model_copy(update={"id": claim.id})
         yield claim.model_copy(update={"status": "unchallenged", "first": finding.first, "mark": mark})
 
 
-def _claim(group: Group) -> Claim:
+def _claim(group: MergedClaim) -> Claim:
     lead = group.lead
     return Claim(
         id=group.points[0].id,
@@ -93,7 +95,7 @@ def _claim(group: Group) -> Claim:
     )
 
 
-def _changes(group: Group, claim: Claim) -> Iterator[Change]:
+def _changes(group: MergedClaim, claim: Claim) -> Iterator[Change]:
     if len(group.points) > 1:
         yield Change(claim=claim.id, change="merged")
     if claim.status == "confirmed" or claim.status == "contested" or claim.status == "withdrawn":
@@ -103,7 +105,7 @@ def _changes(group: Group, claim: Claim) -> Iterator[Change]:
         yield Change(claim=claim.id, change="raised" if reaches(claim.severity, sealed) else "lowered")
 
 
-def _opinion(seat: SeatInfo, readings: Sequence[Reading], points: Sequence[Point]) -> Opinion:
+def _opinion(seat: SeatInfo, readings: Sequence[Reading], points: Sequence[OpenClaim]) -> Opinion:
     verdicts = {reading.verdict for reading in readings if reading.seat == seat.name}
     approved: Literal["approve"] | None = "approve" if verdicts == {"approve"} else None
     return Opinion(
@@ -135,7 +137,7 @@ def _warnings(opinions: Sequence[Opinion], readings: Sequence[Reading], plan: Pl
             yield f"Seat {opinion.seat} did not read {'parts' if missed[1:] else 'part'} {listing(missed)}."
 
 
-def _conduct(points: Sequence[Point]) -> Conduct:
+def _conduct(points: Sequence[OpenClaim]) -> Conduct:
     positions = [each for point in points for each in point.positions]
     responses = [each for each in positions if each.round]
     evidence = Counter(each.evidence for each in responses)

@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple
 from demur.cases.prompts import digest, listing, paragraphs
 from demur.cases.protocol import SeatInfo, Turn
 from demur.features.review.protocol import exhibits, lookups, requests
-from demur.features.review.protocol.claims import Group, Point, grants, grouped, is_lower, plain
+from demur.features.review.protocol.claims import MergedClaim, OpenClaim, grants, grouped, is_lower, plain
 from demur.features.review.protocol.outcome import Position
 from demur.features.review.protocol.replies import CrossReply, DefenceReply, Defended, Examined
-from demur.features.review.protocol.state import Hearing
+from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import adds_evidence
@@ -26,8 +26,8 @@ class _Call(NamedTuple):
     round: int
     part: Part
     seat: SeatInfo
-    points: dict[Point, Group]
-    own: Sequence[Point]
+    points: dict[OpenClaim, MergedClaim]
+    own: Sequence[OpenClaim]
     """Those that it may name in `same_as`."""
 
     def key(self, kind: str) -> str:
@@ -38,19 +38,19 @@ class _Call(NamedTuple):
     def tested(self) -> bool:
         return any(group.proof for group in self.points.values())
 
-    def tests(self, point: Point, limit: int | None) -> list[str]:
+    def tests(self, point: OpenClaim, limit: int | None) -> list[str]:
         """The point's own test, and the best of its group."""
         proofs = dict.fromkeys((point.proof, self.points[point].proof))
         return [exhibits.of_proof(point.id, proof, limit) for proof in proofs if proof]
 
 
-_Heard = tuple[Point, Position, Point | None]
+_Heard = tuple[OpenClaim, Position, OpenClaim | None]
 
 
-async def hold_round(hearing: Hearing, points: Sequence[Point], number: int) -> bool:
+async def hold_round(state: ReviewState, points: Sequence[OpenClaim], number: int) -> bool:
     """Odd rounds cross-examine, and even ones hear defences. False when there was nothing to ask."""
-    calls = _calls(hearing, points, number)
-    for heard in await hearing.floor.together(_hear(hearing, call) for call in calls):
+    calls = _calls(state, points, number)
+    for heard in await state.floor.together(_hear(state, call) for call in calls):
         for point, position, twin in heard:
             point.positions.append(position)
             if twin:
@@ -58,22 +58,22 @@ async def hold_round(hearing: Hearing, points: Sequence[Point], number: int) -> 
     return bool(calls)
 
 
-def _calls(hearing: Hearing, points: Sequence[Point], number: int) -> list[_Call]:
-    due: dict[tuple[int, str], dict[Point, Group]] = defaultdict(dict)
-    for group in grouped(points, hearing.brief.fail_on):
-        for point, name in _called(group, number, hearing.brief.panel):
+def _calls(state: ReviewState, points: Sequence[OpenClaim], number: int) -> list[_Call]:
+    due: dict[tuple[int, str], dict[OpenClaim, MergedClaim]] = defaultdict(dict)
+    for group in grouped(points, state.brief.fail_on):
+        for point, name in _called(group, number, state.brief.panel):
             due[point.part, name][point] = group
     calls = []
-    for part in hearing.plan.parts:
-        for seat in hearing.brief.panel:
+    for part in state.plan.parts:
+        for seat in state.brief.panel:
             if asked := due.get((part.number, seat.name)):
-                order = sorted(asked, key=lambda point: digest(hearing.seed, seat.name, point.id))
+                order = sorted(asked, key=lambda point: digest(state.seed, seat.name, point.id))
                 own = _own(points, seat, part, order) if number == 1 else []
                 calls.append(_Call(number, part, seat, {point: asked[point] for point in order}, own))
     return calls
 
 
-def _called(group: Group, number: int, panel: Sequence[SeatInfo]) -> list[tuple[Point, str]]:
+def _called(group: MergedClaim, number: int, panel: Sequence[SeatInfo]) -> list[tuple[OpenClaim, str]]:
     """Who speaks on which of the group's points in this round."""
     if number == 1:
         supported = [point for point in group.points if point.place]
@@ -85,7 +85,7 @@ def _called(group: Group, number: int, panel: Sequence[SeatInfo]) -> list[tuple[
     return [(point, point.seat) for point in group.points if group.disputes or group.objections(point)]
 
 
-def _moved(group: Group, number: int) -> bool:
+def _moved(group: MergedClaim, number: int) -> bool:
     """Whether that round brought a revision, or evidence not heard before, for the other side to meet."""
     earlier = [each for each in group.positions if each.round < number]
     quotes = [(each.quote, each.place) for each in earlier if each.quote]
@@ -98,7 +98,9 @@ def _moved(group: Group, number: int) -> bool:
     )
 
 
-def _own(points: Sequence[Point], seat: SeatInfo, part: Part, others: Sequence[Point]) -> list[Point]:
+def _own(
+    points: Sequence[OpenClaim], seat: SeatInfo, part: Part, others: Sequence[OpenClaim]
+) -> list[OpenClaim]:
     files = {point.place.file for point in others if point.place}
     return [
         point
@@ -109,16 +111,16 @@ def _own(points: Sequence[Point], seat: SeatInfo, part: Part, others: Sequence[P
     ]
 
 
-def _fitted(hearing: Hearing, call: _Call, task: Callable[[int | None, str], str]) -> str:
+def _fitted(state: ReviewState, call: _Call, task: Callable[[int | None, str], str]) -> str:
     """What was looked up gets only the room that the claims leave when they are whole."""
-    spare = hearing.room(call.part, call.seat) - len(task(None, ""))
-    sightings = [] if call.seat.explores else [hearing.sightings.get(point.id, ()) for point in call.points]
+    spare = state.room(call.part, call.seat) - len(task(None, ""))
+    sightings = [] if call.seat.explores else [state.sightings.get(point.id, ()) for point in call.points]
     found = lookups.shown(sightings, spare)
-    return hearing.fitted(call.part, call.seat, lambda limit: task(limit, found))
+    return state.fitted(call.part, call.seat, lambda limit: task(limit, found))
 
 
-def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
-    def shown(point: Point, limit: int | None) -> str:
+def _cross(state: ReviewState, call: _Call) -> Turn[CrossReply]:
+    def shown(point: OpenClaim, limit: int | None) -> str:
         mine = [each for each in call.points[point].objections(point) if each.seat == call.seat.name]
         answers = [each.answer for each in call.points[point].points if each.answer]
         return paragraphs(
@@ -132,7 +134,7 @@ def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
         claims = paragraphs(*(shown(point, limit) for point in call.points))
         own = paragraphs(*(exhibits.of_point(point, limit) for point in call.own))
         return requests.task(
-            hearing.brief,
+            state.brief,
             call.seat,
             requests.prompt("again") if call.round > 1 else None,
             requests.prompt("tested") if call.tested else None,
@@ -141,15 +143,15 @@ def _cross(hearing: Hearing, call: _Call) -> Turn[CrossReply]:
         )
 
     choices = {"claim": [point.id for point in call.points], "same_as": [point.id for point in call.own]}
-    text = _fitted(hearing, call, task)
-    return hearing.turn(call.key("cross"), "cross", call.part, call.seat, text, CrossReply, choices)
+    text = _fitted(state, call, task)
+    return state.turn(call.key("cross"), "cross", call.part, call.seat, text, CrossReply, choices)
 
 
-def _defence(hearing: Hearing, call: _Call) -> Turn[DefenceReply]:
-    def shown(point: Point, limit: int | None) -> str:
+def _defence(state: ReviewState, call: _Call) -> Turn[DefenceReply]:
+    def shown(point: OpenClaim, limit: int | None) -> str:
         group = call.points[point]
         objections = dict.fromkeys((*group.disputes, *group.objections(point)))
-        disputes = sorted(objections, key=lambda each: digest(hearing.seed, each.reason))
+        disputes = sorted(objections, key=lambda each: digest(state.seed, each.reason))
         return paragraphs(
             exhibits.of_point(point, limit),
             *call.tests(point, limit),
@@ -163,27 +165,27 @@ def _defence(hearing: Hearing, call: _Call) -> Turn[DefenceReply]:
         request = requests.prompt(
             "defence", claims=paragraphs(claims, found), judging=requests.prompt("judging")
         )
-        return requests.task(hearing.brief, call.seat, tested, request)
+        return requests.task(state.brief, call.seat, tested, request)
 
     choices = {"claim": [point.id for point in call.points]}
-    text = _fitted(hearing, call, task)
-    return hearing.turn(call.key("defence"), "defence", call.part, call.seat, text, DefenceReply, choices)
+    text = _fitted(state, call, task)
+    return state.turn(call.key("defence"), "defence", call.part, call.seat, text, DefenceReply, choices)
 
 
-async def _hear(hearing: Hearing, call: _Call) -> list[_Heard]:
+async def _hear(state: ReviewState, call: _Call) -> list[_Heard]:
     """Only the first response to each claim counts, and none to a claim that the seat was not asked about."""
-    turn = _cross(hearing, call) if call.round % 2 else _defence(hearing, call)
-    reply: CrossReply | DefenceReply | None = await hearing.floor.ask(turn)  # type: ignore[misc]
+    turn = _cross(state, call) if call.round % 2 else _defence(state, call)
+    reply: CrossReply | DefenceReply | None = await state.floor.ask(turn)  # type: ignore[misc]
     if reply is None:
         return []
     responses: Sequence[Examined | Defended] = reply.responses
     by_id = {response.claim: response for response in reversed(responses)}
     if missing := [point.id for point in call.points if point.id not in by_id]:
         step = "cross-examination" if call.round % 2 else "defence"
-        hearing.warnings.add(f"Seat {call.seat.name} gave no response on {listing(missing)} in {step}.")
+        state.warnings.add(f"Seat {call.seat.name} gave no response on {listing(missing)} in {step}.")
     said = {point: by_id[point.id] for point in call.points if point.id in by_id}
-    places = await hearing.locate(turn.key, call.part, [_quote(point, each) for point, each in said.items()])
-    own: dict[str | None, Point] = {point.id: point for point in call.own}
+    places = await state.locate(turn.key, call.part, [_quote(point, each) for point, each in said.items()])
+    own: dict[str | None, OpenClaim] = {point.id: point for point in call.own}
     heard = []
     for (point, response), place in zip(said.items(), places, strict=True):
         position = _position(call, point, response, place)
@@ -193,12 +195,12 @@ async def _hear(hearing: Hearing, call: _Call) -> list[_Heard]:
     return heard
 
 
-def _quote(point: Point, response: Examined | Defended) -> Quote:
+def _quote(point: OpenClaim, response: Examined | Defended) -> Quote:
     near = point.place or point.raised
     return Quote(text=response.quote or "", file=near.file, line=near.line)
 
 
-def _position(call: _Call, point: Point, response: Examined | Defended, place: Place | None) -> Position:
+def _position(call: _Call, point: OpenClaim, response: Examined | Defended, place: Place | None) -> Position:
     group = call.points[point]
     quote = response.quote if response.quote and response.quote.strip() else None
     position = Position(
@@ -218,7 +220,7 @@ def _position(call: _Call, point: Point, response: Examined | Defended, place: P
     return position.model_copy(update={"capitulation": not earned})
 
 
-def _yielded_to(position: Position, point: Point, group: Group) -> list[Position]:
+def _yielded_to(position: Position, point: OpenClaim, group: MergedClaim) -> list[Position]:
     """The positions of the other side, whose evidence can justify giving way."""
     if position.seat != point.seat:
         return [said for said in group.positions if said.stance in ("maintain", "revise")]
@@ -228,7 +230,7 @@ def _yielded_to(position: Position, point: Point, group: Group) -> list[Position
     return [*group.disputes, *lower]
 
 
-def _is_about_severity(response: Examined | Defended, point: Point) -> bool:
+def _is_about_severity(response: Examined | Defended, point: OpenClaim) -> bool:
     """A seat that calls a fault worse than its author did has not denied it either."""
     if response.severity is None or response.severity == point.claimed:
         return False
@@ -237,7 +239,7 @@ def _is_about_severity(response: Examined | Defended, point: Point) -> bool:
 
 
 def _evidence(
-    quote: str | None, place: Place | None, group: Group
+    quote: str | None, place: Place | None, group: MergedClaim
 ) -> Literal["found", "echo", "absent", "none"]:
     if quote is None:
         return "none"

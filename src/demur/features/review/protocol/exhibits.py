@@ -7,9 +7,9 @@ import shlex
 
 from demur.cases.prompts import fence, paragraphs
 from demur.cases.sizing import exhibit
-from demur.features.review.protocol.claims import Point, grants
+from demur.features.review.protocol.claims import OpenClaim, grants
 from demur.features.review.protocol.outcome import Position, Proof
-from demur.features.review.protocol.replies import Raised
+from demur.features.review.protocol.replies import ClaimReply
 from demur.subjects.text.queries import Place
 
 _LONGEST_TEST = 8000
@@ -21,12 +21,12 @@ _RESULTS = {
 }
 
 
-def of_absent(raised: Raised, limit: int | None) -> str:
+def of_absent(raised: ClaimReply, limit: int | None) -> str:
     said = {"title": raised.title, "severity": raised.severity, "file": raised.file, "reason": raised.reason}
     return exhibit("claim; quote absent", limit, **said, quote=raised.quote)
 
 
-def of_point(point: Point, limit: int | None) -> str:
+def of_point(point: OpenClaim, limit: int | None) -> str:
     raised = point.raised
     said = {"title": raised.title, "severity": point.claimed, "reason": raised.reason, "quote": raised.quote}
     return exhibit(f"claim {point.id}; {_fate(point.place)}", limit, **said)

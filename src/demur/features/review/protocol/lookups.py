@@ -10,15 +10,15 @@ from itertools import zip_longest
 
 from demur.cases.prompts import fence, paragraphs
 from demur.features.review.protocol import requests
-from demur.features.review.protocol.claims import Point
-from demur.features.review.protocol.state import Hearing
+from demur.features.review.protocol.claims import OpenClaim
+from demur.features.review.protocol.state import ReviewState
 from demur.features.review.protocol.symbols import (
     NAMES_KEY,
     Excerpt,
     Lines,
     LookUpNames,
     NameSearch,
-    Sighting,
+    SymbolMatch,
     Wanted,
 )
 from demur.subjects.text.names import modules_in, names_in
@@ -40,8 +40,8 @@ _SAID = {
 }
 
 
-async def look_up(hearing: Hearing, points: Sequence[Point]) -> Mapping[str, Sequence[Sighting]]:
-    brief, parts = hearing.brief, hearing.plan.parts
+async def look_up(state: ReviewState, points: Sequence[OpenClaim]) -> Mapping[str, Sequence[SymbolMatch]]:
+    brief, parts = state.brief, state.plan.parts
     read_by_some = brief.rounds and brief.panel[1:] and not all(seat.explores for seat in brief.panel)
     if not (points and read_by_some and brief.look_up and brief.subject.snapshot):
         return {}
@@ -50,8 +50,8 @@ async def look_up(hearing: Hearing, points: Sequence[Point]) -> Mapping[str, Seq
     if not (wanted := [each for each in wanted if each.argued or each.quoted or each.imports is not None]):
         return {}
     search = NameSearch(wanted=tuple(wanted), shown=tuple(map(_lines_of, parts)))
-    inquiry = LookUpNames(snapshot=brief.subject.snapshot, search=search)
-    return (await hearing.floor.find_out(NAMES_KEY, inquiry)).by_claim
+    query = LookUpNames(snapshot=brief.subject.snapshot, search=search)
+    return (await state.floor.query(NAMES_KEY, query)).by_claim
 
 
 def _words(text: str) -> list[str]:
@@ -59,7 +59,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", " ".join({*text.translate(_APART).split()}))
 
 
-def _wanted(point: Point, file: str, subject_words: set[str]) -> Wanted:
+def _wanted(point: OpenClaim, file: str, subject_words: set[str]) -> Wanted:
     raised = point.raised
     argued = list(dict.fromkeys([*names_in(raised.reason), *names_in(raised.title)]))
     names = list(dict.fromkeys([*argued, *names_in(raised.quote)]))[:_MOST_NAMES]
@@ -84,7 +84,7 @@ def _lines_of(part: Part) -> tuple[Lines, ...]:
     )
 
 
-def shown(sightings: Sequence[Sequence[Sighting]], spare: int) -> str:
+def shown(sightings: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
     """Each claim's best, then each one's next, while there is room. None is shown in part."""
     opening = requests.prompt("found")
     # A repair turn adds to the request, so some of what is spare stays so.
@@ -108,7 +108,7 @@ def _holds(outer: Excerpt, inner: Excerpt) -> bool:
     return outer.file == inner.file and outer.first <= inner.first and inner.last <= outer.last
 
 
-def _fenced(sighting: Sighting, excerpt: Excerpt) -> str:
+def _fenced(sighting: SymbolMatch, excerpt: Excerpt) -> str:
     what = {"definition": "definition of {}", "imports": "imports"}.get(sighting.kind, "use of {}")
     where = f"{excerpt.file}:{excerpt.first}-{excerpt.last}{', and it goes on' if excerpt.cut else ''}"
     return fence(f"{what.format(sighting.name)} at {where}", excerpt.text)

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from demur.model import Frozen
-from demur.subjects.text.queries import Inquiry
+from demur.subjects.text.queries import Query
 from demur.subjects.text.subject import Snapshot
 
 Result = Literal["reproduced", "not_reproduced", "inconclusive"]
@@ -31,7 +31,7 @@ class Trial(Frozen):
     time: str = ""
 
 
-class RunProof(Inquiry[Trial]):
+class RunProof(Query[Trial]):
     """Add this new file to disposable copies of the change and the base, and run the command in a sandbox."""
 
     fact = Trial
@@ -49,7 +49,7 @@ class Testing(Frozen):
     text: str
 
 
-class HowTestsRun(Inquiry[Testing]):
+class HowTestsRun(Query[Testing]):
     """A short account, for a claimant, of how this project runs its tests."""
 
     fact = Testing

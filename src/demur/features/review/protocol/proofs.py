@@ -9,48 +9,50 @@ from collections.abc import Sequence
 from demur.cases.prompts import fence, paragraphs
 from demur.cases.protocol import SeatInfo
 from demur.features.review.protocol import exhibits, requests
-from demur.features.review.protocol.claims import Point
+from demur.features.review.protocol.claims import OpenClaim
 from demur.features.review.protocol.earlier import Finding
 from demur.features.review.protocol.outcome import Proof, Rerun
 from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof, Trial
 from demur.features.review.protocol.replies import ProofReply, Written
-from demur.features.review.protocol.state import Hearing
+from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.parts import Part
 from demur.subjects.text.subject import Snapshot
 
 
-async def prove(hearing: Hearing, points: Sequence[Point]) -> None:
-    """Gives points their proofs, and the hearing what the tests of earlier findings now show."""
-    floor, brief = hearing.floor, hearing.brief
-    await floor.together(_rerun(hearing, finding) for finding in brief.earlier.testable)
+async def prove(state: ReviewState, points: Sequence[OpenClaim]) -> None:
+    """Gives points their proofs, and the state what the tests of earlier findings now show."""
+    floor, brief = state.floor, state.brief
+    await floor.together(_rerun(state, finding) for finding in brief.earlier.testable)
     located = [point for point in points if point.place]
     if not located:
         return
-    testing = await floor.find_out("testing", HowTestsRun(snapshot=_snapshot(hearing), checks=brief.checks))
+    testing = await floor.query("testing", HowTestsRun(snapshot=_snapshot(state), checks=brief.checks))
     await floor.together(
-        _attempt(hearing, part, seat, own, testing.text)
-        for part in hearing.plan.parts
+        _attempt(state, part, seat, own, testing.text)
+        for part in state.plan.parts
         for seat in brief.panel
         if (own := [point for point in located if (point.part, point.seat) == (part.number, seat.name)])
     )
 
 
-async def _attempt(hearing: Hearing, part: Part, seat: SeatInfo, own: list[Point], testing: str) -> None:
-    async def ask(key: str, points: list[Point], opening: str | None = None) -> list[Point]:
+async def _attempt(
+    state: ReviewState, part: Part, seat: SeatInfo, own: list[OpenClaim], testing: str
+) -> None:
+    async def ask(key: str, points: list[OpenClaim], opening: str | None = None) -> list[OpenClaim]:
         """Those whose tests did not start. Only the first test of each claim that was asked about is run."""
 
         def task(limit: int | None) -> str:
             claims = paragraphs(*(_shown(point, limit) for point in points))
             told = fence("how this project runs its tests", testing[:limit])
             request = requests.prompt("proof", claims=claims, testing=told)
-            return requests.task(hearing.brief, seat, opening, request)
+            return requests.task(state.brief, seat, opening, request)
 
-        text, choices = hearing.fitted(part, seat, task), {"claim": [point.id for point in points]}
-        reply = await hearing.floor.ask(hearing.turn(key, "proof", part, seat, text, ProofReply, choices))
+        text, choices = state.fitted(part, seat, task), {"claim": [point.id for point in points]}
+        reply = await state.floor.ask(state.turn(key, "proof", part, seat, text, ProofReply, choices))
         by_id = {each.claim: each for each in reversed(reply.proofs)} if reply else {}
         tried = [point for point in points if point.id in by_id]
-        trials = await hearing.floor.together(
-            _run(hearing, f"{key}/{point.id}", point, by_id[point.id]) for point in tried
+        trials = await state.floor.together(
+            _run(state, f"{key}/{point.id}", point, by_id[point.id]) for point in tried
         )
         return [point for point, trial in zip(tried, trials, strict=True) if trial.cause == "did_not_start"]
 
@@ -59,16 +61,14 @@ async def _attempt(hearing: Hearing, part: Part, seat: SeatInfo, own: list[Point
         await ask(f"{key}/start", unstarted, requests.prompt("restart"))
 
 
-def _shown(point: Point, limit: int | None) -> str:
+def _shown(point: OpenClaim, limit: int | None) -> str:
     test = exhibits.of_proof(point.id, point.proof, limit) if point.proof else None
     return paragraphs(exhibits.of_point(point, limit), test)
 
 
-async def _run(hearing: Hearing, key: str, point: Point, test: Written) -> Trial:
-    inquiry = RunProof(
-        snapshot=_snapshot(hearing), file=test.file, content=test.content, command=test.command
-    )
-    trial = await hearing.floor.find_out(key, inquiry)
+async def _run(state: ReviewState, key: str, point: OpenClaim, test: Written) -> Trial:
+    query = RunProof(snapshot=_snapshot(state), file=test.file, content=test.content, command=test.command)
+    trial = await state.floor.query(key, query)
     point.proof = Proof(
         result=trial.result,
         cause=_cause(trial),
@@ -82,31 +82,31 @@ async def _run(hearing: Hearing, key: str, point: Point, test: Written) -> Trial
     return trial
 
 
-async def _rerun(hearing: Hearing, finding: Finding) -> None:
+async def _rerun(state: ReviewState, finding: Finding) -> None:
     test = finding.proof
     assert test
-    inquiry = RunProof(
-        snapshot=_snapshot(hearing), file=test.file, content=test.content, command=test.command, rerun=True
+    query = RunProof(
+        snapshot=_snapshot(state), file=test.file, content=test.content, command=test.command, rerun=True
     )
-    trial = await hearing.floor.find_out(f"rerun/{finding.case}/{finding.id}", inquiry)
+    trial = await state.floor.query(f"rerun/{finding.case}/{finding.id}", query)
     output = trial.change.output if trial.change else ""
     if trial.result == "inconclusive":
-        hearing.reruns[finding] = Rerun(result="inconclusive", cause=_cause(trial), output=output)
+        state.reruns[finding] = Rerun(result="inconclusive", cause=_cause(trial), output=output)
         if not finding.mark:
-            hearing.warnings.add(
+            state.warnings.add(
                 f"The test of the earlier finding {finding.id} no longer tells whether it is fixed. "
                 f"If it is, run: demur mark {finding.case} {finding.id} fixed"
             )
     else:
         fails = trial.result == "reproduced"
-        hearing.reruns[finding] = Rerun(result="still_there" if fails else "fixed", output=output)
+        state.reruns[finding] = Rerun(result="still_there" if fails else "fixed", output=output)
 
 
 def _cause(trial: Trial) -> str:
     return (trial.detail or trial.cause.replace("_", " ")) if trial.cause else ""
 
 
-def _snapshot(hearing: Hearing) -> Snapshot:
-    snapshot = hearing.brief.subject.snapshot
+def _snapshot(state: ReviewState) -> Snapshot:
+    snapshot = state.brief.subject.snapshot
     assert snapshot, "a review that proves is refused without one"
     return snapshot

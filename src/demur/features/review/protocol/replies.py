@@ -17,7 +17,7 @@ _MINOR_SEVERITY = re.compile(r"severity\W{1,6}(minor|low|nit|info)", re.IGNORECA
 _ANY_CLAIM = re.compile(r"""request\w*[\s_-]*changes|\b(title|severity|quote)["'*]*\s*:""", re.IGNORECASE)
 
 
-class Raised(Frozen):
+class ClaimReply(Frozen):
     title: str = Field(description="The fault, in one line.")
     file: str
     line: int | None = None
@@ -29,12 +29,12 @@ class Raised(Frozen):
 class ClaimsReply(Decision):
     """The reply to a request to correct quotes, whose verdict may rest on claims that it does not repeat."""
 
-    claims: tuple[Raised, ...]
+    claims: tuple[ClaimReply, ...]
     verdict: Literal["approve", "request_changes"]
 
     @field_validator("claims")
     @classmethod
-    def _not_too_many(cls, claims: tuple[Raised, ...], info: ValidationInfo) -> tuple[Raised, ...]:
+    def _not_too_many(cls, claims: tuple[ClaimReply, ...], info: ValidationInfo) -> tuple[ClaimReply, ...]:
         if info.context == JUST_SAID and len(claims) > MOST_CLAIMS:
             raise ValueError(f"{len(claims):,} are too many; give the {MOST_CLAIMS} most serious at most")
         return claims

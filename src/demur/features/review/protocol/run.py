@@ -5,7 +5,7 @@ from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.first_round import number_claims, read_alone
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import opening, plan
-from demur.features.review.protocol.state import Hearing
+from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.queries import RunCheck
 
 
@@ -14,12 +14,12 @@ async def review(floor: Floor, brief: Brief) -> Review:
     planned = plan(brief)
     floor.so_far(opening(brief, planned))
     checks = await floor.together(
-        floor.find_out(f"check/{name}", RunCheck(name=name, snapshot=brief.subject.snapshot))
+        floor.query(f"check/{name}", RunCheck(name=name, snapshot=brief.subject.snapshot))
         for name in brief.checks
     )
-    hearing = Hearing(floor, brief, planned, checks)
+    state = ReviewState(floor, brief, planned, checks)
     readings = await floor.sealed(
-        read_alone(hearing, part, seat) for part in planned.parts for seat in brief.panel
+        read_alone(state, part, seat) for part in planned.parts for seat in brief.panel
     )
     # Imported only now, so that the first requests do not wait for them.
     from demur.features.review.protocol import conclusion, cross_examine, lookups
@@ -31,12 +31,12 @@ async def review(floor: Floor, brief: Brief) -> Review:
     if brief.prove:
         from demur.features.review.protocol.proofs import prove
 
-        await prove(hearing, heard)
-    hearing.sightings = await lookups.look_up(hearing, heard)
+        await prove(state, heard)
+    state.sightings = await lookups.look_up(state, heard)
     rounds = 0
-    while rounds < brief.rounds and await cross_examine.hold_round(hearing, heard, rounds + 1):
+    while rounds < brief.rounds and await cross_examine.hold_round(state, heard, rounds + 1):
         rounds += 1
-    return conclusion.conclude(hearing, readings, points, rounds)
+    return conclusion.conclude(state, readings, points, rounds)
 
 
 RULES = Rules(name="review", version=1, brief=Brief, run=review)

@@ -20,19 +20,19 @@ from demur.subjects.text.queries import CheckResult, FindQuotes, Place, Quote
 from demur.subjects.text.quotes import Locator
 
 if TYPE_CHECKING:
-    from demur.features.review.protocol.symbols import Sighting
+    from demur.features.review.protocol.symbols import SymbolMatch
 
 _LIMITS = (4000, 2000, 1000, 500, 250, 120)
 """The lengths to which seats' texts may be cut, when whole they do not fit another seat."""
 
 
-class Hearing:
+class ReviewState:
     def __init__(self, floor: Floor, brief: Brief, plan: Plan, checks: Sequence[CheckResult]) -> None:
         self.floor, self.brief, self.plan, self.checks = floor, brief, plan, tuple(checks)
         self.warnings: set[str] = set()
         """A set, since turns finish in any order and an outcome must not depend on it."""
         self.reruns: dict[Finding, Rerun] = {}
-        self.sightings: Mapping[str, Sequence[Sighting]] = {}
+        self.sightings: Mapping[str, Sequence[SymbolMatch]] = {}
         """By claim, what code found on the names that it mentions."""
         self._system = requests.system(brief)
         told = told_of(checks, plan.check_room)
@@ -89,8 +89,8 @@ class Hearing:
         places = [self._in_subject(quote, part) if quote.text.strip() else None for quote in quotes]
         absent = [at for at, quote in enumerate(quotes) if places[at] is None and quote.text.strip()]
         if absent and (snapshot := self.brief.subject.snapshot):
-            inquiry = FindQuotes(snapshot=snapshot, quotes=tuple(quotes[at] for at in absent))
-            found = await self.floor.find_out(f"{key}/places", inquiry)
+            query = FindQuotes(snapshot=snapshot, quotes=tuple(quotes[at] for at in absent))
+            found = await self.floor.query(f"{key}/places", query)
             for at, place in zip(absent, found.places, strict=True):
                 places[at] = place
         return places

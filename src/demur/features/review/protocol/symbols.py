@@ -3,11 +3,11 @@
 from typing import Literal
 
 from demur.model import Frozen
-from demur.subjects.text.queries import Inquiry
+from demur.subjects.text.queries import Query
 from demur.subjects.text.subject import Snapshot
 
 NAMES_KEY = "names"
-"""Under which a case records its `Sightings`."""
+"""Under which a case records its `SymbolMatches`."""
 
 
 class Lines(Frozen):
@@ -38,7 +38,7 @@ class Excerpt(Lines):
     """Whether the definition goes on."""
 
 
-class Sighting(Frozen):
+class SymbolMatch(Frozen):
     """One thing that code found out about a name, beyond what the seats were shown."""
 
     name: str
@@ -55,16 +55,16 @@ class NameSearch(Frozen):
     """For each part of the subject, the lines that seats have already."""
 
 
-class Sightings(Frozen):
+class SymbolMatches(Frozen):
     search: NameSearch
     """Kept so that it can be made again in a later tree, to tell whether the case still holds there."""
-    by_claim: dict[str, tuple[Sighting, ...]]
+    by_claim: dict[str, tuple[SymbolMatch, ...]]
     """The most telling come first."""
 
 
-class LookUpNames(Inquiry[Sightings]):
+class LookUpNames(Query[SymbolMatches]):
     """Where the frozen repository defines and uses the names that claims mention."""
 
-    fact = Sightings
+    fact = SymbolMatches
     snapshot: Snapshot
     search: NameSearch

@@ -28,7 +28,7 @@ async def post(floor: Floor, brief: Brief) -> Post:
     floor.so_far(outcome)
     snapshot = brief.subject.snapshot if brief.subject else None
     checks = [
-        await floor.find_out(f"check/{name}", RunCheck(name=name, snapshot=snapshot))
+        await floor.query(f"check/{name}", RunCheck(name=name, snapshot=snapshot))
         for name in (brief.checks if snapshot else ())
     ]
     shown = show(brief, checks)
