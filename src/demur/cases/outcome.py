@@ -1,14 +1,12 @@
 """What every case ends in. Reports are views of these values and of nothing else."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
 from demur.model import Frozen
-
-if TYPE_CHECKING:
-    from demur.subjects.text.instructions import Offer
+from demur.subjects.text.instructions import Offer
 
 EXIT_CODES = {"pass": 0, "nothing_to_review": 0, "closed": 0, "done": 0, "incomplete": 3, "waiting": 4}
 """Any other verdict needs a person, and gives 1."""

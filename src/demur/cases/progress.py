@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from demur.cases.outcome import Outcome
+from demur.cases.outcome import Outcome
 
 State = Literal["opened", "started", "writing", "finished", "failed", "waiting", "changed"]
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from demur.model import Frozen
 from demur.subjects.repo.checks import CheckSettings, could_not_run, run_check
+from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.secret_files import mask_secret_files, read_secret_values
 from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.queries import CheckResult, FactT, FindQuotes, Places, Query, RunCheck
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     )
     from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof, Testing, Trial
     from demur.features.review.protocol.symbols import LookUpNames, SymbolMatches
-    from demur.subjects.repo.lookup import FrozenTree
 
 
 class QueryContext:
@@ -49,8 +49,6 @@ class QueryContext:
 
 
 async def _find_quotes(query: FindQuotes, workspace: QueryContext) -> Places:
-    from demur.subjects.repo.lookup import FrozenTree
-
     fresh = FrozenTree(workspace.vault, query.snapshot, workspace.key_names)
     tree = workspace.searched.setdefault(query.snapshot.tree, fresh)
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, query.quotes))))

@@ -14,6 +14,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
+import json_repair
 from pydantic import ValidationError
 
 from demur.cases.prose import only_introduces, without_reasoning
@@ -141,8 +142,6 @@ def _mended(text: str) -> Iterator[dict[str, Any]]:
     body = text[max(text.find("{"), 0) : text.rfind("}") + 1]
     is_last = "{" not in text[text.rfind("}") :]
     if body and len(text) <= _LONGEST_MENDED and is_last and _is_shallow(body) and not _stops_in_text(body):
-        import json_repair
-
         with suppress(RecursionError, ValueError):
             value = json_repair.loads(body)
             if isinstance(value, dict) and _closers(body) == _closers(json.dumps(value)):

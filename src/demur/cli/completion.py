@@ -5,14 +5,13 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
+from demur.cases.store.store import Store
 from demur.errors import DemurError
 
 MOST_CASES = 50
 
 
 def cases(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
-    from demur.cases.store.store import Store
-
     try:
         found = Store.locate(Path.cwd(), context.params.get("store")).summaries()
     except (DemurError, OSError):

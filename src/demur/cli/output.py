@@ -10,15 +10,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from pydantic_core import to_jsonable_python
+
+from demur.cases.outcome import Outcome, Transcript
+from demur.cases.page import background
+from demur.cases.store.store import Store
 from demur.cli.save import check_writable, note_redirected, note_report, save
 from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
+from demur.reports.annotations import Annotations
+from demur.reports.blocks import Block
+from demur.reports.render import render, render_blocks, render_json, render_remarks
+from demur.reports.text import plain
 
 if TYPE_CHECKING:
-    from demur.cases.outcome import Outcome, Transcript
     from demur.features.review.protocol.estimate import Estimate
-    from demur.reports.annotations import Annotations
-    from demur.reports.blocks import Block
 
 FORMATS = {
     "text": ".txt",
@@ -61,8 +67,6 @@ class Output(NamedTuple):
 
     def note_request(self, *, dry_run: bool = False) -> None:
         """Call this before slow imports or input, so that Ctrl-C there leaves no earlier case as `latest`."""
-        from demur.cases.store.store import Store
-
         if not dry_run:
             Store.locate(Path.cwd(), self.store).note_request()
 
@@ -84,13 +88,8 @@ class Output(NamedTuple):
         return outcome.exit_code
 
     def report(self, value: "Outcome | Transcript | Estimate", *, everything: bool = False) -> None:
-        from demur.cases.outcome import Outcome
-        from demur.reports.render import render
-
         behind = None
         if self.form == "html" and isinstance(value, Outcome):
-            from demur.cases.page import background
-
             behind = background(value.case, store=self.store)
         width, color = self._look()
         text = render(
@@ -108,9 +107,6 @@ class Output(NamedTuple):
 
     def facts(self, data: object, blocks: "Sequence[Block]") -> None:
         """Print what is no outcome: `data` as JSON, and `blocks` in any other format."""
-        from pydantic_core import to_jsonable_python
-
-        from demur.reports.render import render_blocks, render_json
 
         if self.form == "json":
             self._deliver(render_json(to_jsonable_python(data)))
@@ -119,14 +115,10 @@ class Output(NamedTuple):
             self._deliver(render_blocks(blocks, self.form, width=width, color=color))
 
     def remarks(self, found: "Annotations") -> None:
-        from demur.reports.render import render_remarks
-
         self._deliver(render_remarks(found, self.form))
 
     def verbatim(self, text: str) -> None:
         """For a program to read, byte for byte. Only a terminal is spared its control characters."""
-        from demur.reports.text import plain
-
         data = text.encode(errors="surrogateescape")
         if self.output:
             save(self.output, data, self.store)

@@ -11,11 +11,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from demur.cli.output import Output
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import is_terminal, say, wants_color, width_of
+from demur.config.settings import NoSeats
+from demur.reports.blocks import (
+    Block,
+    Bullets,
+    Command,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    literal,
+    section,
+)
+from demur.reports.render import render_blocks
+from demur.system.extras import install_command
 
 if TYPE_CHECKING:
     from demur.features.setup.panel import Proposal
-    from demur.reports.blocks import Block
 
 T = TypeVar("T")
 
@@ -47,7 +62,6 @@ def agrees(question: str) -> bool:
 
 
 def look(results: Output, *, for_project: bool = False) -> "Proposal":
-    from demur.cli.run_case import run_case
     from demur.features.setup.panel import propose
 
     if is_terminal(sys.stderr):
@@ -57,8 +71,6 @@ def look(results: Output, *, for_project: bool = False) -> "Proposal":
 
 def offering_panel(hold: Callable[[Sequence[str]], T], results: Output, paths: Sequence[str]) -> T:
     """Hold a case. If there are no seats, offer a panel, and call `hold` again with the one that is saved."""
-    from demur.config.settings import NoSeats
-
     try:
         return hold(())
     except NoSeats:
@@ -86,16 +98,12 @@ def offer_panel(results: Output, paths: Sequence[str] = ()) -> tuple[str, ...]:
 
 
 def show(blocks: "list[Block]") -> None:
-    from demur.reports.render import render_blocks
-
     text = render_blocks(blocks, "text", width=width_of(sys.stderr), color=wants_color(sys.stderr))
     encoding = sys.stderr.encoding or "utf-8"
     print("\n" + text.encode(encoding, "backslashreplace").decode(encoding), file=sys.stderr)
 
 
 def described(proposal: "Proposal") -> "list[Block]":
-    from demur.reports.blocks import Bullets, Paragraph, Section, Span, Table, Text, literal, section
-
     found: list[Text] = [
         [Span(each.name, "strong"), f": {each.state}", f". {each.fix}" if each.fix else ""]
         for each in proposal.sources
@@ -113,9 +121,6 @@ def described(proposal: "Proposal") -> "list[Block]":
 
 
 def _what_to_add(proposal: "Proposal") -> "list[Block]":
-    from demur.reports.blocks import Command, Paragraph
-    from demur.system.extras import install_command
-
     labs = [each.lab for each in proposal.seats.values()]
     ready = f"only {labs[0]} is ready" if labs else "none is ready"
     absent = {each.name for each in proposal.sources if not each.present}

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from demur.cases.store.store import Store
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
+from demur.subjects.repo.own_reports import note, note_content, set_aside
+from demur.system.files import write_atomically
 
 
 def check_writable(path: Path) -> None:
@@ -26,8 +29,6 @@ def check_writable(path: Path) -> None:
 
 
 def save(path: Path, data: bytes, store: Path | None) -> None:
-    from demur.system.files import write_atomically
-
     try:
         if not _is_stream(path):
             with _noted(path, data, store):
@@ -46,15 +47,11 @@ def note_redirected(data: bytes, store: Path | None) -> None:
     path = Path(os.path.realpath("/dev/stdout"))
     with suppress(OSError, DemurError):
         if path.is_file() and (vault := _vault_for(path, store)):
-            from demur.subjects.repo.own_reports import note
-
             note(vault, path, data)
 
 
 def note_report(data: bytes, store: Path | None) -> None:
     """Keep a case's report out of later subjects, whichever file it ends up in."""
-    from demur.subjects.repo.own_reports import note_content
-
     with suppress(OSError, DemurError):
         if vault := _vault_for(Path.cwd().resolve(), store):
             note_content(vault, data)
@@ -74,8 +71,6 @@ def _shared_log() -> Path | None:
 @contextmanager
 def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
     """A store that cannot be written costs no report."""
-    from demur.subjects.repo.own_reports import note, set_aside
-
     real, vault, copy = Path(os.path.realpath(path)), None, None
     with suppress(OSError, DemurError):
         if vault := _vault_for(real, store):
@@ -90,8 +85,6 @@ def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
 
 def _vault_for(path: Path, store: Path | None) -> Path | None:
     """If the file is in this project, and the project has a store."""
-    from demur.cases.store.store import Store
-
     usual = Store.locate(Path.cwd(), None)
     found = Store.locate(Path.cwd(), store) if store else usual
     return found.vault if path.is_relative_to(usual.root.parent.resolve()) and found.has_vault() else None

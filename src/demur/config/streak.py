@@ -1,13 +1,10 @@
 """The `[streak]` table."""
 
-from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import ConfigDict, field_validator
 
 from demur.model import Frozen
-
-if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
 
 
 class StreakSettings(Frozen):
@@ -28,8 +25,6 @@ class StreakSettings(Frozen):
 
 def find_zone(name: str) -> "ZoneInfo | None":
     """In any case. Never `localtime`, which moves with the machine."""
-    from zoneinfo import ZoneInfo, available_timezones
-
     folded = name.strip().casefold().replace(" ", "_")
     if folded == "localtime":
         return None

@@ -1,5 +1,6 @@
 """`demur mcp`."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -49,8 +50,6 @@ def command(wait: int, config: Path | None, store: Path | None, allow_prove: boo
       claude mcp add --scope user demur -- demur mcp
       codex mcp add demur -- demur mcp
     """
-    import asyncio
-
     from demur.mcp.calls import Serving
     from demur.mcp.server import serve
 

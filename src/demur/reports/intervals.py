@@ -5,6 +5,8 @@ from html import escape
 from math import floor
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from demur.reports.text import one_line
 
 COLUMNS = 74
@@ -39,8 +41,6 @@ def _cut(name: str, most: int) -> str:
 
 
 def text_plot(rows: Sequence[Interval]) -> str:
-    from rich.cells import cell_len
-
     names = [_cut(row.name, LONGEST_NAME) for row in rows]
     indent, ticks = max(map(cell_len, names)) + 2, _ticks(rows)
     gap = max(6, (COLUMNS - indent - 1) // (len(ticks) - 1))

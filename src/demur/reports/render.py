@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from demur.errors import DemurError
 from demur.registry import PROTOCOL_PACKAGES
+from demur.reports import actions, sarif
+from demur.reports.annotations import Annotations, of_outcome
+from demur.reports.blocks import Block
 from demur.reports.text import INLINE_COMMAND
+from demur.subjects.text.subject import Subject
 
 if TYPE_CHECKING:
     from demur.cases.outcome import Outcome, Transcript
     from demur.features.review.protocol.estimate import Estimate
-    from demur.reports.annotations import Annotations
-    from demur.reports.blocks import Block
-    from demur.subjects.text.subject import Subject
 
 FORMATS = ("text", "markdown", "json", "html", "sarif", "github")
 FOR_TOOLS = ("sarif", "github")
@@ -46,7 +49,6 @@ def render(
         return render_json(value.model_dump(mode="json"))
     if format in FOR_TOOLS:
         from demur.cases.outcome import Outcome
-        from demur.reports.annotations import of_outcome
 
         if not isinstance(value, Outcome):
             raise DemurError(f"only a case's outcome can be shown as {format}. Use text, markdown or json.")
@@ -61,15 +63,11 @@ def render(
 
 
 def render_remarks(found: "Annotations", format: str) -> str:  # noqa: A002
-    from demur.reports import actions, sarif
-
     return render_json(sarif.log(found)) if format == "sarif" else actions.draw(found)
 
 
 def render_json(data: object) -> str:
     """Printable ASCII only, so that no encoding, terminal or CI runner can read anything else into it."""
-    from pydantic_core import PydanticSerializationError, to_json
-
     try:
         # `json` indents many times more slowly.
         text = to_json(data, indent=2).decode()

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import assert_never
 
+from rich.cells import cell_len, chop_cells
+
 from demur.reports.blocks import (
     Block,
     Bullets,
@@ -110,8 +112,6 @@ def _hung(mark: str, rows: list[Row]) -> list[Row]:
 def _cells(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 
@@ -126,8 +126,6 @@ def _chopped(text: str, width: int) -> list[str]:
     if text.isascii():
         # After a space in the second half of the line where there is one, so that names stay whole.
         return re.findall(rf".{{1,{width}}}$|.{{{width // 2},{width - 1}}} |.{{{width}}}", text)
-    from rich.cells import chop_cells
-
     return chop_cells(text, width)
 
 

@@ -12,6 +12,7 @@ from typing import cast
 
 from demur.errors import DemurError
 from demur.model import Frozen
+from demur.seats.agents.agent import AgentSeat
 from demur.seats.api.endpoint import Endpoint, ollama_address
 from demur.seats.api.providers import PROVIDERS, lab_of_family
 from demur.seats.kinds import AGENTS, build_seat
@@ -64,8 +65,6 @@ def best_of_each_lab(sources: Sequence[Source]) -> list[Candidate]:
 
 
 async def _agent(name: str, key_names: Sequence[str]) -> Source:
-    from demur.seats.agents.agent import AgentSeat
-
     if name == "opencode":
         # It cannot be seated until the user names a model.
         if shutil.which(name):

@@ -5,10 +5,15 @@ believes that it has an effect.
 """
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
 
 from demur.errors import DemurError
+from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import PROVIDERS, lab_of_family
+from demur.seats.command import CommandSeat
+from demur.seats.external import ExternalSeat
+from demur.seats.local.seat import LocalSeat
 from demur.seats.seat import Seat, SeatSettings
 
 PROVIDER_KEY_NAMES = tuple(name for provider in PROVIDERS.values() for name in provider.key_names)
@@ -49,22 +54,16 @@ def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
     if (settings.model is None) == (settings.command is None):
         raise DemurError('give exactly one of model = "PROVIDER:MODEL" and command = ["PROGRAM", ...].')
     if settings.model is None:
-        from demur.seats.command import CommandSeat
-
         _refuse_others(settings, _COMMAND, "a command seat")
         return CommandSeat(name, settings, key_names)
     kind, _, model = (part.strip() for part in settings.model.partition(":"))
     kind = kind.lower()
     if kind == "external":
-        from demur.seats.external import ExternalSeat
-
         if model:
             raise DemurError('an external seat has no model name. Write "external".')
         _refuse_others(settings, _ANY_SEAT, "an external seat")
         return ExternalSeat(name, settings)
     if kind == "local":
-        from demur.seats.local.seat import LocalSeat
-
         _refuse_others(settings, _LOCAL, "an embedded seat")
         return LocalSeat(name, settings, model)
     if kind in AGENTS:
@@ -75,8 +74,6 @@ def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
         return agent
     if kind not in PROVIDERS:
         raise DemurError(_no_such_provider(settings.model, kind, model))
-    from demur.seats.api.hosted import HostedSeat
-
     _refuse_others(settings, _API, "an API seat")
     return HostedSeat(name, settings, kind, model, key_names)
 
@@ -87,8 +84,6 @@ def _refuse_others(settings: SeatSettings, taken: set[str], kind: str) -> None:
 
 
 def _no_such_provider(spec: str, kind: str, model: str) -> str:
-    from difflib import get_close_matches
-
     choices = f"The choices are {', '.join(_KINDS)}."
     near = _OTHER_NAMES.get(kind) or next(iter(get_close_matches(kind, _KINDS, n=1, cutoff=0.75)), None)
     if near and (model or near not in PROVIDERS):

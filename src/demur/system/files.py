@@ -5,6 +5,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import platformdirs
+
 from demur.errors import DemurError
 from demur.subjects.text.decoding import decode
 from demur.system.renaming import replace_file, sync_folder
@@ -92,6 +94,4 @@ def _user_dir(kind: str) -> Path:
     """An XDG variable wins on every system."""
     if (chosen := Path(os.environ.get(f"XDG_{kind.upper()}_HOME", ""))).is_absolute():
         return chosen / "demur"
-    import platformdirs
-
     return Path(getattr(platformdirs.PlatformDirs("demur", appauthor=False), f"user_{kind}_dir"))

@@ -1,21 +1,26 @@
 """`demur answer`."""
 
+import asyncio
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from demur.cases.api import answer_async, go_on
+from demur.cases.budget import Budget
+from demur.cases.outcome import Outcome
+from demur.cases.project import Project
 from demur.cli import completion, options
 from demur.cli.output import Output
+from demur.cli.run_case import run_case, until_signalled
+from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
+from demur.system.files import as_text, read_text
+from demur.text import counted
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from demur.cases.budget import Budget
-    from demur.cases.outcome import Outcome
-    from demur.cases.project import Project
     from demur.features.batch.jobs import Done
 
 AT_ONCE = 4
@@ -57,10 +62,6 @@ def command(
         )
         raise click.UsageError(f"Missing {missing}. Give CASE --seat SEAT FILE, or --requests DIR.")
 
-    from demur.cases.api import answer_async
-    from demur.cli.run_case import run_case
-    from demur.system.files import as_text, read_text
-
     results.refuse_overwrite([file])
     if file == "-":
         reply = as_text(read_stdin(), Path("on standard input"), "the reply")
@@ -76,13 +77,9 @@ def command(
 
 
 def _in_bulk(folder: Path, results: Output) -> int:
-    from demur.cases.project import Project
-    from demur.cli.run_case import until_signalled
-    from demur.cli.terminal.signals import Interrupted
     from demur.features.batch.cli import progress_bar
     from demur.features.batch.request_folder import answered_cases, take_replies, write_requests
     from demur.features.batch.request_report import blocks
-    from demur.text import counted
 
     if results.form in ("sarif", "github"):
         raise DemurError(f"--format {results.form} shows one case's findings. Use text, markdown or json.")
@@ -117,9 +114,7 @@ async def _go_on(
     project: "Project", cases: list[str], on_done: "Callable[[Done], None]"
 ) -> "list[Outcome | None]":
     """None for a case that could not go on."""
-    import asyncio
 
-    from demur.cases.api import go_on
     from demur.features.batch.jobs import Done
 
     room = asyncio.Semaphore(AT_ONCE)

@@ -1,17 +1,16 @@
 """`demur apply`."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
+from demur.cases.apply import Application, apply
 from demur.cli import completion, options
 from demur.cli.output import Output
+from demur.cli.panel_offer import can_ask, show
 from demur.cli.terminal.streams import say
-
-if TYPE_CHECKING:
-    from demur.cases.apply import Application
-    from demur.reports.blocks import Block
+from demur.reports.blocks import Block, Code, Command, Paragraph, Section
+from demur.text import listed
 
 
 @click.command("apply")
@@ -36,9 +35,6 @@ def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: 
       demur apply latest P1 P3
       demur apply latest C2
     """
-    from demur.cases.apply import apply
-    from demur.cli.panel_offer import can_ask
-
     confirm = _confirm if not yes and can_ask() else None
     try:
         done = apply(case, *ids, dry_run=dry_run, confirm=confirm, store=results.store)
@@ -50,9 +46,6 @@ def command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: 
 
 
 def _confirm(name: str, reason: str, diff: str) -> bool:
-    from demur.cli.panel_offer import show
-    from demur.reports.blocks import Code, Paragraph, Section
-
     show([Section(name, [Paragraph(reason), Code(diff)])])
     while True:
         try:
@@ -67,9 +60,6 @@ def _confirm(name: str, reason: str, diff: str) -> bool:
 
 
 def _told(done: "Application", flags: str) -> "list[Block]":
-    from demur.reports.blocks import Code, Command, Paragraph
-    from demur.text import listed
-
     blocks: list[Block] = [Code(done.diff)] if done.dry_run and done.diff else []
     verb = "Would apply" if done.dry_run else "Applied"
     said = [f"{verb} {listed(done.applied)} to {listed(done.files)}." if done.applied else "Nothing changed."]

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from demur.cases.outcome import EXIT_CODES
+from demur.cases.store.store import Store, Summary
 from demur.cli import options
 from demur.cli.output import Output
-
-if TYPE_CHECKING:
-    from demur.cases.store.store import Summary
-    from demur.reports.blocks import Block
+from demur.reports.blocks import Block, Command, Paragraph, Span, Table, Text, literal
 
 USUAL_LIMIT = 20
 UNNAMED = "standard input"
@@ -35,8 +33,6 @@ def command(limit: int | None, everything: bool, results: Output) -> int:
     the same subject reaches a verdict.
     """
     # Not through the API, whose imports take as long as reading 10,000 cases.
-    from demur.cases.store.store import Store
-
     cases = Store.locate(Path.cwd(), results.store).summaries()
     results.warn_if_no_store()
     needy = _needing_attention(cases)
@@ -52,8 +48,6 @@ def command(limit: int | None, everything: bool, results: Output) -> int:
 
 
 def _needing_attention(cases: Sequence["Summary"]) -> set[str]:
-    from demur.cases.outcome import EXIT_CODES
-
     needy, decided = set(), set()
     for each in cases:
         subject = (each.protocol, each.title)
@@ -66,8 +60,6 @@ def _needing_attention(cases: Sequence["Summary"]) -> set[str]:
 
 
 def _blocks(shown: Sequence["Summary"], total: int, needy: set[str], flags: str) -> list["Block"]:
-    from demur.reports.blocks import Command, Paragraph, Span, Table, Text, literal
-
     def result(each: "Summary") -> Span:
         word = each.verdict or each.state
         if each.state == "running":

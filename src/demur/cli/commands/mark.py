@@ -5,9 +5,13 @@ from typing import Any
 
 import click
 
+from demur.cases.marks import mark, mark_missed
+from demur.cases.project import Project
 from demur.cli import completion, options
 from demur.cli.output import Output
 from demur.errors import DemurError
+from demur.reports.blocks import Command, Paragraph, Text, literal
+from demur.system.git import printable
 
 
 @click.command("mark")
@@ -51,9 +55,6 @@ def command(
     if word.strip().lower() == "missed":
         return _missed(case, name, reason, results)
 
-    from demur.cases.marks import mark
-    from demur.reports.blocks import Paragraph, literal
-
     outcome = mark(case, name, word, reason=reason, store=results.store)
     made = outcome.marks[-1]
     said = Paragraph(
@@ -68,11 +69,7 @@ def command(
 
 
 def _missed(case: str, place: str, reason: str | None, results: Output) -> int:
-    from demur.cases.marks import mark_missed
-    from demur.cases.project import Project
     from demur.features.evals.missed import missed_file
-    from demur.reports.blocks import Command, Paragraph, Text, literal
-    from demur.system.git import printable
 
     project = Project(None, store=results.store)
     review, miss = mark_missed(project, case, place, reason, results.store)

@@ -3,18 +3,18 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
+from demur.cases.project import Project
+from demur.cases.prune import Choice, Chosen, choose, prune
 from demur.cli import options
 from demur.cli.output import Output
+from demur.cli.panel_offer import can_ask, show
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
-
-if TYPE_CHECKING:
-    from demur.cases.prune import Choice, Chosen
-    from demur.reports.blocks import Block
+from demur.reports.blocks import Block, Paragraph, Table, Text, literal
+from demur.text import counted, listed
 
 MOST_NAMED = 20
 
@@ -43,10 +43,6 @@ def command(
       demur prune --older-than 8w --keep 100 --yes
       demur prune --store .demur/eval --keep 0
     """
-    from demur.cases.project import Project
-    from demur.cases.prune import choose, prune
-    from demur.cli.panel_offer import can_ask, show
-
     store = Project(None, store=results.store).store
     choice = choose(store, older_than, keep, unfinished=unfinished)
     gone, size = choice.going, sum(each.size for each in choice.going)
@@ -83,9 +79,6 @@ def _agrees() -> bool:
 
 
 def _told(verb: str, gone: Sequence["Chosen"], size: int, choice: "Choice") -> list["Block"]:
-    from demur.reports.blocks import Paragraph, Table, Text, literal
-    from demur.text import counted, listed
-
     blocks: list[Block] = []
     amount = f"{size / 10**6:,.1f} MB" if size >= 10**6 else f"{-(-size // 1000)} kB"
     if gone:

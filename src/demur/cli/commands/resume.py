@@ -2,8 +2,10 @@
 
 import click
 
+from demur.cases.api import resume_async
 from demur.cli import options
 from demur.cli.output import Output
+from demur.cli.run_case import run_case
 
 
 @click.command("resume")
@@ -15,8 +17,6 @@ def command(case: str | None, results: Output) -> int:
     A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a
     counter-read that waits for its builder asks you, and a debate opens its screen.
     """
-    from demur.cases.api import resume_async
-    from demur.cli.run_case import run_case
     from demur.features.debate.dialogue import chaired, has_screen, wants_chair
 
     config, store = results.config, results.store

@@ -1,10 +1,13 @@
 """`demur show`."""
 
 import os
+import tempfile
+import webbrowser
 from pathlib import Path
 
 import click
 
+from demur.cases import api
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
@@ -24,8 +27,6 @@ def command(case: str | None, everything: bool, transcript: bool, browse: bool, 
 
     The exit code is the case's own. With --transcript it is 0.
     """
-    from demur.cases import api
-
     if transcript:
         turns = api.transcript(case, store=results.store)
         results = _for_browser(results) if browse else results
@@ -42,8 +43,6 @@ def command(case: str | None, everything: bool, transcript: bool, browse: bool, 
 
 def _for_browser(results: Output) -> Output:
     """With no --output, the page goes to a new temporary file that only its owner can read."""
-    import tempfile
-
     named = click.get_current_context().params["form"]
     if named not in (None, "html") or (results.output and results.form != "html"):
         raise DemurError("--open shows the HTML page. Give no other --format, and end --output in .html.")
@@ -58,8 +57,6 @@ def _for_browser(results: Output) -> Output:
 
 
 def _open(page: Path) -> None:
-    import webbrowser
-
     address = page.resolve().as_uri()
     if not webbrowser.open(address):
         say(f"demur: no browser could be started. Set BROWSER, or open this yourself: {address}")

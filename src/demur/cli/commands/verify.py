@@ -2,8 +2,11 @@
 
 import click
 
+from demur.cases.api import verify
 from demur.cli import options
 from demur.cli.output import Output
+from demur.reports.blocks import Block, Bullets, Paragraph, Span, literal
+from demur.text import counted
 
 
 @click.command("verify")
@@ -15,10 +18,6 @@ def command(case: str | None, results: Output) -> int:
     This finds an edited, removed or reordered entry, a closed case whose end was cut off, and a sealed
     request that held another seat's words.
     """
-    from demur.cases.api import verify
-    from demur.reports.blocks import Block, Bullets, Paragraph, Span, literal
-    from demur.text import counted
-
     found = verify(case, store=results.store)
     if found.ok:
         size = f"{counted(found.entries, 'entry', 'entries')}, {'closed' if found.closed else 'still open'}"

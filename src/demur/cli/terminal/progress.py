@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from demur.cases.progress import Listener, Progress
+from demur.cli.terminal.board import Board
 from demur.cli.terminal.streams import can_draw, say
 from demur.text import squeezed
 
@@ -15,8 +16,6 @@ def watching() -> Iterator[Listener]:
     if not can_draw(sys.stderr):
         yield _of_turns(Lines().show)
         return
-    from demur.cli.terminal.board import Board
-
     board = Board()
     try:
         yield _of_turns(board.show)

@@ -8,6 +8,11 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
+from demur.features.audit.api import audit
+from demur.features.audit.report import report, summary
+from demur.reports.annotations import of_audit
+from demur.reports.render import FOR_TOOLS
+from demur.system.git import repository_root
 
 FORMATS = ("text", "markdown", "json", "sarif", "github")
 
@@ -26,17 +31,10 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
     repeated sections, oversize log entries and forgotten documents, and compares the paperwork with the
     code. A finding gives exit code 1. Thresholds are in the config's [audit] table.
     """
-    from demur.features.audit.api import audit
-    from demur.features.audit.report import report, summary
-    from demur.reports.render import FOR_TOOLS
-    from demur.system.git import repository_root
-
     results = Output.checked(config, None, form, output)
     results.refuse_overwrite([])
     found = audit(*folders, config=config)
     if results.form in FOR_TOOLS:
-        from demur.reports.annotations import of_audit
-
         results.remarks(of_audit(found))
     else:
         results.facts(found, report(found))

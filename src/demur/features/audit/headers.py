@@ -7,6 +7,8 @@ import re
 import tomllib
 from collections.abc import Iterator
 
+import yaml
+
 from demur.features.audit.markup import Document, Header
 from demur.features.audit.results import Finding
 from demur.features.audit.settings import AuditSettings
@@ -72,8 +74,6 @@ def _toml_fault(text: str) -> tuple[int, str] | None:
 
 
 def _yaml_fault(text: str) -> tuple[int, str] | None:
-    import yaml
-
     depth, anchors = 0, set()
     try:
         for event in yaml.parse(text, yaml.SafeLoader):

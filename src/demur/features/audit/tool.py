@@ -6,6 +6,8 @@ from typing import Annotated
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from demur.features.audit import api as api
+from demur.features.audit.report import report, summary
 from demur.mcp.calls import Call, Cwd, ToolContext
 from demur.mcp.pages import paged
 from demur.mcp.results import REPORT_BYTES, fenced_page
@@ -28,9 +30,6 @@ async def audit(
     bloated front matter, repeated sections, oversize log entries and forgotten documents. Use it after
     moving files, or when asked to tidy docs. Ask the user before deleting a document.
     """
-    from demur.features.audit import api as api
-    from demur.features.audit.report import report, summary
-
     where = Call(context, cwd).running
     found = await asyncio.to_thread(api.audit, *folders, cwd=where["cwd"], config=where["config"])
     pages = paged(render_blocks(report(found), "markdown").splitlines(keepends=True), REPORT_BYTES)

@@ -6,19 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from demur.cases.project import Project
 from demur.cli.options import PATH, together
 from demur.cli.output import Output
 from demur.cli.terminal.streams import can_draw, say
-
-if TYPE_CHECKING:
-    from demur.cases.project import Project
-    from demur.features.batch.jobs import Done
-    from demur.features.batch.request_folder import Taken
-    from demur.features.batch.run import Run
+from demur.features.batch.jobs import Done
+from demur.features.batch.request_folder import Taken, take_replies, write_requests
+from demur.features.batch.run import Run
 
 
 def parse_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
@@ -66,8 +65,6 @@ batch_options = together(
 def run_of(
     results: Output, jobs: int, max_cost: float | None, limits: dict[str, int], temporal: str | None
 ) -> "Run":
-    from demur.features.batch.run import Run
-
     cwd = Path.cwd()
     config, store = (path and cwd / path for path in (results.config, results.store))
     return Run(
@@ -76,8 +73,6 @@ def run_of(
 
 
 async def collect_replies(project: "Project", requests: Path | None) -> "Taken":
-    from demur.features.batch.request_folder import Taken, take_replies
-
     taken = await take_replies(project, requests) if requests else Taken()
     for problem in taken.problems:
         say(f"demur: {problem}")
@@ -85,8 +80,6 @@ async def collect_replies(project: "Project", requests: Path | None) -> "Taken":
 
 
 def hand_out_requests(project: "Project", requests: Path, cases: Iterable[str]) -> None:
-    from demur.features.batch.request_folder import write_requests
-
     if count := write_requests(project, requests, cases):
         waiting = "1 request waits" if count == 1 else f"{count} requests wait"
         say(f"demur: {waiting} in {requests}. Save the replies there, and run this command again.")
@@ -122,9 +115,6 @@ def progress_bar(total: int) -> "Iterator[Callable[[Done], None]]":
     if not can_draw(sys.stderr):
         yield line
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
     bar = Progress(
         *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False

@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from demur.cases.project import Project
 from demur.cli import options
 from demur.cli.output import Output
+from demur.cli.run_case import until_signalled
+from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
-
-if TYPE_CHECKING:
-    from demur.features.batch.report import Batch
-    from demur.features.batch.reviews import ReviewJob
-    from demur.features.batch.rows import Line
-    from demur.features.batch.run import Run
+from demur.features.batch.report import Batch
+from demur.features.batch.reviews import ReviewJob
+from demur.features.batch.rows import SUFFIXES, Line, distinct, from_file, from_range, from_rows
+from demur.features.batch.run import Run
+from demur.features.batch.summary import check_usual, rehearse_batch, run_batch
+from demur.features.evals.command import command as evaluate
+from demur.subjects.repo.freeze import Selection
+from demur.system.files import as_text, read_text
 
 
 @click.command("batch")
@@ -65,12 +70,6 @@ def command(
       echo '{"id": "a", "repo": "../api", "commit": "HEAD"}' | demur batch -
     """
     results.note_request(dry_run=dry_run or bool(cases))
-    from demur.cli.run_case import until_signalled
-    from demur.cli.terminal.signals import Interrupted
-    from demur.features.batch.reviews import ReviewJob
-    from demur.features.batch.rows import distinct
-    from demur.subjects.repo.freeze import Selection
-
     if cases:
         if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
             raise DemurError("--eval takes no other subject, --focus or --fail-on. Leave those out.")
@@ -88,8 +87,6 @@ def command(
         )
     run = run_of(results, jobs, max_cost, limits, temporal)
     if dry_run:
-        from demur.features.batch.summary import rehearse_batch
-
         forecast = until_signalled(rehearse_batch(usual, lines, run))
         results.facts(forecast, forecast.blocks())
         return forecast.exit_code
@@ -104,8 +101,6 @@ def command(
 
 
 def _evaluated(cases: Path, terms: dict[str, Any], results: Output, **shared: Any) -> int:
-    from demur.features.evals.command import command as evaluate
-
     with evaluate.make_context("eval", [], parent=click.get_current_context()) as context:
         context.params |= {"files": (cases,), "rubric": terms["rubric"], "rounds": terms["rounds"]}
         context.params |= {"panels": [list(terms["seats"])] if terms["seats"] else []}
@@ -114,9 +109,6 @@ def _evaluated(cases: Path, terms: dict[str, Any], results: Output, **shared: An
 
 
 def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "Iterator[Line]":
-    from demur.features.batch.rows import SUFFIXES, from_file, from_range, from_rows
-    from demur.system.files import as_text, read_text
-
     for name in files:
         path = Path(name)
         if not name:
@@ -132,9 +124,6 @@ def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "It
 
 
 async def _held(usual: "ReviewJob", lines: "Sequence[Line]", run: "Run", requests: Path | None) -> "Batch":
-    from demur.cases.project import Project
-    from demur.features.batch.summary import check_usual, run_batch
-
     await check_usual(usual, lines, run)
     project = Project(run.cwd, run.config, run.store)
     for warning in project.config.warnings:

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from demur.cases.outcome import Usage
 from demur.errors import DemurError
+from demur.features.batch.venue import Venue
 from demur.model import Frozen
-
-if TYPE_CHECKING:
-    from demur.features.batch.venue import Venue
 
 KINDS = {
     "review": ("demur.features.batch.reviews", "ReviewJob"),

@@ -1,18 +1,16 @@
 """Running the lines of a batch, and accounting for every one."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from demur.cases.store.history import total
+from demur.features.batch.dry_run import estimate_batch
+from demur.features.batch.estimate_report import Forecast
 from demur.features.batch.jobs import Done
 from demur.features.batch.report import Batch, BatchRow
 from demur.features.batch.reviews import ReviewJob
 from demur.features.batch.rows import Line
 from demur.features.batch.run import Run, open_venue, run_jobs
 from demur.features.review.api import check_terms, rubric_named
-
-if TYPE_CHECKING:
-    from demur.features.batch.estimate_report import Forecast
 
 
 async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None:
@@ -45,8 +43,6 @@ async def run_batch(lines: Sequence[Line], run: Run, on_done: Callable[[Done], N
 
 
 async def rehearse_batch(usual: ReviewJob, lines: Sequence[Line], run: Run) -> "Forecast":
-    from demur.features.batch.dry_run import estimate_batch
-
     # The seats are priced here, even if workers would call them.
     await check_usual(usual, lines, run.model_copy(update={"temporal": None}))
     return await estimate_batch(lines, run, _subjects(lines))

@@ -5,9 +5,12 @@ from pathlib import Path
 import click
 
 from demur.cli.options import PATH
+from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import say
 from demur.features.batch.cli import parse_limits
+from demur.features.batch.jobs import Done
+from demur.features.batch.run import Run
 
 
 @click.command("worker")
@@ -40,9 +43,6 @@ def command(temporal: str, jobs: int, limits: dict[str, int], config: Path | Non
     Example:
       demur worker --temporal localhost:7233 --store /mnt/demur --jobs 16
     """
-    from demur.cli.run_case import until_signalled
-    from demur.features.batch.jobs import Done
-    from demur.features.batch.run import Run
     from demur.features.batch.temporal.worker import work
 
     def ready(name: str) -> None:

@@ -6,11 +6,16 @@ from typing import Any
 
 import click
 
+from demur.cases.outcome import Outcome
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.panel_offer import offering_panel
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
+from demur.features.counter_read.api import counter_read_async
+from demur.features.counter_read.dialogue import ask_builder
+from demur.system.files import as_text, read_text
 
 
 @click.command("counter-read")
@@ -47,11 +52,6 @@ def command(paths: Sequence[str], account: str | None, results: Output, **terms:
       demur counter-read --uncommitted --account done.md --check tests
     """
     results.note_request()
-    from demur.cases.outcome import Outcome
-    from demur.cli.run_case import run_case
-    from demur.features.counter_read.api import counter_read_async
-    from demur.features.counter_read.dialogue import ask_builder
-
     results.refuse_overwrite([*paths, account])
     terms |= {"account": _account(account, paths), "config": results.config, "store": results.store}
     if account and not terms["account"].strip():
@@ -66,8 +66,6 @@ def command(paths: Sequence[str], account: str | None, results: Output, **terms:
 
 
 def _account(file: str | None, paths: Sequence[str]) -> str | None:
-    from demur.system.files import as_text, read_text
-
     if file is None:
         return None
     if not file:

@@ -1,6 +1,7 @@
 """`demur debate`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +9,11 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.panel_offer import offering_panel
+from demur.cli.run_case import run_case
+from demur.cli.terminal.streams import read_stdin
+from demur.features.debate.api import debate_async
+from demur.features.debate.dialogue import chaired, has_screen
+from demur.system.files import as_text
 
 
 @click.command("debate")
@@ -57,13 +63,6 @@ def command(question: str | None, results: Output, **terms: Any) -> int:
     # --from may name the latest case, which must then stay as it is.
     if not terms["from_claim"]:
         results.note_request()
-    from pathlib import Path
-
-    from demur.cli.run_case import run_case
-    from demur.cli.terminal.streams import read_stdin
-    from demur.features.debate.api import debate_async
-    from demur.features.debate.dialogue import chaired, has_screen
-    from demur.system.files import as_text
 
     results.refuse_overwrite(terms["sources"])
     piped = ["-"] if question == "-" else []

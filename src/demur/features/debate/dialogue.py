@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
+from demur.cases.api import show
+from demur.cases.outcome import Outcome
+from demur.cases.progress import Listener, Progress
 from demur.cli.output import Output
 from demur.cli.panel_offer import can_ask
+from demur.cli.run_case import how_to_go_on
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import can_draw, say
-
-if TYPE_CHECKING:
-    from demur.cases.outcome import Outcome
-    from demur.cases.progress import Listener, Progress
+from demur.features.debate.protocol.outcome import CHAIR, Debate
 
 
 def has_screen(results: Output) -> bool:
@@ -20,17 +20,12 @@ def has_screen(results: Output) -> bool:
 
 def wants_chair(case: str | None, results: Output) -> str | None:
     """The case's id, if it is an open debate that somebody chairs."""
-    from demur.cases.api import show
-    from demur.features.debate.protocol.outcome import Debate
-
     outcome = show(case, store=results.store)
     return outcome.case if isinstance(outcome, Debate) and not (outcome.closed or outcome.auto) else None
 
 
 def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Output) -> int:
     """Hold the debate on the screen, then print its report or how to go on. Gives the exit code."""
-    from demur.cli.run_case import how_to_go_on
-    from demur.features.debate.protocol.outcome import CHAIR
     from demur.features.debate.tui.chair import take_chair
 
     case = ""

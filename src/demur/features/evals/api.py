@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from demur.cases.outcome import Usage
 from demur.cases.project import CaseSettings, Project, Sitting
@@ -16,6 +15,8 @@ from demur.cases.store.history import History, total
 from demur.cases.store.store import Store
 from demur.config.messages import did_you_mean
 from demur.errors import DemurError
+from demur.features.batch.dry_run import estimate_batch
+from demur.features.batch.estimate_report import Forecast
 from demur.features.batch.jobs import Done
 from demur.features.batch.run import Run, run_jobs
 from demur.features.evals.case_files import FOLDER
@@ -27,9 +28,6 @@ from demur.features.evals.scoring.load_cases import held_from
 from demur.features.evals.scoring.results import Evaluation
 from demur.features.evals.scoring.score import score
 from demur.features.review.api import MOST_ROUNDS, rubric_named
-
-if TYPE_CHECKING:
-    from demur.features.batch.estimate_report import Forecast
 
 OWN_STORE = "eval"
 
@@ -98,8 +96,6 @@ class Eval:
 
     async def rehearse(self) -> "Forecast":
         """What `hold` would cost."""
-        from demur.features.batch.dry_run import estimate_batch
-
         self._users_store.create()
         bad = (
             Done(id=f"{Path(row.file).name}:{row.line}", state="failed", reason=row.reason)

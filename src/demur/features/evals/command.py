@@ -3,20 +3,23 @@
 import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from demur.cli import completion, options
 from demur.cli.output import Output
+from demur.cli.run_case import until_signalled
+from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
-
-if TYPE_CHECKING:
-    from demur.features.batch.jobs import Done
-    from demur.features.batch.request_folder import Taken
-    from demur.features.evals.api import Eval
+from demur.features.batch.jobs import Done
+from demur.features.batch.request_folder import Taken
+from demur.features.evals.api import Choices, Eval
+from demur.features.evals.mining.command import command as mine
+from demur.features.evals.report import evaluation_svg
+from demur.system.files import write_atomically
 
 
 class _EvalOrMine(click.Command):
@@ -26,8 +29,6 @@ class _EvalOrMine(click.Command):
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
     ) -> click.Context:
         if args[:1] == ["mine"]:
-            from demur.features.evals.mining.command import command as mine
-
             return mine.make_context(f"{info_name} mine", args[1:], parent, **extra)
         return super().make_context(info_name, args, parent, **extra)
 
@@ -88,10 +89,6 @@ def command(
       demur eval --panel claude,codex --panel claude,gemini --judge codex
       demur eval bugs.jsonl --repos ~/clones --max-cost 5 --plot panels.svg
     """
-    from demur.cli.run_case import until_signalled
-    from demur.cli.terminal.signals import Interrupted
-    from demur.features.evals.api import Choices, Eval
-
     if results.form in ("sarif", "github"):
         raise DemurError(f"an eval cannot be shown as {results.form}. Use text, markdown, html or json.")
     _check_plot(plot, results)
@@ -109,9 +106,6 @@ def command(
     evaluation = ready.score(ended, taken.usages)
     results.facts(evaluation, evaluation.blocks(f" --store {shlex.quote(str(ready.project.store.root))}"))
     if plot:
-        from demur.features.evals.report import evaluation_svg
-        from demur.system.files import write_atomically
-
         write_atomically(plot, evaluation_svg(evaluation).encode())
     if results.output:
         say(f"demur: the report is in {results.output}")

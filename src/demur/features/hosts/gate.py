@@ -5,27 +5,29 @@ reviewed, and a cap on blocks per session. Whatever goes wrong, the agent may st
 A host runs this after every reply, so a stop that needs no review imports no protocol and no seat.
 """
 
+import asyncio
 import hashlib
 import json
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
+from demur.cases.progress import Listener, Progress
+from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.hosts import gate_memory
+from demur.features.hosts.handover import findings, handover, shortfall
+from demur.features.review.api import Options, review_async
+from demur.features.review.protocol.outcome import Review
 from demur.reports.text import flat
+from demur.subjects.repo.freeze import NoChange, Selection, freeze
 from demur.system.git import git_or_none, run_git
 from demur.text import counted
-
-if TYPE_CHECKING:
-    from os import PathLike
-
-    from demur.cases.progress import Listener, Progress
-    from demur.features.review.api import Options
-    from demur.features.review.protocol.outcome import Review
 
 Reply = dict[str, str]
 """What the host reads. Claude Code, Codex and Gemini CLI agree on these keys. Empty says nothing."""
@@ -90,9 +92,6 @@ def may_need_review(stop: Stop) -> bool:
 
 async def hold(stop: Stop, limits: Limits, options: "Options", flags: str, progress: "Listener") -> Reply:
     """Review the work, if it is new. `flags` end each command that is suggested."""
-    import asyncio
-
-    from demur.features.review.api import review_async
 
     case = change = ""
 
@@ -127,8 +126,6 @@ def not_reviewed(cause: str) -> Reply:
 
 
 def _reply(review: "Review", stop: Stop, limits: Limits, flags: str) -> Reply:
-    from demur.features.hosts.handover import findings, handover, shortfall
-
     show = f"demur show {review.case}{flags}"
     points = findings(review)
     if review.verdict == "nothing_to_review" and not points:
@@ -183,10 +180,6 @@ def _is_ahead(cwd: Path) -> bool:
 
 def _fingerprint(cwd: Path, store: "str | PathLike[str] | None") -> str | None:
     """Of the diff, so committing or staging the same work changes nothing. None when there is no change."""
-    import tempfile
-
-    from demur.cases.store.store import Store
-    from demur.subjects.repo.freeze import NoChange, Selection, freeze
 
     noted_in = Store.locate(cwd, None if store is None else Path(store)).vault
     with tempfile.TemporaryDirectory(prefix="demur-gate-") as scratch:

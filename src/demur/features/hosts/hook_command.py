@@ -10,6 +10,7 @@ import click
 
 from demur.cli import options
 from demur.cli.output import Output
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import print_result
 from demur.errors import DemurError
 from demur.features.hosts import gate
@@ -80,8 +81,6 @@ def _answer(limits: gate.Limits, results: Output, terms: Any) -> gate.Reply:
     stop = gate.read_stop(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
     if not gate.may_need_review(stop):
         return {}
-
-    from demur.cli.run_case import run_case
 
     terms |= {"config": results.config, "store": results.store}
     return run_case(lambda tell: gate.hold(stop, limits, terms, results.flags, tell), results)

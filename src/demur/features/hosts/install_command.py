@@ -8,6 +8,8 @@ import click
 from demur.cli import options
 from demur.cli.terminal.streams import is_terminal, print_result, say
 from demur.errors import DemurError
+from demur.features.hosts.install.planning import plan_install
+from demur.reports.text import defused, plain
 
 
 @click.command("install")
@@ -27,8 +29,6 @@ def command(host: str, gate: bool, remove: bool, yes: bool) -> int:
       demur install git --yes
       demur install codex --remove
     """
-    from demur.features.hosts.install.planning import plan_install
-
     plan = plan_install(host, Path.cwd(), gate=gate, remove=remove)
     shown = plan.describe()
     _print(shown, *plan.warnings)
@@ -56,6 +56,4 @@ def _agrees() -> bool:
 
 
 def _print(*paragraphs: str) -> None:
-    from demur.reports.text import defused, plain
-
     print_result("".join(defused(plain(each)) + "\n" for each in paragraphs if each))

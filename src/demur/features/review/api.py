@@ -20,6 +20,7 @@ from demur.features.review.protocol.run import RULES
 from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.subject import Subject
 from demur.system.files import read_text
+from demur.system.sandbox import require_sandbox
 from demur.text import nearest
 
 if TYPE_CHECKING:
@@ -96,8 +97,6 @@ async def briefed(
     checks = project.config.choose_checks(listed(options.get("checks", ())))
     rubric = rubric_named(options.get("rubric"), project.cwd)
     if prove := bool(options.get("prove")):
-        from demur.system.sandbox import require_sandbox
-
         require_sandbox()
     choice: dict[str, Any] = {
         k: v for k, v in options.items() if k in ("base", "commit", "staged", "uncommitted")

@@ -6,10 +6,15 @@ from typing import Any
 import click
 
 from demur.cli import options
+from demur.cli.background import in_background
 from demur.cli.output import Output
 from demur.cli.panel_offer import offer_panel
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
+from demur.config.settings import NoSeats
 from demur.errors import DemurError, Stopped
+from demur.features.review.api import Options, pull_of, review_async
+from demur.features.review.dry_run import estimate_review
 
 EMBEDDED = ("local",)
 
@@ -62,10 +67,6 @@ def command(
       git diff v1.0 | demur review - --format markdown
     """
     results.note_request(dry_run=dry_run)
-    from demur.cli.run_case import run_case
-    from demur.config.settings import NoSeats
-    from demur.features.review.api import Options, pull_of, review_async
-
     results.refuse_overwrite([*paths, terms["rubric"]])
     files, text = options.paths_or_stdin(paths)
     terms |= {"text": text, "config": results.config, "store": results.store}
@@ -77,13 +78,9 @@ def command(
 
     def hold() -> int:
         if dry_run:
-            from demur.features.review.dry_run import estimate_review
-
             results.report(estimate_review(*files, **terms))
             return 0
         if background:
-            from demur.cli.background import in_background
-
             return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)
         outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results)
         code = results.outcome(outcome)

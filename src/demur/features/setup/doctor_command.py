@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from demur.cli import options
 from demur.cli.output import Output
-
-if TYPE_CHECKING:
-    from demur.reports.blocks import Tone
+from demur.cli.run_case import run_case
+from demur.features.setup.doctor import diagnose
+from demur.reports.blocks import Bullets, Paragraph, Span, Table, Text, Tone, section
+from demur.text import counted
 
 TONES: "dict[str, Tone]" = {"ok": "good", "note": "warn", "wrong": "bad"}
 
@@ -29,11 +29,6 @@ def command(seats: Sequence[str], results: Output) -> int:
 
     It calls no model and downloads nothing. It exits with 1 when something is wrong.
     """
-    from demur.cli.run_case import run_case
-    from demur.features.setup.doctor import diagnose
-    from demur.reports.blocks import Bullets, Paragraph, Span, Table, Text, section
-    from demur.text import counted
-
     results.refuse_overwrite([])
     lines = run_case(lambda _: diagnose(Path.cwd(), seats, results.config), results)
     wrong = sum(line.state == "wrong" for line in lines)

@@ -4,6 +4,8 @@ import click
 
 from demur.cli import options, panel_offer
 from demur.cli.output import Output
+from demur.features.setup.panel import save
+from demur.reports.blocks import Paragraph
 
 
 @click.command("init")
@@ -17,9 +19,6 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
     It says who would be billed, and calls no model. With no terminal and no --yes, it only shows the
     proposal. It exits with 1 when fewer than two labs are ready, found here or on your config's panel.
     """
-    from demur.features.setup.panel import save
-    from demur.reports.blocks import Paragraph
-
     results = Output(None, None, form, None)
     proposal = panel_offer.look(results, for_project=project)
     blocks, old = panel_offer.described(proposal), proposal.old_panel

@@ -6,6 +6,8 @@ import click
 
 from demur.cli import options
 from demur.cli.output import Output
+from demur.config import trust
+from demur.reports.blocks import Bullets, Paragraph, literal
 
 
 @click.command("trust")
@@ -18,9 +20,6 @@ def command(file: Path | None, revoke: bool, results: Output) -> int:
     The trust is for the file, and the project's files that its seats run, as they are now. After any change
     to them, run this again.
     """
-    from demur.config import trust
-    from demur.reports.blocks import Bullets, Paragraph, literal
-
     file = file or results.config
     results.refuse_overwrite([file])
     if revoke:

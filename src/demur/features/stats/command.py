@@ -8,6 +8,7 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
+from demur.features.stats.api import stats
 
 QUIET_SECONDS = 3
 
@@ -26,8 +27,6 @@ def command(since: str | None, results: Output) -> int:
     instruction file over time. The figures come from the closed cases in the store, and follow `demur mark`.
     An open or damaged case is named and left out. No seat is called.
     """
-    from demur.features.stats.api import stats
-
     due = time.monotonic() + QUIET_SECONDS
 
     def tell(read: int, total: int) -> None:

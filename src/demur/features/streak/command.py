@@ -2,8 +2,12 @@
 
 import click
 
+from demur.cases.project import Project
 from demur.cli import options
 from demur.cli.output import Output
+from demur.features.streak.api import check_health, intervene, streak
+from demur.features.streak.log import NAME
+from demur.features.streak.report import check_blocks, streak_blocks
 
 EXITS = {"passed": 0, "failed": 1, "could_not_run": 3}
 
@@ -30,11 +34,6 @@ def command(action: str | None, reason: tuple[str, ...], check: str | None, resu
         raise click.UsageError("`check` takes no argument. To choose the check, write --check NAME.")
     if check is not None and action != "check":
         raise click.UsageError("--check goes with `demur streak check`.")
-
-    from demur.cases.project import Project
-    from demur.features.streak.api import check_health, intervene, streak
-    from demur.features.streak.log import NAME
-    from demur.features.streak.report import check_blocks, streak_blocks
 
     config, store = results.config, results.store
     results.refuse_overwrite([Project(None, config, store).store.root / NAME])

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from demur.cases.outcome import Outcome
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.panel_offer import offering_panel
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
-from demur.errors import DemurError
-
-if TYPE_CHECKING:
-    from demur.cases.outcome import Outcome
+from demur.errors import DemurError, Stopped
+from demur.features.audit.roles import instructs_agents
+from demur.features.trim.api import trim_async
+from demur.features.trim.protocol.outcome import Trim
+from demur.system.git import repository_root
 
 
 @click.command("trim")
@@ -55,9 +58,6 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Output,
       demur trim --patch > trim.patch
     """
     results.note_request()
-    from demur.cli.run_case import run_case
-    from demur.features.trim.api import trim_async
-
     transcript = terms["transcript"]
     if "" in (file, transcript):
         raise DemurError("an empty path names nothing. Check the variable that it came from.")
@@ -80,8 +80,6 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Output,
 
 def _spare_instructions(output: Path | None) -> None:
     """`-o CLAUDE.md` reads like a way to apply the result, and would put the report in the file's place."""
-    from demur.features.audit.roles import instructs_agents
-
     if output and output.is_file() and instructs_agents(output.resolve().name):
         raise DemurError(
             f"--output {output} would replace the instructions with the report. Name another file; "
@@ -91,10 +89,6 @@ def _spare_instructions(output: Path | None) -> None:
 
 def _spare_what_was_read(outcome: "Outcome", results: Output) -> None:
     """Which files are imported is known only now."""
-    from demur.errors import Stopped
-    from demur.features.trim.protocol.outcome import Trim
-    from demur.system.git import repository_root
-
     if results.output and isinstance(outcome, Trim):
         root = repository_root(Path.cwd()) or Path.cwd()
         try:
@@ -107,8 +101,6 @@ def _spare_what_was_read(outcome: "Outcome", results: Output) -> None:
 
 def _patch(outcome: "Outcome", results: Output) -> int:
     """What the report would own up to goes to stderr, so that a bare patch never hides it."""
-    from demur.features.trim.protocol.outcome import Trim
-
     assert isinstance(outcome, Trim)
     results.verbatim(outcome.patch)
     for warning in filter(None, (outcome.notice, *outcome.warnings)):

@@ -20,6 +20,7 @@ from typing import Any, ClassVar, Literal
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.seats.api.endpoint import checked_url
+from demur.seats.api.errors import TURNED_AWAY, own_words
 from demur.seats.api.providers import lab_of_family
 from demur.seats.seat import IT_SAID, Answer, Cause, Request, Seat, SeatError, SeatSettings, View
 from demur.subjects.repo.copies import empty_folder
@@ -199,8 +200,6 @@ class AgentSeat(Seat):
 
         Its words may repeat the model's, so they are sealed unless the HTTP status shows that no model ran.
         """
-        from demur.seats.api.errors import TURNED_AWAY, own_words
-
         if status in TURNED_AWAY and own_words(said) == said:
             return self.failure(cause, said)
         if cause == "usage_limit" and (reset := _RESET_TIME.search(own_words(said))):
@@ -233,8 +232,6 @@ class AgentSeat(Seat):
 
     def crash(self, finished: Finished) -> SeatError:
         """For an ending that the program's own format does not explain."""
-        from demur.seats.api.errors import own_words
-
         stderr = finished.stderr.decode(errors="replace")
         # A flag is refused before the first event. After it, the log may be about the model's own commands.
         never_started = finished.returncode and not events(finished.stdout)
@@ -286,8 +283,6 @@ def events(output: bytes) -> list[dict[str, Any]]:
 
 def cause_in(said: str, words: Mapping[Cause, str], status: int | None = None) -> Cause:
     """By the words, or else by the status. A bare 429 is a busy server, not a used-up plan."""
-    from demur.seats.api.errors import own_words
-
     told = (cause for cause, each in words.items() if re.search(each, own_words(said), re.IGNORECASE))
     return next(told, _STATUSES.get(status, "error"))
 

@@ -26,8 +26,16 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.models.openai import OpenAIResponsesModel
+from pydantic_ai.models.openrouter import OpenRouterModel
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.profiles import ModelProfile, merge_profile
+from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.providers.google import GoogleProvider
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.providers.openrouter import OpenRouterProvider
 from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.api.endpoint import Endpoint
@@ -144,8 +152,6 @@ class ProviderClient:
 
 def _anthropic(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     from anthropic import AsyncAnthropic
-    from pydantic_ai.models.anthropic import AnthropicModel
-    from pydantic_ai.providers.anthropic import AnthropicProvider
 
     client = AsyncAnthropic(api_key=_PLACEHOLDER, base_url=endpoint.url, http_client=wire, max_retries=0)
     return AnthropicModel(model, provider=AnthropicProvider(anthropic_client=client), profile=_PROFILE)
@@ -153,8 +159,6 @@ def _anthropic(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
 
 def _google(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     from google.genai.types import HttpRetryOptions
-    from pydantic_ai.models.google import GoogleModel
-    from pydantic_ai.providers.google import GoogleProvider
 
     provider = GoogleProvider(
         api_key=_PLACEHOLDER,
@@ -167,8 +171,6 @@ def _google(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
 
 def _openai(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIResponsesModel
-    from pydantic_ai.providers.openai import OpenAIProvider
 
     from demur.seats.api.chat import CHAT_PROFILE, ChatModel
 
@@ -176,9 +178,6 @@ def _openai(endpoint: Endpoint, model: str, wire: HttpClient) -> Model:
     if endpoint.provider == "openai":
         return OpenAIResponsesModel(model, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
     if endpoint.provider == "openrouter":
-        from pydantic_ai.models.openrouter import OpenRouterModel
-        from pydantic_ai.providers.openrouter import OpenRouterProvider
-
         return OpenRouterModel(model, provider=OpenRouterProvider(openai_client=client), profile=_PROFILE)
     profile = merge_profile(_PROFILE, CHAT_PROFILE)
     return ChatModel(model, provider=OpenAIProvider(openai_client=client), profile=profile)

@@ -14,6 +14,8 @@ from demur.seats.api.errors import SchemaRefusedError, with_fix
 from demur.seats.api.listings import listed_context, listed_price
 from demur.seats.api.providers import PROVIDERS, lab_of
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
+from demur.subjects.repo.browse import Browser
+from demur.system.extras import install_command
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
@@ -43,8 +45,6 @@ class HostedSeat(Seat):
             form = "VENDOR/MODEL" if provider == "openrouter" else "MODEL"
             raise DemurError(f"name the model in full, as {provider}:{form}.")
         if (package := PROVIDERS[provider].package) and not _installed(package):
-            from demur.system.extras import install_command
-
             raise DemurError(f"{provider} needs an extra. Run: {install_command(provider)}")
         self._model = model
         self._endpoint = find_endpoint(provider, settings)
@@ -107,7 +107,6 @@ class HostedSeat(Seat):
                 return await self._send_plainly(plain, request)
             return (await self._send(request, None))[1]
         from demur.seats.api.tools import Exploration
-        from demur.subjects.repo.browse import Browser
 
         browser = Browser(request.view.vault, request.view.snapshot, self._key_names)
         try:

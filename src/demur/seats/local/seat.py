@@ -21,6 +21,7 @@ from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.providers import lab_of_family
 from demur.seats.local.weights import MODELS, Weights, obtain
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
+from demur.system.extras import install_command
 
 if TYPE_CHECKING:
     from demur.seats.api.http import HttpClient
@@ -40,8 +41,6 @@ class LocalSeat(Seat):
         super().__init__(name, settings)
         self._source = MODELS.get(model.lower() or "qwen") or _users_file(model)
         if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
-            from demur.system.extras import install_command
-
             raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
         self._server: object = None
         self._wire: HttpClient | None = None

@@ -7,6 +7,8 @@ so a form feed or a lone CR never shifts a line number.
 import codecs
 import re
 
+from charset_normalizer import from_bytes
+
 # UTF-32 LE comes before UTF-16 LE, whose mark it starts with.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -89,8 +91,6 @@ def _guess(data: bytes) -> str:
     unusual = re.search(rb"[\x81\x83\x8d\x8f\x90\x9d]", sample)
     dense = sum(runs) >= 16 and 3 * sum(run for run in runs if run >= 4) > sum(runs)
     if unusual or dense:
-        from charset_normalizer import from_bytes
-
         # Shift-JIS also decodes as Korean, so the lead bytes of its kana decide.
         kana = 10 * (sample.count(0x82) + sample.count(0x83)) > sum(runs)
         if best := from_bytes(sample, cp_isolation=["cp932"] if kana else _OTHER_SCRIPTS).best():

@@ -3,17 +3,16 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from demur.cli import options
 from demur.cli.output import Output
+from demur.cli.terminal.streams import is_terminal, say
 from demur.errors import DemurError
-
-if TYPE_CHECKING:
-    from demur.features.evals.mining.api import Mined
-    from demur.reports.blocks import Block
+from demur.features.evals.mining.api import Mined, mine
+from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, literal, section
+from demur.text import counted
 
 _WAYS = {
     "trailer": "a Fixes: trailer",
@@ -47,9 +46,6 @@ def command(
     Each row says how it was found and how sure that is. Its description is the fix's message, so read and
     edit it. A rerun only adds rows, and keeps your edits and deletions. No seat is called.
     """
-    from demur.cli.terminal.streams import is_terminal, say
-    from demur.features.evals.mining.api import mine
-
     if str(output) == "-":
         raise DemurError("the cases go to a file, where you can edit them. Give --output FILE.")
     told = set[int]()
@@ -69,9 +65,6 @@ def command(
 
 
 def _blocks(mined: "Mined", evaluate: str) -> "list[Block]":
-    from demur.reports.blocks import Bullets, Command, Paragraph, Span, Table, literal, section
-    from demur.text import counted
-
     ways = [(how, *each) for how in _WAYS for each in mined.bugs.get(how, {}).items()]
     found = f"{counted(sum(count for *_, count in ways), 'bug')} and {counted(mined.clean, 'clean control')}"
     blocks: list[Block] = [Paragraph(f"Found {found} in {counted(mined.commits, 'commit')}.")]

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from demur.cases.marks import add_mark
 from demur.cases.outcome import Mark
 from demur.cases.project import Project
 from demur.cases.prompts import digest
@@ -90,8 +91,6 @@ class ReviewHistory:
 
     def apply_later_marks(self, review: Review) -> Review:
         """A stored case that is returned again takes in the marks since made on other cases of the thread."""
-        from demur.cases.marks import add_mark
-
         self._project.store.remember(self._name, f"{review.case} {self._newest}")
         for claim in (*review.claims, *review.dismissed):
             mark = self._mark(claim.first or f"{review.case}/{claim.id}")

@@ -1,12 +1,9 @@
 """The tests of a review that `demur apply` can add to the project."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from demur.features.review.protocol.outcome import Claim
 from demur.subjects.text.instructions import Edit, Instructions, NewFile, Offer, Offered
-
-if TYPE_CHECKING:
-    from demur.features.review.protocol.outcome import Claim
 
 
 def offer_of(claims: "Sequence[Claim]") -> Offer | None:

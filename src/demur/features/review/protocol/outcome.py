@@ -1,15 +1,13 @@
 """The result of a review. Closed cases store it, so a new field needs a default."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from demur.cases.outcome import Mark, Outcome
 from demur.model import Frozen
+from demur.subjects.text.instructions import Offer
 from demur.subjects.text.queries import CheckResult, Place
 from demur.subjects.text.subject import Skipped
-
-if TYPE_CHECKING:
-    from demur.subjects.text.instructions import Offer
 
 Severity = Literal["blocker", "major", "minor"]
 FailOn = Literal["blocker", "major", "minor", "never"]

@@ -1,10 +1,12 @@
 """The review, from first turn to outcome."""
 
 from demur.cases.protocol import Floor, Rules
+from demur.features.review.protocol import conclusion, cross_examine, lookups
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.first_round import number_claims, read_alone
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import opening, plan
+from demur.features.review.protocol.proofs import prove
 from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.queries import RunCheck
 
@@ -22,15 +24,11 @@ async def review(floor: Floor, brief: Brief) -> Review:
         read_alone(state, part, seat) for part in planned.parts for seat in brief.panel
     )
     # Imported only now, so that the first requests do not wait for them.
-    from demur.features.review.protocol import conclusion, cross_examine, lookups
-
     points = number_claims(readings, planned.parts)
     for point in points:
         point.dismissal = brief.earlier.dismissal(point.raised.title, point.raised.reason, point.place)
     heard = [point for point in points if not point.dismissal]
     if brief.prove:
-        from demur.features.review.protocol.proofs import prove
-
         await prove(state, heard)
     state.sightings = await lookups.look_up(state, heard)
     rounds = 0

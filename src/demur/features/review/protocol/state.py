@@ -5,7 +5,6 @@ For one part, the system prompt and the material are the same in every turn, so 
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from demur.cases.prompts import digest, paragraphs
 from demur.cases.protocol import Floor, ReplyT, SeatInfo, Turn
@@ -15,12 +14,10 @@ from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.earlier import Finding
 from demur.features.review.protocol.outcome import Rerun
 from demur.features.review.protocol.plan import Plan, reply_tokens, window
+from demur.features.review.protocol.symbols import SymbolMatch
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import CheckResult, FindQuotes, Place, Quote
 from demur.subjects.text.quotes import Locator
-
-if TYPE_CHECKING:
-    from demur.features.review.protocol.symbols import SymbolMatch
 
 _LIMITS = (4000, 2000, 1000, 500, 250, 120)
 """The lengths to which seats' texts may be cut, when whole they do not fit another seat."""
