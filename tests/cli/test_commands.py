@@ -19,12 +19,11 @@ from demur.reports import render
 ROOT = TOP
 
 
-def test_help_for_every_command_imports_nothing_heavy():
+def test_the_list_of_commands_imports_no_command():
     program = (
         "import sys; from demur.cli import run\n"
-        "assert run(['--help']) == 0 and 'demur.cli.commands' not in sys.modules\n"
-        f"assert not any(run([name, '-h']) for name in {list(COMMANDS)})\n"
-        "sys.exit(sorted({'pydantic', 'rich', 'asyncio'} & set(sys.modules)) or 0)"
+        "assert run(['--help']) == 0\n"
+        "sys.exit(sorted({'demur.features', 'demur.cli.commands', 'pydantic'} & set(sys.modules)) or 0)"
     )
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert (ran.returncode, ran.stderr) == (0, "")

@@ -43,9 +43,9 @@ def test_no_proofs_break_an_invariant(real, repo, tmp_path, request, monkeypatch
     if real:
         request.getfixturevalue("bubblewrap")
     else:
-        for module in ("proving", "testing"):
-            monkeypatch.setattr(f"demur.workspace.running.{module}.require_sandbox", lambda: "none")
-            monkeypatch.setattr(f"demur.workspace.running.{module}.run_sandboxed", not_run)
+        for module in ("run", "test_setup"):
+            monkeypatch.setattr(f"demur.features.review.prove.{module}.require_sandbox", lambda: "none")
+            monkeypatch.setattr(f"demur.features.review.prove.{module}.run_sandboxed", not_run)
     results = set()
 
     def also(trial):

@@ -96,7 +96,7 @@ def test_verify_refs_demands_a_citation_of_that_repository(repo, mailbox, tmp_pa
 
 def test_a_post_that_names_nothing_does_not_import_subprocess(mailbox):
     code = (
-        "import sys; from demur.channel import mailbox, refs;"
+        "import sys; from demur.features.channel import mailbox, refs;"
         "refs.resolve(mailbox.Mailbox.find('collab'), '', 'Agreed with MSG-3. Thanks.');"
         "sys.exit('subprocess' in sys.modules)"
     )

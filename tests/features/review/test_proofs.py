@@ -258,7 +258,7 @@ def seat(repo, home, tmp_path, monkeypatch):
             return Testing(text="Tests run with pytest -q.")
         return TRIALS["fails" if changes.BUG in Path("pay.py").read_text() else "passes"]
 
-    monkeypatch.setattr("demur.system.sandbox.require_sandbox", lambda: "scripted")
+    monkeypatch.setattr("demur.features.review.api.require_sandbox", lambda: "scripted")
     monkeypatch.setattr("demur.cases.queries.QueryContext.answer", fact)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
     repo.commit({"pay.py": changes.BEFORE})
@@ -309,7 +309,7 @@ def test_prove_is_refused_before_any_call_without_two_states_or_a_sandbox(seat, 
     for path in ("plan.md", "change.diff"):
         ran = demur("review", path, "--rounds", "0", "--prove")
         assert (ran.code, "before and after a change" in ran.err) == (2, True)
-    monkeypatch.setattr("demur.system.sandbox.require_sandbox", none)
+    monkeypatch.setattr("demur.features.review.api.require_sandbox", none)
     ran = demur("review", "--rounds", "0", "--prove")
     assert (ran.code, "no sandbox" in ran.err, seat.requests) == (2, True, [])
 
