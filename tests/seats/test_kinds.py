@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from demur.errors import DemurError
-from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat, expand, names_a_model
+from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat, expand_local, names_a_model
 from demur.seats.seat import SeatSettings
 
 
@@ -91,9 +91,9 @@ def test_seats_share_a_queue_when_they_share_an_endpoint():
 
 
 def test_local_alone_is_both_embedded_models():
-    assert expand(["local"]) == expand(["local", "local"]) == ["local:qwen", "local:granite"]
-    assert expand(["local", "openai:m"]) == ["local:qwen", "openai:m"]
-    assert expand([]) == []
+    assert expand_local(["local"]) == expand_local(["local", "local"]) == ["local:qwen", "local:granite"]
+    assert expand_local(["local", "openai:m"]) == ["local:qwen", "openai:m"]
+    assert expand_local([]) == []
 
 
 def test_a_model_is_told_from_a_name_in_the_config():

@@ -13,7 +13,7 @@ from support.model_server import ModelServer
 
 from demur.errors import DemurError
 from demur.seats.kinds import build_seat
-from demur.seats.local.seat import bounded
+from demur.seats.local import bounded
 from demur.seats.seat import Request, SeatError, SeatSettings
 
 CACHE = TOP / ".cache"

@@ -6,7 +6,7 @@ from pydantic_ai.messages import ModelRequest
 from support.model_server import ModelServer, Reply
 
 from demur.seats.api.clients import ProviderClient
-from demur.seats.api.endpoint import Endpoint
+from demur.seats.api.providers import Endpoint
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "openai-compatible"])

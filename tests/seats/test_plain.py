@@ -16,10 +16,10 @@ from support.model_server import ModelServer, Reply
 from demur.cases.schemas import schema_for
 from demur.features.review.protocol.replies import CrossReply
 from demur.seats.api.clients import ProviderClient
-from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.hosted import PLAIN, _said
 from demur.seats.api.messages import PlainMessages
 from demur.seats.api.plain import PlainChat, Said
+from demur.seats.api.providers import Endpoint
 from demur.seats.api.responses import PlainResponses
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Request, SeatError, SeatSettings

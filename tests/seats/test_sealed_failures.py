@@ -12,7 +12,7 @@ from support.seats import APPROVE, served, write_config
 import demur
 from demur.cases.api import transcript
 from demur.seats.api.errors import fault
-from demur.seats.health import unwell
+from demur.seats.health import health_from_error
 from demur.seats.seat import IT_SAID, SeatError
 
 OPINION = "It divides by zero"
@@ -176,6 +176,6 @@ def test_the_fix_for_a_server_without_tools_is_not_sealed_with_its_words(repo):
 
 
 def test_doctor_still_tells_the_cause_from_the_fix():
-    health = unwell(fault(400, {}, "API key not valid. Pass a valid one.", "KEY"))
+    health = health_from_error(fault(400, {}, "API key not valid. Pass a valid one.", "KEY"))
     assert health.fix == "Check the key in KEY."
     assert "API key not valid" in health.detail

@@ -12,7 +12,7 @@ from demur.config.places import FILE_NAME, user_file
 from demur.config.tables import Tables
 from demur.errors import DemurError
 from demur.model import Frozen
-from demur.seats.kinds import AGENTS, PROVIDER_KEY_NAMES, expand, names_a_model
+from demur.seats.kinds import AGENTS, PROVIDER_KEY_NAMES, expand_local, names_a_model
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.checks import CheckSettings
 
@@ -66,7 +66,7 @@ class Config(Tables):
         names = [name.strip() for name in names or self._panel()]
         if len(names) > MAX_SEATS:
             raise DemurError(f"{len(names)} seats are too many. Name at most {MAX_SEATS}.")
-        found = [self._seat(name) for name in (names if _match("local", self.seats) else expand(names))]
+        found = [self._seat(name) for name in (names if _match("local", self.seats) else expand_local(names))]
         reserved = {name.casefold() for name in (*self.seats, *(name for name, _ in found))}
         chosen: dict[str, SeatSettings] = {}
         for name, seat in found:

@@ -13,8 +13,7 @@ from typing import cast
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.seats.agents.agent import AgentSeat
-from demur.seats.api.endpoint import Endpoint, ollama_address
-from demur.seats.api.providers import PROVIDERS, lab_of_family
+from demur.seats.api.providers import PROVIDERS, Endpoint, lab_of_family, ollama_address
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import SeatError, SeatSettings
 

@@ -12,10 +12,9 @@ from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat
-from demur.seats.api.endpoint import find_endpoint
 from demur.seats.api.hosted import OLLAMA_CONTEXT, HostedSeat
-from demur.seats.local.seat import LocalSeat
-from demur.seats.local.weights import MODELS, cached_path
+from demur.seats.api.providers import find_endpoint
+from demur.seats.local import MODELS, LocalSeat, cached_path
 from demur.seats.seat import IT_SAID, Seat, SeatError
 from demur.subjects.repo.copies import empty_folder
 from demur.system.environment import scrubbed
@@ -37,14 +36,14 @@ class Health(NamedTuple):
     fix: str = ""
 
 
-def unwell(error: Exception, state: State = "wrong") -> Health:
+def health_from_error(error: Exception, state: State = "wrong") -> Health:
     """An error's message is its cause and then its fix."""
     message, _, said = str(error).partition(IT_SAID)
     detail, _, fix = re.sub(r"^seat .+?: ", "", message).rpartition(". ")
     return Health(state, detail + (said and f": {said}"), fix) if detail else Health(state, fix)
 
 
-async def examine(seat: Seat, key_names: Sequence[str]) -> Health:
+async def check_seat(seat: Seat, key_names: Sequence[str]) -> Health:
     kind, _, model = (part.strip() for part in (seat.settings.model or "").partition(":"))
     try:
         if seat.settings.command:
@@ -57,7 +56,7 @@ async def examine(seat: Seat, key_names: Sequence[str]) -> Health:
             return _embedded(seat, model)
         return Health("ok", "waits for `demur answer`" if seat.answers_later else "its settings are valid")
     except (DemurError, SeatError) as error:
-        return unwell(error)
+        return health_from_error(error)
     finally:
         await seat.close()
 

@@ -12,9 +12,19 @@ from demur.errors import DemurError
 from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import PROVIDERS, lab_of_family
 from demur.seats.command import CommandSeat
-from demur.seats.external import ExternalSeat
-from demur.seats.local.seat import LocalSeat
-from demur.seats.seat import Seat, SeatSettings
+from demur.seats.local import LocalSeat
+from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
+
+
+class ExternalSeat(Seat):
+    answers_later = True
+    reads_disk = True
+
+    async def ask(self, request: Request) -> Answer:
+        raise SeatError(
+            "error", f"it answers later. Run: demur answer {request.case} --seat {self.name} FILE"
+        )
+
 
 PROVIDER_KEY_NAMES = tuple(name for provider in PROVIDERS.values() for name in provider.key_names)
 
@@ -35,7 +45,7 @@ def names_a_model(text: str) -> bool:
     return ":" in text or text.lower() in _KINDS
 
 
-def expand(models: Sequence[str]) -> list[str]:
+def expand_local(models: Sequence[str]) -> list[str]:
     """Name the embedded models: a panel of `local` alone, once or twice, is both, and otherwise the first."""
     if len(models) in (1, 2) and all(model.lower() == "local" for model in models):
         return ["local:qwen", "local:granite"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.command_line import demur
 
-from demur.seats.local.weights import MODELS, cached_path
+from demur.seats.local import MODELS, cached_path
 
 pytestmark = pytest.mark.integration
 

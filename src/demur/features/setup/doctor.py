@@ -12,7 +12,7 @@ from demur.config.places import project_file, user_file
 from demur.config.settings import Config, NoSeats
 from demur.errors import DemurError
 from demur.model import Frozen
-from demur.seats.health import Health, State, examine, unwell
+from demur.seats.health import Health, State, check_seat, health_from_error
 from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.text.masking import mask_keys
@@ -46,7 +46,7 @@ def _sandbox(cwd: Path) -> Health:
     try:
         return Health("ok", require_sandbox())
     except DemurError as error:
-        return unwell(error, "note")
+        return health_from_error(error, "note")
 
 
 MACHINE: dict[str, Callable[[Path], Health]] = {"git": _git, "sandbox": _sandbox}
@@ -59,7 +59,7 @@ async def diagnose(cwd: Path, seats: Sequence[str] = (), config: Path | None = N
     try:
         loaded = load_config(cwd, config)
     except DemurError as error:
-        found, key_names = [("config", unwell(error))], PROVIDER_KEY_NAMES
+        found, key_names = [("config", health_from_error(error))], PROVIDER_KEY_NAMES
     else:
         found = [("config", _config(loaded, cwd, config)), *await _seats(loaded, seats)]
         key_names = loaded.key_names
@@ -74,12 +74,12 @@ def _machine(name: str, cwd: Path) -> Named:
     try:
         return name, MACHINE[name](cwd)
     except DemurError as error:
-        return name, unwell(error)
+        return name, health_from_error(error)
 
 
 def _config(config: Config, cwd: Path, explicit: Path | None) -> Health:
     if config.withheld:
-        return unwell(DemurError(config.withheld.warning), "note")
+        return health_from_error(DemurError(config.withheld.warning), "note")
     files = [str(path) for path in (user_file(), explicit or project_file(cwd)) if path and path.is_file()]
     return Health("ok", " and ".join(dict.fromkeys(files)) or "there is none")
 
@@ -94,8 +94,8 @@ async def _seats(config: Config, asked: Sequence[str]) -> list[Named]:
         try:
             built[name] = build_seat(name, settings, config.key_names)
         except DemurError as error:
-            return f"seat {name}", unwell(error)
-        return f"seat {name}", await examine(built[name], config.key_names)
+            return f"seat {name}", health_from_error(error)
+        return f"seat {name}", await check_seat(built[name], config.key_names)
 
     checked = await asyncio.gather(*(check(name, each) for name, each in (chosen | others).items()))
     if panel:
@@ -111,14 +111,14 @@ def _choose(config: Config, asked: Sequence[str]) -> tuple[dict[str, SeatSetting
         state: State = "note" if config.seats else "wrong"
         return {}, [("panel", Health(state, "there is none, so a review needs --seat", "Run: demur init"))]
     except DemurError as error:
-        whole = [("panel", unwell(error))]
+        whole = [("panel", health_from_error(error))]
     chosen: dict[str, SeatSettings] = {}
     lines = []
     for name in asked or config.panel:
         try:
             chosen |= config.choose_seats([name])
         except DemurError as error:
-            lines.append((f"seat {name}", unwell(error)))
+            lines.append((f"seat {name}", health_from_error(error)))
     return chosen, lines or whole
 
 

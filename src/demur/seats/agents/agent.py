@@ -19,9 +19,8 @@ from typing import Any, ClassVar, Literal
 
 from demur.errors import DemurError
 from demur.model import Frozen
-from demur.seats.api.endpoint import checked_url
 from demur.seats.api.errors import TURNED_AWAY, own_words
-from demur.seats.api.providers import lab_of_family
+from demur.seats.api.providers import checked_url, lab_of_family
 from demur.seats.seat import IT_SAID, Answer, Cause, Request, Seat, SeatError, SeatSettings, View
 from demur.subjects.repo.copies import empty_folder
 from demur.subjects.repo.safe_copy import safe_copy

@@ -5,8 +5,8 @@ from typing import Any
 
 import httpx2
 
-from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.http import HttpClient
+from demur.seats.api.providers import Endpoint
 from demur.seats.seat import SeatError
 
 _PATHS = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}

@@ -38,10 +38,10 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openrouter import OpenRouterProvider
 from pydantic_ai.tools import ToolDefinition
 
-from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.errors import TURNED_AWAY, NotStreamedError, StreamRefusedError, error_in, own_error
 from demur.seats.api.http import HttpClient, in_hand, retried
 from demur.seats.api.plain import with_schema
+from demur.seats.api.providers import Endpoint
 from demur.seats.api.stream import read_stream
 from demur.seats.seat import IT_SAID, Request, SeatError
 

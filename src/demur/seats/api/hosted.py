@@ -9,10 +9,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from demur.errors import DemurError
-from demur.seats.api.endpoint import find_endpoint
 from demur.seats.api.errors import SchemaRefusedError, with_fix
-from demur.seats.api.listings import listed_context, listed_price
-from demur.seats.api.providers import PROVIDERS, lab_of
+from demur.seats.api.providers import PROVIDERS, find_endpoint, lab_of, listed_context, listed_price
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 from demur.subjects.repo.browse import Browser
 from demur.system.extras import install_command

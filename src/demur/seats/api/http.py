@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 import httpx2
 
-from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.errors import (
     NotStreamedError,
     RetryableError,
@@ -24,6 +23,7 @@ from demur.seats.api.errors import (
     refuses_stream,
     with_fix,
 )
+from demur.seats.api.providers import Endpoint
 from demur.seats.seat import MAX_REPLY_BYTES, SeatError
 
 ATTEMPTS = 4

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.http import HttpClient
+from demur.seats.api.providers import Endpoint
 from demur.seats.seat import Request, SeatError
 
 _CONTROL_TOKEN = re.compile(r"<[|｜]|\|>|<\w+_\w+>|<seed:|<\[\w+▁|\[\||\[/?[A-Z_]{4,}\]|\[e~\[|\]~")  # noqa: RUF001

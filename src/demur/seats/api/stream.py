@@ -10,9 +10,9 @@ from pydantic_ai.exceptions import ContentFilterError, ModelAPIError, ModelHTTPE
 from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
 from pydantic_ai.models import StreamedResponse
 
-from demur.seats.api.endpoint import Endpoint
 from demur.seats.api.errors import RetryableError, fault, own_error
 from demur.seats.api.http import broken_off, streaming, too_large
+from demur.seats.api.providers import Endpoint
 from demur.seats.seat import MAX_REPLY_BYTES
 
 

@@ -1,1 +1,0 @@
-"""Seats that are models running inside this process."""
