@@ -12,12 +12,12 @@ import pytest
 from support.command_line import demur as run
 
 import demur
-from demur.cases import protocols
 from demur.cases.api import transcript
 from demur.cases.reuse import is_signed_locally
 from demur.cases.store.store import Store
 from demur.config.load import load_config
 from demur.features.evals.read_cases import read_cases
+from demur.registry import PROTOCOLS
 from demur.reports.render import render
 from demur.system.files import user_state_dir
 
@@ -66,7 +66,7 @@ def test_a_config_of_format_1_reads_whole():
 
 
 def test_every_protocol_has_a_frozen_record():
-    assert {each["protocol"] for each in (OUTCOMES | LATER).values()} == set(protocols.OUTCOMES)
+    assert {each["protocol"] for each in (OUTCOMES | LATER).values()} == set(PROTOCOLS)
 
 
 @pytest.mark.parametrize("case", LATER, ids=lambda case: LATER[case]["protocol"])

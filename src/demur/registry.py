@@ -1,50 +1,92 @@
-"""Where each command, MCP tool and protocol lives. Shared code reaches features only through here."""
+"""The list of features, and what they declare. Shared code reaches a feature only through here.
 
-COMMAND_MODULES = {
-    "review": "demur.features.review.command",
-    "counter-read": "demur.features.counter_read.command",
-    "trim": "demur.features.trim.command",
-    "debate": "demur.features.debate.command",
-    "worker": "demur.features.batch.worker_command",
-    "show": "demur.cli.commands.show",
-    "list": "demur.cli.commands.list",
-    "resume": "demur.cli.commands.resume",
-    "answer": "demur.cli.commands.answer",
-    "mark": "demur.cli.commands.mark",
-    "apply": "demur.cli.commands.apply",
-    "verify": "demur.cli.commands.verify",
-    "prune": "demur.cli.commands.prune",
-    "stats": "demur.features.stats.command",
-    "batch": "demur.features.batch.command",
-    "eval": "demur.features.evals.command",
-    "channel": "demur.features.channel.command",
-    "audit": "demur.features.audit.command",
-    "streak": "demur.features.streak.command",
-    "init": "demur.features.setup.init_command",
-    "doctor": "demur.features.setup.doctor_command",
-    "trust": "demur.features.setup.trust_command",
-    "mcp": "demur.mcp.command",
-    "install": "demur.features.hosts.install_command",
-    "hook": "demur.features.hosts.hook_command",
-}
+To add a feature, make its folder, declare `FEATURE` in its `__init__.py`, and add a line to `PACKAGES`.
+"""
 
-TOOL_MODULES = {
-    "review": "demur.features.review.tool",
-    "counter_read": "demur.features.counter_read.tool",
-    "trim": "demur.features.trim.tool",
-    "debate": "demur.features.debate.tool",
-    "show": "demur.mcp.tools.show",
-    "answer": "demur.mcp.tools.answer",
-    "mark": "demur.mcp.tools.mark",
-    "channel": "demur.features.channel.tool",
-    "audit": "demur.features.audit.tool",
-}
+from importlib import import_module
 
-PROTOCOL_PACKAGES = {
-    "debate": "demur.features.debate",
-    "review": "demur.features.review",
-    "counter-read": "demur.features.counter_read",
-    "judge": "demur.features.evals.judge",
-    "post": "demur.features.channel.post",
-    "trim": "demur.features.trim",
+from demur.feature import Command, Feature, Group, Tool
+
+PACKAGES = (
+    "demur.features.review",
+    "demur.features.counter_read",
+    "demur.features.debate",
+    "demur.features.channel",
+    "demur.features.trim",
+    "demur.features.audit",
+    "demur.features.streak",
+    "demur.features.batch",
+    "demur.features.evals",
+    "demur.features.stats",
+    "demur.features.setup",
+    "demur.features.hosts",
+)
+"""Within a group of `demur --help`, commands are in this order, and the shared ones come last."""
+
+_SHARED = Feature(
+    commands=(
+        Command(
+            "show",
+            Group.DAILY,
+            "Print a case's report, or its whole exchange.",
+            "demur.cli.commands.show:command",
+        ),
+        Command(
+            "list",
+            Group.DAILY,
+            "List the cases: what is running, and what needs attention.",
+            "demur.cli.commands.list:command",
+        ),
+        Command(
+            "mark",
+            Group.DAILY,
+            "Mark what became of a finding or an objection.",
+            "demur.cli.commands.mark:command",
+        ),
+        Command(
+            "apply", Group.DAILY, "Make the changes that a case proposes.", "demur.cli.commands.apply:command"
+        ),
+        Command(
+            "resume",
+            Group.CASES,
+            "Go on with an interrupted case, repeating no call.",
+            "demur.cli.commands.resume:command",
+        ),
+        Command(
+            "answer",
+            Group.CASES,
+            "Reply for a seat that a case is waiting for.",
+            "demur.cli.commands.answer:command",
+        ),
+        Command(
+            "verify",
+            Group.CASES,
+            "Check that a case's record is whole and unedited.",
+            "demur.cli.commands.verify:command",
+        ),
+        Command(
+            "prune",
+            Group.CASES,
+            "Remove old cases, after saying what is lost with them.",
+            "demur.cli.commands.prune:command",
+        ),
+        Command("mcp", Group.SETUP, "Serve demur's tools to a coding agent.", "demur.mcp.command:command"),
+    ),
+    tools=(
+        Tool("show", "Wait for a case and read it", "demur.mcp.tools.show"),
+        Tool("answer", "Reply for a waiting seat", "demur.mcp.tools.answer"),
+        Tool("mark", "Mark what became of a finding or an objection", "demur.mcp.tools.mark"),
+    ),
+)
+
+FEATURES: tuple[Feature, ...] = (*(import_module(package).FEATURE for package in PACKAGES), _SHARED)
+
+COMMANDS = {
+    command.name: command
+    for group in Group
+    for feature in FEATURES
+    for command in feature.commands
+    if command.group is group
 }
+TOOLS = {tool.name: tool for feature in FEATURES for tool in feature.tools}
+PROTOCOLS = {name: target for feature in FEATURES for name, target in feature.protocols.items()}

@@ -13,7 +13,7 @@ from support.manual import TOP
 from support.seats import claim, every, finds
 
 from demur.cli import output
-from demur.cli.table import COMMANDS
+from demur.registry import COMMANDS
 from demur.reports import render
 
 ROOT = TOP
@@ -32,7 +32,7 @@ def test_the_list_of_commands_imports_no_command():
 def test_no_arguments_is_bad_usage_and_lists_the_commands():
     ran = demur()
     assert ran.code == 2
-    assert all(summary in ran.err for summary in COMMANDS.values())
+    assert all(command.summary in " ".join(ran.err.split()) for command in COMMANDS.values())
 
 
 def test_the_version_is_the_packages():

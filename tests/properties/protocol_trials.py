@@ -11,7 +11,7 @@ from unittest.mock import patch
 import demur
 from demur.cases.api import answer_async, transcript
 from demur.cases.project import CaseSettings, Project
-from demur.cases.protocols import rules_of
+from demur.cases.protocol import find_protocol
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.review.prove import run
@@ -98,7 +98,7 @@ class Trial:
             CaseSettings(seats, checks, self.max_cost, origin)
         ) as sitting:
             self.brief = brief_for(sitting.info)
-            outcome = await sitting.open(rules_of(self.protocol), self.brief, "A case", self._told)
+            outcome = await sitting.open(find_protocol(self.protocol), self.brief, "A case", self._told)
         refusals = Counter()
         while outcome.waiting:
             self.shown.append(outcome)

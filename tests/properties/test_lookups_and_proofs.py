@@ -6,7 +6,7 @@ import pytest
 from support.changes import DELETED
 from support.sandboxes import bubblewrap  # noqa: F401
 
-from demur.cases.protocols import rules_of
+from demur.cases.protocol import find_protocol
 from demur.features.review.protocol.rubrics import pick
 from demur.system.sandbox import Confined
 
@@ -61,7 +61,7 @@ def test_the_lookups_of_a_failed_turn_are_on_the_disk_for_a_waiting_seat(repo, t
     sitters = {"a": Sitter(replace(CALM, moods=("error",)), "explorer"), "b": Sitter(CALM, "external")}
     terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 0}
     trial = Trial(project, "review", sitters)
-    trial.hold(lambda info: rules_of("review").brief(panel=(info("a"), info("b")), **terms))
+    trial.hold(lambda info: find_protocol("review").brief(panel=(info("a"), info("b")), **terms))
     assert any("rested on trust" in warning for warning in trial.outcome.warnings)
     hold_all(trial, most_turns=4, stop=0)
 
@@ -72,6 +72,6 @@ def test_seats_that_never_stop_looking_keep_to_the_budget(max_cost, repo, tmp_pa
     project = UsersProject(repo, tmp_path)
     terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 2}
     trial = Trial(project, "review", dict.fromkeys("ab", Sitter(CALM, "explorer")), max_cost=max_cost)
-    trial.hold(lambda info: rules_of("review").brief(panel=(info("a"), info("b")), **terms))
+    trial.hold(lambda info: find_protocol("review").brief(panel=(info("a"), info("b")), **terms))
     hold_all(trial, most_turns=8, stop=0)
     assert any("Raise --max-cost" in each for each in trial.outcome.warnings)

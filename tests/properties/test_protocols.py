@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
-from demur.cases.protocols import OUTCOMES, rules_of
+from demur.cases.protocol import find_protocol
 from demur.cases.store.entries import Answered
 from demur.features.channel.post.protocol import brief as posting
 from demur.features.channel.post.protocol.entry import ADDED, body_of
@@ -22,6 +22,7 @@ from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Source
 from demur.features.evals.judge.protocol.outcome import Submitted
 from demur.features.review.protocol.rubrics import pick
 from demur.features.trim.protocol.conversation import Conversation, Message
+from demur.registry import PROTOCOLS
 from demur.reports.render import render
 from demur.subjects.repo.instructions import read_instructions
 
@@ -63,7 +64,7 @@ class Draws:
     def hold(self, sitters, fields, checks=(), origin=None):
         cost = self.draw(st.sampled_from((0.1, 0.2, 0.02, 0.0))) if self.draw(RARELY) else None
         trial = Trial(self.project, self.protocol, sitters, checks, cost)
-        return trial.hold(lambda info: rules_of(self.protocol).brief(**fields(info)), origin)
+        return trial.hold(lambda info: find_protocol(self.protocol).brief(**fields(info)), origin)
 
 
 def replies(trial, kind):
@@ -228,7 +229,7 @@ def search(protocol, examples, project, also=lambda _: None, **options):
     holds()
 
 
-@pytest.mark.parametrize("protocol", OUTCOMES)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("examples", [6, pytest.param(30, marks=pytest.mark.integration)])
 def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
     search(protocol, examples, UsersProject(repo, tmp_path))
@@ -242,7 +243,7 @@ def test_a_referee_that_gives_no_answer_leaves_a_debate_incomplete(repo, tmp_pat
     sitters["referee"] = Sitter(replace(CALM, moods=("error",)))
     terms = {"question": "Is it safe?", "auto": True, "turns": 0}
     trial = Trial(UsersProject(repo, tmp_path), "debate", sitters).hold(
-        lambda info: rules_of("debate").brief(
+        lambda info: find_protocol("debate").brief(
             panel=(info("a"), info("b")), referee=info("referee"), synthesizer=info("synthesizer"), **terms
         )
     )
@@ -254,6 +255,6 @@ def test_a_check_is_not_run_again_when_a_waiting_seat_answers(repo, tmp_path):
     project = UsersProject(repo, tmp_path)
     terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 0, "checks": ("failed",)}
     trial = Trial(project, "review", {"a": Sitter(CALM, "external")}, terms["checks"])
-    trial.hold(lambda info: rules_of("review").brief(panel=(info("a"),), **terms))
+    trial.hold(lambda info: find_protocol("review").brief(panel=(info("a"),), **terms))
     nothing_of_the_users_changes(trial)
     checks_are_run_once_and_believed(trial)

@@ -18,7 +18,7 @@ from demur.cases.api import transcript
 from demur.cli.table import demur as top
 from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
 from demur.features.review.dry_run import estimate_review
-from demur.mcp.tools import TOOLS
+from demur.registry import TOOLS
 
 NEEDS = " needs "
 """In a line that says what a caller must give. Only these may go, and none may be new."""

@@ -17,7 +17,7 @@ from demur.cases.calls import Calls, SeatPool
 from demur.cases.floor import LiveFloor
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
-from demur.cases.protocol import AnyRules, BriefT, OutcomeT, Rules, SeatInfo
+from demur.cases.protocol import AnyProtocol, BriefT, OutcomeT, Protocol, SeatInfo
 from demur.cases.queries import QueryContext
 from demur.cases.replies import readable
 from demur.cases.reuse import (
@@ -164,7 +164,7 @@ class Sitting:
             explores=seat.explores,
         )
 
-    def opening(self, rules: AnyRules, brief: Frozen, title: str) -> Opened:
+    def opening(self, rules: AnyProtocol, brief: Frozen, title: str) -> Opened:
         """The first entry of a case on these terms, as yet with no id."""
         fields = brief.model_dump(mode="json")
         self._check_reviewers(fields)
@@ -190,7 +190,7 @@ class Sitting:
 
     async def open(
         self,
-        rules: Rules[BriefT, OutcomeT],
+        rules: Protocol[BriefT, OutcomeT],
         brief: BriefT,
         title: str,
         progress: Listener | None,

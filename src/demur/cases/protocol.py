@@ -4,12 +4,18 @@ Every turn and fact has a stable key. The floor answers from the record when it 
 answering for a waiting seat and showing an open case are one act: the protocol's function runs again.
 """
 
+import typing
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from pkgutil import resolve_name
+from typing import Any, Generic, TypeVar
 
 from demur.cases.outcome import Failure, Outcome
+from demur.cases.report import Report, View
+from demur.cases.store.entries import Opened
+from demur.errors import DemurError
 from demur.model import Frozen
+from demur.registry import PROTOCOLS
 from demur.subjects.text.queries import FactT, Query
 from demur.subjects.text.subject import Snapshot
 
@@ -76,7 +82,7 @@ class Turn(Generic[ReplyT]):
             object.__setattr__(self, "task", f"\n\n{self.task}")
 
 
-class Floor(Protocol):
+class Floor(typing.Protocol):
     @property
     def failures(self) -> Sequence[Failure]:
         """The turns that have failed so far, by key."""
@@ -97,15 +103,28 @@ class Floor(Protocol):
         """What to report should the case stop here. Call it before the first turn, with nothing sealed."""
 
 
-class Rules(NamedTuple, Generic[BriefT, OutcomeT]):
-    """One protocol. Its folder's `__init__.py` stays empty, and its `protocol.py` exports this as `RULES`."""
+@dataclass(frozen=True, eq=False)
+class Protocol(Generic[BriefT, OutcomeT]):
+    """All that shared code knows of one kind of case. A feature builds it in its `definition.py`."""
 
     name: str
     version: int
     """Raise it when turn keys, or the meaning of recorded replies, change."""
     brief: type[BriefT]
-    """Everything that the function needs. It is recorded when the case opens."""
+    """Everything that `run` needs. It is recorded when the case opens."""
+    outcome: type[OutcomeT]
     run: Callable[[Floor, BriefT], Awaitable[OutcomeT]]
+    report: Callable[[OutcomeT, View], Report]
+    cache_key: Callable[[Opened], str] | None = None
+    """A key that is equal for two cases when one can stand for the other. None: the whole brief counts."""
 
 
-AnyRules = Rules[Any, Any]
+AnyProtocol = Protocol[Any, Any]
+
+
+def find_protocol(name: str) -> AnyProtocol:
+    """The protocol that a record names. It is imported when it is first asked for."""
+    if name not in PROTOCOLS:
+        raise DemurError(f"this version of demur has no protocol named {name!r}. Upgrade demur.")
+    protocol: AnyProtocol = resolve_name(PROTOCOLS[name])
+    return protocol

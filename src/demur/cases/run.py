@@ -3,7 +3,7 @@
 from demur.cases.floor import LiveFloor, Replay, Waiting
 from demur.cases.outcome import Mark, Outcome
 from demur.cases.process import add_failures_and_usage
-from demur.cases.protocols import outcome_type, rules_of
+from demur.cases.protocol import find_protocol
 from demur.cases.store.entries import Closed
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
@@ -34,14 +34,14 @@ async def replay(history: History) -> Outcome:
 def load_outcome(history: History) -> Outcome | None:
     if history.closed is None:
         return None
-    outcome = outcome_type(history.opened.protocol).model_validate(history.closed.outcome)
+    outcome = find_protocol(history.opened.protocol).outcome.model_validate(history.closed.outcome)
     marks = [Mark(id=each.id, mark=each.mark, reason=each.reason) for each in history.marks]
     return outcome.with_marks(marks) if marks else outcome
 
 
 async def run_protocol(floor: Replay) -> Outcome:
     opened = floor.history.opened
-    rules = rules_of(opened.protocol)
+    rules = find_protocol(opened.protocol)
     if rules.version != opened.version:
         raise DemurError(
             f"case {opened.case} was left open under version {opened.version} of the {opened.protocol} "

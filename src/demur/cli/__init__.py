@@ -1,6 +1,6 @@
 """The command line: a thin shell over the public API.
 
-A new command is one row in `table.py` and one file in `commands/`.
+`commands/` holds the commands that work on any case. A feature declares its own; see `demur.registry`.
 """
 
 from demur.cli.exits import main, run

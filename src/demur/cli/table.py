@@ -1,43 +1,13 @@
-"""Every command's name and summary. `demur --help` is printed from here, and imports no command."""
+"""The `demur` group of commands. Its help comes from the registry, and imports no command."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 import click
+from click.shell_completion import CompletionItem
 
-from demur.registry import COMMAND_MODULES
+from demur.feature import Group
+from demur.registry import COMMANDS
 from demur.text import nearest
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
-COMMANDS = {
-    "review": "Have seats review a change in private, then cross-examine.",
-    "counter-read": "Ask one reader for its one objection, in two rounds at most.",
-    "trim": "Have an Improver and a Critic keep CLAUDE.md short and true.",
-    "debate": "Have seats argue a question, with you in the chair.",
-    "worker": "Run a batch's or an eval's cases for a Temporal server.",
-    "show": "Print a case's report, or its whole exchange.",
-    "list": "List the cases: what is running, and what needs attention.",
-    "resume": "Go on with an interrupted case, repeating no call.",
-    "answer": "Reply for a seat that a case is waiting for.",
-    "mark": "Mark what became of a finding or an objection.",
-    "apply": "Make the changes that a case proposes.",
-    "verify": "Check that a case's record is whole and unedited.",
-    "prune": "Remove old cases, after saying what is lost with them.",
-    "stats": "Show what each seat adds and costs, and objection yield.",
-    "batch": "Run many reviews on one budget, doing only what is missing.",
-    "eval": "Measure panels on known bugs: alone, pooled and after debate.",
-    "channel": "Let two long-lived agents write to each other, in turns.",
-    "audit": "Find paperwork that is broken, stale or bloated.",
-    "streak": "Count green days without human intervention.",
-    "init": "Find the models on this machine, and save two as the panel.",
-    "doctor": "Check git, the config and each seat, spending nothing.",
-    "trust": "Let a project's config run commands and name endpoints.",
-    "mcp": "Serve demur's tools to a coding agent.",
-    "install": "Add demur to a coding agent, or to git.",
-    "hook": "The stop gate, which a coding agent runs before it stops.",
-}
 
 EXITS = """\b
 Exit codes:
@@ -57,8 +27,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        found: click.Command = import_module(COMMAND_MODULES[cmd_name]).command
-        found.short_help = COMMANDS[cmd_name]
+        found: click.Command = resolve_name(COMMANDS[cmd_name].target)
+        found.short_help = COMMANDS[cmd_name].summary
         return found
 
     def resolve_command(
@@ -69,18 +39,21 @@ class Commands(click.Group):
             ctx.fail(f"there is no command {args[0]!r}.{near}")
         return super().resolve_command(ctx, args)
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Click's own would import every command for its summary."""
-        from click.shell_completion import CompletionItem
-
         names = [
-            CompletionItem(name, help=COMMANDS[name]) for name in COMMANDS if name.startswith(incomplete)
+            CompletionItem(name, help=COMMANDS[name].summary)
+            for name in COMMANDS
+            if name.startswith(incomplete)
         ]
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for group in Group:
+            commands = [command for command in COMMANDS.values() if command.group is group]
+            with formatter.section(group.value):
+                formatter.write_dl([(command.name.ljust(width), command.summary) for command in commands])
 
 
 @click.group(cls=Commands, epilog=EXITS, context_settings={"help_option_names": ["-h", "--help"]})

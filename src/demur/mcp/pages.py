@@ -5,12 +5,11 @@ only when it is larger than one. Shell commands are left out, since the host nam
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from importlib import import_module
 from typing import assert_never
 
 from demur.cases.outcome import Outcome
+from demur.cases.protocol import find_protocol
 from demur.cases.report import Report, View, framed
-from demur.registry import PROTOCOL_PACKAGES
 from demur.reports.blocks import (
     Block,
     Bullets,
@@ -74,7 +73,7 @@ def _fitted(text: str, size: int) -> Iterator[str]:
 
 
 def _report(outcome: Outcome, view: View) -> Report:
-    protocol = import_module(f"{PROTOCOL_PACKAGES[outcome.protocol]}.report")
+    protocol = find_protocol(outcome.protocol)
     report: Report = protocol.report(outcome, view)
     return report
 

@@ -18,8 +18,7 @@ from mcp.types import CallToolResult, InputRequiredResult, TextContent
 
 from demur.errors import DemurError
 from demur.mcp.calls import Serving
-from demur.mcp.tools import TOOLS
-from demur.registry import TOOL_MODULES
+from demur.registry import TOOLS
 from demur.reports.text import plain
 from demur.subjects.text.masking import mask_keys
 from demur.system.environment import secret_values
@@ -64,11 +63,15 @@ async def serve(serving: Serving, stop: asyncio.Event) -> None:
     server = Server(
         "demur", instructions=INSTRUCTIONS, version=version("demur"), lifespan=lifespan, log_level="WARNING"
     )
-    for name, title in TOOLS.items():
-        module = import_module(TOOL_MODULES[name])
+    for name, declared in TOOLS.items():
+        module = import_module(declared.module)
         tool = getattr(module, name)
         server.add_tool(
-            tool, title=title, description=getdoc(tool), annotations=module.HINTS, structured_output=False
+            tool,
+            title=declared.title,
+            description=getdoc(tool),
+            annotations=module.HINTS,
+            structured_output=False,
         )
     # The transport cannot be cancelled while it reads standard input, so on `stop` it is left behind.
     transport, stopped = asyncio.create_task(server.run_stdio_async()), asyncio.create_task(stop.wait())

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from demur.cases.protocol import find_protocol
 from demur.errors import DemurError
-from demur.registry import PROTOCOL_PACKAGES
 from demur.reports import actions, sarif
 from demur.reports.annotations import Annotations, of_outcome
 from demur.reports.blocks import Block
@@ -99,7 +99,7 @@ def _blocks(value: "Outcome | Transcript | Estimate", everything: bool, flags: s
     if isinstance(value, Transcript):
         return report.transcript(value)
     if isinstance(value, Outcome):
-        protocol = import_module(f"{PROTOCOL_PACKAGES[value.protocol]}.report")
+        protocol = find_protocol(value.protocol)
         return report.framed(value, protocol.report(value, view), view)
     from demur.features.review.estimate_report import estimate
 

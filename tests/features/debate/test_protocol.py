@@ -7,9 +7,9 @@ import pytest
 from support.scripted_floor import ScriptedFloor
 
 from demur.cases.protocol import SeatInfo
+from demur.features.debate.definition import DEBATE
 from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Brief, Source
 from demur.features.debate.protocol.outcome import MOVES
-from demur.features.debate.protocol.run import RULES
 
 SPEC = Source(name="spec.txt", text="The R7 server\nIt has twelve drive bays.\n")
 QUOTE = "It has twelve drive bays."
@@ -48,7 +48,7 @@ def held(says=None, rulings=None, *, steers=None, seats="ab", context=128_000, *
         auto=steers is None,
         **terms,
     )
-    return floor.run(RULES, brief), floor
+    return floor.run(DEBATE, brief), floor
 
 
 def going_on(turns=70):

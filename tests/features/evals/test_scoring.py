@@ -15,9 +15,9 @@ from demur.features.evals.report import evaluation_svg
 from demur.features.evals.scoring.load_cases import Held, changed_lines
 from demur.features.evals.scoring.paired import net, sign_flip
 from demur.features.evals.scoring.score import score
+from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.rubrics import built_in
-from demur.features.review.protocol.run import RULES
 from demur.reports.render import render_blocks
 from demur.subjects.text.intake import subject_from_diff
 
@@ -60,7 +60,7 @@ def reviewed(sealed, script=(), size=40, rubric="code", rounds=2, **seat):
     )
     panel = tuple(SeatInfo(**{"name": name, "lab": name, **seat}) for name in sealed)
     review = floor.run(
-        RULES, Brief(subject=change(size), panel=panel, rubric=built_in(rubric), rounds=rounds)
+        REVIEW, Brief(subject=change(size), panel=panel, rubric=built_in(rubric), rounds=rounds)
     )
     return review.model_copy(
         update={"case": "20260101-000000-0000", "closed": True, "failures": tuple(floor.failures)}

@@ -7,10 +7,10 @@ from support.seats import APPROVE, claim, every, finds, scripted, served
 
 import demur
 from demur.cases.protocol import SeatInfo
+from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.lookups import MOST_SHOWN, shown
 from demur.features.review.protocol.rubrics import built_in
-from demur.features.review.protocol.run import RULES
 from demur.features.review.protocol.symbols import Excerpt, SymbolMatch, SymbolMatches
 from demur.subjects.text.intake import subject_from_documents
 from demur.subjects.text.names import defines, extent, names_in
@@ -120,7 +120,7 @@ def test_a_seat_that_explores_is_left_to_look_for_itself(explorers):
     script = {"part-1/review/a": finds(CLAIM), "review": APPROVE, "cross": responses, "defence": None}
     unused = {"C1": [SymbolMatch(name="mean_of", kind="no_use")]}
     floor = ScriptedFloor(script, lambda query: SymbolMatches(search=query.search, by_claim=unused))
-    floor.run(RULES, Brief(subject=subject, panel=panel, rubric=built_in("code"), look_up=True))
+    floor.run(REVIEW, Brief(subject=subject, panel=panel, rubric=built_in("code"), look_up=True))
     told = [turn.seat for turn in floor.turns.values() if "occurs nowhere" in turn.task]
     assert (told, list(floor.queries)) == ((["a"], ["names"]) if explorers == "b" else ([], []))
 

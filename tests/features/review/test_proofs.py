@@ -9,13 +9,13 @@ from support.scripted_floor import ScriptedFloor
 from demur.cases.outcome import Mark
 from demur.cases.protocol import SeatInfo
 from demur.errors import DemurError
+from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.earlier import Earlier, Finding
 from demur.features.review.protocol.estimate import estimate
 from demur.features.review.protocol.plan import window
 from demur.features.review.protocol.proof_queries import HowTestsRun, Run, RunProof, Testing, Trial
 from demur.features.review.protocol.rubrics import built_in
-from demur.features.review.protocol.run import RULES
 from demur.subjects.text.intake import subject_from_diff
 from demur.subjects.text.queries import FindQuotes, Places
 from demur.subjects.text.subject import Snapshot
@@ -79,7 +79,7 @@ def run(script, rerun=None, **terms):
 
     usual = {"review": says(), A: says(claim()), "cross": responds("unsure")}
     floor = ScriptedFloor(usual | script, facts)
-    return floor.run(RULES, brief_for(**terms)), floor
+    return floor.run(REVIEW, brief_for(**terms)), floor
 
 
 def runs(floor):

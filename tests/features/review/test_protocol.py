@@ -6,11 +6,11 @@ from support.scripted_floor import ScriptedFloor
 
 from demur.cases.protocol import SeatInfo
 from demur.errors import DemurError
+from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.estimate import estimate
 from demur.features.review.protocol.plan import plan
 from demur.features.review.protocol.rubrics import built_in
-from demur.features.review.protocol.run import RULES
 from demur.reports.render import render
 from demur.subjects.text.intake import subject_from_diff, subject_from_documents
 from demur.subjects.text.parts import estimate_tokens
@@ -48,7 +48,7 @@ def brief_for(seats="ab", subject=SUBJECT, rubric="code", seat=None, **terms):
 
 def run(script, facts=None, **terms):
     floor = ScriptedFloor({"review": says(), **script}, facts)
-    return floor.run(RULES, brief_for(**terms)), floor
+    return floor.run(REVIEW, brief_for(**terms)), floor
 
 
 def long_change(files, lines):

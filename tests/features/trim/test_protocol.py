@@ -6,10 +6,10 @@ from support.scripted_floor import ScriptedFloor
 
 from demur.cases.protocol import SeatInfo
 from demur.errors import DemurError
+from demur.features.trim.definition import TRIM
 from demur.features.trim.protocol.brief import Brief
 from demur.features.trim.protocol.conversation import Conversation, Message
 from demur.features.trim.protocol.replies import Critique
-from demur.features.trim.protocol.run import RULES
 from demur.subjects.text.edits import InstructionFile, Instructions
 from demur.subjects.text.parts import estimate_tokens
 
@@ -57,7 +57,7 @@ def hold(proposals, script=None, text=TEXT, **terms):
         "critic": SeatInfo(name="b"),
         "conversation": talk(SAID),
     }
-    return floor.run(RULES, Brief(**brief | terms)), floor
+    return floor.run(TRIM, Brief(**brief | terms)), floor
 
 
 def endings(outcome):

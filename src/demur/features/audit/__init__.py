@@ -1,1 +1,15 @@
 """`demur audit`: finds broken, outdated and oversized documentation, with no model."""
+
+from demur.feature import Command, Feature, Group, Tool
+
+FEATURE = Feature(
+    commands=(
+        Command(
+            "audit",
+            Group.UPKEEP,
+            "Find documentation that is broken, outdated or too long.",
+            "demur.features.audit.command:command",
+        ),
+    ),
+    tools=(Tool("audit", "Audit the paperwork", "demur.features.audit.tool"),),
+)

@@ -1,1 +1,20 @@
 """`demur batch`: many reviews on one budget."""
+
+from demur.feature import Command, Feature, Group
+
+FEATURE = Feature(
+    commands=(
+        Command(
+            "batch",
+            Group.MEASURE,
+            "Run many reviews on one budget, doing only what is missing.",
+            "demur.features.batch.command:command",
+        ),
+        Command(
+            "worker",
+            Group.MEASURE,
+            "Run a batch's or an eval's cases for a Temporal server.",
+            "demur.features.batch.worker_command:command",
+        ),
+    ),
+)

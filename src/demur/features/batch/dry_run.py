@@ -8,7 +8,7 @@ from types import MappingProxyType
 
 from demur.cases.outcome import Outcome
 from demur.cases.project import Project, Sitting
-from demur.cases.protocol import AnyRules
+from demur.cases.protocol import AnyProtocol
 from demur.features.batch.estimate_report import Forecast, ForecastRow, SeatBill, joined
 from demur.features.batch.jobs import Done, Job
 from demur.features.batch.run import Run, run_job
@@ -49,7 +49,7 @@ class _Rehearsal(Venue):
 
     async def hold(
         self,
-        rules: AnyRules,
+        rules: AnyProtocol,
         seats: Mapping[str, SeatSettings],
         brief: Callable[[Sitting], Frozen],
         title: str,

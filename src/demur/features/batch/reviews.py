@@ -10,11 +10,11 @@ from demur.cases.project import Sitting
 from demur.features.batch.jobs import Done, Job
 from demur.features.batch.venue import Venue
 from demur.features.review.api import check_terms, rubric_named
+from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
 from demur.features.review.protocol.plan import plan
 from demur.features.review.protocol.rubrics import pick
-from demur.features.review.protocol.run import RULES
 from demur.subjects.repo.freeze import Selection
 
 STANDING = ("independent", "confirmed", "unchallenged", "contested")
@@ -53,7 +53,7 @@ class ReviewJob(Job):
             plan(made)
             return made
 
-        review = cast(Review, await venue.hold(RULES, seats, brief, subject.title))
+        review = cast(Review, await venue.hold(REVIEW, seats, brief, subject.title))
         return Done(
             id=self.id,
             state="closed" if review.closed else "waiting",

@@ -16,7 +16,7 @@ from demur.cases.budget import Budget
 from demur.cases.calls import SeatPool
 from demur.cases.outcome import Outcome, Usage
 from demur.cases.project import CaseSettings, Project, Shared, Sitting, budget_warnings
-from demur.cases.protocol import AnyRules
+from demur.cases.protocol import AnyProtocol
 from demur.cases.reuse import fingerprint, is_signed_locally, signed
 from demur.cases.run import load_outcome, run
 from demur.cases.store.entries import Opened
@@ -101,7 +101,7 @@ class Venue:
 
     async def hold(
         self,
-        rules: AnyRules,
+        rules: AnyProtocol,
         seats: Mapping[str, SeatSettings],
         brief: Callable[[Sitting], Frozen],
         title: str,

@@ -22,11 +22,11 @@ from demur.features.channel import refs
 from demur.features.channel.branches import Branches
 from demur.features.channel.mailbox import Mailbox
 from demur.features.channel.model import Entry, Overtaken, Refused
+from demur.features.channel.post.definition import POST
 from demur.features.channel.post.protocol.brief import Brief, Message
 from demur.features.channel.post.protocol.entry import body_of
 from demur.features.channel.post.protocol.outcome import Post
 from demur.features.channel.post.protocol.requests import room_of
-from demur.features.channel.post.protocol.run import RULES
 from demur.seats.kinds import build_seat
 from demur.subjects.repo.changes import subject_from_change
 from demur.subjects.repo.compare import diff_between
@@ -102,11 +102,11 @@ async def speak(
 async def _held(project: Project, sitting: Sitting, brief: Brief) -> Outcome:
     """A case on this very thread was cut short before its post, so it goes on, unless something failed."""
     title = f"{brief.party} in thread {brief.thread}"
-    twin = find_cached_case(fingerprint(sitting.opening(RULES, brief, title)), project.store)
+    twin = find_cached_case(fingerprint(sitting.opening(POST, brief, title)), project.store)
     if twin and not twin.failed and not project.store.is_running(twin.opened.case):
         with project.store.open(twin.opened.case) as record:
             return load_outcome(History(record.entries)) or await run(record, sitting.floor(record, None))
-    return await sitting.open(RULES, brief, title, None, fresh=True)
+    return await sitting.open(POST, brief, title, None, fresh=True)
 
 
 def _terms(

@@ -12,11 +12,11 @@ from demur.cases.reuse import earlier_reading
 from demur.cases.run import load_outcome, replay
 from demur.cases.store.history import History
 from demur.errors import DemurError
+from demur.features.counter_read.definition import COUNTER_READ
 from demur.features.counter_read.protocol.brief import Brief
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.counter_read.protocol.plan import plan
 from demur.features.counter_read.protocol.queries import Origin
-from demur.features.counter_read.protocol.run import RULES
 from demur.features.counter_read.refreeze import is_pipe
 from demur.features.streak.api import standing
 from demur.seats.seat import SeatSettings
@@ -71,12 +71,12 @@ async def counter_read_async(
             origin=origin,
         )
         plan(subject, brief.reader)
-        earlier = earlier_reading(sitting.opening(RULES, brief, subject.title), project.store)
+        earlier = earlier_reading(sitting.opening(COUNTER_READ, brief, subject.title), project.store)
         if earlier and not _stands(earlier):
             earlier = None
         if fresh or earlier is None:
             brief = brief.model_copy(update={"repeats": earlier and earlier.opened.case})
-            return await sitting.open(RULES, brief, subject.title, progress, fresh=True)
+            return await sitting.open(COUNTER_READ, brief, subject.title, progress, fresh=True)
     if earlier.closed or earlier.pending():
         outcome = load_outcome(earlier) or await replay(earlier)
         return cast(CounterRead, outcome.model_copy(update={"reused": True}))

@@ -7,11 +7,11 @@ from demur.cases.progress import Listener
 from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed
 from demur.cases.prompts import paragraphs
 from demur.errors import DemurError
+from demur.features.debate.definition import DEBATE
 from demur.features.debate.from_finding import finding_of
 from demur.features.debate.protocol.brief import FEWEST_SEATS, MOST_SEATS, MOST_TURNS, Brief, Source
 from demur.features.debate.protocol.outcome import CHAIR, Debate
 from demur.features.debate.protocol.requests import why_too_long
-from demur.features.debate.protocol.run import RULES
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.documents import name_of
 from demur.system.files import read_text
@@ -75,7 +75,7 @@ async def debate_async(
             brief = brief.model_copy(update={"sources": fitting})
         if why := why_too_long(brief, brief.sources):
             raise DemurError(why)
-        outcome = await sitting.open(RULES, brief, brief.title, progress, fresh=fresh or not auto)
+        outcome = await sitting.open(DEBATE, brief, brief.title, progress, fresh=fresh or not auto)
     project.store.note_result(newest, outcome.case)
     return outcome
 

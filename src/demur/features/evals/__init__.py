@@ -1,1 +1,15 @@
 """`demur eval`: measures how well seats find known bugs."""
+
+from demur.feature import Command, Feature, Group
+
+FEATURE = Feature(
+    commands=(
+        Command(
+            "eval",
+            Group.MEASURE,
+            "Measure panels on known bugs: alone, pooled and after debate.",
+            "demur.features.evals.command:command",
+        ),
+    ),
+    protocols={"judge": "demur.features.evals.judge.definition:JUDGE"},
+)

@@ -16,16 +16,17 @@ from demur.features.batch.jobs import Done, Job
 from demur.features.batch.venue import OutOfBudget, Venue
 from demur.features.evals import judging
 from demur.features.evals.cases import PLANT, EvalCase
+from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge
 from demur.features.evals.panels import Panel, seat_judge, seat_panels
 from demur.features.evals.plant import Plant
 from demur.features.evals.subjects import NotHere, subject_of
 from demur.features.review.api import rubric_named
+from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import plan, window
 from demur.features.review.protocol.rubrics import pick
-from demur.features.review.protocol.run import RULES
 from demur.subjects.text.fences import digest
 from demur.subjects.text.subject import Subject
 
@@ -138,7 +139,7 @@ class _Trial:
         earlier = filter(None, map(store.recall, hints))
         lenders = list(dict.fromkeys([*(each.case for each in self._held.values()), *earlier]))
         self._held[role] = outcome = await self._venue.hold(
-            RULES,
+            REVIEW,
             seats,
             brief,
             f"{job.id}: {role}",
@@ -166,7 +167,7 @@ class _Trial:
                 claims=judging.submitted(self._reviews()),
             )
 
-        self._held["judge"] = await self._venue.hold(judge.RULES, seat, brief, title)
+        self._held["judge"] = await self._venue.hold(JUDGE, seat, brief, title)
 
     def _reviews(self) -> list[Review]:
         return [cast(Review, each) for each in self._held.values() if each.protocol == "review"]

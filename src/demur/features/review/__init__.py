@@ -1,1 +1,16 @@
 """`demur review`: seats read a change in private, then examine each other's claims."""
+
+from demur.feature import Command, Feature, Group, Tool
+
+FEATURE = Feature(
+    commands=(
+        Command(
+            "review",
+            Group.DAILY,
+            "Have models review a change, then check each other's findings.",
+            "demur.features.review.command:command",
+        ),
+    ),
+    tools=(Tool("review", "Review a change", "demur.features.review.tool"),),
+    protocols={"review": "demur.features.review.definition:REVIEW"},
+)

@@ -11,12 +11,12 @@ from demur.cases.latest import sets_latest
 from demur.cases.progress import Listener
 from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed, select
 from demur.errors import DemurError
+from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
 from demur.features.review.protocol.plan import plan
 from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
-from demur.features.review.protocol.run import RULES
 from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.subject import Subject
 from demur.system.files import read_text
@@ -69,9 +69,9 @@ async def review_async(
         )
         plan(brief)
         fresh = options.get("fresh", False)
-        outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=fresh)
+        outcome = await sitting.open(REVIEW, brief, brief.subject.title, progress, fresh=fresh)
         if outcome.reused and brief.prove and thread.has_tests_unknown_to(outcome):
-            outcome = await sitting.open(RULES, brief, brief.subject.title, progress, fresh=True)
+            outcome = await sitting.open(REVIEW, brief, brief.subject.title, progress, fresh=True)
         outcome = thread.apply_later_marks(outcome) if outcome.reused else outcome
     if pull:
         # A stored case may have been held on the same diff at another commit.

@@ -11,10 +11,10 @@ from demur.cases.project import CaseSettings, PathLike, Project, listed
 from demur.errors import DemurError
 from demur.features.audit.examining import examine_briefing
 from demur.features.audit.survey import Survey
+from demur.features.trim.definition import TRIM
 from demur.features.trim.protocol.brief import Brief
 from demur.features.trim.protocol.outcome import Trim
 from demur.features.trim.protocol.plan import plan
-from demur.features.trim.protocol.run import RULES
 from demur.features.trim.transcripts import load_conversation
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.instructions import project_root, read_instructions
@@ -82,7 +82,7 @@ async def trim_async(
         )
         plan(brief)
         title = instructions.files[0].path
-        return await sitting.open(RULES, brief, title, progress, fresh=fresh)
+        return await sitting.open(TRIM, brief, title, progress, fresh=fresh)
 
 
 trim = blocking(trim_async)

@@ -1,13 +1,12 @@
 """The parts of an outcome's page, in order. The words are those of the other reports."""
 
 from collections.abc import Sequence
-from importlib import import_module
 
 from demur.cases.outcome import Outcome
+from demur.cases.protocol import find_protocol
 from demur.cases.report import Report, View, framed, spent
 from demur.features.review import page
 from demur.features.review.protocol.outcome import Review
-from demur.registry import PROTOCOL_PACKAGES
 from demur.reports.blocks import Block, Command, Fold, Paragraph, Section, Text
 from demur.reports.html import turns
 from demur.reports.html.document import Part
@@ -25,7 +24,7 @@ class _Folded(View):
 
 def parts(outcome: Outcome, background: PageData, everything: bool, flags: str) -> list[Part]:
     view = View(True, flags) if everything else _Folded(True, flags)
-    report: Report = import_module(f"{PROTOCOL_PACKAGES[outcome.protocol]}.report").report(outcome, view)
+    report: Report = find_protocol(outcome.protocol).report(outcome, view)
     if isinstance(outcome, Review):
         body = page.parts(outcome, report.body, background.subject, View(everything, flags))
     else:

@@ -1,6 +1,6 @@
 """The counter-reading, from first turn to outcome. Nothing that a seat says adds a round."""
 
-from demur.cases.protocol import Floor, Rules
+from demur.cases.protocol import Floor
 from demur.features.counter_read.protocol.brief import Brief
 from demur.features.counter_read.protocol.builder import decide, respond
 from demur.features.counter_read.protocol.outcome import CounterRead
@@ -58,6 +58,3 @@ def _accepted(state: CounterReadState) -> CounterRead:
     }
     changed = state.objections[-1].work_changed
     return state.end("closed", f"The builder accepted the reader's one change. {since[changed]}")
-
-
-RULES = Rules(name="counter-read", version=1, brief=Brief, run=counter_read)

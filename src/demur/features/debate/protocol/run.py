@@ -1,6 +1,6 @@
 """The debate. Round two cannot be skipped, and what follows has caps that no reply can raise."""
 
-from demur.cases.protocol import Floor, Rules
+from demur.cases.protocol import Floor
 from demur.features.debate.protocol import chair, turns
 from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Brief
 from demur.features.debate.protocol.ledger import STILL_TURNS, is_still
@@ -102,6 +102,3 @@ def _ending(state: DebateState, order: Suggestion) -> Ending:
     if order.by == "chair":
         return "decided" if state.decision else "chair"
     return "stalled" if order.by == "default" else "referee"
-
-
-RULES = Rules(name="debate", version=1, brief=Brief, run=debate)

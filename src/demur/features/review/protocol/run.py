@@ -1,6 +1,6 @@
 """The review, from first turn to outcome."""
 
-from demur.cases.protocol import Floor, Rules
+from demur.cases.protocol import Floor
 from demur.features.review.protocol import conclusion, cross_examine, lookups
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.first_round import number_claims, read_alone
@@ -35,6 +35,3 @@ async def review(floor: Floor, brief: Brief) -> Review:
     while rounds < brief.rounds and await cross_examine.hold_round(state, heard, rounds + 1):
         rounds += 1
     return conclusion.conclude(state, readings, points, rounds)
-
-
-RULES = Rules(name="review", version=1, brief=Brief, run=review)

@@ -1,6 +1,6 @@
 """The trim, from first turn to outcome. Nothing that a seat says adds a round."""
 
-from demur.cases.protocol import Floor, Rules
+from demur.cases.protocol import Floor
 from demur.features.trim.protocol.brief import Brief
 from demur.features.trim.protocol.conclusion import conclude
 from demur.features.trim.protocol.outcome import Trim
@@ -28,6 +28,3 @@ async def trim(floor: Floor, brief: Brief) -> Trim:
             answered = await floor.ask(revision(brief, planned, docket))
             docket.answer(answered.responses if answered else ())
     return conclude(brief, planned, docket, complete=not floor.failures)
-
-
-RULES = Rules(name="trim", version=1, brief=Brief, run=trim)

@@ -1,7 +1,7 @@
 """A post: run the checks, then give the seat one turn."""
 
 from demur.cases.prompts import paragraphs, prompts, too_small_notice
-from demur.cases.protocol import Floor, Rules, Turn
+from demur.cases.protocol import Floor, Turn
 from demur.cases.sizing import reply_tokens
 from demur.features.channel.post.protocol.brief import Brief
 from demur.features.channel.post.protocol.outcome import Post
@@ -61,6 +61,3 @@ def _task(brief: Brief) -> str:
         brief.instructions and f"Your standing instructions:\n\n{brief.instructions}",
         _prompt("types", left=str(brief.places_left)) if brief.places_left > 0 else _prompt("full", **names),
     )
-
-
-RULES = Rules(name="post", version=1, brief=Brief, run=post)

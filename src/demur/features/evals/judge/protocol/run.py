@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from demur.cases.prompts import digest, fence, listing, paragraphs, prompts, too_small_notice
-from demur.cases.protocol import Floor, Rules, SeatInfo, Turn
+from demur.cases.protocol import Floor, SeatInfo, Turn
 from demur.cases.sizing import capacity, exhibit, reply_tokens
 from demur.features.evals.judge.protocol.outcome import Judgement, Label, Submitted
 from demur.model import Frozen
@@ -102,6 +102,3 @@ def _shown(name: str, claim: Submitted, limit: int) -> str:
     return exhibit(
         f"claim {name}; {fate}{removed}", limit, title=claim.title, reason=claim.reason, quote=claim.quote
     )
-
-
-RULES = Rules(name="judge", version=1, brief=Brief, run=judge)

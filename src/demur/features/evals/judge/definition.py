@@ -1,0 +1,15 @@
+"""The judge protocol, as shared code sees it."""
+
+from demur.cases.protocol import Protocol
+from demur.features.evals.judge.protocol.outcome import Judgement
+from demur.features.evals.judge.protocol.run import Brief, judge
+from demur.features.evals.judge.report import report
+
+JUDGE = Protocol(
+    name="judge",
+    version=1,
+    brief=Brief,
+    outcome=Judgement,
+    run=judge,
+    report=report,
+)
