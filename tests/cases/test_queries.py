@@ -11,10 +11,10 @@ import pytest
 from demur.cases.queries import QueryContext
 from demur.subjects.repo import lookup
 from demur.subjects.repo.checks import CheckSettings
-from demur.subjects.repo.copies import disposable_copy, empty_folder
 from demur.subjects.repo.secret_files import mask_secret_files
-from demur.subjects.repo.snapshots import SnapshotStore
+from demur.subjects.repo.snapshots import SnapshotStore, disposable_copy
 from demur.subjects.text.queries import FindQuotes, Quote, RunCheck
+from demur.system.temp_folders import empty_folder
 
 SECRET = "q7Zr" + "81xKw0pLm"
 
@@ -159,7 +159,7 @@ def test_a_copy_goes_when_it_is_cancelled_while_being_made(vault, snapshot):
 
 def test_a_dead_owners_folder_is_swept_and_a_live_ones_is_not():
     script = (
-        "import asyncio, os\nfrom demur.subjects.repo.copies import empty_folder\n"
+        "import asyncio, os\nfrom demur.system.temp_folders import empty_folder\n"
         "async def die():\n async with empty_folder(): os._exit(0)\nasyncio.run(die())"
     )
 

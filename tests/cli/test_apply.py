@@ -8,7 +8,7 @@ from support.offers import closed_trim
 from support.seats import claim, finds
 
 from demur import DemurError, apply
-from demur.subjects.text.instructions import Edit, NewFile
+from demur.subjects.text.edits import Edit, NewFile
 
 TEXT = "# Café\n\n- one\n- two\n- three\n\npassword = 'hunter2hunter2'\n"
 ONE = {"action": "remove", "old": "- one"}

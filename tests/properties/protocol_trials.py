@@ -16,8 +16,8 @@ from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.review.prove import run
 from demur.seats.seat import IT_SAID, Answer, Price, Seat, SeatError, SeatSettings
-from demur.subjects.repo.browse import Browser
 from demur.subjects.repo.checks import CheckSettings
+from demur.subjects.repo.lookup import Browser
 from demur.subjects.text.parts import estimate_tokens
 
 from .protocol_replies import FAILURES, Speaker, Temper

@@ -9,7 +9,7 @@ import pytest
 from support.agents import SCHEMA, StandIn, ask, captured, seat_for
 
 from demur.seats.seat import SeatError
-from demur.subjects.text.matching import JOINER
+from demur.subjects.text.quotes import JOINER
 
 CAPTURED = Path(__file__).parent / "captured" / "gemini"
 KEY = "AIza-a-dummy-key-0123456789"

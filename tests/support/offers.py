@@ -6,8 +6,9 @@ from demur.cases.reuse import signed
 from demur.cases.store.entries import Closed, Opened
 from demur.cases.store.store import Store
 from demur.features.trim.protocol.outcome import Proposal, Trim
+from demur.features.trim.protocol.placement import place
 from demur.subjects.repo.instructions import read_instructions
-from demur.subjects.text.edits import Edit, place
+from demur.subjects.text.edits import Edit
 
 
 def proposal(instructions, name, /, status="accepted", edit=None, **draft):

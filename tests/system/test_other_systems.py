@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from demur.system import processes, renaming, windows
+from demur.system import atomic, processes, windows
 
 SCHEMA = '{"pattern": "^a|b&c%PATH%"}\nmore'
 LAUNCHES = {
@@ -70,14 +70,14 @@ def test_a_file_that_a_reader_holds_is_tried_again_but_not_for_ever(monkeypatch,
             raise left.pop()
         replace(draft, target)
 
-    monkeypatch.setattr(renaming, "PAUSES", (0, 0))
+    monkeypatch.setattr(atomic, "PAUSES", (0, 0))
     monkeypatch.setattr(Path, "replace", held)
     Path("draft").write_text("new")
     if refusals == 3:
         with pytest.raises(PermissionError):
-            renaming.replace_file(Path("draft"), Path("file"))
+            atomic.replace_file(Path("draft"), Path("file"))
     else:
-        renaming.replace_file(Path("draft"), Path("file"))
+        atomic.replace_file(Path("draft"), Path("file"))
         assert Path("file").read_text() == "new"
 
 

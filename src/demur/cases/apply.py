@@ -16,9 +16,8 @@ from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.repo.apply import Write, plan, written
 from demur.subjects.repo.instructions import digest
-from demur.subjects.text.edits import overlaps, patch
-from demur.subjects.text.instructions import Instructions, Offer, Offered
-from demur.subjects.text.patches import as_read
+from demur.subjects.text.edits import Offer, Offered, as_read, overlaps, patch
+from demur.subjects.text.instructions import Instructions
 from demur.system.git import repository_root
 
 

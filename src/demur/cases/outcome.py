@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from demur.model import Frozen
-from demur.subjects.text.instructions import Offer
+from demur.subjects.text.edits import Offer
 
 EXIT_CODES = {"pass": 0, "nothing_to_review": 0, "closed": 0, "done": 0, "incomplete": 3, "waiting": 4}
 """Any other verdict needs a person, and gives 1."""

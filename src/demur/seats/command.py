@@ -18,12 +18,12 @@ from demur.seats.seat import (
     SeatError,
     SeatSettings,
 )
-from demur.subjects.repo.copies import empty_folder
-from demur.subjects.text.decoding import decode
 from demur.subjects.text.masking import mask
+from demur.system.decoding import decode
 from demur.system.environment import scrubbed, secret_values
 from demur.system.files import stop_if_disk_is_full
 from demur.system.processes import CannotStart, find_program, run
+from demur.system.temp_folders import empty_folder
 
 SHOWN_CHARACTERS = 1000
 

@@ -16,9 +16,9 @@ from demur.seats.api.hosted import OLLAMA_CONTEXT, HostedSeat
 from demur.seats.api.providers import find_endpoint
 from demur.seats.local import MODELS, LocalSeat, cached_path
 from demur.seats.seat import IT_SAID, Seat, SeatError
-from demur.subjects.repo.copies import empty_folder
 from demur.system.environment import scrubbed
 from demur.system.processes import find_program, run
+from demur.system.temp_folders import empty_folder
 
 LISTING_SECONDS = 10.0
 START_SECONDS = 1.0

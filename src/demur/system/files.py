@@ -8,8 +8,8 @@ from pathlib import Path
 import platformdirs
 
 from demur.errors import DemurError
-from demur.subjects.text.decoding import decode
-from demur.system.renaming import replace_file, sync_folder
+from demur.system.atomic import replace_file, sync_folder
+from demur.system.decoding import decode
 
 MAX_FILE_BYTES = 50_000_000
 _SMALL_FILE_BYTES = 65_536

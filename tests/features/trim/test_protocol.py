@@ -10,7 +10,7 @@ from demur.features.trim.definition import TRIM
 from demur.features.trim.protocol.brief import Brief
 from demur.features.trim.protocol.conversation import Conversation, Message
 from demur.features.trim.protocol.replies import Critique
-from demur.subjects.text.edits import InstructionFile, Instructions
+from demur.subjects.text.instructions import InstructionFile, Instructions
 from demur.subjects.text.parts import estimate_tokens
 
 TEXT = """\

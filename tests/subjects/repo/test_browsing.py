@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from demur.subjects.repo.browse import LARGEST_FILE, LEAST_ROOM, Browser
 from demur.subjects.repo.freeze import Selection, freeze
+from demur.subjects.repo.lookup import LARGEST_FILE, LEAST_ROOM, Browser
 
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -82,5 +82,5 @@ def test_a_result_fits_its_room_and_says_that_there_is_more(browser, room):
 
 
 def test_a_search_that_runs_out_of_time_says_so(browser, monkeypatch):
-    monkeypatch.setattr("demur.subjects.repo.browse.SEARCH_SECONDS", 0)
+    monkeypatch.setattr("demur.subjects.repo.lookup.SEARCH_SECONDS", 0)
     assert "ran out of time" in search(browser, "two")

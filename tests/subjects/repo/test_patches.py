@@ -5,10 +5,10 @@ import subprocess
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from demur.features.trim.protocol.placement import place
 from demur.subjects.repo.apply import plan, written
 from demur.subjects.repo.instructions import digest, read_instructions
-from demur.subjects.text.edits import Edit, overlaps, patch, place
-from demur.subjects.text.instructions import Offer, Offered
+from demur.subjects.text.edits import Edit, Offer, Offered, overlaps, patch
 
 KEY = "ghp_" + "a1B2" * 9
 LINES = st.sampled_from(["", "", " ", "rule {}.", "- é {}. ", "-- a/{}.", "\\ {}.\f", "{}. " + KEY])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from demur.cases.store.entries import Answered, Asked, Closed, Entry, Failed, Marked, Opened
 from demur.model import Frozen
-from demur.system.renaming import replace_file
+from demur.system.atomic import replace_file
 
 HEAD = "head.json"
 

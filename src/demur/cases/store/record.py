@@ -20,8 +20,8 @@ from demur.cases.store.chain import RECORD, Scan, line_for, scan
 from demur.cases.store.entries import Asked, Entry, Opened, Sealed, Unsealed
 from demur.cases.store.head import head_of, write_head
 from demur.errors import DemurError
+from demur.system.atomic import sync_folder
 from demur.system.locks import locked
-from demur.system.renaming import sync_folder
 
 LOCK = "lock"
 PATIENCE = 0.1

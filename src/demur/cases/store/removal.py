@@ -15,7 +15,7 @@ from pathlib import Path
 from demur.cases.store.chain import RECORD
 from demur.cases.store.record import LOCK, PATIENCE, cannot_write
 from demur.cases.store.store import ID, Store
-from demur.subjects.repo.cleanup import sweep
+from demur.subjects.repo.snapshots import sweep
 from demur.system.locks import is_locked, locked
 
 GONE = ".pruned-"

@@ -18,7 +18,7 @@ from demur.features.audit.history import History, ignored_among, listed_files, r
 from demur.features.audit.markup import Document
 from demur.features.audit.roles import PAPERWORK, Role, is_foreign, role_of, sites_among
 from demur.features.audit.settings import AuditSettings
-from demur.subjects.text.decoding import decode
+from demur.system.decoding import decode
 from demur.system.files import read_bytes
 from demur.system.git import git_or_none, repository_root
 

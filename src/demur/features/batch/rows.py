@@ -19,8 +19,8 @@ from demur.features.batch.reviews import ReviewJob
 from demur.features.counter_read.refreeze import is_pipe
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
-from demur.subjects.text.decoding import decode
 from demur.subjects.text.masking import mask_keys
+from demur.system.decoding import decode
 from demur.system.files import read_text
 from demur.system.git import GitError, git, printable
 from demur.text import squeezed

@@ -29,7 +29,7 @@ from demur.seats.api.providers import PROVIDERS
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.repo.freeze import Selection, freeze
-from demur.subjects.repo.repository_cache import RepositoryCache
+from demur.subjects.repo.repository import RepositoryCache
 from demur.subjects.text.subject import Subject
 from demur.system.environment import secret_values
 from demur.system.locks import locked

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from demur.system.renaming import replace_file, sync_folder
+from demur.system.atomic import replace_file, sync_folder
 
 
 def read(path: Path) -> bytes | None:

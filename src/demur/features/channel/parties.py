@@ -28,8 +28,7 @@ from demur.features.channel.post.protocol.entry import body_of
 from demur.features.channel.post.protocol.outcome import Post
 from demur.features.channel.post.protocol.requests import room_of
 from demur.seats.kinds import build_seat
-from demur.subjects.repo.changes import subject_from_change
-from demur.subjects.repo.compare import diff_between
+from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.repository import Repository
 from demur.subjects.text.subject import Snapshot, Subject
 from demur.system.environment import secret_values

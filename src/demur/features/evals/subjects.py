@@ -12,10 +12,10 @@ from demur.errors import DemurError
 from demur.features.batch.venue import Venue
 from demur.features.evals.cases import EvalCase
 from demur.subjects.repo.freeze import Selection
-from demur.subjects.text.decoding import decode_diff
 from demur.subjects.text.diff import looks_like_diff
 from demur.subjects.text.intake import subject_from_diff
 from demur.subjects.text.subject import Subject
+from demur.system.decoding import decode_diff
 from demur.system.environment import secret_values
 from demur.system.files import read_bytes
 from demur.system.git import git_or_none

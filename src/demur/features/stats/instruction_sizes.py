@@ -18,8 +18,8 @@ from demur.features.stats.closed import ClosedCase
 from demur.features.trim.protocol.outcome import Trim
 from demur.model import Frozen
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
-from demur.subjects.text.decoding import decode
 from demur.subjects.text.parts import estimate_tokens
+from demur.system.decoding import decode
 from demur.system.files import read_bytes
 from demur.system.git import GitError, git_or_none, printable, run_git, user_environment
 from demur.text import counted

@@ -15,9 +15,9 @@ from typing import Any
 
 from demur.errors import DemurError
 from demur.features.streak.days import Entry, Kind
+from demur.system.atomic import sync_folder
 from demur.system.files import read_bytes
 from demur.system.locks import locked
-from demur.system.renaming import sync_folder
 
 FORMAT = 1
 NAME = "streak.jsonl"

@@ -18,7 +18,7 @@ from demur.features.trim.protocol.plan import plan
 from demur.features.trim.transcripts import load_conversation
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.instructions import project_root, read_instructions
-from demur.subjects.text.edits import Instructions
+from demur.subjects.text.instructions import Instructions
 from demur.system.environment import secret_values
 from demur.system.git import printable
 

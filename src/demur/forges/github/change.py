@@ -15,14 +15,12 @@ from pydantic import BaseModel, Field
 from demur.errors import DemurError
 from demur.forges.github.address import Address
 from demur.forges.github.client import ATTEMPTS, Client, GitHubError
-from demur.subjects.repo.changes import subject_from_change
-from demur.subjects.repo.compare import diff_between
+from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.repository import Repository
 from demur.subjects.repo.snapshots import SnapshotStore
-from demur.subjects.text.decoding import decode_diff
-from demur.subjects.text.diff import parse_diff
-from demur.subjects.text.headers import NO_FILE
+from demur.subjects.text.diff import NO_FILE, parse_diff
 from demur.subjects.text.subject import Skipped, Snapshot, Subject
+from demur.system.decoding import decode_diff
 from demur.system.git import GitError, printable
 
 TOO_LARGE = (406, 422, 500, 502, 504)

@@ -22,13 +22,13 @@ from demur.model import Frozen
 from demur.seats.api.errors import TURNED_AWAY, own_words
 from demur.seats.api.providers import checked_url, lab_of_family
 from demur.seats.seat import IT_SAID, Answer, Cause, Request, Seat, SeatError, SeatSettings, View
-from demur.subjects.repo.copies import empty_folder
 from demur.subjects.repo.safe_copy import safe_copy
 from demur.subjects.text.masking import mask
-from demur.subjects.text.matching import JOINER
+from demur.subjects.text.quotes import JOINER
 from demur.system.environment import scrubbed, secret_values
 from demur.system.files import stop_if_disk_is_full
 from demur.system.processes import CannotStart, Finished, find_program, run
+from demur.system.temp_folders import empty_folder
 
 MAX_OUTPUT_BYTES = 64_000_000
 """The output holds everything that the agent read, not only its reply."""

@@ -14,9 +14,9 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
 from demur.seats.seat import Answer, Cause, Request
-from demur.subjects.repo.copies import empty_folder
 from demur.system.files import read_text
 from demur.system.processes import Finished
+from demur.system.temp_folders import empty_folder
 
 # `--sandbox read-only` must not be among these: it would replace the profile, and allow every read.
 LOCKDOWN = ("--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules")

@@ -14,8 +14,8 @@ from typing import Any
 
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
-from demur.subjects.repo.copies import PREFIX
 from demur.system.processes import Finished
+from demur.system.temp_folders import PREFIX
 
 KEY = "GEMINI_API_KEY"
 POLICY = """\

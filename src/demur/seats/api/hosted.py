@@ -12,7 +12,7 @@ from demur.errors import DemurError
 from demur.seats.api.errors import SchemaRefusedError, with_fix
 from demur.seats.api.providers import PROVIDERS, find_endpoint, lab_of, listed_context, listed_price
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
-from demur.subjects.repo.browse import Browser
+from demur.subjects.repo.lookup import Browser
 from demur.system.extras import install_command
 
 if TYPE_CHECKING:

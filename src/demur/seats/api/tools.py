@@ -16,7 +16,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.api.clients import Conversation
 from demur.seats.seat import MOST_LOOKUPS, Answer, Limit, Lookup, Request, Seat
-from demur.subjects.repo.browse import LEAST_ROOM, Browser
+from demur.subjects.repo.lookup import LEAST_ROOM, Browser
 from demur.subjects.text.fences import fence
 from demur.subjects.text.parts import CHARS_PER_TOKEN
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from demur.errors import DemurError
 from demur.subjects.repo.instructions import digest, inside
-from demur.subjects.text.instructions import Edit, InstructionFile, NewFile, Offer
-from demur.subjects.text.patches import BOM, rows
+from demur.subjects.text.edits import BOM, Edit, NewFile, Offer, rows
+from demur.subjects.text.instructions import InstructionFile
 from demur.system.files import read_bytes, write_atomically
 
 States = Mapping[tuple[str, str], Sequence[str]]

@@ -14,19 +14,20 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from demur.errors import DemurError
 from demur.model import Frozen
-from demur.subjects.repo.copies import disposable_copy, run_to_end
-from demur.subjects.repo.dependencies import (
+from demur.subjects.repo.snapshots import disposable_copy
+from demur.subjects.text.masking import mask
+from demur.subjects.text.queries import CheckResult
+from demur.subjects.text.subject import Snapshot
+from demur.system.dependencies import (
     build_environment,
     copy_dependencies,
     find_environments,
     redirect_imports,
 )
-from demur.subjects.text.masking import mask
-from demur.subjects.text.queries import CheckResult
-from demur.subjects.text.subject import Snapshot
 from demur.system.environment import scrubbed, secret_values
 from demur.system.files import stop_if_disk_is_full
 from demur.system.processes import Finished, run
+from demur.system.temp_folders import run_to_end
 
 SHOWN_CHARACTERS = 4000
 SHELL_COULD_NOT_START = (126, 127)

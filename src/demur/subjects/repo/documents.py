@@ -9,17 +9,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.repo.repository_cache import RepositoryCache
-from demur.subjects.text.decoding import decode
+from demur.subjects.repo.repository import RepositoryCache
 from demur.subjects.text.file_types import (
+    LOCK_FILE,
     NOT_TEXT,
     UNREAD_DOCUMENT,
     is_binary_format,
     is_document,
     is_text_format,
+    why_named,
 )
-from demur.subjects.text.generated import LOCK_FILE, why_named
 from demur.subjects.text.subject import Document, Skipped
+from demur.system.decoding import decode
 from demur.system.files import as_text, read_bytes
 from demur.system.git import git_or_none, printable
 

@@ -22,8 +22,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.repo.bases import default_base
-from demur.subjects.repo.repository import Repository
+from demur.subjects.repo.repository import Repository, default_base
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.system.git import git, git_or_none
 

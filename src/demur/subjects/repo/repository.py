@@ -8,12 +8,15 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from demur.errors import DemurError
+from demur.subjects.repo.own_reports import copies_among, own_reports
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.subject import Skipped
 from demur.system.git import GitError, git, git_or_none, printable, rev_parse, run_git, user_environment
@@ -158,3 +161,119 @@ class Repository(NamedTuple):
         """In the hooks of `git commit -a`, what is being committed is in an index that git names."""
         named = (self.root / os.environ.get("GIT_INDEX_FILE", "")).resolve()
         return named if named.parent == self.git_dir.resolve() and named.is_file() else self.git_dir / "index"
+
+
+USUAL_NAMES = ("main", "master")
+RARER_NAMES = ("trunk", "develop")
+
+
+class Base(NamedTuple):
+    name: str
+    merge_base: str
+
+
+def named_base(repository: Repository, name: str) -> Base:
+    return _nearest(repository, {repository.commit_named(name): name})
+
+
+def default_base(repository: Repository) -> Base | None:
+    """None when there is nothing but HEAD to compare with: on a default branch that was never pushed."""
+    if repository.head is None:
+        return None
+    listing = repository.ask(
+        "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes"
+    )
+    rows = [line.split(" ") for line in (listing or "").split("\n") if line]
+    commits = {ref: commit for ref, commit, _ in rows if ref != f"refs/heads/{repository.branch}"}
+    declared = [target.split("/", 3)[-1] for ref, _, target in rows if target and ref.endswith("/HEAD")]
+    remotes = {ref.split("/")[2] for ref in commits if ref.startswith("refs/remotes/")}
+    # Other remotes are often colleagues' forks, whose default branches may hold this very work.
+    trusted = sorted(remotes & {"origin", "upstream"} or remotes)
+    for names in ([*declared, *USUAL_NAMES], RARER_NAMES):
+        refs = [f"refs/remotes/{remote}/{name}" for remote in trusted for name in names]
+        if repository.branch not in names:
+            refs += [f"refs/heads/{name}" for name in names]
+        candidates: dict[str, str] = {}
+        for ref in filter(commits.__contains__, refs):
+            candidates.setdefault(commits[ref], ref.split("/", 2)[2])
+        if candidates:
+            return _nearest(repository, candidates)
+        if repository.branch in names or not commits:
+            return None
+    raise DemurError(
+        "there is no default branch, such as main or origin/main, to compare with. "
+        "Name one with --base REF, or use --uncommitted or --commit REV."
+    )
+
+
+def _nearest(repository: Repository, candidates: dict[str, str]) -> Base:
+    # What an unfinished merge brings in is in the working tree already, and is not the branch's own.
+    tips = ["HEAD", "MERGE_HEAD"] if (repository.git_dir / "MERGE_HEAD").exists() else ["HEAD"]
+    bases = [
+        Base(name, found)
+        for commit, name in candidates.items()
+        if (found := repository.ask("merge-base", commit, *tips))
+    ]
+    if not bases:
+        names = " or ".join(candidates.values())
+        if repository.ask("rev-parse", "--is-shallow-repository") == "true":
+            raise DemurError(f"this shallow clone has no merge base with {names}. Run: git fetch --unshallow")
+        raise DemurError(
+            f"HEAD has no merge base with {names}: they share no history. "
+            "Name another base with --base REF, or use --uncommitted or --commit REV."
+        )
+    if len({base.merge_base for base in bases}) == 1:
+        return bases[0]
+    return min(
+        bases, key=lambda base: int(repository.ask("rev-list", "--count", *tips, f"^{base.merge_base}") or 0)
+    )
+
+
+class RepositoryCache:
+    """Threads may share it."""
+
+    def __init__(self, vault: Path, noted_in: Path | None = None) -> None:
+        """`noted_in` is the vault that knows the saved reports, if that is another."""
+        self._vault, self._noted_in = vault, noted_in or vault
+        self._lock = threading.RLock()
+        self._repositories: dict[tuple[Path, bool], Repository] = {}
+        self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
+
+    def reports_among(self, paths: Iterable[Path]) -> list[Path]:
+        """demur's own reports, which are no part of any subject unless the user names or adds them."""
+        return [*self._saved, *copies_among(self._noted_in, paths)]
+
+    @cached_property
+    def _saved(self) -> list[Path]:
+        return own_reports(self._noted_in)
+
+    def repository(self, cwd: Path, *, or_bare: bool = False) -> Repository:
+        """Only commits can be read from a bare one."""
+        with self._lock:
+            if (cwd, or_bare) not in self._repositories:
+                self._repositories[cwd, or_bare] = self._open(cwd, or_bare)
+            return self._repositories[cwd, or_bare]
+
+    def surroundings(self, cwd: Path) -> tuple[Repository, str] | None:
+        """The repository and its working tree. Files and standard input can be reviewed without them."""
+        with self._lock:
+            if cwd not in self._surroundings:
+                try:
+                    repository = self.repository(cwd)
+                    reports = self.reports_among(repository.new_files())
+                    self._surroundings[cwd] = repository, repository.working_tree(reports)[0]
+                except GitError:
+                    self._surroundings[cwd] = None
+            return self._surroundings[cwd]
+
+    def _open(self, cwd: Path, or_bare: bool) -> Repository:
+        try:
+            return Repository.open(cwd, self._vault)
+        except GitError:
+            if not (or_bare and git_or_none("rev-parse", "--is-bare-repository", cwd=cwd) == "true"):
+                raise
+        done = rev_parse("--absolute-git-dir", "--git-path", "objects", "--show-object-format", cwd=cwd)
+        git_dir, objects, object_format = os.fsdecode(done.stdout).split("\n")[:3]
+        vault = SnapshotStore.of_format(self._vault, object_format)
+        vault.borrow(Path(objects).resolve(), object_format)
+        return Repository(Path(git_dir), Path(git_dir), vault, head=None, branch=None)

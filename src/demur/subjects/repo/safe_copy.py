@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from demur.subjects.repo.copies import disposable_copy
 from demur.subjects.repo.lookup import LARGEST_FILE, UNREADABLE
-from demur.subjects.text.decoding import decode, wide_encoding
+from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask, mask_file
 from demur.subjects.text.subject import Snapshot
+from demur.system.decoding import decode, wide_encoding
 
 INERT = ".inert"
 

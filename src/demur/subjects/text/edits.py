@@ -1,62 +1,239 @@
-"""Placing a proposed change in the instruction files, exactly or not at all.
+"""What edits make of a file, and the patch that says so.
 
-Text must be there once. Only trailing spaces and line ends are forgiven. No edit writes the mask marker or
-touches a masked line, and none creates a file over another or outside the project.
+The patch and `demur apply` both come from `rows`, so they agree to the byte. A patch never shows a line whose
+real bytes it does not know: a masked one, or one in another encoding.
 """
 
-import json
-import re
-import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from demur.model import Frozen
-from demur.subjects.text.instructions import Edit, InstructionFile, Instructions, NewFile
+from demur.subjects.text.instructions import InstructionFile, Instructions
 from demur.subjects.text.masking import MARKER
-from demur.subjects.text.patches import Patch, patch, shows_a_secret
+from demur.subjects.text.parts import estimate_tokens
 
-__all__ = ["Edit", "InstructionFile", "Instructions", "Misfit", "Patch", "overlaps", "patch", "place"]
-
-LONGEST_NAME = 64
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+|\Z)")
-_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")
-_FRONT = re.compile(r"---\n((?:[\w-]+:.*\n(?:[ \t]+.*\n)*)+)---(?:\n+|\Z)")
-
-Found = tuple[InstructionFile, int, int]
+CONTEXT = 3
+BOM = "\ufeff"
 
 
-class Misfit(Frozen):
-    reason: str
-    """A sentence, fit for the seat and for the report."""
+class NewFile(Frozen):
+    path: str
+    text: str
 
 
-class _UnfitError(Exception):
-    pass
+class Edit(Frozen):
+    """`lines` take the place of lines `start` to `end` of `path`, counted from 0 as in a slice."""
+
+    path: str | None = None
+    """None when it only creates a file."""
+    start: int = 0
+    end: int = 0
+    lines: tuple[str, ...] = ()
+    creates: NewFile | None = None
 
 
-def place(
-    instructions: Instructions,
-    action: str,
-    old: str = "",
-    new: str = "",
-    after: str | None = None,
-    name: str | None = None,
-) -> Edit | Misfit:
-    old, new, after = (_lf(each or "") for each in (old, new, after))
-    try:
-        if action != "remove":
-            _check_new(new)
-        if action == "add":
-            edit = _addition(instructions, new, after)
-        elif action == "command":
-            edit = _replacement(instructions, old, "") if old.strip() else Edit()
-            edit = edit.model_copy(update={"creates": _command(instructions, name or "", new)})
+class Offered(Frozen):
+    """One change that `demur apply` can be asked for."""
+
+    id: str
+    status: str
+    """`accepted` is applied by default, `contested` only by id, and any other never."""
+    reason: str = ""
+    edits: tuple[Edit, ...] = ()
+
+
+class Offer(Frozen):
+    instructions: Instructions
+    """The project, and the files that the edits were placed in. A new file needs only `root`."""
+    changes: tuple[Offered, ...] = ()
+
+
+class Row(NamedTuple):
+    origin: int | None
+    """Its line in the file as it was read, or None when it is new."""
+    text: str
+    end: str
+
+
+class Count(Frozen):
+    added: int = 0
+    removed: int = 0
+    net: int = 0
+
+
+class Counts(Frozen):
+    lines: Count = Count()
+    characters: Count = Count()
+    tokens: Count = Count()
+    """An estimate."""
+
+
+class Patch(Counts):
+    """The counts are of all the edits, new files included."""
+
+    text: str = ""
+    own: Counts = Counts()
+    """The share of the instruction files."""
+    after: dict[str, str]
+    """By path, the masked text of every instruction file once the edits are made."""
+    notes: tuple[str, ...] = ()
+    """Names each file that is counted but that `text` cannot carry."""
+
+
+def rows(file: InstructionFile, edits: Iterable[Edit] = ()) -> list[Row]:
+    """The file's lines after those edits that are its own. They must not overlap."""
+    odd, other = set(file.odd_ends), "\n" if file.newline == "\r\n" else "\r\n"
+    old = [Row(at, line, other if at in odd else file.newline) for at, line in enumerate(file.lines)]
+    made: list[Row] = []
+    done, cut = 0, False
+    for edit in sorted((each for each in edits if each.path == file.path), key=lambda x: (x.start, x.end)):
+        cut = _keep(made, old, done, edit.start, cut)
+        made += [Row(None, line, file.newline) for line in edit.lines]
+        done, cut = edit.end, not edit.lines and (cut or edit.end > edit.start)
+    if _keep(made, old, done, len(old), cut) and made and not made[-1].text.strip():
+        made.pop()
+    if made and file.text[-1:] not in "\n" and made[-1].text and made[-1].origin in (None, len(old) - 1):
+        made[-1] = made[-1]._replace(end="")
+    return made
+
+
+def _keep(made: list[Row], old: list[Row], start: int, end: int, cut: bool) -> bool:
+    """Copy lines, less the blank that a cut left over. Returns whether the cut is still the last thing."""
+    kept = old[start:end]
+    if cut and kept and not kept[0].text.strip() and not (made and made[-1].text.strip()):
+        if not any(MARKER in each.text for each in old[start + 1 : start + 2]):
+            del kept[0]
+        elif made:
+            made.pop()
+    made += kept
+    return cut and not kept
+
+
+def patch(instructions: Instructions, edits: Iterable[Edit]) -> Patch:
+    """For `git apply` at the top of the project. The edits must not overlap."""
+    chosen = list(edits)
+    text, notes, after = "", [], {}
+    own: list[str] = []
+    for file in instructions.files:
+        after[file.path] = "".join(row.text + "\n" * bool(row.end) for row in rows(file, chosen))
+        marked = _marked(file, chosen)
+        own += marked
+        if (hunks := _hunks(file, marked)) is None:
+            notes.append(
+                f"The patch leaves out {file.path}: {_obstacle(file)}. "
+                "Its changes are counted, and demur apply makes them."
+            )
+        elif hunks:
+            text += _header(file.path, new=False) + hunks
+    created: list[str] = []
+    for new in (each.creates for each in chosen if each.creates):
+        marked = [f"+{line}\n" for line in new.text.split("\n")]
+        marked[-1:] = [marked[-1][:-1]] if marked[-1] != "+\n" else []
+        created += marked
+        text += _header(new.path, new=True) + (_hunk(marked, 0, 0) if marked else "")
+    return Patch(text=text, own=_counts(own), after=after, notes=tuple(notes), **dict(_counts(own + created)))
+
+
+def as_read(file: InstructionFile) -> InstructionFile:
+    """The file as a person sees it, whatever it is saved as."""
+    return InstructionFile(path=file.path, text=file.text)
+
+
+def shows_a_secret(file: InstructionFile, edit: Edit) -> bool:
+    """Whether git could not place the edit without a masked line."""
+    plain = as_read(file).model_copy(update={"bom": file.bom})
+    return _hunks(plain, _marked(plain, [edit])) is None
+
+
+def _obstacle(file: InstructionFile) -> str:
+    if file.newline == "\r":
+        return "its lines end in CR alone"
+    return "it would show a secret" if file.encoding == "utf-8" else "it is not saved as UTF-8"
+
+
+def _marked(file: InstructionFile, edits: Sequence[Edit]) -> list[str]:
+    """Every line, old and new, with its real end and behind a space, a minus or a plus."""
+    made = rows(file, edits)
+    old, new = _spelt(file, rows(file)), _spelt(file, made)
+    marked: list[str] = []
+    added: list[str] = []
+    done = 0
+    for row, line in zip(made, new, strict=False):
+        if row.origin is not None and old[row.origin] == line:
+            marked += [*(f"-{each}" for each in old[done : row.origin]), *added, f" {line}"]
+            done, added = row.origin + 1, []
         else:
-            edit = _replacement(instructions, old, new if action == "rewrite" else "")
-        if edit.path:
-            _check_edit(instructions.file(edit.path), edit)
-    except _UnfitError as unfit:
-        return Misfit(reason=str(unfit))
-    return edit
+            added.append(f"+{line}")
+    added += [f"+{line}" for line in new[len(made) :]]
+    rest = [*(f"-{each}" for each in old[done:]), *added]
+    return marked + rest if old != new else []
+
+
+def _spelt(file: InstructionFile, lines: list[Row]) -> list[str]:
+    spelt = [row.text + row.end for row in lines]
+    if file.bom and not file.wide:
+        spelt[:1] = [BOM + "".join(spelt[:1])]
+    return spelt
+
+
+def _hunks(file: InstructionFile, marked: list[str]) -> str | None:
+    """None when git could not take them: it needs a line after each change, unless the file ends there."""
+    if marked and (file.newline == "\r" or file.wide):
+        return None
+    known = [MARKER not in line and (file.encoding == "utf-8" or line.isascii()) for line in marked]
+    shown = [False] * len(marked)
+    for at in (at for at, line in enumerate(marked) if line[0] != " "):
+        if not all(known[at : at + 2]):
+            return None
+        for step in (-1, 1):
+            for near in range(at, at + step * (CONTEXT + 1), step):
+                if not (0 <= near < len(marked) and known[near]):
+                    break
+                shown[near] = True
+    text = ""
+    for start, end in _runs(shown):
+        old, new = (sum(line[0] != sign for line in marked[:start]) for sign in "+-")
+        text += _hunk(marked[start:end], old, new)
+    return text
+
+
+def _runs(flags: list[bool]) -> Iterator[tuple[int, int]]:
+    padded = [False, *flags, False]
+    edges = [at for at in range(len(flags) + 1) if padded[at] != padded[at + 1]]
+    return zip(edges[::2], edges[1::2], strict=True)
+
+
+def _hunk(marked: list[str], old_before: int, new_before: int) -> str:
+    old, new = (sum(line[0] != sign for line in marked) for sign in "+-")
+    # git ties a hunk at line 1 to the top of the file, even one that adds below that line.
+    old_start = old_before + (old > 0 or old_before == 1)
+    body = (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in marked)
+    return f"@@ -{old_start},{old} +{new_before + (new > 0)},{new} @@\n{''.join(body)}"
+
+
+def _header(path: str, *, new: bool) -> str:
+    a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    source = "new file mode 100644\n--- /dev/null" if new else f"--- {a}"
+    return f"diff --git {a} {b}\n{source}\n+++ {b}\n"
+
+
+def _quoted(name: str) -> str:
+    spelt = "".join(chr(x) if 32 <= x < 127 and x not in b'"\\' else f"\\{x:03o}" for x in name.encode())
+    return name if spelt == name and " " not in name else f'"{spelt}"'
+
+
+def _counts(marked: list[str]) -> Counts:
+    sides = [[line[1:] for line in marked if line[0] == sign] for sign in "+-"]
+    texts = ["".join(side).replace("\r\n", "\n").replace(BOM, "") for side in sides]
+    return Counts(
+        lines=_count(*map(len, sides)),
+        characters=_count(*map(len, texts)),
+        tokens=_count(*(estimate_tokens(text) if text else 0 for text in texts)),
+    )
+
+
+def _count(added: int, removed: int) -> Count:
+    return Count(added=added, removed=removed, net=added - removed)
 
 
 def overlaps(a: Edit, b: Edit) -> bool:
@@ -64,101 +241,3 @@ def overlaps(a: Edit, b: Edit) -> bool:
     if a.creates and b.creates and a.creates.path.casefold() == b.creates.path.casefold():
         return True
     return a.path is not None and a.path == b.path and (a == b or (a.start < b.end and b.start < a.end))
-
-
-def _lf(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
-
-
-def _check_new(new: str) -> None:
-    if not new.strip():
-        raise _UnfitError("It gives no new text.")
-    if MARKER in new:
-        raise _UnfitError("The new text holds the mark of a masked secret.")
-    if _CONTROL.search(new):
-        raise _UnfitError("The new text holds a control character.")
-
-
-def _check_edit(file: InstructionFile, edit: Edit) -> None:
-    if edit.start == edit.end and not edit.lines:
-        raise _UnfitError("It changes nothing.")
-    if shows_a_secret(file, edit):
-        raise _UnfitError("It changes a line that holds a secret, or the line just above one.")
-    try:
-        "".join(edit.lines).encode(file.encoding)
-    except UnicodeEncodeError as error:
-        lacking = error.object[error.start]
-        raise _UnfitError(f"The encoding of {file.path} cannot hold {lacking!r}.") from None
-
-
-def _find(instructions: Instructions, text: str, what: str) -> Found:
-    lines = [line.rstrip(" \t") for line in text.rstrip().split("\n")]
-    wanted = r"[ \t]*\n".join(map(re.escape, "\n".join(lines).lstrip("\n").split("\n")))
-    if not wanted:
-        raise _UnfitError(f"It does not give {what}.")
-    pattern = re.compile(f"(?=({wanted}))")
-    found = [(file, *match.span(1)) for file in instructions.files for match in pattern.finditer(file.text)]
-    if len(found) != 1:
-        where = f"is there {len(found)} times, not once" if found else "is not in the instruction files"
-        raise _UnfitError(f"{what.capitalize()} {where}.")
-    return found[0]
-
-
-def _replacement(instructions: Instructions, old: str, new: str) -> Edit:
-    file, start, end = _find(instructions, old, "the text to change")
-    first, last = file.text.count("\n", 0, start), file.text.count("\n", 0, end) + 1
-    head, tail = file.text[:start].rpartition("\n")[2], file.text[end:].partition("\n")[0]
-    if new:
-        lines = (head + new.rstrip().lstrip("\n") + tail).split("\n")
-    elif not tail.strip():
-        lines = [head.rstrip()] if head.strip() and not _BULLET.fullmatch(head) else []
-    else:
-        lines = [head + (tail.lstrip(" ") if head[-1:] in " " else tail)]
-    before = file.lines
-    # Lines that were quoted only to say where keep their bytes, trailing spaces included.
-    while first < last and lines and lines[0].rstrip() == before[first].rstrip():
-        first, lines = first + 1, lines[1:]
-    while first < last and lines and lines[-1].rstrip() == before[last - 1].rstrip():
-        last, lines = last - 1, lines[:-1]
-    return Edit(path=file.path, start=first, end=last, lines=tuple(lines))
-
-
-def _addition(instructions: Instructions, new: str, after: str) -> Edit:
-    if after.strip():
-        file, _, end = _find(instructions, after, "the text to insert after")
-        at = file.text.count("\n", 0, end) + 1
-    else:
-        file = instructions.files[0]
-        at = len(file.lines)
-    lines = new.rstrip().lstrip("\n").split("\n")
-    above = file.lines[at - 1] if at else ""
-    continues_list = _BULLET.match(lines[0]) and (_BULLET.match(above) or above[:1].isspace())
-    opens_block = new[0] == "\n" or re.match(r"#{2,6} ", lines[0]) or not (after.strip() or continues_list)
-    if above.strip() and opens_block:
-        lines.insert(0, "")
-    return Edit(path=file.path, start=at, end=at, lines=tuple(lines))
-
-
-def _command(instructions: Instructions, name: str, new: str) -> NewFile:
-    stem = re.sub(r"(?:/skill)?\.(?:md|toml)\Z", "", name.strip().lower()).rstrip("/").rpartition("/")[2]
-    letters = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode()
-    slug = "-".join(re.findall(r"[a-z0-9]+", letters))[:LONGEST_NAME].strip("-")
-    if not slug or _DEVICE.fullmatch(slug):
-        raise _UnfitError("The command needs a name of letters, digits and hyphens.")
-    if slug in instructions.commands:
-        raise _UnfitError(f"A command or skill named {slug} exists already.")
-    if (folder := instructions.command_folder) is None:
-        raise _UnfitError("The folder for commands is not a folder of this project.")
-    text = new.strip() + "\n"
-    if instructions.agent == "claude":
-        return NewFile(path=f"{folder}/{slug}.md", text=text)
-    front = _FRONT.match(text)
-    body = text[front.end() :] if front else text
-    given = re.search(r"^description: *([^\s>|].*)", front[1], re.M) if front else None
-    summary = given[1].strip("\"' ") if given else body.partition("\n")[0].strip("# ")
-    description = json.dumps(summary[:200] or slug, ensure_ascii=False)
-    if instructions.agent == "codex":
-        text = f"---\nname: {slug}\ndescription: {description}\n---\n\n{body}"
-        return NewFile(path=f"{folder}/{slug}/SKILL.md", text=text)
-    prompt = json.dumps(body, ensure_ascii=False) if "'''" in body else f"'''\n{body}'''"
-    return NewFile(path=f"{folder}/{slug}.toml", text=f"description = {description}\nprompt = {prompt}\n")

@@ -1,6 +1,11 @@
 """What a file's name says that it holds. This decides whether a file that is not read leaves a gap."""
 
 import posixpath
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from demur.subjects.text.diff import FileChange
 
 _DOCUMENTS = "doc docm docx epub key msg numbers odp ods odt pages pdf ppt pptm pptx xls xlsb xlsm xlsx xps"
 _ASSETS = """
@@ -44,3 +49,96 @@ def is_text_format(path: str) -> bool:
 
 def _kind(path: str) -> str | None:
     return _KINDS.get(posixpath.basename(path).rpartition(".")[2].lower())
+
+
+_LOCK_FILES = re.compile(
+    r"(bun|cargo|composer|deno|flake|gemfile|mix|pdm|pipfile|pixi|podfile|poetry|pubspec|uv|yarn)\.lock"
+    r"|go(\.work)?\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
+    r"|gradle\.lockfile|package\.resolved|\.terraform\.lock\.hcl|pylock\.toml"
+)
+_MINIFIED = (".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map")
+_GENERATED = (".pb.go", ".pb.gw.go", ".pb.cc", ".pb.h", "_pb2.py", "_pb2.pyi", "_pb2_grpc.py", ".g.dart")
+_OPENING_COMMENTS = re.compile(r"(?:\s+|/\*.*?\*/|<!--.*?-->|(?://|#|--|;|<\?)[^\n]*)*+", re.DOTALL)
+_MARK = re.compile(
+    r"^[ \t]*(?://+|#|/\*+|\*|--|;|<!--)[ \t]*(?:Code generated .*DO NOT EDIT|@generated(?![\w-]))",
+    re.MULTILINE,
+)
+_EDITED_BY_HAND = re.compile(r"@generated[ \t]+not\b", re.IGNORECASE)
+_LINK_OR_NEW_MODE = re.compile(r"^new mode | 120000$", re.MULTILINE)
+_HEADER_CHARACTERS = 8000
+LOCK_FILE = "generated lock file"
+
+
+class Base(NamedTuple):
+    """What the tree before the change says about the changed files."""
+
+    linguist_generated: Mapping[str, bool]
+    """By path, where the attribute is specified."""
+    with_header: Collection[str]
+    """The paths of the files that have a generated header."""
+
+
+def find_generated(changes: Sequence[FileChange], base: Base | None) -> dict[str, str]:
+    """The reason for each generated file, by path. Without a base, the diff's old side stands in for it.
+
+    A series of patches can touch a file several times. If one of them is to be read, all of them are.
+    """
+    reasons: dict[str, str] = {}
+    to_read: set[str] = set()
+    for change in changes:
+        if change.old_path not in to_read and (reason := _why_generated(change, base)):
+            reasons[change.path] = reason
+        else:
+            to_read.add(change.path)
+    return {path: reason for path, reason in reasons.items() if path not in to_read}
+
+
+def has_generated_header(text: str) -> bool:
+    """Whether the comments that open a file call it generated, and no part of it says `@generated NOT`."""
+    comments = _OPENING_COMMENTS.match(text[:_HEADER_CHARACTERS])
+    return bool(comments and _MARK.search(comments[0])) and not _EDITED_BY_HAND.search(text)
+
+
+def why_named(path: str) -> str | None:
+    """The kind of generated file that this name suggests, if any."""
+    name = posixpath.basename(path).lower()
+    if _LOCK_FILES.fullmatch(name):
+        return LOCK_FILE
+    if name.endswith(_MINIFIED):
+        return "generated (minified) file"
+    return "generated file" if name.endswith(_GENERATED) or name.startswith("zz_generated") else None
+
+
+def _why_generated(change: FileChange, base: Base | None) -> str | None:
+    reason = _why_in_base(change, base)
+    return None if not reason or _stops_being_generated(change) else reason
+
+
+def _why_in_base(change: FileChange, base: Base | None) -> str | None:
+    attribute = base.linguist_generated if base else {}
+    if change.path in attribute:
+        is_generated = attribute[change.path] and attribute.get(change.old_path)
+        return "linguist-generated in the base" if is_generated else None
+    if change.old_path != change.path or not any(hunk.old for hunk in change.hunks):
+        return None
+    if reason := why_named(change.path):
+        return reason
+    has_header = change.path in base.with_header if base else _shows_generated_header(change)
+    return "marked as generated" if has_header else None
+
+
+def _shows_generated_header(change: FileChange) -> bool:
+    first = change.hunks[0]
+    old_text = "\n".join(line.text for line in first.lines if line.marker != "+")
+    return first.old.start == 1 and has_generated_header(old_text)
+
+
+def _stops_being_generated(change: FileChange) -> bool:
+    """Whether the change removes the header, claims a part for a person, or does what no generator does."""
+    if posixpath.basename(change.path) == ".gitattributes" or _LINK_OR_NEW_MODE.search(change.header):
+        return True
+    if change.status == "deleted":
+        return False
+    lines = [line for hunk in change.hunks for line in hunk.lines if "generated" in line.text]
+    markers = [line.marker for line in lines if _MARK.match(line.text)]
+    return markers.count("-") > markers.count("+") or any(_EDITED_BY_HAND.search(line.text) for line in lines)

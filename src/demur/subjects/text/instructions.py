@@ -52,35 +52,3 @@ class Instructions(Frozen):
 
     def file(self, path: str) -> InstructionFile:
         return next(each for each in self.files if each.path == path)
-
-
-class NewFile(Frozen):
-    path: str
-    text: str
-
-
-class Edit(Frozen):
-    """`lines` take the place of lines `start` to `end` of `path`, counted from 0 as in a slice."""
-
-    path: str | None = None
-    """None when it only creates a file."""
-    start: int = 0
-    end: int = 0
-    lines: tuple[str, ...] = ()
-    creates: NewFile | None = None
-
-
-class Offered(Frozen):
-    """One change that `demur apply` can be asked for."""
-
-    id: str
-    status: str
-    """`accepted` is applied by default, `contested` only by id, and any other never."""
-    reason: str = ""
-    edits: tuple[Edit, ...] = ()
-
-
-class Offer(Frozen):
-    instructions: Instructions
-    """The project, and the files that the edits were placed in. A new file needs only `root`."""
-    changes: tuple[Offered, ...] = ()

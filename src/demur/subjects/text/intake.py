@@ -4,8 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from demur.errors import DemurError
 from demur.subjects.text.diff import FileChange, parse_diff
-from demur.subjects.text.file_types import UNREAD_DOCUMENT, is_binary_format, is_document, is_text_format
-from demur.subjects.text.generated import Base, find_generated
+from demur.subjects.text.file_types import (
+    UNREAD_DOCUMENT,
+    Base,
+    find_generated,
+    is_binary_format,
+    is_document,
+    is_text_format,
+)
 from demur.subjects.text.masking import mask, mask_diff, mask_file
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
 

@@ -4,13 +4,154 @@ No part is longer than the room, files keep their order, and nothing is cut off 
 parts is set with three lines of context; enclosing functions then take what room is left.
 """
 
+import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from demur.subjects.text.diff import FileChange, parse_diff
-from demur.subjects.text.pieces import Piece, fill, pieces_of_change, pieces_of_document
+from demur.subjects.text.diff import FileChange, Hunk, Line, parse_diff
 from demur.subjects.text.queries import Place
-from demur.subjects.text.subject import Skipped, Subject
+from demur.subjects.text.subject import Document, Skipped, Subject
+
+NARROW = 3
+WIDE = 80
+_LONGEST_HEADING = 80
+_BREAKS = ("\n#", "\n\n", "\n", ". ", " ")
+
+
+class Stretch(NamedTuple):
+    """Lines that a piece shows."""
+
+    side: Literal["new", "old"]
+    numbers: range
+
+
+class Piece(NamedTuple):
+    path: str
+    text: str
+    stretches: tuple[Stretch, ...]
+    wider: "Piece | None" = None
+    """The same changes with more context, for a part that has room to spare."""
+
+
+def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[Skipped]]:
+    trimmed = _trimmed(change, NARROW)
+    narrow = _piece(change, trimmed)
+    if len(narrow.text) <= room:
+        whole = sum(len(each.lines) for each in trimmed) == sum(len(each.lines) for each in change.hunks)
+        return [narrow._replace(wider=narrow if whole else _piece(change, _trimmed(change, WIDE)))], []
+    space = room - len(change.header)
+    hunks: list[Hunk] = []
+    too_long: list[Line] = []
+    for hunk in trimmed:
+        hunks += [hunk] if len(hunk.text) <= space else _slices(hunk, space, too_long)
+    if not hunks or any(len(hunk.text) > space for hunk in hunks):
+        return [], [_no_room(change.path, room)]
+    groups = fill([len(hunk.text) for hunk in hunks], space)
+    pieces = [_piece(change, hunks[group]) for group in groups]
+    return pieces, [_left_out(change.path, too_long, room)] if too_long else []
+
+
+def pieces_of_document(document: Document, room: int) -> tuple[list[Piece], list[Skipped]]:
+    text = document.text.removesuffix("\n") + "\n"
+    total = text.count("\n")
+    space = room - len(_title(document.path, total, total, total)) - 1
+    if space < 1:
+        return [], [_no_room(document.path, room)]
+    pieces, start, first = [], 0, 1
+    while start < len(text):
+        end = _break(text, start, start + space)
+        body = text[start:end].removesuffix("\n")
+        last = first + body.count("\n")
+        shown = f"{_title(document.path, first, last, total)}{body}\n"
+        pieces.append(Piece(document.path, shown, (Stretch("new", range(first, last + 1)),)))
+        first += text.count("\n", start, end)
+        start = end
+    return pieces, []
+
+
+def fill(sizes: Sequence[int], room: int) -> Iterator[slice]:
+    """The fewest runs of these sizes, in order, that each fit the room."""
+    start = used = 0
+    for at, size in enumerate(sizes):
+        if at > start and used + size > room:
+            yield slice(start, at)
+            start, used = at, 0
+        used += size
+    if sizes:
+        yield slice(start, len(sizes))
+
+
+def _title(path: str, first: int, last: int, total: int) -> str:
+    return f"=== {' '.join(path.splitlines())} (lines {first}-{last} of {total}) ===\n"
+
+
+def _break(text: str, start: int, limit: int) -> int:
+    """The best place to stop: the largest kind of break that leaves the piece at least a third full."""
+    if limit >= len(text):
+        return len(text)
+    for mark in _BREAKS:
+        earliest = start if mark == "\n" else start + (limit - start) // 3
+        if (at := text.rfind(mark, earliest, limit)) >= 0:
+            return at + len(mark.removesuffix("#"))
+    return limit
+
+
+def _piece(change: FileChange, hunks: Sequence[Hunk]) -> Piece:
+    stretches = [each for hunk in hunks for each in (Stretch("old", hunk.old), Stretch("new", hunk.new))]
+    return Piece(change.path, change.header + "".join(hunk.text for hunk in hunks), tuple(stretches))
+
+
+def _trimmed(change: FileChange, context: int) -> list[Hunk]:
+    """The hunks with at most this much context around each change."""
+    hunks = []
+    for hunk in change.hunks:
+        markers, heading, done = "".join([line.marker for line in hunk.lines]), hunk.heading, 0
+        # Changes whose context would meet are one run.
+        for run in re.finditer(rf"[-+]++(?: {{1,{2 * context}}}+[-+]++)*+", markers):
+            start = max(0, run.start() - context)
+            heading, done = _heading_after(hunk.lines[done:start], heading), start
+            hunks.append(Hunk(hunk.lines[start : run.end() + context], heading))
+    return hunks
+
+
+def _heading_after(lines: Sequence[Line], earlier: str) -> str:
+    """As in git: the last line that starts at the margin with a name."""
+    for line in reversed(lines):
+        if line.marker != "-" and re.match(r"[A-Za-z_$]", line.text):
+            whole = len(line.text) <= _LONGEST_HEADING
+            return (line.text if whole else line.text[:_LONGEST_HEADING].rsplit(" ", 1)[0]).rstrip()
+    return earlier
+
+
+def _slices(hunk: Hunk, space: int, too_long: list[Line]) -> Iterator[Hunk]:
+    """An oversize hunk as smaller ones. Changed lines that cannot fit are added to `too_long`."""
+    most = max(hunk.lines[-1].old, hunk.lines[-1].new, len(hunk.lines))
+    body = space - len(f"@@ -{most},{most} +{most},{most} @@\n")
+    lines = []
+    for line in hunk.lines:
+        fits = len(line.rendered) <= body
+        lines.append(line if fits else line._replace(text=f"[line left out: {len(line.text)} characters]"))
+        if not fits and line.marker != " ":
+            too_long.append(line)
+    heading = hunk.heading
+    for group in fill([len(line.rendered) for line in lines], body):
+        run = tuple(lines[group])
+        if any(line.marker != " " for line in run):
+            headed = Hunk(run, heading)
+            yield headed if len(headed.text) <= space else Hunk(run)
+        heading = _heading_after(run, heading)
+
+
+def _no_room(path: str, room: int) -> Skipped:
+    return Skipped(file=path, reason=f"none of it fits the {room} characters that a seat has room for")
+
+
+def _left_out(path: str, lines: list[Line], room: int) -> Skipped:
+    names = [f"line {line.new}" if line.marker == "+" else f"removed line {line.old}" for line in lines]
+    listed = ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+    return Skipped(file=path, reason=f"{listed}: too long for the {room} characters that a seat has room for")
+
 
 CHARS_PER_TOKEN = 3
 """Low for prose and about right for dense code, so estimates err on the safe side."""

@@ -15,13 +15,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.repo.copies import empty_folder, run_to_end
-from demur.subjects.repo.dependencies import build_environment, copy_dependencies
+from demur.system.dependencies import build_environment, copy_dependencies
 from demur.system.processes import CannotStart, Finished, run
 from demur.system.sandbox import bubblewrap, seatbelt
+from demur.system.sandbox.bubblewrap import Watch
 from demur.system.sandbox.limits import MIB, Confined, Limits
-from demur.system.sandbox.monitor import Watch
 from demur.system.sandbox.toolchain import SYSTEM_PATH, Toolchain, find_toolchain
+from demur.system.temp_folders import empty_folder, run_to_end
 
 INSTALL = "sudo apt-get install bubblewrap (or dnf install, or pacman -S)"
 READY = "ready:"

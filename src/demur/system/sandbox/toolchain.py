@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.repo.dependencies import with_workspace_folders
+from demur.system.dependencies import with_workspace_folders
 from demur.system.environment import scrubbed
 from demur.system.git import git
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from demur.errors import DemurError
 from demur.features.evals.mining.code import is_code_file, is_code_line
 from demur.features.evals.mining.messages import pull_of
-from demur.subjects.text.headers import name_in, unquote
+from demur.subjects.text.diff import name_in, unquote
 from demur.system.git import GitError, git, git_or_none, rev_parse, run_git, user_environment
 
 HUGE_LINES = 3000

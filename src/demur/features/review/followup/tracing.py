@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from demur.subjects.text.matching import Haystack, between_elisions, squash, unwrapped
+from demur.subjects.text.quotes import Haystack, between_elisions, squash, unwrapped
 
 Span = tuple[int, int]
 """The first and the last line."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from demur.features.review.protocol.outcome import Claim
-from demur.subjects.text.instructions import Edit, Instructions, NewFile, Offer, Offered
+from demur.subjects.text.edits import Edit, NewFile, Offer, Offered
+from demur.subjects.text.instructions import Instructions
 
 
 def offer_of(claims: "Sequence[Claim]") -> Offer | None:

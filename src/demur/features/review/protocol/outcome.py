@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from demur.cases.outcome import Mark, Outcome
 from demur.model import Frozen
-from demur.subjects.text.instructions import Offer
+from demur.subjects.text.edits import Offer
 from demur.subjects.text.queries import CheckResult, Place
 from demur.subjects.text.subject import Skipped
 

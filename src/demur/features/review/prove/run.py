@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 from demur.features.review.protocol.proof_queries import Cause, Result, Run, RunProof, Trial
 from demur.features.review.prove.startup_errors import obstacle, only_defines, ran_nothing
 from demur.subjects.repo.checks import COLOUR, SHELL_COULD_NOT_START, SHOWN_CHARACTERS
-from demur.subjects.repo.copies import disposable_copy
+from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask
 from demur.system.environment import secret_values
 from demur.system.sandbox import Confined, require_sandbox, run_sandboxed

@@ -15,8 +15,8 @@ from pathlib import Path, PurePosixPath
 from demur.features.review.protocol.proof_queries import HowTestsRun, Testing
 from demur.features.review.prove.run import cleaned, place_to_run
 from demur.subjects.repo.checks import CheckSettings
-from demur.subjects.repo.copies import disposable_copy
 from demur.subjects.repo.lookup import FrozenTree
+from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask
 from demur.system.environment import secret_values
 from demur.system.sandbox import require_sandbox, run_sandboxed

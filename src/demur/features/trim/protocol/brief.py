@@ -3,7 +3,7 @@
 from demur.cases.protocol import SeatInfo
 from demur.features.trim.protocol.conversation import Conversation
 from demur.model import Frozen
-from demur.subjects.text.edits import Instructions
+from demur.subjects.text.instructions import Instructions
 
 
 class Brief(Frozen):

@@ -9,8 +9,9 @@ from itertools import groupby
 
 from demur.features.trim.protocol.brief import Brief
 from demur.features.trim.protocol.outcome import Draft, Ending
+from demur.features.trim.protocol.placement import Misfit, place
 from demur.features.trim.protocol.sizes import clash
-from demur.subjects.text.edits import Edit, Misfit, patch, place
+from demur.subjects.text.edits import Edit, patch
 
 _LEAST_SLACK, _MOST_SLACK = 40, 160
 """The characters that a correction may gain uncited: a quarter of what it replaces, within these."""

@@ -4,8 +4,8 @@ from typing import Literal
 
 from demur.cases.outcome import Outcome
 from demur.model import Frozen
-from demur.subjects.text.edits import Edit, Instructions
-from demur.subjects.text.instructions import Offer, Offered
+from demur.subjects.text.edits import Edit, Offer, Offered
+from demur.subjects.text.instructions import Instructions
 
 Action = Literal["add", "remove", "rewrite", "command"]
 Priority = Literal["high", "medium"]

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from demur.features.trim.protocol.outcome import Change, FileSize, Size
-from demur.subjects.text.edits import Edit, Instructions, overlaps, patch
+from demur.subjects.text.edits import Edit, overlaps, patch
+from demur.subjects.text.instructions import Instructions
 from demur.subjects.text.parts import estimate_tokens
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from demur.features.trim.transcripts.condense import COLOUR
 from demur.features.trim.transcripts.events import Said
 from demur.features.trim.transcripts.source import CUT, KEPT, Source
-from demur.subjects.text.decoding import decode
 from demur.subjects.text.masking import mask
+from demur.system.decoding import decode
 
 _WINDOW = 1_000_000
 _SPEAKER = (

@@ -16,7 +16,7 @@ from typing import IO
 
 from demur.errors import DemurError
 from demur.features.trim.transcripts.events import Row, table
-from demur.subjects.text.decoding import decode, wide_encoding
+from demur.system.decoding import decode, wide_encoding
 
 FIX = "Name a Claude Code, Codex or Gemini session file, the output of `opencode export`, or plain text."
 CUT = "\ufdd0"  # A noncharacter: no text holds one.

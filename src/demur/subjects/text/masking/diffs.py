@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from demur.subjects.text.headers import name_in
+from demur.subjects.text.diff import name_in
 from demur.subjects.text.masking.markers import MARKER, Secret, Span, merge, replace, split_lines
 
 Finder = Callable[[tuple[str, ...], str], list[Secret]]

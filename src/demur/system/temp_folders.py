@@ -15,8 +15,6 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from demur.subjects.repo.snapshots import SnapshotStore
-from demur.subjects.text.subject import Snapshot
 from demur.system.locks import locked
 
 T = TypeVar("T")
@@ -37,16 +35,6 @@ async def empty_folder() -> AsyncIterator[Path]:
                 _remove(holder / "work")
     finally:
         _remove(holder)
-
-
-@asynccontextmanager
-async def disposable_copy(vault: Path, snapshot: Snapshot, *, tree: str | None = None) -> AsyncIterator[Path]:
-    """The snapshot's files, or those of `tree`, with no `.git`. Raises `GitError` if they are gone."""
-    async with empty_folder() as folder:
-        await run_to_end(
-            lambda: SnapshotStore.holding(vault, snapshot).check_out(tree or snapshot.tree, folder)
-        )
-        yield folder
 
 
 async def run_to_end(work: Callable[[], T]) -> T:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from demur.subjects.text.decoding import decode, decode_diff
+from demur.system.decoding import decode, decode_diff
 
 JAPANESE = "# 注文の合計を計算します。税込みの価格を返すので注意してください。\n"
 

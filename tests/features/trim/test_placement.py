@@ -3,7 +3,9 @@ import tomllib
 import pytest
 import yaml
 
-from demur.subjects.text.edits import InstructionFile, Instructions, Misfit, overlaps, patch, place
+from demur.features.trim.protocol.placement import Misfit, place
+from demur.subjects.text.edits import overlaps, patch
+from demur.subjects.text.instructions import InstructionFile, Instructions
 from demur.subjects.text.masking import MARKER
 
 TEXT = "# Rules\n\nBe brief.  \nBe kind.\n\n- one\n- two\n\nLast words.\n"
