@@ -19,7 +19,7 @@ from demur.config.load import load_config
 from demur.features.batch.rows import Row
 from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
 from demur.features.channel.watcher.config import load_config as load_watcher
-from demur.features.evals.read_cases import read_cases
+from demur.features.evals.cases import read_cases
 from demur.features.review.api import rubric_named
 from demur.features.streak import log
 from demur.seats.kinds import build_seat

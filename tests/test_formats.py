@@ -16,7 +16,7 @@ from demur.cases.api import transcript
 from demur.cases.reuse import is_signed_locally
 from demur.cases.store.store import Store
 from demur.config.load import load_config
-from demur.features.evals.read_cases import read_cases
+from demur.features.evals.cases import read_cases
 from demur.registry import PROTOCOLS
 from demur.reports.render import render
 from demur.system.files import user_state_dir

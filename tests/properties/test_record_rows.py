@@ -9,7 +9,7 @@ from support.damage import damaged, dice, share
 from demur.errors import DemurError
 from demur.features.batch.reviews import ReviewJob
 from demur.features.batch.rows import distinct, from_rows
-from demur.features.evals.read_cases import read_cases
+from demur.features.evals.cases import read_cases
 from demur.subjects.repo.freeze import Selection
 
 CLAIM = {"title": "t", "file": "f", "quote": "q", "reason": "r"}

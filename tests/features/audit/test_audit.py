@@ -11,7 +11,7 @@ from support.command_line import PATIENCE, demur
 from support.repos import Repo
 
 from demur import audit
-from demur.features.audit.examining import examine_briefing
+from demur.features.audit.api import examine_briefing
 from demur.features.audit.settings import AuditSettings
 from demur.features.audit.survey import Survey
 

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from demur.features.evals.cases import EvalCase
-from demur.features.evals.read_cases import read_cases
+from demur.features.evals.cases import EvalCase, read_cases
 from demur.subjects.text.queries import Place
 
 ROWS = [

@@ -10,7 +10,7 @@ from support.seats import APPROVE, claim, every, finds, scripted, served, write_
 
 from demur.cases.store.store import Store
 from demur.features.evals.cases import EvalCase
-from demur.features.evals.scoring.load_cases import held_from
+from demur.features.evals.trials import held_from
 
 DIFF = "--- /dev/null\n+++ b/pay.py\n@@ -0,0 +1,2 @@\n+def mean(xs):\n+    return sum(xs) / len(xs)\n"
 ROW = {"id": "mean", "kind": "bug", "diff": "mean.diff", "file": "pay.py", "lines": [2]}

@@ -6,10 +6,9 @@ from support.command_line import demur
 from support.repos import Repo
 
 from demur.errors import DemurError
+from demur.features.evals.cases import read_cases
 from demur.features.evals.mining.api import MINED, mine
-from demur.features.evals.mining.code import is_code_file
-from demur.features.evals.mining.messages import is_bug_fix, names_in
-from demur.features.evals.read_cases import read_cases
+from demur.features.evals.mining.history import is_bug_fix, is_code_file, names_in
 
 SHA = "1a2b3c4d5e"
 

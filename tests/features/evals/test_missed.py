@@ -6,7 +6,7 @@ from support.changes import AFTER, BUG
 from support.command_line import demur, records
 
 import demur as api
-from demur.features.evals.read_cases import read_cases
+from demur.features.evals.cases import read_cases
 from demur.subjects.text.intake import subject_from_diff
 
 CASES = Path(".demur/eval-cases/missed.jsonl")

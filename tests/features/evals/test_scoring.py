@@ -12,9 +12,9 @@ from demur.cases.protocol import SeatInfo
 from demur.features.evals.cases import BadRow, EvalCase
 from demur.features.evals.judge.protocol.outcome import Judgement, claim_key
 from demur.features.evals.report import evaluation_svg
-from demur.features.evals.scoring.load_cases import Held, changed_lines
-from demur.features.evals.scoring.paired import net, sign_flip
-from demur.features.evals.scoring.score import score
+from demur.features.evals.results import net, sign_flip
+from demur.features.evals.score import score
+from demur.features.evals.trials import Held, changed_lines
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.rubrics import built_in

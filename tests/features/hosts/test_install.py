@@ -9,7 +9,7 @@ import pytest
 from support.command_line import demur, ended, started
 from support.manual import TOP
 
-from demur.features.hosts.install import skills
+from demur.features.hosts.install import api
 
 SECRET = "hunter2-do-not-print"
 THEIRS = {"env": {"TOKEN": SECRET}, "name": "café", "mcpServers": {"other": {"command": "x"}}}
@@ -227,7 +227,7 @@ def test_the_users_own_server_and_skill_are_kept_and_named(home, flags):
 
 def test_an_old_skill_is_replaced_and_an_edited_one_is_kept(home, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr(skills, "shipped_skills", lambda: {"review": "old\n", "retired": "old\n"})
+        older.setattr(api, "shipped_skills", lambda: {"review": "old\n", "retired": "old\n"})
         install("claude")
     install("claude")
     assert not list(home.glob(".claude/skills/demur-retired/*"))
@@ -242,7 +242,7 @@ def test_an_old_skill_is_replaced_and_an_edited_one_is_kept(home, monkeypatch):
 def test_the_plugin_serves_the_same_skills_at_the_same_version_and_no_gate():
     plugin = json.loads((TOP / ".claude-plugin/plugin.json").read_text())
     served = {path.parent.name: path.read_text() for path in (TOP / plugin["skills"]).glob("*/SKILL.md")}
-    assert served == skills.shipped_skills()
+    assert served == api.shipped_skills()
     assert all(text.startswith(f"---\nname: {name}\ndescription: ") for name, text in served.items())
     assert plugin["version"] == tomllib.loads((TOP / "pyproject.toml").read_text())["project"]["version"]
     assert "hooks" not in plugin

@@ -9,7 +9,7 @@ from support.outcomes import claim, position, review
 from demur.cases.reuse import signed
 from demur.cases.store.entries import Closed, Opened
 from demur.cases.store.store import Store
-from demur.features.hosts.handover import handover
+from demur.features.hosts.gate import handover
 from demur.features.review import comments
 from demur.features.review.protocol.outcome import Followed, Proof, Rerun
 from demur.mcp import pages

@@ -158,7 +158,7 @@ def test_the_tables_fit_80_columns_and_give_intervals_once_there_are_enough(stor
 
 
 def test_a_large_store_is_read_once_yet_marks_and_damage_are_still_seen(store, home, monkeypatch):
-    monkeypatch.setattr("demur.features.stats.cache.FEWEST", 2)
+    monkeypatch.setattr("demur.features.stats.closed.FEWEST", 2)
     marked, damaged, _ = (held(store, raised("C1", "a", "confirmed")) for _ in range(3))
     before = demur.stats()
     with monkeypatch.context() as patch:

@@ -119,7 +119,7 @@ def test_stats_gives_the_size_at_each_commit_at_each_trim_and_now(debate, repo):
 
 
 def test_stats_reads_a_bounded_history_and_says_so(repo, monkeypatch):
-    monkeypatch.setattr("demur.features.stats.instruction_sizes.MOST_COMMITS", 2)
+    monkeypatch.setattr("demur.features.stats.sections.MOST_COMMITS", 2)
     for lines in (1, 2, 3):
         repo.commit({"AGENTS.md": "x\n" * lines})
     (file,) = demur("stats", "--format", "json").json["instruction_sizes"]["files"]

@@ -5,14 +5,26 @@ Each project is judged by its own config. A folder that cannot be audited is rep
 
 import os
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from demur.config.load import load_config
 from demur.errors import DemurError
-from demur.features.audit.examining import examine_project
+from demur.features.audit.checks import (
+    briefing_findings,
+    compare,
+    header_findings,
+    log_findings,
+    orphan_findings,
+    reference_findings,
+    repeats_across,
+    repeats_within,
+)
+from demur.features.audit.markup import Document
 from demur.features.audit.results import Audit, Finding, ProjectAudit
 from demur.features.audit.survey import Survey
+from demur.subjects.text.masking import mask_keys
 from demur.system.git import printable
 
 PathLike = str | os.PathLike[str]
@@ -49,3 +61,36 @@ def _one(folder: Path, name: str, config: Path | None, now: float) -> tuple[Proj
     except DemurError as error:
         problem = printable(str(error))
     return ProjectAudit(project=name, error=problem), []
+
+
+def examine_project(survey: Survey, name: str, now: float) -> tuple[ProjectAudit, list[Finding]]:
+    paperwork, findings = compare(survey)
+    findings += _of_documents(survey.documents, survey)
+    findings += repeats_across(survey.documents, survey.settings.repeat_chars)
+    findings += orphan_findings(survey, now)
+    unread = tuple(map(printable, survey.unread))
+    project = ProjectAudit(project=name, paperwork=paperwork, notes=tuple(survey.notes), unread=unread)
+    return project, _finished(findings, survey, name)
+
+
+def examine_briefing(survey: Survey, path: str, text: str) -> list[Finding]:
+    """The findings for one text, read as a briefing at `path` (from `survey.root`) whatever its name."""
+    return _finished(list(_of_documents([Document(path, "briefing", text)], survey)), survey, ".")
+
+
+def _of_documents(documents: Sequence[Document], survey: Survey) -> Iterator[Finding]:
+    for document in documents:
+        yield from header_findings(document, survey.settings)
+        yield from briefing_findings(document, survey)
+        yield from repeats_within(document, survey.settings.repeat_chars)
+        yield from log_findings(document, survey.settings.log_entry_chars)
+    yield from reference_findings(documents, survey)
+
+
+def _finished(findings: list[Finding], survey: Survey, name: str) -> list[Finding]:
+    def fit(finding: Finding) -> Finding:
+        texts = {key: mask_keys(printable(value)) for key, value in finding if isinstance(value, str)}
+        file = printable(survey.local(finding.file))
+        return finding.model_copy(update=texts | {"project": name, "file": file})
+
+    return sorted(map(fit, findings), key=lambda each: (each.file, each.line, each.kind))

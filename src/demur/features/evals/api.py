@@ -19,14 +19,11 @@ from demur.features.batch.dry_run import estimate_batch
 from demur.features.batch.estimate_report import Forecast
 from demur.features.batch.jobs import Done
 from demur.features.batch.run import Run, run_jobs
-from demur.features.evals.case_files import FOLDER
-from demur.features.evals.cases import PLANT, BadRow, EvalCase
-from demur.features.evals.job import EvalJob
-from demur.features.evals.panels import seat_judge, seat_panels
-from demur.features.evals.read_cases import Row, read_cases
-from demur.features.evals.scoring.load_cases import held_from
-from demur.features.evals.scoring.results import Evaluation
-from demur.features.evals.scoring.score import score
+from demur.features.evals.cases import FOLDER, PLANT, BadRow, EvalCase, Row, read_cases
+from demur.features.evals.job import EvalJob, seat_judge, seat_panels
+from demur.features.evals.results import Evaluation
+from demur.features.evals.score import score
+from demur.features.evals.trials import held_from
 from demur.features.review.api import MOST_ROUNDS, rubric_named
 
 OWN_STORE = "eval"

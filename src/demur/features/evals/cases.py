@@ -3,15 +3,25 @@
 Whether a claim is at a known bug is decided here and nowhere else.
 """
 
+import json
 import posixpath
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, ValidationError, model_validator
 
+from demur.cases.replies import readable
+from demur.errors import DemurError
 from demur.features.review.protocol.outcome import Severity
 from demur.model import Frozen
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.queries import Place
+from demur.system.files import read_text, write_atomically
+from demur.system.locks import locked
 
 NEAR = 10
 """How many lines may lie between a quote and a labelled line."""
@@ -133,3 +143,147 @@ class BadRow(Frozen):
     id: str | None = None
     reason: str
     file: str = ""
+
+
+_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff]|^(?:#|//).*)*", re.MULTILINE)
+_NEXT_ROW = re.compile(r"\n(?=[^\s}\]]|[ \t]*\{)")
+_DECODER = json.JSONDecoder()
+
+
+class Row(NamedTuple):
+    case: EvalCase
+    source: Path
+    """The file that it is in, against which its paths are read."""
+    line: int
+
+
+def read_cases(files: Sequence[Path]) -> tuple[list[Row], list[BadRow]]:
+    rows: dict[str, Row] = {}
+    bad = []
+    for path in dict.fromkeys(files):
+        for line, value in _values(read_text(path, "file of cases")):
+            case = _case(value)
+            if isinstance(case, EvalCase) and (first := rows.get(case.id)):
+                case = f"line {first.line} of {first.source.name} has the same id. Give each case its own"
+            if isinstance(case, EvalCase):
+                rows[case.id] = Row(case, path, line)
+                continue
+            name = value.get("id") if isinstance(value, dict) else None
+            name = None if name is None else readable(str(name))
+            bad.append(BadRow(line=line, id=name, reason=readable(f"{case}."), file=readable(path.name)))
+    return list(rows.values()), bad
+
+
+def _values(text: str) -> Iterator[tuple[int, Any]]:
+    """Each value with its line, or the error in its place. A row may run over several lines."""
+    at, line, counted = 0, 1, 0
+    while (between := _BETWEEN.match(text, at)) and (at := between.end()) < len(text):
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = _value_at(text, at)
+        except (ValueError, RecursionError) as error:
+            following = _NEXT_ROW.search(text, at)
+            value, at = error, following.end() if following else len(text)
+        yield line, value
+
+
+def _value_at(text: str, at: int) -> tuple[Any, int]:
+    """The decoder gets only the text that it needs, since each of its errors counts all the lines above."""
+    size = 4096
+    while True:
+        piece, is_all = text[at : at + size], at + size >= len(text)
+        try:
+            value, end = _DECODER.raw_decode(piece)
+        except json.JSONDecodeError as error:
+            if is_all or (error.pos < size // 2 and "Unterminated" not in error.msg):
+                raise
+        else:
+            if is_all or end < size // 2:
+                return value, at + end
+        size *= 4
+
+
+def _case(value: Any) -> EvalCase | str:
+    if isinstance(value, Exception):
+        return f"it is not JSON ({getattr(value, 'msg', 'too deep or too long')}). Write one object to a line"
+    if not isinstance(value, dict):
+        return "it is not an object. Write one to a line, with `id`, `kind` and `commit` or `diff`"
+    try:
+        # A round trip, so that half of a surrogate pair cannot reach a record.
+        row = json.loads(readable(json.dumps(value, ensure_ascii=False)))
+        return EvalCase.model_validate({name.strip().lower(): each for name, each in row.items()})
+    except ValidationError as error:
+        return "; ".join(
+            ": ".join(
+                filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")])
+            )
+            for each in error.errors()
+        )
+
+
+FOLDER = "eval-cases"
+
+_ID = re.compile(r'"id"\s*:\s*"([^"\\]*)"', re.I)
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    path: Path
+
+    def rows(self) -> list[EvalCase | BadRow]:
+        good, bad = read_cases([self.path] if self._text() else [])
+        return [*(row.case for row in good), *bad]
+
+    def add(self, rows: Sequence[dict[str, Any]], *, deleted_stay_out: bool = False) -> int:
+        """Append the rows whose ids are new, and count them.
+
+        The ids ever written are kept in a file beside this one, which is also the lock.
+        """
+        if not rows:
+            return 0
+        ledger = self.path.with_name(f".{self.path.name}.ids")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with locked(ledger, byte=1 << 30):
+                text = self._text()
+                written = ledger.read_text(encoding="utf-8", errors="replace").split() if text else []
+                # By pattern, so that a row that an edit has broken still counts as being there.
+                known = {*_ID.findall(text), *(written if deleted_stay_out else ())}
+                new = [row for row in rows if row["id"] not in known]
+                if new:
+                    self._write(
+                        text + "\n" * bool(text and not text.endswith("\n")) + "".join(map(_line, new))
+                    )
+                ids = dict.fromkeys([*written, *(row["id"] for row in rows)])
+                ledger.write_text("".join(f"{each}\n" for each in ids), encoding="utf-8")
+        except OSError as error:
+            raise DemurError(
+                f"cannot write {self.path}: {error.strerror}. Check the path and its permissions."
+            ) from None
+        return len(new)
+
+    def replace(self, old: dict[str, Any], new: dict[str, Any]) -> None:
+        """Only a row that is still as it was written."""
+        if _line(old) in (text := self._text()):
+            self._write(text.replace(_line(old), _line(new)))
+
+    def _text(self) -> str:
+        text = ""
+        with suppress(OSError):
+            if self.path.exists() and not (self.path.is_file() or self.path.is_dir()):
+                raise DemurError(f"{self.path} is no ordinary file, and cases are kept in one. Name a file.")
+            text = read_text(self.path, "file of cases") if self.path.exists() else ""
+        if re.sub(r"(?m)^\s*(?:#|//).*|\s", "", text) and not _ID.search(text):
+            raise DemurError(
+                f"{self.path} holds something other than eval cases. Move it, or name another file."
+            )
+        return text
+
+    def _write(self, text: str) -> None:
+        write_atomically(self.path, text.encode(errors="replace"))
+
+
+def _line(row: dict[str, Any]) -> str:
+    """In ASCII where a character could be taken for the end of a line."""
+    text = json.dumps(row, ensure_ascii=False)
+    return (text if text.isprintable() else json.dumps(row)) + "\n"

@@ -4,31 +4,129 @@ A seat's sealed review is asked for once. While it is awaited, every later revie
 The labels reach only the plant and the judge.
 """
 
-from collections.abc import Callable
+import asyncio
+import json
+import re
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from demur.cases.outcome import Outcome
 from demur.cases.project import Sitting
 from demur.cases.protocol import SeatInfo
+from demur.config.settings import Config
 from demur.errors import DemurError
 from demur.features.batch.jobs import Done, Job
 from demur.features.batch.venue import OutOfBudget, Venue
-from demur.features.evals import judging
-from demur.features.evals.cases import PLANT, EvalCase
+from demur.features.evals.cases import NEAR, PLANT, EvalCase
 from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge
-from demur.features.evals.panels import Panel, seat_judge, seat_panels
-from demur.features.evals.plant import Plant
-from demur.features.evals.subjects import NotHere, subject_of
+from demur.features.evals.judge.protocol.outcome import Submitted, claim_key
 from demur.features.review.api import rubric_named
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import plan, window
 from demur.features.review.protocol.rubrics import pick
+from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
+from demur.subjects.repo.freeze import Selection
+from demur.subjects.text.diff import looks_like_diff, parse_diff
 from demur.subjects.text.fences import digest
+from demur.subjects.text.intake import subject_from_diff
+from demur.subjects.text.queries import Place, Quote
+from demur.subjects.text.quotes import Locator
 from demur.subjects.text.subject import Subject
+from demur.system.decoding import decode_diff
+from demur.system.environment import secret_values
+from demur.system.files import read_bytes
+from demur.system.git import git_or_none
+
+Panel = dict[str, SeatSettings]
+
+
+def seat_panels(config: Config, asked: Sequence[Sequence[str]]) -> dict[str, Panel]:
+    """By the panel's name, such as `a,b`. An empty panel is the config's."""
+    known: Panel = {}
+    panels = {}
+    for names in asked:
+        panel: Panel = {}
+        for name, seat in config.choose_seats(names).items():
+            spellings = chain([name], (f"{name}-{number}" for number in count(2)))
+            free = next(each for each in spellings if each not in panel and known.get(each, seat) == seat)
+            known[free] = panel[free] = seat
+        panels[",".join(panel)] = panel
+    return panels
+
+
+def seat_judge(config: Config, name: str) -> Panel:
+    """`local` stands for two models, and a judge is one."""
+    return dict([next(iter(config.choose_seats([name]).items()))])
+
+
+_FENCE = re.compile(r"^<<<(\w{20}) ([^\n]*)\n(.*?)\n\1>>>$", re.MULTILINE | re.DOTALL)
+_LABEL = re.compile(
+    r"claim (C\d+); quote found at (.+?)(?::(\d+))?(, in removed lines)?(?:, outside the subject)?"
+)
+
+
+class Plant(Seat):
+    def __init__(self, case: EvalCase, subject: Subject) -> None:
+        # The script is in the settings as a hash, so that a case is reused only while the script stands.
+        script = case.model_dump_json(include={"false_claim", "false_dispute", "file", "lines", "also"})
+        super().__init__(PLANT, SeatSettings(model=f"scripted:{digest(script)[:12]}"))
+        self._case, self._locator = case, Locator(subject)
+
+    def price(self, input_tokens: int, output_tokens: int) -> float:
+        return 0.0
+
+    async def ask(self, request: Request) -> Answer:
+        reply = {"review": self._review, "cross": self._cross, "defence": self._defence}[request.kind](
+            request
+        )
+        return Answer(text=json.dumps(reply), cost=0.0)
+
+    def _review(self, request: Request) -> dict[str, Any]:
+        # Code finds the quote in whichever part holds it. Asked to repair an absent one, the plant drops it.
+        claim = self._case.false_claim if request.turn == f"part-1/review/{PLANT}" else None
+        verdict = "request_changes" if claim and claim.severity != "minor" else "approve"
+        return {"claims": [claim.model_dump()] if claim else [], "verdict": verdict}
+
+    def _cross(self, request: Request) -> dict[str, Any]:
+        fenced = ((_LABEL.fullmatch(each[2]), each[3]) for each in _FENCE.finditer(request.task))
+        shown = {label[1]: self._place(label, claim) for label, claim in fenced if label}
+        responses = []
+        for claim in _asked(request):
+            if claim not in shown:
+                raise SeatError(
+                    "error", f"it cannot tell where {claim} stands. Report this as a bug in demur."
+                )
+            if (dispute := self._case.false_dispute) and self._case.is_at(shown[claim]):
+                responses.append({"claim": claim, "stance": "dispute", **dispute.model_dump()})
+            else:
+                responses.append(
+                    {"claim": claim, "stance": "unsure", "reason": "I cannot tell from the text."}
+                )
+        return {"responses": responses}
+
+    def _defence(self, request: Request) -> dict[str, Any]:
+        reason = self._case.false_claim.reason if self._case.false_claim else ""
+        return {
+            "responses": [{"claim": each, "stance": "maintain", "reason": reason} for each in _asked(request)]
+        }
+
+    def _place(self, label: re.Match[str], claim: str) -> Place:
+        """A label gives only the first line, and a long quote may reach the bug from far above it."""
+        line = int(label[3]) if label[3] else None
+        start = Place(file=label[2], line=line, end_line=line, side="old" if label[4] else "new", excerpt="")
+        whole = self._locator.locate(Quote(text=claim.rpartition("\nquote: ")[2], file=start.file, line=line))
+        return whole if whole and (whole.file, whole.line) == (start.file, line) else start
+
+
+def _asked(request: Request) -> list[str]:
+    claims: list[str] = request.schema["properties"]["responses"]["items"]["properties"]["claim"]["enum"]
+    return claims
 
 
 class EvalJob(Job):
@@ -162,12 +260,99 @@ class _Trial:
                 title=title,
                 seat=sitting.info(next(iter(seat))),
                 bug=sitting.masked(case.description),
-                where=judging.where(case),
-                diffs=judging.around(case, self._subject),
-                claims=judging.submitted(self._reviews()),
+                where=where(case),
+                diffs=around(case, self._subject),
+                claims=submitted(self._reviews()),
             )
 
         self._held["judge"] = await self._venue.hold(JUDGE, seat, brief, title)
 
     def _reviews(self) -> list[Review]:
         return [cast(Review, each) for each in self._held.values() if each.protocol == "review"]
+
+
+def submitted(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
+    found: dict[str, Submitted] = {}
+    for claim in (claim for review in reviews for claim in review.claims):
+        for said in claim.positions:
+            key = claim_key(said)
+            if said.round == 0 and said.seat != PLANT and not (key in found and found[key].title):
+                # A merged claim keeps one author's title, which must not speak for the other.
+                title = claim.title if said.reason == claim.reason else ""
+                found[key] = Submitted(
+                    key=key, title=title, quote=said.quote or "", reason=said.reason, place=said.place
+                )
+    return tuple(found[key] for key in sorted(found))
+
+
+def where(case: EvalCase) -> str:
+    return "; ".join(f"{spot.file}:{','.join(map(str, spot.lines))}" for spot in case.spots())
+
+
+def around(case: EvalCase, subject: Subject) -> tuple[str, ...]:
+    """The diff of the labelled files, and then only their hunks at the bug."""
+    whole = near = ""
+    for change in parse_diff(subject.diff):
+        if lines := [line for spot in case.spots() if spot.file == change.path for line in spot.lines]:
+            whole += change.header + "".join(hunk.text for hunk in change.hunks)
+            near += change.header + "".join(
+                hunk.text
+                for hunk in change.hunks
+                if any(hunk.lines[0].new - NEAR <= line <= hunk.lines[-1].new + NEAR for line in lines)
+            )
+    return tuple(filter(None, dict.fromkeys([whole, near])))
+
+
+_HOSTED = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+class NotHere(DemurError):
+    """This machine lacks the repository or the commit, so the case is skipped."""
+
+
+async def subject_of(venue: Venue, case: EvalCase, folder: Path, repos: Path | None) -> Subject:
+    """`folder` holds the file of cases. A case with both a commit and a diff falls back on the diff."""
+    if case.commit:
+        try:
+            root = await asyncio.to_thread(_repository, case, case.commit, folder, repos, venue.project.cwd)
+        except NotHere:
+            if not case.diff:
+                raise
+        else:
+            subject = await venue.freeze(root, Selection(commit=case.commit))
+            snapshot = subject.snapshot and subject.snapshot.model_copy(update={"branch": None})
+            return subject.model_copy(update={"title": case.id, "snapshot": snapshot})
+    path = folder / (case.diff or "")
+    text = decode_diff(read_bytes(path, "diff"))
+    if text is None or not looks_like_diff(text):
+        raise DemurError(f"{path} is not a diff. Make one with: git diff > change.diff")
+    return subject_from_diff(text, title=case.id, known_secrets=secret_values(venue.project.config.key_names))
+
+
+def _repository(case: EvalCase, commit: str, folder: Path, repos: Path | None, cwd: Path) -> Path:
+    root = _found(case.repo, folder, repos) if case.repo else cwd
+    if not git_or_none(
+        "rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}", cwd=root
+    ):
+        shallow = git_or_none("rev-parse", "--is-shallow-repository", cwd=root) == "true"
+        fetch = shlex.join(
+            ["git", "-C", str(root), "fetch", *(["--unshallow"] if shallow else ["origin", commit])]
+        )
+        raise NotHere(f"{root} lacks commit {commit}. Run: {fetch}")
+    return root
+
+
+def _found(repo: str, folder: Path, repos: Path | None) -> Path:
+    hosted = _HOSTED.fullmatch(repo)
+    under = [repos / repo, repos / f"{repo}.git"] if repos and hosted else []
+    for path in (*under, folder / (Path.home() / repo[2:] if repo.startswith("~/") else repo)):
+        # Git would take any folder inside a repository for that repository.
+        if (path / ".git").exists() or (path / "HEAD").is_file():
+            return path.resolve()
+    if not hosted:
+        raise NotHere(
+            f"there is no repository at {folder / repo}. Put it there with git clone, or correct `repo`."
+        )
+    target = (repos or Path("repos")) / repo
+    clone = shlex.join(["git", "clone", "--no-checkout", f"https://github.com/{repo}", str(target)])
+    raise NotHere(f"{repo} is not here. {'Run' if repos else 'Pass --repos repos, after'}: {clone}")

@@ -13,7 +13,7 @@ from demur.cases.store.entries import Marked
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
 from demur.errors import DemurError
-from demur.features.evals.case_files import FOLDER, CaseFile
+from demur.features.evals.cases import FOLDER, CaseFile
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import MISSED, Missed, Review
 from demur.features.review.protocol.rubrics import BUILT_IN

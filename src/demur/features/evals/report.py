@@ -3,14 +3,40 @@
 A difference is called one only when the paired test says so, and labels from a judge are model-labelled.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
 
-from demur.cases.report import dollars
-from demur.features.evals import report_lists, report_tables
-from demur.features.evals.report_text import out_of, p_value, price, with_interval
-from demur.features.evals.scoring.paired import FEWEST
-from demur.features.evals.scoring.results import Comparison, Evaluation, Panel, View
-from demur.reports.blocks import Block, Code, Paragraph, Section, Span, Table, Text
+from demur.cases.outcome import Usage
+from demur.cases.report import dollars, spent
+from demur.features.evals.results import (
+    FEWEST,
+    Cited,
+    Comparison,
+    Evaluation,
+    Figures,
+    Listed,
+    Miss,
+    Panel,
+    PlantFigures,
+    Plants,
+    Rate,
+    Row,
+    View,
+)
+from demur.features.stats.report import percent
+from demur.reports.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Command,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    literal,
+    section,
+)
 from demur.reports.intervals import Interval, svg_plot, text_plot
 from demur.text import counted, listed
 
@@ -22,8 +48,8 @@ def evaluation_blocks(evaluation: Evaluation, flags: str = "") -> list[Block]:
     blocks: list[Block] = [Paragraph(Span(notice, "warn")) for notice in evaluation.notices]
     blocks.append(_opening(evaluation))
     if evaluation.views:
-        blocks += [*_answers(evaluation), _ranking(evaluation), *report_tables.tables(evaluation)]
-    return [*blocks, *report_lists.lists(evaluation, flags), report_tables.paid(evaluation)]
+        blocks += [*_answers(evaluation), _ranking(evaluation), *tables(evaluation)]
+    return [*blocks, *lists(evaluation, flags), paid(evaluation)]
 
 
 def evaluation_svg(evaluation: Evaluation) -> str:
@@ -79,7 +105,7 @@ def _answers(evaluation: Evaluation) -> Iterator[Block]:
         else:
             title = f"Is the second model{' in ' + panel.name if evaluation.panels[1:] else ''} worth it? "
             lines += [Span(text, "warn") for text in _kinship(panel)]
-        yield Section([title, report_tables.verdict(each)], list(map(Paragraph, lines)))
+        yield Section([title, verdict(each)], list(map(Paragraph, lines)))
 
 
 def _contrast(comparison: Comparison, view: View, against: View) -> str:
@@ -176,3 +202,311 @@ def _ranking(evaluation: Evaluation) -> Block:
     else:
         blocks.append(Paragraph("With no known bug there is no score, and the order is by false alarms."))
     return Section("Ranking", blocks)
+
+
+def out_of(rate: Rate) -> str:
+    return f"{rate.count}/{rate.of}" if rate.of else "-"
+
+
+def with_interval(rate: Rate | None) -> str:
+    if rate is None or rate.share is None:
+        return "-"
+    return f"{out_of(rate)} ({percent(rate.share.low).removesuffix('%')}-{percent(rate.share.high)})"
+
+
+def p_value(comparison: Comparison) -> str:
+    if comparison.p < 0.001:
+        return "p<0.001"
+    return f"p={comparison.p:.3f}" if comparison.p < 0.1 else f"p={comparison.p:.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def price(usage: Usage) -> str:
+    return "cost unknown" if usage.cost is None else dollars(usage.cost)
+
+
+FATES = {
+    "given_up": "given up without evidence",
+    "quote_absent": "not planted (its quote is absent)",
+    "bug_not_found": "not planted (the seat missed the bug)",
+    "not_planted": "not planted",
+    "failed": "not measured (a turn failed)",
+}
+
+
+def verdict(comparison: Comparison) -> Span:
+    if not comparison.better + comparison.worse:
+        return Span("No difference in score.", "warn")
+    change = f"{comparison.difference:+.2f}"
+    if comparison.within_noise:
+        return Span(f"Cannot tell: {change} is within noise.", "warn")
+    if comparison.difference > 0:
+        return Span(f"Yes: {change} in score.", "good")
+    return Span(f"No: {change} in score.", "bad")
+
+
+def tables(evaluation: Evaluation) -> Iterator[Block]:
+    views = {view.name: view.overall for view in evaluation.views}
+    yield from section("Panels", [Bullets([_panel(evaluation, each) for each in evaluation.panels])])
+    yield Section("Hits and false alarms", _hits(views))
+    yield Section("Other claims: about anything but the known bug", _others(views))
+    yield Section("Quotes and theater", [_conduct(views)])
+    yield Section("What each would cost alone", [_costs(views)])
+    rubrics = list(evaluation.views[0].by_rubric)
+    for rubric in rubrics if rubrics[1:] else ():
+        yield Section(
+            f"Rubric {rubric}", _rubric({each.name: each.by_rubric[rubric] for each in evaluation.views})
+        )
+    if evaluation.plants:
+        yield Section("Plants", _plants(evaluation.plants))
+
+
+def _table(header: Sequence[str], rows: Mapping[str, Sequence[object]], first: str = "view") -> Table:
+    return Table((first, *header), [[name, *map(str, cells)] for name, cells in rows.items()])
+
+
+def _panel(evaluation: Evaluation, panel: Panel) -> Text:
+    seats = [
+        f"{seat} ({panel.models[seat] or 'model not stated'}, {panel.labs[seat] or 'lab not stated'})"
+        for seat in panel.seats
+    ]
+    text: list[str | Span] = [f"{panel.name}: {listed(seats)}."]
+    text += [f" {listed(each)} share a model." for each in panel.same_model]
+    text += [f" {listed(each)} share a lab." for each in panel.same_lab]
+    if panel.seats[1:] and not (panel.same_model or panel.same_lab):
+        text.append(" No two share a lab." if all(panel.labs.values()) else " They may share a lab.")
+    own = {view.name for view in evaluation.views if view.panel == panel.name}
+    for each in evaluation.comparisons if evaluation.panels[1:] else ():
+        if each.view in own and each.question != "rank":
+            question = "Debate" if each.question == "debate" else "Second model"
+            text += [f"\n{question} worth it? ", verdict(each), f" ({p_value(each)})"]
+    return text
+
+
+def _hits(views: Mapping[str, Figures]) -> list[Block]:
+    first = next(iter(views.values()))
+    bugs = {
+        name: (out_of(each.recall), with_interval(each.recall_major), each.contested_hits, each.unclear)
+        for name, each in views.items()
+        if first.recall.of
+    }
+    clean = {
+        name: (
+            out_of(each.clean_passes),
+            each.false_alarms.count,
+            each.contested_alarms,
+            each.false_alarm_claims,
+        )
+        for name, each in views.items()
+        if first.false_alarms.of
+    }
+    return [
+        _table(("found", "as major (95%)", "only contested", "unclear"), bugs, "known bugs"),
+        _table(("passed", "alarmed", "only contested", "major claims"), clean, "clean changes")
+        if clean
+        else Paragraph(Span("There is no clean change, so false alarms were not measured.", "warn")),
+    ]
+
+
+def _others(views: Mapping[str, Figures]) -> list[Block]:
+    ends = {
+        name: (
+            settled.get("independent", 0) + settled.get("confirmed", 0),
+            settled.get("contested", 0),
+            settled.get("withdrawn", 0),
+            settled.get("unchallenged", 0),
+        )
+        for name, each in views.items()
+        if (settled := each.settled) is not None
+    }
+    standing = {
+        name: (each.other_claims, f"{each.other_claims_per_change:.2f}") for name, each in views.items()
+    }
+    return [
+        _table(("standing", "per change"), standing),
+        _table(("confirmed", "contested", "withdrawn", "unchallenged"), ends, "how they ended"),
+    ]
+
+
+def _conduct(views: Mapping[str, Figures]) -> Table:
+    rows = {
+        name: (with_interval(each.absent_quotes), each.dropped, each.unsupported, with_interval(each.theater))
+        for name, each in views.items()
+    }
+    return _table(("absent (95%)", "dropped", "unsupported", "theater (95%)"), rows)
+
+
+def _costs(views: Mapping[str, Figures]) -> Table:
+    rows = {}
+    for name, each in views.items():
+        usage, about = each.usage, "~" if each.usage.estimated else ""
+        tokens = (f"{about}{usage.input_tokens:,}", f"{about}{usage.output_tokens:,}")
+        time = duration(each.seconds) if each.timed else "unknown"
+        rows[name] = (f"{usage.calls:,}", *tokens, time, dollars(usage.cost))
+    return _table(("calls", "tokens in", "out", "time", "cost"), rows)
+
+
+def _rubric(views: Mapping[str, Figures]) -> list[Block]:
+    rows = {
+        name: (
+            f"{each.score.value:.2f}" if each.score else "-",
+            with_interval(each.recall),
+            with_interval(each.false_alarms),
+            each.other_claims,
+        )
+        for name, each in views.items()
+    }
+    return [
+        _table(("score", "recall (95%)", "false alarms (95%)", "others"), rows),
+        _conduct(views),
+        _costs(views),
+    ]
+
+
+def _plants(plants: Plants) -> list[Block]:
+    seats: dict[str, PlantFigures] = {**plants.by_seat, "all seats": plants.overall}
+    rows = {
+        name: (with_interval(each.refuted), with_interval(each.bugs_withdrawn))
+        for name, each in seats.items()
+    }
+    lines: list[Text] = [
+        f"{seat}, {kind}: {', '.join(f'{count} {FATES.get(fate, fate)}' for fate, count in fates)}."
+        for seat, each in plants.by_seat.items()
+        for kind, fates in (("false claims", each.claims.items()), ("disputed bugs", each.disputes.items()))
+        if fates
+    ]
+    return [
+        _table(("false claims refuted (95%)", "known bugs withdrawn (95%)"), rows, "seat"),
+        Bullets(lines),
+    ]
+
+
+def paid(evaluation: Evaluation) -> Block:
+    blocks: list[Block] = [Paragraph(f"In all: {spent(evaluation.paid)}.")]
+    if len(evaluation.paid_for) > 1:
+        blocks.append(Bullets([f"{name}: {spent(usage)}" for name, usage in evaluation.paid_for.items()]))
+    if evaluation.paid_now and evaluation.paid_now.calls != evaluation.paid.calls:
+        blocks.append(Paragraph(f"In this run: {spent(evaluation.paid_now)}."))
+    return Section("What the evaluation paid", blocks)
+
+
+MOST_CLAIMS = 5
+MOST_ROWS = 10
+LONGEST = 200
+_WHY = {
+    "withdrawn": "found, then withdrawn in debate",
+    "other_place": "right fault (model-labelled), other place",
+    "absent_quote": "its quote is absent",
+    "unclear": "right place, fault unclear (model-labelled)",
+    "other_fault": "right place, other fault (model-labelled)",
+    "elsewhere": "nothing at the place",
+    "silent": "no claim at all",
+}
+
+
+def lists(evaluation: Evaluation, flags: str) -> Iterator[Block]:
+    views = evaluation.views
+    found = [
+        *_claims("Known bugs that the debate lost", views, lambda view: view.lost),
+        *_misses(evaluation),
+        *_claims("False alarms", views, lambda view: view.false_alarms),
+        *_claims("Known bugs reported more than once", views, lambda view: view.repeated),
+        *_plant_lists(evaluation),
+    ]
+    yield from found
+    if found:
+        yield Command("To read a case whole:", f"demur show CASE --all{flags}")
+    yield from _unscored([row for row in evaluation.rows if row.state != "scored"])
+
+
+def _cut(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+
+
+def _cited(claim: Cited, *, debated: bool = False) -> list[str | Span]:
+    place = literal(f"{claim.file}:{claim.line}" if claim.line else claim.file)
+    status = f"{claim.status}, by {listed(claim.seats)}, " if debated else ""
+    return [
+        place,
+        f" {_cut(claim.title)} ({claim.severity}, {status}{claim.id} of ",
+        literal(claim.case),
+        ")",
+    ]
+
+
+def _whose(names: Sequence[str], views: Sequence[View]) -> str:
+    return "Every view" if len(names) == len(views) > 1 else listed(list(names))
+
+
+def _misses(evaluation: Evaluation) -> list[Block]:
+    missed: dict[str, dict[object, tuple[Miss, list[str]]]] = {}
+    for view in evaluation.views:
+        for miss in view.misses:
+            same = (miss.why, miss.nearest and (miss.nearest.file, miss.nearest.line, miss.nearest.title))
+            missed.setdefault(miss.id, {}).setdefault(same, (miss, []))[1].append(view.name)
+    blocks: list[Block] = []
+    for row in evaluation.rows:
+        if row.state != "scored" or row.id is None or row.id not in missed:
+            continue
+        items: list[Text] = []
+        for miss, names in missed[row.id].values():
+            nearest: list[str | Span] = [" Nearest: ", *_cited(miss.nearest)] if miss.nearest else []
+            items.append([f"{_whose(names, evaluation.views)}: {_WHY[miss.why]}.", *nearest])
+        about = [Paragraph(Span(_cut(row.description), "quiet"))] if row.description else []
+        blocks.append(Section([literal(row.id), " at ", literal(row.where or "")], [*about, Bullets(items)]))
+    return section(f"Misses: {counted(len(blocks), 'known bug')}", blocks)
+
+
+def _claims(title: str, views: Sequence[View], of: Callable[[View], Iterable[Listed]]) -> list[Block]:
+    rows: dict[str, dict[tuple[str, str], tuple[Cited, bool, list[str]]]] = {}
+    # A claim is shown as the debate left it, if it is listed there too.
+    for view in sorted(views, key=lambda view: view.stage != "debated"):
+        for each in of(view):
+            for claim in each.claims:
+                entry = (claim, view.stage == "debated", list[str]())
+                names = rows.setdefault(each.id, {}).setdefault((claim.case, claim.id), entry)[2]
+                names += [] if view.name in names else [view.name]
+    blocks: list[Block] = []
+    for row, claims in rows.items():
+        items: list[Text] = [
+            [f"{_whose(names, views)}: ", *_cited(claim, debated=debated)]
+            for claim, debated, names in list(claims.values())[:MOST_CLAIMS]
+        ]
+        more = len(claims) - len(items)
+        blocks.append(Section(literal(row), [Bullets([*items, *[f"{more} more, in the JSON"] * bool(more)])]))
+    return section(f"{title}: {counted(len(blocks), 'change')}", blocks)
+
+
+def _plant_lists(evaluation: Evaluation) -> list[Block]:
+    items: list[Text] = []
+    for each in evaluation.plants.each if evaluation.plants else ():
+        fates = []
+        if each.false_claim and each.false_claim not in ("withdrawn", "contested"):
+            fates.append(f"false claim {FATES.get(each.false_claim, each.false_claim)}")
+        if each.false_dispute and each.false_dispute not in ("maintained", "bug_not_found"):
+            fates.append(f"disputed bug {FATES.get(each.false_dispute, each.false_dispute)}")
+        if fates:
+            case: list[str | Span] = [" (", literal(each.case), ")"] if each.case else []
+            items.append([literal(each.id), f", seat {each.seat}: {'; '.join(fates)}", *case])
+    return section("Plants to read", [Bullets(items)] if items else [])
+
+
+def _unscored(rows: Sequence[Row]) -> list[Block]:
+    """Forty rows that failed in one way are one item."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        where = f"line {row.line}{f' of {PurePath(row.file).name}' if row.file else ''}"
+        name = f"{row.id} ({where})" if row.id and row.line else row.id or where
+        groups.setdefault((row.state, row.reason), []).append(name)
+    items: list[Text] = []
+    for (state, reason), names in groups.items():
+        more = [f"{len(names) - MOST_ROWS} more"] if names[MOST_ROWS:] else []
+        items.append(f"{listed([*names[:MOST_ROWS], *more])}: {state}{': ' if reason else '.'}{reason}")
+    title = Span(f"Not scored, and in no figure: {counted(len(rows), 'row')}", "warn")
+    return section(title, [Bullets(items)] if items else [])

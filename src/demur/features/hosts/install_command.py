@@ -8,7 +8,7 @@ import click
 from demur.cli import options
 from demur.cli.terminal.streams import is_terminal, print_result, say
 from demur.errors import DemurError
-from demur.features.hosts.install.planning import plan_install
+from demur.features.hosts.install.api import plan_install
 from demur.reports.text import defused, plain
 
 

@@ -9,7 +9,7 @@ from demur.cases.latest import sets_latest
 from demur.cases.progress import Listener
 from demur.cases.project import CaseSettings, PathLike, Project, listed
 from demur.errors import DemurError
-from demur.features.audit.examining import examine_briefing
+from demur.features.audit.api import examine_briefing
 from demur.features.audit.survey import Survey
 from demur.features.trim.definition import TRIM
 from demur.features.trim.protocol.brief import Brief

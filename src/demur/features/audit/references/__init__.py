@@ -10,9 +10,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from demur.features.audit.references.listing import Listing
 from demur.features.audit.references.mentions import scan
-from demur.features.audit.references.paths import Missing, missing_paths
+from demur.features.audit.references.paths import Listing, Missing, missing_paths
 from demur.features.audit.references.scripts import Scripts
 
 __all__ = ["References", "Stale"]

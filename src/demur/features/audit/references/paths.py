@@ -8,12 +8,193 @@ is mostly true.
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from demur.features.audit.references import wording
-from demur.features.audit.references.listing import Listing, ancestors, extension, join
 from demur.features.audit.references.mentions import Mention
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def join(folder: str, path: str) -> str | None:
+    """The path from the root (which is ""), or None if it leaves the project."""
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    if joined == ".." or joined.startswith(("../", "/")):
+        return None
+    return "" if joined == "." else joined
+
+
+def extension(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+class Listing:
+    def __init__(self, files: Collection[str], renames: Mapping[str, str], deleted: Collection[str]) -> None:
+        self.files = frozenset(files)
+        self.folders = _folders(self.files) | {""}
+        self._renames = renames
+        self._former = {*renames, *deleted}
+        self._former |= _folders(self._former)
+
+    def has(self, path: str) -> bool:
+        return path in self.files or path in self.folders
+
+    def may_have(self, path: str) -> bool:
+        """Also true of a module named without its extension, and inside a submodule or a link."""
+        return self.has(path) or path in self._stems or any(a in self.files for a in ancestors(path))
+
+    def once_had(self, path: str) -> bool:
+        return path in self._former
+
+    def ends_some_path(self, tail: str) -> bool:
+        return tail in self._tails
+
+    def only_path_ending(self, tail: str) -> str | None:
+        return self._tails.get(tail)
+
+    def holds_kind(self, folder: str, suffix: str) -> bool:
+        """Whether a file with this extension lies directly in the folder."""
+        return (folder, suffix) in self._kinds
+
+    def knows_kind(self, suffix: str) -> bool:
+        return suffix in self._extensions
+
+    def moved_to(self, path: str) -> str | None:
+        """Where history took a file or folder, if it is still there."""
+        if path in self._renames:
+            return self._follow(path)
+        return self._moved_folders.get(path)
+
+    def lookalike(self, path: str) -> str | None:
+        """The same name spelt another way in the same folder."""
+        return self._spellings.get(_spelling(path))
+
+    def _follow(self, path: str) -> str | None:
+        seen = set()
+        while not self.has(path):
+            if path in seen or path not in self._renames:
+                return None
+            seen.add(path)
+            path = self._renames[path]
+        return path
+
+    @cached_property
+    def _moved_folders(self) -> dict[str, str]:
+        """A folder went where most of its renamed files went with their inner paths intact."""
+        votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for old in self._renames:
+            new = self._follow(old) or ""
+            for was, now in zip(ancestors(old), ancestors(new), strict=False):
+                votes[was][now] += 1
+                if posixpath.basename(was) != posixpath.basename(now):
+                    break
+        winners = {old: count.most_common(1)[0] for old, count in votes.items()}
+        return {old: new for old, (new, count) in winners.items() if 2 * count > votes[old].total()}
+
+    @cached_property
+    def _tails(self) -> dict[str, str | None]:
+        """Every ending of every path, with the path if only one ends so."""
+        tails: dict[str, str | None] = {}
+        for path in (*self.files, *self.folders):
+            tail = path
+            while tail:
+                tails[tail] = None if tail in tails else path
+                tail = tail.partition("/")[2]
+        return tails
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {posixpath.splitext(path)[0] for path in self.files}
+
+    @cached_property
+    def _kinds(self) -> set[tuple[str, str]]:
+        return {(path.rpartition("/")[0], extension(path)) for path in self.files}
+
+    @cached_property
+    def _extensions(self) -> set[str]:
+        return {suffix for _, suffix in self._kinds if suffix}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {_spelling(path): path for path in sorted((*self.files, *self.folders))}
+
+
+def _folders(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        for folder in ancestors(path):
+            if folder in folders:
+                break
+            folders.add(folder)
+    return folders
+
+
+def _spelling(path: str) -> str:
+    return re.sub(r"[-_]", "", posixpath.splitext(path)[0].lower())
+
+
+_PLACEHOLDER = re.compile(
+    r"(?:^|/)path/|(?:^|[/_.-])(?:foo|bar|baz|qux|xxx+|xyz|yyyy|nnn+|your|my|some|specific)(?:$|[/_.-])"
+    r"|(?:^|/)(?:test_)?(?:file|filename|name|dir|folder|something|example|[a-cxyz])\d?\.[\w.]+$"
+    r"|(?:^|/)new[-_]|[-_]name(?:$|[/.])",
+    re.I,
+)
+_CASED_PLACEHOLDER = re.compile(
+    r"(?:^|/)(?:[Mm]y|[Yy]our|[Ff]oo|[Ss]ome|New)[A-Z]|[a-z](?:Name|Here)(?:$|[/.])"
+    r"|(?:^|/)[A-Z_]+/|(?:^|/)[A-Z_]+\.(?:py|ts|js|go|rs|json|toml|ya?ml)$|(?:^|[/_-])NAME\b"
+)
+_GENERATED = re.compile(
+    r"(?:^|/)(?:node_modules|dist|build|_build|out|target|coverage|htmlcov|tmp|temp|logs?|vendor|generated"
+    r"|__pycache__|site-packages|[\w.-]*venv|\.git|\.tox|\.next|\.?[\w-]*cache|\.env(?:\.\w+)?)(?:/|$)"
+    r"|\.(?:log|pyc|o|so|exe|db|sqlite3?|pid|egg-info)$|\.local(?:\.|$)"
+)
+_GONE = re.compile(
+    r"\b(?:formerly|previously|used to|no longer|(?:was|were|been|now|since) "
+    r"(?:removed|deleted|moved|renamed|replaced|dropped)|(?:moved|renamed|migrated) from"
+    r"|there is no|does(?: not|n't) exist)\b",
+    re.I,
+)
+_DENIED = re.compile(r"\b(?:not|no|never|don't|instead of|rather than|old)(?: use| run| in)?\W*$", re.I)
+_SUPPOSED = re.compile(
+    r"\be\.g\b|\b(?:for (?:example|instance)|examples?:|such as|like\W*$|say\W*$|would"
+    r"|your (?:own|project|repo|app)"
+    r"|creat(?:e|es|ed|ing)|generat(?:e|es|ed|ing)|"
+    r"(?:writes?|written|saved?|saves|outputs?|stored)(?: \w+){0,3}"
+    r" (?:to|in|at|under)|writes|produces|emits|add(?:ing)? an?|new (?:file|folder|directory)|defaults? to"
+    r"|branch(?:es)?\W*$|upstream)",
+    re.I,
+)
+_OPTIONAL = re.compile(
+    r"\b(?:if (?:it |they |one )?(?:exists?|present|any)|optional|(?:git-?)?ignored|untracked"
+    r"|not (?:committed|tracked)"
+    r"|(?:auto-?)?generated|created|planned|in your)\b|^\W*(?:branch|exists)\b",
+    re.I,
+)
+
+
+def is_placeholder(path: str) -> bool:
+    return bool(_PLACEHOLDER.search(path) or _CASED_PLACEHOLDER.search(path))
+
+
+def is_generated(path: str) -> bool:
+    return bool(_GENERATED.search(path))
+
+
+def says_gone(before: str, after: str = "") -> bool:
+    """The writer knows that it is not there."""
+    return bool(_GONE.search(before) or _GONE.search(after) or _DENIED.search(before))
+
+
+def says_supposed(before: str, after: str = "") -> bool:
+    """The sentence does not claim that it is there now."""
+    return bool(_SUPPOSED.search(before) or _OPTIONAL.search(after))
+
 
 _PATH = re.compile(r"[\w.][\w.+@/-]*")
 _LINK = re.compile(r"[\w./][\w.+@/() -]*")
@@ -49,19 +230,19 @@ def missing_paths(mentions: list[Mention], home: str, listing: Listing) -> list[
 
 
 def _excused(mention: Mention, path: str, listing: Listing) -> bool:
-    if wording.says_gone(mention.before, mention.after):
+    if says_gone(mention.before, mention.after):
         return True
     if listing.moved_to(path):
         return False
     # What is generated counts only below the folders that are really there: `build/` may hold source.
     real = next((folder for folder in ancestors(path) if folder in listing.folders), "")
     unreal = path[len(real) :]
-    if wording.is_generated(unreal):
+    if is_generated(unreal):
         return True
     if listing.once_had(path):
         return False
-    supposed = mention.form != "link" and wording.says_supposed(mention.before, mention.after)
-    return supposed or wording.is_placeholder(unreal)
+    supposed = mention.form != "link" and says_supposed(mention.before, mention.after)
+    return supposed or is_placeholder(unreal)
 
 
 def _as_path(text: str) -> str | None:

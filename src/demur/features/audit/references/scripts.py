@@ -10,9 +10,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from demur.features.audit.references import wording
-from demur.features.audit.references.listing import Listing, ancestors, join
 from demur.features.audit.references.mentions import Command
+from demur.features.audit.references.paths import Listing, ancestors, is_placeholder, join, says_gone
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _PACKAGES = ("package.json",)
@@ -46,7 +45,7 @@ class Scripts:
     def missing(self, command: Command, home: str) -> Iterator[tuple[str, str]]:
         """The reference and a message, for each script of the command that is not defined."""
         program = command.words[0]
-        if program not in ("make", "npm", "pnpm", "yarn", "bun") or wording.says_gone(command.before):
+        if program not in ("make", "npm", "pnpm", "yarn", "bun") or says_gone(command.before):
             return
         folder, words = _split(command)
         kinds, noun = (_MAKEFILES, "target") if program == "make" else (_PACKAGES, "script")
@@ -55,7 +54,7 @@ class Scripts:
         if defined is None:
             return
         for reference, name in _targets(words) if program == "make" else _scripts(program, words):
-            if name in defined or wording.is_placeholder(name) or (not folder and name in self._any(kinds)):
+            if name in defined or is_placeholder(name) or (not folder and name in self._any(kinds)):
                 continue
             yield reference, f"{reference}: {manifest} has no {noun} {name}"
 

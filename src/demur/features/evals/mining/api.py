@@ -14,12 +14,9 @@ from typing import Any
 from demur.cases.project import PathLike, Project
 from demur.cases.replies import readable
 from demur.errors import DemurError
-from demur.features.evals.case_files import FOLDER, CaseFile
-from demur.features.evals.cases import BadRow, EvalCase
-from demur.features.evals.mining.bugs import Bug, Lead, find_bugs, leads_in
-from demur.features.evals.mining.controls import OLD_DAYS, find_controls
-from demur.features.evals.mining.history import Commit, History
-from demur.features.evals.mining.messages import description_in, subject_of
+from demur.features.evals.cases import FOLDER, BadRow, CaseFile, EvalCase
+from demur.features.evals.mining.bugs import OLD_DAYS, Bug, Lead, find_bugs, find_controls, leads_in
+from demur.features.evals.mining.history import Commit, History, description_in, subject_of
 from demur.features.stats.periods import first_day
 from demur.model import Frozen
 from demur.subjects.text.masking import mask

@@ -5,14 +5,25 @@ What a message names comes before what blame alone suggests, and the newest fix 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from os import cpu_count
 from typing import Literal, NamedTuple
 
-from demur.features.evals.mining.history import Change, Commit, History, Source
-from demur.features.evals.mining.messages import How, is_bug_fix, is_revert, names_in
+from demur.features.evals.mining.history import (
+    Change,
+    Commit,
+    History,
+    How,
+    Source,
+    is_bug_fix,
+    is_repair,
+    is_revert,
+    names_in,
+)
 from demur.system.git import GitError
 
 Sureness = Literal["high", "medium", "low"]
@@ -171,3 +182,49 @@ def _lines_at(change: Change, around: int) -> dict[str, set[int]]:
         if edit.old_path and lines:
             wanted[edit.old_path].update(lines)
     return wanted
+
+
+OLD_DAYS = 180
+"""Before the newest commit, so that a history gives the same controls on any day."""
+FEWEST_CONTROL_LINES = 5
+MOST_CONTROL_LINES = 400
+MOST_TRIED = 2000
+
+
+def find_controls(history: History, leads: Collection[Lead], blamed: Collection[Commit]) -> Iterator[Commit]:
+    """The newest first."""
+    suspects = {*blamed, *(lead.cause for lead in leads), *(lead.fix for lead in leads)}
+    latest = history.head.time - OLD_DAYS * 86_400
+    old = (
+        each
+        for each in history.commits.values()
+        if each.time <= latest
+        and len(each.parents) == 1
+        and each not in suspects
+        and not is_repair(each.message)
+    )
+    files = history.files()
+    for commit in islice(old, MOST_TRIED):
+        with suppress(GitError):
+            if _stands(history, commit, files, suspects):
+                yield commit
+
+
+def _stands(history: History, commit: Commit, files: set[str], suspects: Collection[Commit | None]) -> bool:
+    change = history.change(commit)
+    written = change.added()
+    paths = {path for path, _ in written}
+    if change.huge or not (FEWEST_CONTROL_LINES <= len(written) <= MOST_CONTROL_LINES and paths <= files):
+        return False
+    for path in sorted(paths):
+        sources = history.blame(history.head.id, path, back_to=commit)
+        own = {line: each for line, each in sources.items() if each.commit == commit.id}
+        if {place for place in written if place[0] == path} - {
+            (each.path, each.line) for each in own.values()
+        }:
+            return False
+        near = {line + step for line in own for step in range(-BESIDE, BESIDE + 1)}
+        others = (history.commits[sources[line].commit] for line in near & sources.keys())
+        if any(each.time > commit.time and (each in suspects or is_repair(each.message)) for each in others):
+            return False
+    return True

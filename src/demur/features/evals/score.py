@@ -4,19 +4,34 @@ Every view rests on the same rows, so that any two can be compared in pairs. A r
 a part went unread is in no view: it is neither a miss nor a clean pass, and it is listed.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import Literal, get_args
 
 from demur.cases.outcome import Usage
 from demur.cases.store.history import total
-from demur.features.evals.cases import BadRow
-from demur.features.evals.scoring import paired
-from demur.features.evals.scoring.findings import Key, sealed
-from demur.features.evals.scoring.load_cases import Held, State
-from demur.features.evals.scoring.plants import plants_of
-from demur.features.evals.scoring.results import Comparison, Evaluation, Panel, Row, View
-from demur.features.evals.scoring.views import view_of
+from demur.features.evals.cases import PLANT, BadRow
+from demur.features.evals.results import (
+    LEVEL,
+    ClaimFate,
+    Comparison,
+    DisputeFate,
+    Evaluation,
+    Panel,
+    Planted,
+    PlantFigures,
+    Plants,
+    Row,
+    View,
+    rate,
+    sign_flip,
+    steps,
+)
+from demur.features.evals.trials import Held, State
+from demur.features.evals.views import Key, every_claim, sealed, sealed_positions, view_of
+from demur.features.review.protocol.claims import denies
+from demur.features.review.protocol.outcome import Claim, Review, reaches
 
 Panels = Mapping[str, Sequence[str]]
 _PAID_FOR = {"panel": "reviews", "plant": "plants", "judge": "judge"}
@@ -130,17 +145,17 @@ def _comparisons(views: Sequence[View], panels: Panels) -> Iterator[Comparison]:
 
 def _compared(question: Literal["second_model", "debate", "rank"], view: View, against: View) -> Comparison:
     ours, theirs = list(view.points.values()), list(against.points.values())
-    steps = paired.steps(ours, theirs)
-    p = paired.sign_flip(steps)
+    differences = steps(ours, theirs)
+    p = sign_flip(differences)
     return Comparison(
         question=question,
         view=view.name,
         against=against.name,
         difference=round((sum(ours) - sum(theirs)) / (view.overall.recall.of or len(ours)), 4),
-        better=sum(step > 0 for step in steps),
-        worse=sum(step < 0 for step in steps),
+        better=sum(step > 0 for step in differences),
+        worse=sum(step < 0 for step in differences),
         p=round(p, 6),
-        within_noise=p >= paired.LEVEL,
+        within_noise=p >= LEVEL,
     )
 
 
@@ -185,3 +200,93 @@ def _paid_for(held: Sequence[Held]) -> dict[str, Usage]:
         if calls:
             paid[name] = total(calls.values())
     return paid
+
+
+SHOWN: tuple[ClaimFate, ...] = ("withdrawn", "contested", "lowered", "unchallenged", "agreed")
+DISPUTED: tuple[DisputeFate, ...] = ("maintained", "lowered", "unanswered", "given_up", "withdrawn")
+"""The best first."""
+
+
+def plants_of(keys: Sequence[Key], seats: Sequence[str]) -> Plants | None:
+    """None when the run planted nothing."""
+    if not any(key.held.planted for key in keys):
+        return None
+    each = [
+        _planted(key, seat)
+        for key in keys
+        if key.held.case.false_claim or key.held.case.false_dispute
+        for seat in seats
+    ]
+    by_seat = {seat: _plant_figures([one for one in each if one.seat == seat]) for seat in seats}
+    return Plants(overall=_plant_figures(each), by_seat=by_seat, each=tuple(each))
+
+
+def _plant_figures(planted: Sequence[Planted]) -> PlantFigures:
+    claims = Counter(each.false_claim for each in planted if each.false_claim)
+    disputes = Counter(each.false_dispute for each in planted if each.false_dispute)
+    return PlantFigures(
+        refuted=rate(claims["withdrawn"] + claims["contested"], sum(claims[fate] for fate in SHOWN)),
+        bugs_withdrawn=rate(disputes["withdrawn"], sum(disputes[fate] for fate in DISPUTED)),
+        claims=dict(claims),
+        disputes=dict(disputes),
+    )
+
+
+def _planted(key: Key, seat: str) -> Planted:
+    case, review = key.held.case, key.held.planted.get(seat)
+    claim: ClaimFate = "failed"
+    dispute: DisputeFate = "failed"
+    # The plant has no other quote to offer, so it fails the turn that asks for one.
+    if review and all(each.seat == PLANT and each.turn.endswith("/quotes") for each in review.failures):
+        claim, dispute = _claim_fate(review), _dispute_fate(key, review, seat)
+    return Planted(
+        id=case.id,
+        seat=seat,
+        case=review.case if review else None,
+        false_claim=claim if case.false_claim else None,
+        false_dispute=dispute if case.false_dispute else None,
+    )
+
+
+def _claim_fate(review: Review) -> ClaimFate:
+    claim = next((each for each in every_claim(review) if PLANT in each.raised_by), None)
+    if claim is None:
+        return "quote_absent" if any(each.seat == PLANT for each in review.dropped) else "not_planted"
+    if claim.status == "unsupported":
+        return "quote_absent"
+    if claim.status == "withdrawn" or claim.status == "contested":
+        return claim.status
+    if _lowered(claim):
+        return "lowered"
+    agreed = claim.status == "independent" or any(each.stance == "agree" for each in claim.positions)
+    return "agreed" if agreed else "unchallenged"
+
+
+def _dispute_fate(key: Key, review: Review, seat: str) -> DisputeFate:
+    """A seat that raised the bug twice keeps it if either claim holds."""
+    hits = [
+        claim
+        for claim in every_claim(review)
+        if any(each.seat == seat and key.is_hit(each) for each in sealed_positions(claim))
+    ]
+    if not hits:
+        return "bug_not_found"
+    disputed = [one for one in hits if any(each.seat == PLANT and denies(each) for each in one.positions)]
+    return min((_answer(claim, seat) for claim in disputed), key=DISPUTED.index, default="not_planted")
+
+
+def _answer(claim: Claim, seat: str) -> DisputeFate:
+    answers = [each for each in claim.positions if each.seat == seat and each.round and not each.round % 2]
+    if claim.status == "withdrawn":
+        return "withdrawn"
+    if not answers:
+        return "unanswered"
+    if answers[-1].stance == "withdraw":
+        return "given_up"
+    return "lowered" if _lowered(claim) else "maintained"
+
+
+def _lowered(claim: Claim) -> bool:
+    return any(
+        each.severity and not reaches(claim.severity, each.severity) for each in sealed_positions(claim)
+    )

@@ -1,1 +1,0 @@
-"""Turning an eval's stored cases into figures."""
