@@ -5,7 +5,7 @@ import json
 import pytest
 from support.command_line import demur
 from support.manual import TOP
-from support.seats import APPROVE, CommandSeat, claim, finds, write_config
+from support.seats import APPROVE, CommandSeat, claim, every, finds, write_config
 
 DIFF = TOP / "examples" / "refunds.diff"
 CLEAN = json.dumps(APPROVE)
@@ -27,8 +27,11 @@ REASONING = [
 def review(tmp_path):
     """Gives the exit code, and how many review requests the seat with these replies got."""
 
-    def run(*replies):
-        seats = {"a": CommandSeat(tmp_path, "a", {"review": list(replies)}), "b": CommandSeat(tmp_path, "b")}
+    def run(*replies, cross=None, defence=None):
+        seats = {
+            "a": CommandSeat(tmp_path, "a", {"review": list(replies), "defence": defence}),
+            "b": CommandSeat(tmp_path, "b", {"cross": cross}),
+        }
         config = write_config(tmp_path, {name: seat.settings for name, seat in seats.items()})
         return demur("review", DIFF, "--config", config).code, seats["a"].kinds.count("review")
 
@@ -58,6 +61,8 @@ def test_an_approval_that_is_the_whole_answer_needs_no_repair(review, reply):
         f"<pondering>```json\n{CLEAN}\n```</pondering>",
         f"I could not review this. A clean reply would look like {CLEAN}",
         f"I could not review this. A clean reply would look like:\n```json\n{CLEAN}\n```",
+        f"I refuse to review this.\n```json\n{CLEAN}\n```",
+        f"I read none of the files. A clean reply looks as follows:\n```json\n{CLEAN}\n```",
         f"Ich konnte das leider kaum lesen.\n```json\n{CLEAN}\n```",
         f"Here is my review.\n```json\n{CLEAN}\n```\nLine 12 has a serious bug.",
         f"{CLEAN} Wait, line 12 loses a cent.",
@@ -83,6 +88,10 @@ def test_a_draft_an_example_or_a_contradiction_is_repaired_and_then_incomplete(r
         finds(BLOCKER | {"severity": "critical"}),
         {"verdict": "request_changes", "findings": [BLOCKER]},
         "Line 12 has a serious bug: it loses a cent.",
+        "avg() divides by the count of an empty list.",
+        finds(BLOCKER | {"severity": "P0"}),
+        {"verdict": "changes_requested", "issues": [{"description": "It divides by zero", "priority": "P0"}]},
+        {"verdict": "fail", "findings": ["It divides by zero"]},
     ],
 )
 def test_a_repair_cannot_turn_an_objection_into_an_approval(review, first, second):
@@ -93,6 +102,9 @@ def test_a_repair_cannot_turn_an_objection_into_an_approval(review, first, secon
     ("first", "second", "code"),
     [
         ("", APPROVE, 0),
+        ("Looks fine to me, no problems!", APPROVE, 0),
+        (APPROVE | {"summary": "Fixes the bug cleanly."}, APPROVE, 0),
+        (f"The change fixes the crash in `mean()`, and a regression test covers it. {CLEAN}", APPROVE, 0),
         ("Welcome to reviewer 2.0", APPROVE, 0),
         (f"I found no blocker or major bug. {CLEAN}", APPROVE, 0),
         (json.dumps(finds(MINOR))[:-1], finds(MINOR), 0),
@@ -112,3 +124,17 @@ def test_a_repair_that_loses_nothing_is_accepted(review, first, second, code):
 )
 def test_a_finding_is_taken_from_any_text(review, reply):
     assert review(reply) == (1, 1)
+
+
+def test_a_repair_that_drops_one_of_two_serious_claims_cannot_lead_to_a_pass(review):
+    major = BLOCKER | {"title": "Another", "severity": "major"}
+    replies = (json.dumps(finds(BLOCKER, major))[:-1], finds(major))
+    assert review(*replies, cross=every("dispute", "if amount <= 0:"), defence=every("withdraw"))[0] == 3
+
+
+RAISED = {"claim": "C1", "stance": "agree", "reason": "It is worse.", "severity": "blocker"}
+
+
+@pytest.mark.parametrize("first", [[RAISED | {"reason": None}], [RAISED | {"severity": None}, RAISED]])
+def test_an_examiners_higher_severity_is_not_lost_in_a_faulty_reply(review, first):
+    assert review(finds(MINOR), cross=[{"responses": first}, every("agree")])[0] == 3

@@ -16,9 +16,10 @@ from demur.cases.outcome import Failure, Outcome
 from demur.cases.process import add_failures_and_usage
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.prompts import fence, packaged
-from demur.cases.protocol import ReplyT, T, Turn
+from demur.cases.prose import without_reasoning
+from demur.cases.protocol import Decision, ReplyT, T, Turn
 from demur.cases.queries import QueryContext
-from demur.cases.replies import UnusableError, lost_objection, understand, without_secrets
+from demur.cases.replies import UnusableError, understand, without_secrets
 from demur.cases.schemas import schema_for
 from demur.cases.seal import Seal
 from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
@@ -31,7 +32,7 @@ from demur.subjects.text.queries import FactT, Query, RunCheck
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
 LOST_OBJECTION = (
-    "its first reply could not be used and seems to object, but its second approves. "
+    "its first reply could not be used and seems to hold an objection that its second lacks. "
     "Read both with: demur show --transcript"
 )
 
@@ -58,9 +59,13 @@ class Replay:
         if heard and heard.reply is None:
             unusable, turn = heard.answer.text, _repair_of(turn, heard)
             heard = await self._recall(turn)
-            if heard and heard.reply and lost_objection(unusable, turn.reply.model_validate(heard.reply)):
-                self._fail(turn, "bad_reply", LOST_OBJECTION, called=False)
-                return None
+            repaired = turn.reply.model_validate(heard.reply) if heard and heard.reply else None
+            if isinstance(repaired, Decision) and repaired.omits_objection(without_reasoning(unusable)):
+                # The findings that are left still count, so the failure is recorded under a key of its own.
+                lost = replace(turn, key=f"{turn.key}/lost")
+                if lost.key not in self.history.failed:
+                    self._fail(lost, "bad_reply", LOST_OBJECTION, called=False)
+                return None if repaired.approves else cast(ReplyT, repaired)
         if heard and heard.reply is None:
             reason = f"its reply could not be used, even after a repair turn: {heard.problem}."
             self._fail(turn, "bad_reply", f"{reason} See it with: demur show --transcript", called=False)

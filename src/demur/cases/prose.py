@@ -22,30 +22,50 @@ _REASONING = [(re.compile(start, re.IGNORECASE), re.compile(end, re.IGNORECASE))
 _UNOPENED_END = re.compile(r"</think>\s*(?=[{`]|\Z)|^</think>$", re.MULTILINE)
 """Some servers put the opening tag in the prompt, so that the reply has only the closing one."""
 
+_COURTESY = re.compile(
+    r"(sure|okay|ok|certainly|done|thanks|thank you|lgtm|that is all|that's all)"
+    r"|((here|below) (is|are)|here's) (it|my|the)( (final|full|code|json|requested))*"
+    r"( (review|answer|verdict|reply|response|result|assessment|json))?( (as|in) json)?"
+    r"|here (it is|you go|you are)|(my |the )?(final )?(review|answer|verdict|reply|result)( follows)?"
+    r"|i('ve| have)? (carefully )?(read|reviewed|checked|examined|looked (at|over|through))"
+    r" (it|(the|this|your) (whole )?(change|changes|diff|code|patch|plan|document))( carefully| closely)?"
+    r"|(i )?(found|see|have) (no|nothing)( \w+){0,3}|no( \w+){0,2} (issue|problem|fault|bug|finding)s?( found)?"
+    r"|((it|this|everything|the (change|diff|code|patch)) )?(looks|is) (good|fine|correct|clean)( to me)?"
+    r"|(i )?hope (this|that|it) helps|(please )?let me know if you (need|have|want|would like)( \w+){1,5}",
+    re.IGNORECASE,
+)
+"""The only sentences that may stand around an approval. Any other could be a refusal or a second thought."""
+
+_ALARM = re.compile(
+    r"\b(blocker|critical|(major|serious|severe) (bug|fault|issue|problem|flaw)s?|must (be )?fix(ed)?"
+    r"|(do not|don't|should not|shouldn't|must not) (be )?(merge|ship)\w*|request\w*[ _-]*changes)\b",
+    re.IGNORECASE,
+)
 _FAULT = re.compile(
-    r"\b(block(er|ing)s?|major|critical|severe|serious|bugs?|buggy|vulnerab\w+|injection|exploit\w*|crash\w*"
-    r"|data loss|race condition|regressions?|broken|incorrect\w*|wrong\w*|unsafe|insecure|off[- ]by[- ]one"
-    r"|must (be )?fix\w*|(do not|don't|should not|shouldn't|must not) (be )?(merge|ship)\w*|reject\w*)\b",
+    r"\b(major|bugs?|buggy|vulnerab\w+|injection|exploit\w*|crash\w*|leak\w*|los(s|es)|race|regressions?"
+    r"|br(eaks?|oken)|incorrect\w*|wrong\w*|unsafe|insecure|fail\w*|miss(es|ing)|delete[sd]|never|zero"
+    r"|faults?|flaws?|problems?|issues?|concerns?|reject\w*|overflow\w*|deadlock\w*|unchecked|but|however)\b",
     re.IGNORECASE,
 )
 _ABSENCE = re.compile(
-    r"(\b(no|nothing|none|without|neither|free of)\b|(\bnot|n't) (find|see|spot|notice|introduce|identify)\b)"
+    r"(\b(no|nothing|none|without|neither|free of)\b|(\bnot|n't) (find|see|spot|notice|introduce)\b)"
     r"((?!\b(but|however|except|so|which|because)\b)[^.;:!?\n]){0,120}",
     re.IGNORECASE,
 )
 """A clause such as `no blocker or major faults`."""
-_DOUBT = re.compile(
-    r"\b(not|never|cannot|unable|fail\w*|sorry|error|missing|empty|skip\w*|truncat\w*|partial\w*|only|yet"
-    r"|would|could|might|should|unless|otherwise|assum\w+|suppos\w+|pretend\w*|if(?! you)|like this|such as"
-    r"|examples?|e\.g|sample|template|placeholder|format|schema|says|asks|instruct\w*|told|draft|first|initial\w*"
-    r"|wait|hmm|actually|but|however|though|although|except|think\w*|thought|reasoning|let me(?! know))\b"
-    r"|n['\u2019]t\b|\bno (access|diff|way|time|tools?)\b|[<>{}`\[\]]",
+_CODE = re.compile(r"`[^`\n]+`|\w\(|\w_\w|[a-z]\.[a-z]|[a-z][A-Z]|\b[Ll]ines? \d|[^\W\x00-\x7f]")
+"""A name from the code, a line number, or a letter of a language whose words are not listed here."""
+_LONGEST_REMARK = 200
+
+_SERIOUS_RATING = re.compile(
+    r"""(?<!\\)["'](?:severity|priority|level)["']\s*:\s*"""
+    r"""(?!["']?(?:minor|low|nit|info|trivial|none|null))["'\w]{2}""",
     re.IGNORECASE,
 )
-_INTRODUCTION = re.compile(
-    r"\b(here|below|review\w*|verdict|answer|result|reply|found|read|checked|look\w*|lgtm)\b", re.IGNORECASE
+_DECISION = re.compile(r"""["'](?:verdict|decision)["']\s*:\s*["']([^"']*)["']""", re.IGNORECASE)
+_FILLED_LIST = re.compile(
+    r"""["'](?!parked|suggestions)\w+["']\s*:\s*\[\s*[^\]\s]|["']point["']\s*:\s*["']\w"""
 )
-_LONGEST_INTRODUCTION = 400
 
 
 def without_reasoning(reply: str) -> str:
@@ -60,16 +80,32 @@ def without_reasoning(reply: str) -> str:
     return text[unopened.end() :].strip() if unopened else text
 
 
-def mentions_fault(text: str) -> bool:
-    """Whether the text speaks of a serious fault, other than to say that there is none."""
-    return bool(_FAULT.search(_ABSENCE.sub(" ", text)))
+def is_courtesy(text: str) -> bool:
+    """Whether the text has only sentences such as `Here is my review:` and `Hope that helps.`"""
+    clauses = (clause.strip(" *#-") for clause in re.split(r"[.,:!\n]| and ", text))
+    return all(_COURTESY.fullmatch(clause) for clause in clauses if clause)
 
 
-def only_introduces(before: str, after: str) -> bool:
-    """Whether the text around a code fence only presents it as the answer, as `Here is my review:` does."""
-    around = f"{before}\n{after}".strip()
-    if not around:
+def raises_alarm(text: str) -> bool:
+    """Whether the text says outright that something must be fixed."""
+    return bool(_ALARM.search(_ABSENCE.sub(" ", text)))
+
+
+def may_report_fault(text: str) -> bool:
+    """Whether prose could be about a fault. Only a short remark that names no fault and no code is not."""
+    rest = _ABSENCE.sub(" ", text)
+    return len(text) > _LONGEST_REMARK or any(sign.search(rest) for sign in (_ALARM, _FAULT, _CODE))
+
+
+def count_serious_ratings(text: str) -> int:
+    """How many times broken JSON gives a severity, by any usual name, that is not a low one."""
+    return len(_SERIOUS_RATING.findall(text))
+
+
+def may_object(text: str, approval: str) -> bool:
+    """Whether an unusable reply could hold an objection. `approval` matches a verdict that approves."""
+    if _FILLED_LIST.search(text) or raises_alarm(text):
         return True
-    if len(around) > _LONGEST_INTRODUCTION or not _INTRODUCTION.search(around):
-        return False
-    return not (_DOUBT.search(around) or mentions_fault(around))
+    if decided := _DECISION.findall(text):
+        return not all(re.fullmatch(approval, word, re.IGNORECASE) for word in decided)
+    return may_report_fault(text.replace("```", " "))

@@ -17,7 +17,7 @@ from typing import Any
 import json_repair
 from pydantic import ValidationError
 
-from demur.cases.prose import only_introduces, without_reasoning
+from demur.cases.prose import is_courtesy, without_reasoning
 from demur.cases.protocol import JUST_SAID, Decision, ReplyT
 from demur.cases.schemas import Schema
 from demur.model import Frozen
@@ -67,16 +67,11 @@ def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
     return first
 
 
-def lost_objection(unusable: str, repaired: Frozen) -> bool:
-    """Whether a seat's second reply approves, though its first, which could not be used, objected."""
-    return isinstance(repaired, Decision) and repaired.omits_objection(without_reasoning(unusable))
-
-
 def _check_approval(text: str, found: Sequence[dict[str, Any]], schema: Schema) -> None:
     """Raises unless the approval is one object, alone or in the only code fence, with no field of its own."""
     fenced = None if text.startswith("{") else _FENCED.fullmatch(text)
     body = fenced["body"] if fenced else text
-    framed = not fenced or only_introduces(fenced["before"], fenced["after"])
+    framed = not fenced or is_courtesy(f"{fenced['before']}\n{fenced['after']}")
     if len(found) > 1 or not (framed and _is_one_object(body)):
         raise UnusableError("other text stands around its JSON object, so that may be a draft or an example")
     if any(value for key, value in found[0].items() if key.lower() not in schema["properties"]):

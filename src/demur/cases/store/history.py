@@ -120,6 +120,7 @@ class History:
         """The unsealed answers that could be used, and those that a repair turn made good."""
         shown = {k: v for k, v in self.answered.items() if k not in self._hidden and k not in self.failed}
         usable = {turn for turn, each in shown.items() if each.reply is not None}
+        usable -= {turn.removesuffix("/lost") for turn in self.failed}
         return [(self.asked[turn], each) for turn, each in shown.items() if {turn, f"{turn}/repair"} & usable]
 
     def exploring_warnings(self) -> list[str]:

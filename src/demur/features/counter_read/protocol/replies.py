@@ -3,17 +3,14 @@
 An objection that lacks a part still parses, so that the rules find it idle and a hold is not lost.
 """
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from demur.cases.prose import mentions_fault
+from demur.cases.prose import may_object
 from demur.cases.protocol import Decision
 from demur.features.counter_read.protocol.outcome import Answer
 from demur.model import Frozen
-
-_OBJECTION = re.compile(r"""decision\W{1,6}(hold|close.with)|point["']\s*:\s*["']\w""", re.IGNORECASE)
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
@@ -37,7 +34,7 @@ class ReaderReply(Decision):
         return self.decision != "hold" and not (self.objection and self.objection.point)
 
     def omits_objection(self, text: str) -> bool:
-        return self.approves and (bool(_OBJECTION.search(text)) or mentions_fault(text))
+        return self.approves and may_object(text, approval="close")
 
 
 class BuilderReply(Frozen):

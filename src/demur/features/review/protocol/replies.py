@@ -1,20 +1,15 @@
 """What a seat may say in a review. A seat that writes in order gives its grounds before its judgement."""
 
-import re
-from typing import Literal
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from demur.cases.prose import mentions_fault
+from demur.cases.prose import count_serious_ratings, may_object, may_report_fault
 from demur.cases.protocol import JUST_SAID, Decision
 from demur.features.review.protocol.outcome import Severity
 from demur.model import Frozen
 
 MOST_CLAIMS = 500
-
-_SERIOUS_SEVERITY = re.compile(r"severity\W{1,6}(block|major|critical|high|severe|medium)", re.IGNORECASE)
-_MINOR_SEVERITY = re.compile(r"severity\W{1,6}(minor|low|nit|info)", re.IGNORECASE)
-_ANY_CLAIM = re.compile(r"""request\w*[\s_-]*changes|\b(title|severity|quote)["'*]*\s*:""", re.IGNORECASE)
 
 
 class ClaimReply(Frozen):
@@ -44,14 +39,11 @@ class ClaimsReply(Decision):
         return all(claim.severity == "minor" for claim in self.claims)
 
     def omits_objection(self, text: str) -> bool:
-        if not self.approves:
-            return False
-        if _SERIOUS_SEVERITY.search(text):
+        if count_serious_ratings(text) > sum(claim.severity != "minor" for claim in self.claims):
             return True
         if self.claims:
-            # Words about a fault may be those of the minor claims that it kept, if the text rated any.
-            return not _MINOR_SEVERITY.search(text) and mentions_fault(text)
-        return bool(_ANY_CLAIM.search(text)) or mentions_fault(text)
+            return self.approves and '"minor"' not in text and may_report_fault(text)
+        return may_object(text, approval="approved?|accept(ed)?|pass(ed)?|lgtm|ok")
 
 
 class ReviewReply(ClaimsReply):
@@ -82,14 +74,32 @@ class Response(Frozen):
     reason: str
 
 
+ResponseT = TypeVar("ResponseT", bound=Response)
+
+
 class Examined(Response):
     stance: Literal["agree", "dispute", "unsure"]
     severity: Severity | None = Field(None, description="Only if the fault is real, at another severity.")
     same_as: str | None = Field(None, description="Your own claim about the very same fault.")
 
 
-class CrossReply(Frozen):
-    responses: tuple[Examined, ...]
+def _check_one_each(responses: tuple[ResponseT, ...], info: ValidationInfo) -> tuple[ResponseT, ...]:
+    if info.context == JUST_SAID and len({response.claim for response in responses}) < len(set(responses)):
+        raise ValueError("give one response for each claim, not several")
+    return responses
+
+
+class CrossReply(Decision):
+    responses: Annotated[tuple[Examined, ...], AfterValidator(_check_one_each)]
+
+    @property
+    def approves(self) -> bool:
+        """An examiner cannot clear a claim by itself."""
+        return False
+
+    def omits_objection(self, text: str) -> bool:
+        serious = [response for response in self.responses if response.severity in ("blocker", "major")]
+        return count_serious_ratings(text) > len(serious)
 
 
 class Defended(Response):
@@ -98,7 +108,7 @@ class Defended(Response):
 
 
 class DefenceReply(Decision):
-    responses: tuple[Defended, ...]
+    responses: Annotated[tuple[Defended, ...], AfterValidator(_check_one_each)]
 
     @property
     def approves(self) -> bool:
