@@ -9,7 +9,7 @@ from support.model_server import ModelServer, Reply
 
 import demur
 from demur.cases.api import transcript
-from demur.features.review.dry_run import estimate_review
+from demur.features.review.api import estimate_review
 from demur.reports.render import render
 from demur.seats.seat import MOST_LOOKUPS
 

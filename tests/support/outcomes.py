@@ -1,8 +1,8 @@
 """Outcomes to report on."""
 
 from demur.cases.outcome import Exchange, Failure, Pending, Transcript, Usage
-from demur.features.review.protocol import estimate
 from demur.features.review.protocol import outcome as types
+from demur.features.review.protocol import plan
 from demur.subjects.text.queries import CheckResult, Place
 from demur.subjects.text.subject import Skipped
 
@@ -98,7 +98,7 @@ def saying(text):
         position(text, "maintain", text, evidence="absent", quote=text),
     ]
     skipped = (Skipped(file=text, reason=text),)
-    seat = estimate.SeatEstimate(seat=text, model=text, lab=text, input_tokens=1, cost=None, most_cost=None)
+    seat = plan.SeatEstimate(seat=text, model=text, lab=text, input_tokens=1, cost=None, most_cost=None)
     return [
         review(
             "fail",
@@ -118,10 +118,10 @@ def saying(text):
             case=CASE,
             exchanges=(Exchange(turn=text, seat=text, kind="review", system="s", prompt=text, reply=text),),
         ),
-        estimate.Estimate(
+        plan.Estimate(
             title=text,
             rubric="code",
-            parts=(estimate.PartEstimate(files=(text, text), tokens=1),),
+            parts=(plan.PartEstimate(files=(text, text), tokens=1),),
             skipped=skipped,
             seats=(seat,),
             fewest_calls=1,

@@ -17,7 +17,7 @@ import demur
 from demur.cases.api import transcript
 from demur.cli.table import demur as top
 from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
-from demur.features.review.dry_run import estimate_review
+from demur.features.review.api import estimate_review
 from demur.registry import TOOLS
 
 NEEDS = " needs "

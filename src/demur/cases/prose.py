@@ -29,9 +29,11 @@ _COURTESY = re.compile(
     r"|here (it is|you go|you are)|(my |the )?(final )?(review|answer|verdict|reply|result)( follows)?"
     r"|i('ve| have)? (carefully )?(read|reviewed|checked|examined|looked (at|over|through))"
     r" (it|(the|this|your) (whole )?(change|changes|diff|code|patch|plan|document))( carefully| closely)?"
-    r"|(i )?(found|see|have) (no|nothing)( \w+){0,3}|no( \w+){0,2} (issue|problem|fault|bug|finding)s?( found)?"
+    r"|(i )?(found|see|have) (no|nothing)( \w+){0,3}"
+    r"|no( \w+){0,2} (issue|problem|fault|bug|finding)s?( found)?"
     r"|((it|this|everything|the (change|diff|code|patch)) )?(looks|is) (good|fine|correct|clean)( to me)?"
-    r"|(i )?hope (this|that|it) helps|(please )?let me know if you (need|have|want|would like)( \w+){1,5}",
+    r"|(i )?hope (this|that|it) helps"
+    r"|(please )?let me know if you (need|have|want|would like)( \w+){1,5}",
     re.IGNORECASE,
 )
 """The only sentences that may stand around an approval. Any other could be a refusal or a second thought."""

@@ -24,8 +24,14 @@ if TYPE_CHECKING:
         Refreeze,
         Refrozen,
     )
-    from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof, Testing, Trial
-    from demur.features.review.protocol.symbols import LookUpNames, SymbolMatches
+    from demur.features.review.protocol.queries import (
+        HowTestsRun,
+        LookUpNames,
+        RunProof,
+        SymbolMatches,
+        Testing,
+        Trial,
+    )
 
 
 class QueryContext:

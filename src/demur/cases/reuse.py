@@ -73,7 +73,7 @@ def timeouts_aside(opened: Opened) -> str:
 
 async def finds_the_same(twin: History, opened: Opened, workspace: QueryContext) -> bool:
     """Whether the code that the twin looked up is still as its seats saw it. Other files may have changed."""
-    from demur.features.review.protocol.symbols import NAMES_KEY, LookUpNames, SymbolMatches
+    from demur.features.review.protocol.queries import NAMES_KEY, LookUpNames, SymbolMatches
 
     found = twin.found.get(NAMES_KEY)
     if not found:

@@ -24,7 +24,7 @@ from demur.reports.render import render, render_blocks, render_json, render_rema
 from demur.reports.text import plain
 
 if TYPE_CHECKING:
-    from demur.features.review.protocol.estimate import Estimate
+    from demur.features.review.protocol.plan import Estimate
 
 FORMATS = {
     "text": ".txt",

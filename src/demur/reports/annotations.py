@@ -12,7 +12,7 @@ from demur.cases.outcome import Outcome
 from demur.cases.report import View, awaited
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.debate.protocol.outcome import Debate
-from demur.features.review import finding_report, proof_report
+from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import Claim, Followed, Review, reaches
 from demur.features.trim.protocol.outcome import Proposal, Trim
 from demur.reports.blocks import Block, Code, Fold, Paragraph, Section, Sides, Text, spans
@@ -94,7 +94,7 @@ def _remarks(outcome: Outcome) -> Iterable[Annotation]:
             every = (*outcome.claims, *outcome.dismissed)
             prints = fingerprints(every)
             shown = [claim for claim in every if claim.status not in ("withdrawn", "unsupported")]
-            shown.sort(key=proof_report.rank)
+            shown.sort(key=finding_report.rank)
             return _with_failing([_claim(claim, outcome, prints[claim.id]) for claim in shown], outcome)
         case CounterRead():
             return _keyed(_objections(outcome))
@@ -132,7 +132,7 @@ def _claim(claim: Claim, review: Review, fingerprint: str) -> Annotation:
 def _with_failing(remarks: list[Annotation], review: Review) -> list[Annotation]:
     """A finding whose test still fails keeps its fingerprint, so that its alert stays the same one."""
     held = list(remarks)
-    for finding in proof_report.still_failing(review):
+    for finding in finding_report.still_failing(review):
         (remark,) = _keyed([_failing(finding, review)])
         key = finding.fingerprint or remark.fingerprint
         other = next((each for each in held if each.fingerprint == key), None)
@@ -152,7 +152,7 @@ def _failing(finding: Followed, review: Review) -> Annotation:
     if reaches(finding.severity, review.fail_on):
         level = "warning" if finding.status == "contested" else "error"
     title = f"Still failing, {finding.severity}: {finding.title}"
-    body = "\n".join(_lines(proof_report.failing(finding, View()).blocks))
+    body = "\n".join(_lines(finding_report.failing(finding, View()).blocks))
     spot, name = Location(finding.file, finding.line), f"{finding.case}/{finding.id}"
     return Annotation("review/finding", level, title, body, spot, name, name, reproduced=True)
 
@@ -257,7 +257,7 @@ def _gaps(outcome: Outcome) -> Iterator[str]:
         for claim in outcome.claims:
             if claim.status == "unsupported" and reaches(claim.severity, outcome.fail_on):
                 yield f"The quote of {claim.id} was not found: {claim.title}"
-        for each in proof_report.unsettled(outcome):
+        for each in finding_report.unsettled(outcome):
             yield f"The test of {each.id} of case {each.case} settled nothing this time: {each.title}"
 
 

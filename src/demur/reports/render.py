@@ -18,7 +18,7 @@ from demur.subjects.text.subject import Subject
 
 if TYPE_CHECKING:
     from demur.cases.outcome import Outcome, Transcript
-    from demur.features.review.protocol.estimate import Estimate
+    from demur.features.review.protocol.plan import Estimate
 
 FORMATS = ("text", "markdown", "json", "html", "sarif", "github")
 FOR_TOOLS = ("sarif", "github")
@@ -101,6 +101,6 @@ def _blocks(value: "Outcome | Transcript | Estimate", everything: bool, flags: s
     if isinstance(value, Outcome):
         protocol = find_protocol(value.protocol)
         return report.framed(value, protocol.report(value, view), view)
-    from demur.features.review.estimate_report import estimate
+    from demur.features.review.report import estimate
 
     return estimate(value)

@@ -10,8 +10,8 @@ from demur.cases.protocol import SeatInfo
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.lookups import MOST_SHOWN, shown
+from demur.features.review.protocol.queries import Excerpt, SymbolMatch, SymbolMatches
 from demur.features.review.protocol.rubrics import built_in
-from demur.features.review.protocol.symbols import Excerpt, SymbolMatch, SymbolMatches
 from demur.subjects.text.intake import subject_from_documents
 from demur.subjects.text.names import defines, extent, names_in
 from demur.subjects.text.subject import Document, Snapshot

@@ -12,9 +12,8 @@ from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.earlier import Earlier, Finding
-from demur.features.review.protocol.estimate import estimate
-from demur.features.review.protocol.plan import window
-from demur.features.review.protocol.proof_queries import HowTestsRun, Run, RunProof, Testing, Trial
+from demur.features.review.protocol.plan import estimate, window
+from demur.features.review.protocol.queries import HowTestsRun, Run, RunProof, Testing, Trial
 from demur.features.review.protocol.rubrics import built_in
 from demur.subjects.text.intake import subject_from_diff
 from demur.subjects.text.queries import FindQuotes, Places

@@ -8,8 +8,7 @@ from demur.cases.protocol import SeatInfo
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.estimate import estimate
-from demur.features.review.protocol.plan import plan
+from demur.features.review.protocol.plan import estimate, plan
 from demur.features.review.protocol.rubrics import built_in
 from demur.reports.render import render
 from demur.subjects.text.intake import subject_from_diff, subject_from_documents

@@ -11,7 +11,7 @@ from support.sandboxes import bubblewrap  # noqa: F401
 from support.seats import CommandSeat, claim, every, finds, write_config
 
 from demur.cases.queries import QueryContext
-from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof
+from demur.features.review.protocol.queries import HowTestsRun, RunProof
 from demur.features.review.prove import run as proving
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.freeze import Selection, freeze

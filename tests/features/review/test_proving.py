@@ -10,8 +10,8 @@ import pytest
 
 from demur.cases.queries import QueryContext
 from demur.errors import DemurError
-from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof
-from demur.features.review.prove.startup_errors import obstacle, only_defines, ran_nothing
+from demur.features.review.protocol.queries import HowTestsRun, RunProof
+from demur.features.review.prove.run import obstacle, only_defines, ran_nothing
 
 pytestmark = pytest.mark.integration
 

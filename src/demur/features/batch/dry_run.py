@@ -13,10 +13,10 @@ from demur.features.batch.estimate_report import Forecast, ForecastRow, SeatBill
 from demur.features.batch.jobs import Done, Job
 from demur.features.batch.run import Run, run_job
 from demur.features.batch.venue import Venue
-from demur.features.review.dry_run import exploring_warnings
+from demur.features.review.api import exploring_warnings
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.estimate import estimate, sealed_requests
 from demur.features.review.protocol.outcome import Review
+from demur.features.review.protocol.plan import estimate, sealed_requests
 from demur.model import Frozen
 from demur.seats.seat import Seat, SeatSettings
 

@@ -7,8 +7,8 @@ from pydantic import computed_field
 
 from demur.cases.report import dollars, warnings
 from demur.features.batch.report import by_reason
-from demur.features.review.estimate_report import total_cost
-from demur.features.review.protocol.estimate import SeatEstimate
+from demur.features.review.protocol.plan import SeatEstimate
+from demur.features.review.report import total_cost
 from demur.model import Frozen
 from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Table, Text, section
 from demur.text import counted

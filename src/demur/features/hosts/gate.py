@@ -21,7 +21,7 @@ from typing import IO, Any
 from demur.cases.progress import Listener, Progress
 from demur.cases.store.store import Store
 from demur.errors import DemurError
-from demur.features.review import proof_report
+from demur.features.review import finding_report
 from demur.features.review.api import Options, review_async
 from demur.features.review.protocol.outcome import STANDING, Claim, Followed, Proof, Review, reaches
 from demur.reports.text import flat, plain
@@ -108,11 +108,13 @@ def findings(review: Review) -> list[Claim]:
         for claim in review.claims
         if claim.status in (*STANDING, "contested") and reaches(claim.severity, review.fail_on)
     ]
-    return sorted(kept, key=lambda claim: (proof_report.rank(claim), claim.status == "contested"))
+    return sorted(kept, key=lambda claim: (finding_report.rank(claim), claim.status == "contested"))
 
 
 def handover(review: Review, show: str, flags: str = "") -> str:
-    failing = [each for each in proof_report.still_failing(review) if reaches(each.severity, review.fail_on)]
+    failing = [
+        each for each in finding_report.still_failing(review) if reaches(each.severity, review.fail_on)
+    ]
     claims = [*map(_failing, failing), *map(_finding, findings(review))]
     told: list[str] = []
     for words in claims[:MOST_FINDINGS]:
@@ -140,7 +142,7 @@ def shortfall(review: Review) -> str:
         return f"{counted(len(unread), 'file')} went unread, such as {_quoted(unread[0].file, 200)}."
     if any(claim.status == "unsupported" for claim in review.claims):
         return "a claim's quote was not found."
-    if proof_report.unsettled(review):
+    if finding_report.unsettled(review):
         return "the test of an earlier finding settled nothing this time."
     return "not everything was examined."
 
@@ -181,7 +183,7 @@ def _test(proof: Proof, output: str) -> list[str]:
     start = json.dumps(content if len(content) <= 600 else f"{content[:597]}...", ensure_ascii=False)
     return [
         f"  test {_quoted(proof.file, 120)}: {start}",
-        f"  command, run in a sandbox: {_quoted(proof_report.command(proof), 200)}",
+        f"  command, run in a sandbox: {_quoted(finding_report.command(proof), 200)}",
         f"  end of output: {_quoted(' '.join(plain(output).split())[-300:], 300)}",
     ]
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
-from demur.cases.blocking import blocking
+from demur.cases.blocking import blocking, wait_for
 from demur.cases.latest import sets_latest
 from demur.cases.progress import Listener
 from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed, select
@@ -15,8 +15,9 @@ from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
-from demur.features.review.protocol.plan import plan
+from demur.features.review.protocol.plan import Estimate, estimate, plan
 from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
+from demur.seats.seat import MOST_LOOKUPS
 from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.subject import Subject
 from demur.system.files import read_text
@@ -166,3 +167,24 @@ def rubric_named(name: PathLike | None, cwd: Path) -> Rubric | None:
         near = nearest(word, BUILT_IN)
         raise DemurError(f"there is no rubric {word!r}.{near} Give a file, or one of {', '.join(BUILT_IN)}.")
     return parse_rubric(mask_keys(read_text(path, "rubric file")), path.stem)
+
+
+def estimate_review(*paths: PathLike, **options: Unpack[Options]) -> Estimate:
+    """What the review would send, and to whom. Nothing is called or downloaded."""
+
+    async def estimated() -> Estimate:
+        async with briefed(paths, options) as (sitting, brief, _):
+            made = estimate(brief, lambda seat, sent, got: sitting.seats[seat].price(sent, got))
+            extra = exploring_warnings(sitting, brief)
+            return made.model_copy(update={"warnings": (*made.warnings, *sitting.warnings, *extra)})
+
+    return wait_for(estimated())
+
+
+def exploring_warnings(sitting: Sitting, brief: Brief) -> list[str]:
+    return [
+        f"Seat {name} explores, which adds to these figures: each turn may send its prompt up to "
+        f"{MOST_LOOKUPS} more times, with what was looked up. --max-cost caps that too."
+        for name, seat in sitting.seats.items()
+        if seat.settings.explore and brief.subject.snapshot
+    ]

@@ -13,8 +13,7 @@ from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
 from demur.config.settings import NoSeats
 from demur.errors import DemurError, Stopped
-from demur.features.review.api import Options, pull_of, review_async
-from demur.features.review.dry_run import estimate_review
+from demur.features.review.api import Options, estimate_review, pull_of, review_async
 
 EMBEDDED = ("local",)
 

@@ -12,7 +12,7 @@ from hashlib import sha256
 from typing import NamedTuple, TypeVar
 
 from demur.cases.report import View, spent
-from demur.features.review import finding_report, proof_report
+from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import STANDING, Claim, Followed, Position, Proof, Review, reaches
 from demur.features.review.report import report
 from demur.reports import markdown
@@ -62,7 +62,7 @@ class Draft(NamedTuple):
 def draft(review: Review, commit: str, diff: str, posted: Collection[str], *, inline: bool = True) -> Draft:
     prints = fingerprints((*review.claims, *review.dismissed))
     live = [claim for claim in review.claims if claim.status in (*STANDING, "contested")]
-    live.sort(key=proof_report.rank)
+    live.sort(key=finding_report.rank)
     new = [claim for claim in live if prints[claim.id] not in posted]
     changes = parse_diff(diff) if inline else []
     comments: list[Mapping[str, object]] = []
@@ -73,7 +73,7 @@ def draft(review: Review, commit: str, diff: str, posted: Collection[str], *, in
         else:
             rest.append(claim)
     state = review.verdict + ("" if review.complete else "-incomplete")
-    failing = proof_report.still_failing(review)
+    failing = finding_report.still_failing(review)
     names = [*sorted(prints[each.id] for each in live), *(f"{each.case}/{each.id}" for each in failing)]
     digest = sha256(" ".join([commit, state, *names]).encode()).hexdigest()
     counts = (len(comments), "on the diff"), (len(rest), "below"), (len(live) - len(new), "posted earlier")
@@ -131,7 +131,7 @@ def _summary(review: Review, commit: str, counts: list[str]) -> list[Block]:
     if review.checks:
         results = [f"{check.name} {check.result.replace('_', ' ')}" for check in review.checks]
         lead.append(Paragraph(_cut(f"Checks: {', '.join(results)}.", 1000)))
-    if proof_report.is_theater(review):
+    if finding_report.is_theater(review):
         lead.append(Paragraph("No response brought evidence of its own, so give the debate no weight."))
     if not review.complete:
         lead += section("This review is incomplete", [Bullets(_gaps(review))])
@@ -153,7 +153,7 @@ def _gaps(review: Review) -> list[Text]:
     for claim in review.claims:
         if claim.status == "unsupported" and reaches(claim.severity, review.fail_on):
             gaps.append(["The quote of a claim about ", literal(_cut(claim.file, 200)), " was not found."])
-    for each in proof_report.unsettled(review):
+    for each in finding_report.unsettled(review):
         gaps.append(
             ["The test of a finding in ", literal(_cut(each.file, 200)), " settled nothing this time."]
         )
@@ -186,7 +186,7 @@ def _failing(finding: Followed) -> str:
         "rerun": finding.rerun
         and finding.rerun.model_copy(update={"output": _end(finding.rerun.output, length)}),
     }
-    return _drawn([proof_report.failing(finding.model_copy(update=update), View())])
+    return _drawn([finding_report.failing(finding.model_copy(update=update), View())])
 
 
 def _posted(proof: Proof, length: int) -> Proof:

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from typing import get_args
 
 from demur.cases.report import View
-from demur.features.review import proof_report
+from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import SEVERITIES, STANDING, Claim, Review, Status
 from demur.features.review.report import report
 from demur.reports import locations
@@ -28,7 +28,7 @@ def parts(review: Review, body: Sequence[Block], subject: Subject | None, view: 
     """`body` is the report with every position in it."""
     claims = sorted(
         (*review.claims, *review.dismissed),
-        key=lambda claim: (_status(claim) not in _LIVE, proof_report.rank(claim)),
+        key=lambda claim: (_status(claim) not in _LIVE, finding_report.rank(claim)),
     )
     asked = report(review, view).body
     short, full = ({_id_of(each): each.blocks for each in _sections(blocks)} for blocks in (asked, body))

@@ -5,11 +5,24 @@ A pass says that none was found and what was read. It never says that the subjec
 
 from collections import Counter
 
-from demur.cases.report import Report, View, awaited, spent
-from demur.features.review import finding_report, proof_report
+from demur.cases.report import Report, View, awaited, dollars, spent, warnings
+from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import STANDING, Claim, Review, reaches
+from demur.features.review.protocol.plan import Estimate
 from demur.reports import locations
-from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, literal, section
+from demur.reports.blocks import (
+    Block,
+    Bullets,
+    Command,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    literal,
+    section,
+)
+from demur.reports.locations import skipped
 from demur.text import counted, listed
 
 _CHANGES = {
@@ -23,7 +36,7 @@ _CHANGES = {
 
 
 def report(review: Review, view: View) -> Report:
-    ordered = sorted(review.claims, key=proof_report.rank)
+    ordered = sorted(review.claims, key=finding_report.rank)
     standing = [claim for claim in ordered if claim.status in STANDING]
     contested = [claim for claim in ordered if claim.status == "contested"]
     reproduced = [claim for claim in ordered if claim.reproduced and claim in (*standing, *contested)]
@@ -31,7 +44,8 @@ def report(review: Review, view: View) -> Report:
         *_missed(review),
         *section("Reproduced", [_claim(claim, review, view) for claim in reproduced]),
         *section(
-            "Still failing", [proof_report.failing(each, view) for each in proof_report.still_failing(review)]
+            "Still failing",
+            [finding_report.failing(each, view) for each in finding_report.still_failing(review)],
         ),
         *section("Findings", [_claim(claim, review, view) for claim in standing if not claim.reproduced]),
         *section(
@@ -78,7 +92,7 @@ def _lead(review: Review, standing: list[Claim], contested: list[Claim]) -> tupl
     found = sum(reaches(claim.severity, review.fail_on) for claim in standing)
     disputed = sum(reaches(claim.severity, review.fail_on) for claim in contested)
     failed = sum(check.result == "failed" for check in review.checks)
-    failing = proof_report.still_failing(review)
+    failing = finding_report.still_failing(review)
     unfixed = sum(reaches(each.severity, review.fail_on) for each in failing)
     slight = sum(each.claim is None for each in failing if not reaches(each.severity, review.fail_on))
     lesser = _tally(len(standing) - found + slight, len(contested) - disputed)
@@ -133,7 +147,7 @@ def _gaps(review: Review) -> str:
         (len({each.file for each in review.coverage.skipped if not each.harmless}), "unread file"),
         (sum(check.result == "could_not_run" for check in review.checks), "unrun check"),
         (sum(reaches(claim.severity, review.fail_on) for claim in unsupported), "unsupported claim"),
-        (len(proof_report.unsettled(review)), "inconclusive rerun"),
+        (len(finding_report.unsettled(review)), "inconclusive rerun"),
     )
     if gaps:
         return f"The review is incomplete: {listed(gaps)}."
@@ -261,7 +275,7 @@ def _conduct(review: Review) -> list[Block]:
         ),
     ]
     blocks: list[Block] = []
-    if proof_report.is_theater(review):
+    if finding_report.is_theater(review):
         blocks.append(
             Paragraph(
                 [
@@ -274,3 +288,52 @@ def _conduct(review: Review) -> list[Block]:
         evidenced = f"{conduct.with_evidence} of {counted(conduct.responses, 'response')} brought evidence"
         blocks.append(Paragraph(f"{evidenced}{'; ' if faults else ''}{', '.join(faults)}."))
     return blocks
+
+
+def estimate(value: Estimate) -> list[Block]:
+    sealed = total_cost([seat.cost for seat in value.seats])
+    most = total_cost([seat.most_cost for seat in value.seats])
+    calls = counted(value.most_calls, "call")
+    if value.fewest_calls != value.most_calls:
+        calls = f"{value.fewest_calls:,} to {calls}"
+    cost = f"{sealed} for the sealed round; {most} with every round at its longest"
+    if all(seat.cost is None for seat in value.seats):
+        cost = "unknown, since no seat has a price"
+    lead = [
+        Paragraph(f"The review would take {calls}, repairs aside."),
+        Paragraph(f"Estimated cost: {cost}."),
+        Paragraph(Span(f"Subject: {value.title} ({value.rubric} rubric)", "quiet")),
+    ]
+    seats = [
+        [
+            each.seat,
+            each.model or "",
+            each.lab or "",
+            f"{each.input_tokens:,}",
+            dollars(each.cost),
+            dollars(each.most_cost),
+        ]
+        for each in value.seats
+    ]
+    parts: list[list[Text]] = [
+        [
+            str(number),
+            f"{part.tokens:,}",
+            [piece for file in part.files for piece in (", ", literal(file))][1:],
+        ]
+        for number, part in enumerate(value.parts, 1)
+    ]
+    return [
+        Section("DRY RUN: no seat was called", lead),
+        *warnings(value.warnings),
+        Section("Seats", [Table(["seat", "model", "lab", "tokens in", "sealed", "at most"], seats)]),
+        Section("Parts", [Table(["part", "tokens", "files"], parts)]),
+        *section("Skipped", skipped(value.skipped, View(everything=True))),
+    ]
+
+
+def total_cost(costs: list[float | None]) -> str:
+    known = sum(cost for cost in costs if cost is not None)
+    if None not in costs:
+        return dollars(known)
+    return f"unknown ({dollars(known)} for the seats with a price)" if known else "unknown"

@@ -14,14 +14,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from demur.features.review.protocol.symbols import (
+from demur.features.review.protocol.queries import (
+    ClaimNames,
     Excerpt,
-    Lines,
+    LineRange,
     LookUpNames,
     NameSearch,
     SymbolMatch,
     SymbolMatches,
-    Wanted,
 )
 from demur.subjects.repo.lookup import LARGEST_FILE, FrozenTree
 from demur.subjects.repo.snapshots import SnapshotStore
@@ -107,7 +107,7 @@ def look_up_names(query: LookUpNames, vault: Path, key_names: Sequence[str]) -> 
     return SymbolMatches(search=search, by_claim=by_claim)
 
 
-def _by_file(shown: Sequence[Lines]) -> dict[str, set[int]]:
+def _by_file(shown: Sequence[LineRange]) -> dict[str, set[int]]:
     numbers: dict[str, set[int]] = defaultdict(set)
     for lines in shown:
         numbers[lines.file].update(range(lines.first, lines.last + 1))
@@ -167,7 +167,7 @@ def _fit_to_show(hits: dict[str, list[_Hit]], tracked: set[str]) -> tuple[dict[s
     return shown, {name for name, each in hits.items() if len(shown[name]) < len(each)}
 
 
-def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[SymbolMatch]:
+def _imports(wanted: ClaimNames, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[SymbolMatch]:
     """A diff seldom shows what its file imports, or whether the rest of that file uses it."""
     if wanted.imports is None or not (shown := seen.get(wanted.file)):
         return
@@ -184,7 +184,7 @@ def _imports(wanted: Wanted, tree: FrozenTree, seen: dict[str, set[int]]) -> Ite
             yield SymbolMatch(name=module, kind="some_uses", excerpts=excerpts)
 
 
-def _leads(wanted: Wanted, found: _Found) -> Iterator[_Lead]:
+def _leads(wanted: ClaimNames, found: _Found) -> Iterator[_Lead]:
     """The names that the claim argues from come before those that it only quotes, and rare ones first."""
     hits = found.hits
     for names in (wanted.argued, wanted.quoted):
@@ -203,7 +203,7 @@ def _leads(wanted: Wanted, found: _Found) -> Iterator[_Lead]:
                     yield lead
 
 
-def _definitions(name: str, wanted: Wanted, search: _Found) -> Iterator[_Lead]:
+def _definitions(name: str, wanted: ClaimNames, search: _Found) -> Iterator[_Lead]:
     """Of many namesakes, those that are nearest to the claim, or beside another name that it mentions."""
     own, folder = language(wanted.file), posixpath.dirname(wanted.file)
     # Files are ruled out before lines are read, since a plain word may be on tens of thousands.

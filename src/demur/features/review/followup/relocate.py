@@ -1,21 +1,117 @@
-"""What has become of an earlier finding's code. It is called gone only when this subject shows that it is."""
+"""Where the lines that an earlier finding quoted stand now.
 
+Line numbers and whitespace may change. Where a text has copies, its surroundings tell them apart, so that a
+finding never passes from one copy to another.
+"""
+
+import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from demur.cases.project import Project
-from demur.features.review.followup.tracing import Lines, Span, trace
 from demur.features.review.protocol.earlier import Code
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.text.diff import FileChange, parse_diff
 from demur.subjects.text.intake import paths_of
 from demur.subjects.text.queries import Place, Quote
-from demur.subjects.text.quotes import Locator
+from demur.subjects.text.quotes import Haystack, Locator, between_elisions, squash, unwrapped
 from demur.subjects.text.subject import Subject
 from demur.system.git import GitError
+
+Span = tuple[int, int]
+"""The first and the last line."""
+_NEAR = 5
+_FURTHEST_HEADING = 300
+_LONGEST_CODE = 200
+_CODE = re.compile(r"\s*\w[^#\"']*(?:=|\w\()[^#\"']*")
+
+
+class _Surroundings(NamedTuple):
+    headings: list[str]
+    """The lines that it stands under, by indentation or as Markdown headings."""
+    before: list[str]
+    after: list[str]
+
+    def likeness(self, other: "_Surroundings") -> tuple[int, int, int]:
+        sides = (self.before, other.before), (self.after, other.after)
+        return (
+            len(set(self.headings) & set(other.headings)),
+            sum(one[:n] == two[:n] for one, two in sides for n in range(1, min(len(one), len(two)) + 1)),
+            sum(len(set(one) & set(two)) for one, two in sides),
+        )
+
+
+class FileLines:
+    """One file's lines by number: all of them, or those that a diff shows."""
+
+    def __init__(self, lines: Mapping[int, str]) -> None:
+        self.numbered = lines
+        self._numbers = [number for number in sorted(lines) if lines[number].strip()]
+        self._index = {number: at for at, number in enumerate(self._numbers)}
+        self.squashed = [squash(lines[number]) for number in self._numbers]
+
+    @cached_property
+    def _haystack(self) -> Haystack:
+        return Haystack(self.squashed)
+
+    def text(self, span: Span) -> str:
+        return "\n".join(self.numbered.get(number, "") for number in range(span[0], span[1] + 1))
+
+    def code_near(self, line: int) -> str:
+        """Without comments and prose, which may describe the very fault."""
+        near = self.text((line - _NEAR, line + _NEAR)).split("\n")
+        return "\n".join(each for each in near if len(each) < _LONGEST_CODE and _CODE.fullmatch(each))
+
+    def copies(self, text: str) -> list[Span]:
+        quote = unwrapped(text)
+        for pieces in ([quote], between_elisions(quote)):
+            needles = [squashed for each in pieces if (squashed := squash(each))]
+            if spans := needles and self._haystack.spans(needles):
+                at, numbers = self._haystack.line_at, self._numbers
+                return list(dict.fromkeys((numbers[at(start)], numbers[at(end - 1)]) for start, end in spans))
+        return []
+
+    def around(self, span: Span) -> _Surroundings:
+        first, last = self._index[span[0]], self._index[span[1]]
+        headings, depth = [], _depth(self.numbered[span[0]])
+        for at in range(first - 1, max(first - _FURTHEST_HEADING, 0) - 1, -1):
+            if (outer := _depth(self.numbered[self._numbers[at]])) < depth:
+                headings.append(self.squashed[at])
+                depth = outer
+        before = self.squashed[max(first - _NEAR, 0) : first][::-1]
+        return _Surroundings(headings, before, self.squashed[last + 1 : last + 1 + _NEAR])
+
+
+def trace(old: FileLines, span: Span, text: str, new: FileLines) -> Span | None:
+    """The copy of `text` in `new` that is the one which `old` has at `span`."""
+    olds, news = old.copies(text), new.copies(text)
+    mine = next((each for each in olds if span[0] <= each[0] and each[1] <= span[1]), None)
+    if mine is None or not news:
+        return None
+    was = old.around(mine)
+    found = _likest(was, olds.index(mine), new, news)
+    now = new.around(found)
+    if _likest(now, news.index(found), old, olds) != mine:
+        return None
+    # Its function or section is still there, and this copy is in another.
+    left = set(was.headings) - set(now.headings)
+    stayed = left and left <= set(new.squashed) and set(now.headings) - set(was.headings)
+    neighbours = (was.before[:1], was.after[:1]) == (now.before[:1], now.after[:1])
+    return None if stayed and not neighbours else found
+
+
+def _likest(wanted: _Surroundings, order: int, lines: FileLines, copies: list[Span]) -> Span:
+    ranks = ((wanted.likeness(lines.around(each)), -abs(at - order), each) for at, each in enumerate(copies))
+    return max(ranks)[2]
+
+
+def _depth(line: str) -> int:
+    return -1 if re.match(r"#{2,6} ", line) else len(line) - len(line.lstrip())
+
 
 WORKING_TREE = "working tree"
 
@@ -26,7 +122,7 @@ class Files:
     def __init__(self, project: Project, subject: Subject, scope: str) -> None:
         self.subject, self.scope, self._project = subject, scope, project
         self.documents = {each.path: each.text for each in subject.documents}
-        self._lines: dict[str, Lines | None] = {}
+        self._lines: dict[str, FileLines | None] = {}
 
     @cached_property
     def changes(self) -> dict[str, FileChange]:
@@ -43,18 +139,18 @@ class Files:
             with suppress(GitError):
                 self.tree.read_ahead(files, sys.maxsize)
 
-    def whole(self, file: str) -> Lines | None:
+    def whole(self, file: str) -> FileLines | None:
         if file not in self._lines:
             text = self.documents.get(file, self.tree.read(file) if self.tree else None)
-            self._lines[file] = None if text is None else Lines(dict(enumerate(text.split("\n"), 1)))
+            self._lines[file] = None if text is None else FileLines(dict(enumerate(text.split("\n"), 1)))
         return self._lines[file]
 
-    def shown(self, file: str, markers: str) -> Lines:
+    def shown(self, file: str, markers: str) -> FileLines:
         hunks = self.changes[file].hunks if file in self.changes else ()
         lines = (line for hunk in hunks for line in hunk.lines if line.marker in markers)
-        return Lines({line.old if "-" in markers else line.new: line.text for line in lines})
+        return FileLines({line.old if "-" in markers else line.new: line.text for line in lines})
 
-    def side(self, file: str, side: str) -> Lines:
+    def side(self, file: str, side: str) -> FileLines:
         return self.shown(file, " -") if side == "old" else self.whole(file) or self.shown(file, " +")
 
     def lacks(self, file: str) -> bool:
@@ -81,7 +177,7 @@ def traced(quote: str, was: Place, old: Files, new: Files) -> tuple[Code, Place 
     span, before = (was.line, was.end_line), old.side(was.file, was.side)
     if not before.text(span).strip():
         # Git no longer has that version of the file.
-        before = Lines(dict(enumerate(was.excerpt.split("\n"), was.line)))
+        before = FileLines(dict(enumerate(was.excerpt.split("\n"), was.line)))
     text = before.text(span)
     renamed = list(filter(old.lacks, paths_of(new.subject))) if new.lacks(was.file) else []
     for file in (was.file, *renamed):

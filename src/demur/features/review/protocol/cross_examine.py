@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 from demur.cases.prompts import digest, listing, paragraphs
 from demur.cases.protocol import SeatInfo, Turn
-from demur.features.review.protocol import exhibits, lookups, requests
+from demur.features.review.protocol import lookups, requests
+from demur.features.review.protocol import requests as exhibits
 from demur.features.review.protocol.claims import MergedClaim, OpenClaim, grants, grouped, is_lower, plain
 from demur.features.review.protocol.outcome import Position
 from demur.features.review.protocol.replies import CrossReply, DefenceReply, Defended, Examined
@@ -41,7 +42,7 @@ class _Call(NamedTuple):
     def tests(self, point: OpenClaim, limit: int | None) -> list[str]:
         """The point's own test, and the best of its group."""
         proofs = dict.fromkeys((point.proof, self.points[point].proof))
-        return [exhibits.of_proof(point.id, proof, limit) for proof in proofs if proof]
+        return [exhibits.show_proof(point.id, proof, limit) for proof in proofs if proof]
 
 
 _Heard = tuple[OpenClaim, Position, OpenClaim | None]
@@ -124,15 +125,15 @@ def _cross(state: ReviewState, call: _Call) -> Turn[CrossReply]:
         mine = [each for each in call.points[point].objections(point) if each.seat == call.seat.name]
         answers = [each.answer for each in call.points[point].points if each.answer]
         return paragraphs(
-            exhibits.of_point(point, limit),
+            exhibits.show_claim(point, limit),
             *call.tests(point, limit),
-            *(exhibits.of_position(f"your dispute of {point.id}", each, limit) for each in mine),
-            *(exhibits.of_position(f"an author's answer on {point.id}", each, limit) for each in answers),
+            *(exhibits.show_position(f"your dispute of {point.id}", each, limit) for each in mine),
+            *(exhibits.show_position(f"an author's answer on {point.id}", each, limit) for each in answers),
         )
 
     def task(limit: int | None, found: str) -> str:
         claims = paragraphs(*(shown(point, limit) for point in call.points))
-        own = paragraphs(*(exhibits.of_point(point, limit) for point in call.own))
+        own = paragraphs(*(exhibits.show_claim(point, limit) for point in call.own))
         return requests.task(
             state.brief,
             call.seat,
@@ -153,10 +154,14 @@ def _defence(state: ReviewState, call: _Call) -> Turn[DefenceReply]:
         objections = dict.fromkeys((*group.disputes, *group.objections(point)))
         disputes = sorted(objections, key=lambda each: digest(state.seed, each.reason))
         return paragraphs(
-            exhibits.of_point(point, limit),
+            exhibits.show_claim(point, limit),
             *call.tests(point, limit),
-            exhibits.of_position(f"your answer on {point.id}", point.answer, limit) if point.answer else None,
-            *dict.fromkeys(exhibits.of_position(f"dispute of {point.id}", each, limit) for each in disputes),
+            exhibits.show_position(f"your answer on {point.id}", point.answer, limit)
+            if point.answer
+            else None,
+            *dict.fromkeys(
+                exhibits.show_position(f"dispute of {point.id}", each, limit) for each in disputes
+            ),
         )
 
     def task(limit: int | None, found: str) -> str:

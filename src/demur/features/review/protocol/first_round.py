@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 from demur.cases.prompts import paragraphs
 from demur.cases.protocol import SeatInfo
-from demur.features.review.protocol import exhibits, requests
+from demur.features.review.protocol import requests
+from demur.features.review.protocol import requests as exhibits
 from demur.features.review.protocol.claims import OpenClaim, highest, is_lower, plain
 from demur.features.review.protocol.outcome import SEVERITIES, Position
 from demur.features.review.protocol.replies import ClaimReply, ClaimsReply, ReviewReply
@@ -57,7 +58,7 @@ async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> Reading:
         return first
 
     def task(limit: int | None) -> str:
-        claims = paragraphs(*(exhibits.of_absent(raised, limit) for raised in absent))
+        claims = paragraphs(*(exhibits.show_unlocated_claim(raised, limit) for raised in absent))
         return requests.task(state.brief, seat, requests.prompt("quotes", claims=claims))
 
     second = await ask(f"{key}/quotes", state.fitted(part, seat, task), ClaimsReply)

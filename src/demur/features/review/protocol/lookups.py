@@ -11,16 +11,16 @@ from itertools import zip_longest
 from demur.cases.prompts import fence, paragraphs
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.claims import OpenClaim
-from demur.features.review.protocol.state import ReviewState
-from demur.features.review.protocol.symbols import (
+from demur.features.review.protocol.queries import (
     NAMES_KEY,
+    ClaimNames,
     Excerpt,
-    Lines,
+    LineRange,
     LookUpNames,
     NameSearch,
     SymbolMatch,
-    Wanted,
 )
+from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.names import modules_in, names_in
 from demur.subjects.text.parts import Part
 
@@ -59,12 +59,12 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", " ".join({*text.translate(_APART).split()}))
 
 
-def _wanted(point: OpenClaim, file: str, subject_words: set[str]) -> Wanted:
+def _wanted(point: OpenClaim, file: str, subject_words: set[str]) -> ClaimNames:
     raised = point.raised
     argued = list(dict.fromkeys([*names_in(raised.reason), *names_in(raised.title)]))
     names = list(dict.fromkeys([*argued, *names_in(raised.quote)]))[:_MOST_NAMES]
     modules = modules_in(f"{raised.title}\n{raised.reason}")
-    return Wanted(
+    return ClaimNames(
         claim=point.id,
         file=file,
         part=point.part - 1,
@@ -75,9 +75,9 @@ def _wanted(point: OpenClaim, file: str, subject_words: set[str]) -> Wanted:
     )
 
 
-def _lines_of(part: Part) -> tuple[Lines, ...]:
+def _lines_of(part: Part) -> tuple[LineRange, ...]:
     return tuple(
-        Lines(file=piece.path, first=numbers[0], last=numbers[-1])
+        LineRange(file=piece.path, first=numbers[0], last=numbers[-1])
         for piece in part.pieces
         for side, numbers in piece.stretches
         if numbers and side == "new"

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 from demur.cases.prompts import fence, paragraphs
 from demur.cases.protocol import SeatInfo
-from demur.features.review.protocol import exhibits, requests
+from demur.features.review.protocol import requests
+from demur.features.review.protocol import requests as exhibits
 from demur.features.review.protocol.claims import OpenClaim
 from demur.features.review.protocol.earlier import Finding
 from demur.features.review.protocol.outcome import Proof, Rerun
-from demur.features.review.protocol.proof_queries import HowTestsRun, RunProof, Trial
+from demur.features.review.protocol.queries import HowTestsRun, RunProof, Trial
 from demur.features.review.protocol.replies import ProofReply, Written
 from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.parts import Part
@@ -62,8 +63,8 @@ async def _attempt(
 
 
 def _shown(point: OpenClaim, limit: int | None) -> str:
-    test = exhibits.of_proof(point.id, point.proof, limit) if point.proof else None
-    return paragraphs(exhibits.of_point(point, limit), test)
+    test = exhibits.show_proof(point.id, point.proof, limit) if point.proof else None
+    return paragraphs(exhibits.show_claim(point, limit), test)
 
 
 async def _run(state: ReviewState, key: str, point: OpenClaim, test: Written) -> Trial:

@@ -14,7 +14,7 @@ from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.earlier import Finding
 from demur.features.review.protocol.outcome import Rerun
 from demur.features.review.protocol.plan import Plan, reply_tokens, window
-from demur.features.review.protocol.symbols import SymbolMatch
+from demur.features.review.protocol.queries import SymbolMatch
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import CheckResult, FindQuotes, Place, Quote
 from demur.subjects.text.quotes import Locator

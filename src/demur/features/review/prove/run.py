@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from weakref import WeakValueDictionary
 
-from demur.features.review.protocol.proof_queries import Cause, Result, Run, RunProof, Trial
+from demur.features.review.protocol.queries import Cause, Result, Run, RunProof, Trial
 from demur.features.review.prove.startup_errors import obstacle, only_defines, ran_nothing
 from demur.subjects.repo.checks import COLOUR, SHELL_COULD_NOT_START, SHOWN_CHARACTERS
 from demur.subjects.repo.snapshots import disposable_copy

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from demur.features.review.protocol.proof_queries import HowTestsRun, Testing
+from demur.features.review.protocol.queries import HowTestsRun, Testing
 from demur.features.review.prove.run import cleaned, place_to_run
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.lookup import FrozenTree

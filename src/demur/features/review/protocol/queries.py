@@ -1,4 +1,4 @@
-"""The code behind the names that claims mention: what a review asks, and what it is told."""
+"""What a review asks of the user's machine, and the answers: where names are used, and what tests show."""
 
 from typing import Literal
 
@@ -10,13 +10,13 @@ NAMES_KEY = "names"
 """Under which a case records its `SymbolMatches`."""
 
 
-class Lines(Frozen):
+class LineRange(Frozen):
     file: str
     first: int
     last: int
 
 
-class Wanted(Frozen):
+class ClaimNames(Frozen):
     """The names that one claim mentions."""
 
     claim: str
@@ -32,7 +32,7 @@ class Wanted(Frozen):
     """None unless the claim is about imports; then the modules that it names before a dot."""
 
 
-class Excerpt(Lines):
+class Excerpt(LineRange):
     text: str
     cut: bool = False
     """Whether the definition goes on."""
@@ -50,8 +50,8 @@ class SymbolMatch(Frozen):
 
 
 class NameSearch(Frozen):
-    wanted: tuple[Wanted, ...]
-    shown: tuple[tuple[Lines, ...], ...]
+    wanted: tuple[ClaimNames, ...]
+    shown: tuple[tuple[LineRange, ...], ...]
     """For each part of the subject, the lines that seats have already."""
 
 
@@ -68,3 +68,55 @@ class LookUpNames(Query[SymbolMatches]):
     fact = SymbolMatches
     snapshot: Snapshot
     search: NameSearch
+
+
+Result = Literal["reproduced", "not_reproduced", "inconclusive"]
+Cause = Literal["did_not_start", "timeout", "flaky", "fails_on_both", "limit"]
+
+
+class Run(Frozen):
+    """One run of a proof, on one side."""
+
+    ending: str
+    """Such as `exit 1` or `timed out`."""
+    output: str = ""
+    """The end of what it printed, masked, without temporary paths."""
+
+
+class Trial(Frozen):
+    result: Result
+    cause: Cause | None = None
+    """Given exactly when the result is `inconclusive`."""
+    detail: str = ""
+    """One line, for people and for the claimant's repair turn."""
+    base: Run | None = None
+    change: Run | None = None
+    """A side is None when the proof was not run there."""
+    time: str = ""
+
+
+class RunProof(Query[Trial]):
+    """Add this new file to disposable copies of the change and the base, and run the command in a sandbox."""
+
+    fact = Trial
+    snapshot: Snapshot
+    file: str
+    content: str
+    command: tuple[str, ...]
+    rerun: bool = False
+    """Run on the change only, in place of any file of that name. Failing there is `reproduced`."""
+
+
+class Testing(Frozen):
+    __test__ = False  # pytest would take the name for a class of tests
+
+    text: str
+
+
+class HowTestsRun(Query[Testing]):
+    """A short account, for a claimant, of how this project runs its tests."""
+
+    fact = Testing
+    snapshot: Snapshot
+    checks: tuple[str, ...] = ()
+    """The names of the checks that the case runs. They are listed before the config's others."""
