@@ -12,7 +12,7 @@ from ratios import Ratio, summarise
 LOAD = """
 import re, sys, time
 from pathlib import Path
-from demur.features.trim.transcripts import load_conversation
+from demur.features.trim.transcripts.sessions import load_conversation
 start = time.perf_counter()
 found = load_conversation(Path.cwd(), Path(sys.argv[1]) if sys.argv[1:] else None)
 peak = re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]

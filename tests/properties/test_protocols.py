@@ -18,10 +18,10 @@ from demur.cases.store.entries import Answered
 from demur.features.channel.post.protocol import brief as posting
 from demur.features.channel.post.protocol.entry import ADDED, body_of
 from demur.features.counter_read.protocol.queries import Origin
-from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Source
+from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Source
 from demur.features.evals.judge.protocol.outcome import Submitted
 from demur.features.review.protocol.rubrics import pick
-from demur.features.trim.protocol.conversation import Conversation, Message
+from demur.features.trim.protocol.models import Conversation, Message
 from demur.registry import PROTOCOLS
 from demur.reports.render import render
 from demur.subjects.repo.instructions import read_instructions

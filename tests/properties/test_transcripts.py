@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.damage import damaged, dice, share
 
 from demur.errors import DemurError
-from demur.features.trim.transcripts import load_conversation
+from demur.features.trim.transcripts.sessions import load_conversation
 
 CALL = {"type": "function_call", "name": "shell", "call_id": "1", "arguments": '{"command": ["ls"]}'}
 SAMPLES = [

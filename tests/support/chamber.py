@@ -3,8 +3,7 @@
 import asyncio
 
 from demur.features.debate.api import debate_async
-from demur.features.debate.tui.screen import DebateScreen
-from demur.features.debate.tui.stored import StoredCase
+from demur.features.debate.tui.screen import DebateScreen, StoredCase
 from support.seats import CommandSeat, write_config
 
 SYNTHESIS = {"answer": "Buy two servers.", "what_would_change_it": "A timed restore."}

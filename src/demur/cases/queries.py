@@ -77,14 +77,14 @@ async def _run_check(query: RunCheck, workspace: QueryContext) -> CheckResult:
 
 
 async def _look_up(query: "LookUpMentions", workspace: QueryContext) -> "Mentions":
-    from demur.features.counter_read.mentions import look_up
+    from demur.features.counter_read.lookups import look_up
 
     cwd = Path(workspace.origin.cwd) if workspace.origin else None
     return await asyncio.to_thread(look_up, query.account, cwd)
 
 
 async def _refreeze(query: "Refreeze", workspace: QueryContext) -> "Refrozen":
-    from demur.features.counter_read.refreeze import refreeze
+    from demur.features.counter_read.lookups import refreeze
 
     secrets = secret_values(workspace.key_names)
     return await asyncio.to_thread(refreeze, workspace.origin, query.since, workspace.vault, secrets)

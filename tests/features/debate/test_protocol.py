@@ -8,7 +8,7 @@ from support.scripted_floor import ScriptedFloor
 
 from demur.cases.protocol import SeatInfo
 from demur.features.debate.definition import DEBATE
-from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Brief, Source
+from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Brief, Source
 from demur.features.debate.protocol.outcome import MOVES
 
 SPEC = Source(name="spec.txt", text="The R7 server\nIt has twelve drive bays.\n")

@@ -10,9 +10,7 @@ from textual import events
 
 from demur.cases import api
 from demur.errors import DemurError
-from demur.features.debate.tui.chair import take_chair
-from demur.features.debate.tui.screen import DebateScreen
-from demur.features.debate.tui.stored import StoredCase
+from demur.features.debate.tui.screen import DebateScreen, StoredCase, run_screen
 
 pytestmark = pytest.mark.integration
 
@@ -154,4 +152,4 @@ def test_an_error_before_the_case_opens_reaches_the_caller(tmp_path, monkeypatch
     )
     chamber = Chamber(tmp_path, SPEECHES, RULINGS)
     with pytest.raises(DemurError, match=r"absent\.txt"):
-        take_chair(chamber.start(sources=["absent.txt"]), **chamber.where)
+        run_screen(chamber.start(sources=["absent.txt"]), **chamber.where)

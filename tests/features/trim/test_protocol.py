@@ -7,9 +7,7 @@ from support.scripted_floor import ScriptedFloor
 from demur.cases.protocol import SeatInfo
 from demur.errors import DemurError
 from demur.features.trim.definition import TRIM
-from demur.features.trim.protocol.brief import Brief
-from demur.features.trim.protocol.conversation import Conversation, Message
-from demur.features.trim.protocol.replies import Critique
+from demur.features.trim.protocol.models import Brief, Conversation, Critique, Message
 from demur.subjects.text.instructions import InstructionFile, Instructions
 from demur.subjects.text.parts import estimate_tokens
 

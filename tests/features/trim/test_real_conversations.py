@@ -6,7 +6,7 @@ import pytest
 from support.model_server import ModelServer, Reply
 from support.vendors import codex_flags, use_vendor
 
-from demur.features.trim.transcripts import load_conversation
+from demur.features.trim.transcripts.sessions import load_conversation
 
 pytestmark = pytest.mark.integration
 

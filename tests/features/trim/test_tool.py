@@ -13,8 +13,8 @@ from support.command_line import demur
 from support.seats import CommandSeat, write_config
 
 from demur.errors import DemurError
-from demur.features.trim.caller import Caller
-from demur.features.trim.transcripts import load_conversation
+from demur.features.trim.tool import Caller
+from demur.features.trim.transcripts.sessions import load_conversation
 
 pytestmark = pytest.mark.integration
 

@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from demur.errors import DemurError
-from demur.features.trim.transcripts import load_conversation, source
+from demur.features.trim.transcripts import source
+from demur.features.trim.transcripts.sessions import load_conversation
 
 KEY = "sk-ant-" + "a1B2" * 12
 

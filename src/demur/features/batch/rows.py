@@ -16,7 +16,7 @@ from demur.config.messages import did_you_mean
 from demur.errors import DemurError
 from demur.features.batch.jobs import Done
 from demur.features.batch.reviews import ReviewJob
-from demur.features.counter_read.refreeze import is_pipe
+from demur.features.counter_read.lookups import is_pipe
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.masking import mask_keys

@@ -13,11 +13,11 @@ from demur.cases.run import load_outcome, replay
 from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.features.counter_read.definition import COUNTER_READ
-from demur.features.counter_read.protocol.brief import Brief
+from demur.features.counter_read.lookups import is_pipe
+from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import CounterRead
-from demur.features.counter_read.protocol.plan import plan
 from demur.features.counter_read.protocol.queries import Origin
-from demur.features.counter_read.refreeze import is_pipe
+from demur.features.counter_read.protocol.requests import plan
 from demur.features.streak.api import standing
 from demur.seats.seat import SeatSettings
 from demur.system.git import printable

@@ -1,7 +1,7 @@
 """The counter-read protocol, as shared code sees it."""
 
 from demur.cases.protocol import Protocol
-from demur.features.counter_read.protocol.brief import Brief
+from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.counter_read.protocol.run import counter_read
 from demur.features.counter_read.report import report

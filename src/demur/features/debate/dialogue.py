@@ -26,7 +26,7 @@ def wants_chair(case: str | None, results: Output) -> str | None:
 
 def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Output) -> int:
     """Hold the debate on the screen, then print its report or how to go on. Gives the exit code."""
-    from demur.features.debate.tui.chair import take_chair
+    from demur.features.debate.tui.screen import run_screen
 
     case = ""
 
@@ -39,7 +39,7 @@ def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Output) 
         return start(listen)
 
     try:
-        outcome = take_chair(noting, config=results.config, store=results.store)
+        outcome = run_screen(noting, config=results.config, store=results.store)
     except KeyboardInterrupt:
         outcome = None
     case = outcome.case if outcome else case

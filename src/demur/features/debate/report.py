@@ -9,9 +9,18 @@ import shlex
 from collections.abc import Sequence
 
 from demur.cases.report import Report, View, awaited
-from demur.features.debate import speech_report
-from demur.features.debate.protocol.outcome import CHAIR, Debate, Disagreement, Position
-from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Sides, Span, Text, section
+from demur.features.debate.protocol.outcome import (
+    CHAIR,
+    Debate,
+    Demand,
+    Disagreement,
+    Position,
+    Speech,
+    Steer,
+    Suggestion,
+)
+from demur.reports.blocks import Block, Bullets, Code, Command, Paragraph, Section, Sides, Span, Text, section
+from demur.reports.locations import excerpt, where
 from demur.reports.text import one_line
 from demur.text import counted, listed
 
@@ -128,7 +137,7 @@ def _objection(objection: Disagreement, debate: Debate) -> Section:
     turns = {each.number: each for each in debate.turns}
     blocks: list[Block] = [Paragraph(objection.text)]
     if objection.turn in turns:
-        blocks += speech_report.quoted(turns[objection.turn])
+        blocks += _quote_blocks(turns[objection.turn])
     first = next(each for each in debate.dissent if each.target == objection.target)
     in_view = any(each.turn == objection.target for each in debate.dissent)
     if first is objection and not in_view and (target := turns.get(objection.target)):
@@ -143,7 +152,7 @@ def _between(objection: Disagreement) -> str:
 
 
 def _unmet(debate: Debate) -> list[Text]:
-    return [speech_report.demand(each) for each in debate.unmet_demands]
+    return [_describe_demand(each) for each in debate.unmet_demands]
 
 
 def _positions(debate: Debate) -> list[Block]:
@@ -169,13 +178,13 @@ def _settled(debate: Debate) -> list[Block]:
         for each in debate.ledger.disagreements
         if each.status != "standing"
     ]
-    items += [speech_report.concession(each) for each in debate.turns if each.concession]
-    items += [speech_report.demand(each) for each in debate.ledger.demands if each.met]
+    items += [_describe_concession(each) for each in debate.turns if each.concession]
+    items += [_describe_demand(each) for each in debate.ledger.demands if each.met]
     items += [f"Turn {each.number} restates turn {each.restates}." for each in debate.turns if each.restates]
     blocks = _bullets(items)
     above = {each.turn for each in debate.dissent}
     for speech in debate.turns[: len(debate.turns) - _shown(debate)]:
-        if not speech.failed and speech.number not in above and (quote := speech_report.quoted(speech)):
+        if not speech.failed and speech.number not in above and (quote := _quote_blocks(speech)):
             blocks.append(Section(f"Evidence from {speech.seat} in turn {speech.number}", quote))
     return section("Ledger", blocks)
 
@@ -186,13 +195,13 @@ def _shown(debate: Debate) -> int:
 
 
 def _transcript(debate: Debate, view: View) -> list[Block]:
-    turns = [speech_report.turn(each) for each in debate.turns]
+    turns = [_describe_turn(each) for each in debate.turns]
     cut = len(turns) - _shown(debate)
     blocks: list[Block] = []
     if turns[:cut]:
         summary = counted(cut, "earlier turn" if turns[cut:] else "turn")
         blocks.append(view.fold(f"{summary}.", turns[:cut]))
-    steers = _bullets([speech_report.steer(each) for each in debate.steers])
+    steers = _bullets([_describe_steer(each) for each in debate.steers])
     steered = [view.fold(f"{counted(len(debate.steers), 'steer')} by the chair.", steers)] if steers else []
     return section("Transcript", [*steered, *blocks, *turns[cut:]])
 
@@ -206,7 +215,7 @@ def _steering(debate: Debate, view: View) -> list[Block]:
     if debate.steers and (refused := debate.steers[-1].refused):
         blocks.append(Paragraph(Span(f"Your last steer was not used: {refused}", "warn")))
     if debate.suggestion:
-        blocks.append(Paragraph(Span(speech_report.suggested(debate.suggestion), "strong")))
+        blocks.append(Paragraph(Span(_describe_suggestion(debate.suggestion), "strong")))
     blocks.append(command("To take that:", action="accept"))
     if spoken := [each for each in debate.turns if each.seat != CHAIR and not each.failed]:
         last = spoken[-1]
@@ -234,3 +243,91 @@ def _steering(debate: Debate, view: View) -> list[Block]:
 
 def _bullets(items: Sequence[Text]) -> list[Block]:
     return [Bullets(items)] if items else []
+
+
+_DOES = {
+    "open": "opens",
+    "counter": "counters",
+    "steelman": "steelmans",
+    "question": "questions",
+    "concede": "is told to concede",
+    "ground": "is asked for evidence on",
+    "challenge": "challenges",
+    "interject": "interjects",
+}
+
+
+def _describe_turn(speech: Speech) -> Section:
+    answered = speech.replies_to or speech.target
+    does = f"{_DOES[speech.move]} turn {answered}" if answered else _DOES[speech.move].removesuffix(" on")
+    if speech.failed:
+        why = Paragraph(speech.failure or "No reply came.")
+        return Section([f"[{speech.number}] {speech.seat}: ", Span("failed", "warn")], [why])
+    notes = [
+        "" if speech.seat == CHAIR else _called(speech),
+        f"It restates turn {speech.restates}." if speech.restates else "",
+    ]
+    blocks: list[Block] = [Paragraph(speech.text), *_quote_blocks(speech)]
+    if speech.demand and speech.demand != speech.text:
+        blocks.append(Paragraph([Span("Demands:", "strong"), f" {speech.demand}"]))
+    if speech.concession:
+        blocks.append(Paragraph(_describe_concession(speech)))
+    blocks += [Paragraph(Span(note, "quiet")) for note in notes if note]
+    return Section(f"[{speech.number}] {speech.seat} {does}", blocks)
+
+
+def _called(speech: Speech) -> str:
+    if speech.called_by == "chair":
+        return "Called by the chair."
+    return f"Called by default: {speech.note}." if speech.note else ""
+
+
+def _quote_blocks(speech: Speech) -> list[Block]:
+    if speech.evidence == "found" and speech.place:
+        return [Paragraph([Span("Quote found at ", "quiet"), *where(speech.place)]), excerpt(speech.place)]
+    if speech.quote:
+        note = "Quote found:" if speech.evidence == "found" else "Its quote is in no source:"
+        return [Paragraph(Span(note, "quiet" if speech.evidence == "found" else "warn")), Code(speech.quote)]
+    return [Paragraph(Span("It gave no quote.", "warn"))] if speech.move == "ground" else []
+
+
+def _describe_concession(speech: Speech) -> str:
+    who = f"In turn {speech.number}, {speech.seat}"
+    if speech.concession == "free":
+        return f"{who} changed its mind" + (f" over turn {speech.replies_to}." if speech.replies_to else ".")
+    if speech.concession == "refused":
+        return f"{who} refused to concede" + (f": {speech.refusal}" if speech.refusal else ".")
+    return f"{who} conceded because it was told to, which settles nothing."
+
+
+def _describe_demand(asked: Demand) -> Text:
+    of = f" of {asked.of}" if asked.of else ""
+    about = f", for turn {asked.target}" if asked.target else ""
+    met = f" Met by {asked.met_by}{f' in turn {asked.met_in}' if asked.met_in else ''}." if asked.met else ""
+    lead = f"{asked.id} {asked.seat} asked{of} in turn {asked.turn}{about}:"
+    return [Span(lead, "strong"), f" {asked.text}", Span(met, "quiet")]
+
+
+def _describe_suggestion(suggestion: Suggestion) -> str:
+    who = "The referee suggests" if suggestion.by == "referee" else "Code suggests"
+    target = f" turn {suggestion.target}" if suggestion.target else ""
+    step = (
+        "end the debate"
+        if suggestion.move == "end"
+        else f"{suggestion.speaker}, to {suggestion.move}{target}"
+    )
+    return f"{who}: {step}" + (f" ({suggestion.note})." if suggestion.note else ".")
+
+
+def _describe_steer(act: Steer) -> str:
+    given = (act.speaker, act.move, act.target and f"turn {act.target}", act.name)
+    details = ", ".join(str(each) for each in given if each)
+    return "".join(
+        (
+            f"After turn {act.after}: {act.action}",
+            f" ({details})" if details else "",
+            f", meeting {act.meets}" if act.meets else "",
+            f": {act.text}" if act.text else ".",
+            f" Not used: {act.refused}" if act.refused else "",
+        )
+    )

@@ -12,10 +12,10 @@ from demur.errors import DemurError
 from demur.features.audit.api import examine_briefing
 from demur.features.audit.survey import Survey
 from demur.features.trim.definition import TRIM
-from demur.features.trim.protocol.brief import Brief
+from demur.features.trim.protocol.models import Brief
 from demur.features.trim.protocol.outcome import Trim
-from demur.features.trim.protocol.plan import plan
-from demur.features.trim.transcripts import load_conversation
+from demur.features.trim.protocol.requests import plan
+from demur.features.trim.transcripts.sessions import load_conversation
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.instructions import project_root, read_instructions
 from demur.subjects.text.instructions import Instructions

@@ -1,7 +1,7 @@
 """The trim protocol, as shared code sees it."""
 
 from demur.cases.protocol import Protocol
-from demur.features.trim.protocol.brief import Brief
+from demur.features.trim.protocol.models import Brief
 from demur.features.trim.protocol.outcome import Trim
 from demur.features.trim.protocol.run import trim
 from demur.features.trim.report import report

@@ -1,16 +1,145 @@
 """The `trim` tool. It reads the conversation that calls it, and no tool applies what it recommends."""
 
 import asyncio
-from contextlib import ExitStack
-from typing import Annotated
+import json
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field
 
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener
+from demur.errors import DemurError
 from demur.features.trim.api import trim_async
-from demur.features.trim.caller import Caller
+from demur.features.trim.transcripts.places import Project, agent_folder
+from demur.features.trim.transcripts.sessions import AGENTS, by_id
+from demur.features.trim.transcripts.source import Source
 from demur.mcp.calls import CALLS_SEATS, Call, Cwd, ToolContext
+from demur.system.git import repository_root
+
+COMMAND = "improve-claude-md"
+RECENT, TAIL_BYTES, LAST_MESSAGES = 20, 64_000, 2_000
+"""How many sessions are searched, how much of each, and how much of one is taken from OpenCode."""
+
+_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
+
+
+class Caller(NamedTuple):
+    host: str
+    """Empty when it is none that demur knows."""
+    session: str
+    call: str
+    """The host's id for this call, which its transcript holds."""
+
+    @classmethod
+    def of(cls, context: ToolContext, session: str) -> Self:
+        """The host's own word beats the agent's, and a placeholder that nobody filled in is no id."""
+        meta = dict(context.request_context.meta or {})
+        client = context.session.client_params
+        name = client.client_info.name.lower() if client else ""
+        named = (meta.get("threadId"), meta.get("sessionID"), session.strip())
+        return cls(
+            next((host for host in (*AGENTS, "opencode") if host in name), ""),
+            next((each for each in named if isinstance(each, str) and _ID.fullmatch(each)), ""),
+            str(meta.get("claudecode/toolUseId") or ""),
+        )
+
+    def transcript(self, cwd: Path, stack: ExitStack) -> Path | None:
+        """None leaves the choice to `demur trim`. A file made for the purpose lasts as long as `stack`."""
+        if not (self.host or self.session):
+            return None
+        root = repository_root(cwd) or cwd
+        if self.host == "opencode":
+            found = self._exported(root, stack)
+        else:
+            found = _named(self.session) if self.session else self._searched(root)
+        if found is None:
+            raise DemurError(
+                "this conversation was not found among the agent's saved sessions. Ask the user for its file "
+                'and give that as "transcript", or pass "conversation": false to only cut and correct.'
+            )
+        return found
+
+    def _searched(self, root: Path) -> Path | None:
+        """Of the host's sessions, the newest that holds this call, else the command, else the newest."""
+        recent = list(islice(_sessions(self.host, Project(root)), RECENT))
+        tails = {path: _tail(path) for path in recent}
+        signs = [f'"{self.call}"', COMMAND] if self.call else [COMMAND]
+        marked = (path for sign in signs for path in recent if sign.encode() in tails[path])
+        return next(marked, recent[0] if recent else None)
+
+    def _exported(self, root: Path, stack: ExitStack) -> Path | None:
+        """OpenCode keeps sessions in a database. This writes one as `opencode export` would."""
+        database = agent_folder("XDG_DATA_HOME", ".local/share") / "opencode"
+        database /= os.environ.get("OPENCODE_DB") or "opencode.db"
+        with (
+            suppress(sqlite3.Error, ValueError),
+            closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as base,
+        ):
+            if session := self.session or _opencode_session(base, root):
+                messages = _opencode_messages(base, session)
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="demur-"))
+                path = Path(folder) / f"{session}.json"
+                path.write_text(json.dumps({"info": {"id": session}, "messages": messages}), "utf-8")
+                return path
+        return None
+
+
+def _named(session: str) -> Path | None:
+    with suppress(DemurError):
+        return by_id(session)[1]
+    return None
+
+
+def _sessions(host: str, project: Project) -> Iterator[Path]:
+    """The newest first."""
+    agent, dated = AGENTS[host], []
+    for path in agent.sessions(project):
+        with suppress(OSError):
+            if path.is_file():
+                dated.append((path.stat().st_mtime_ns, path))
+    for _, path in sorted(dated, reverse=True):
+        with suppress(OSError), path.open("rb") as file:
+            if agent.belongs(path, Source(file), project):
+                yield path
+
+
+def _tail(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+        return file.read(TAIL_BYTES)
+    return b""
+
+
+def _opencode_session(base: sqlite3.Connection, root: Path) -> str | None:
+    """The project's session in which this tool is being called, else its newest."""
+    rows = base.execute("SELECT id, directory FROM session ORDER BY time_updated DESC")
+    project = Project(root)
+    recent: list[str] = list(islice((name for name, folder in rows if project.holds(folder)), RECENT))
+    calling = (
+        "SELECT 1 FROM part WHERE session_id = ? AND json_extract(data, '$.tool') LIKE '%demur_trim' "
+        "AND json_extract(data, '$.state.status') IN ('pending', 'running')"
+    )
+    asked = "SELECT 1 FROM part WHERE session_id = ? AND instr(data, '" + COMMAND + "')"
+    marked = (each for query in (calling, asked) for each in recent if base.execute(query, [each]).fetchone())
+    return next(marked, recent[0] if recent else None)
+
+
+def _opencode_messages(base: sqlite3.Connection, session: str) -> list[dict[str, object]]:
+    last = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created DESC, id DESC LIMIT ?"
+    parts = "SELECT data FROM part WHERE message_id = ? ORDER BY id"
+    return [
+        {"info": json.loads(info), "parts": [json.loads(data) for (data,) in base.execute(parts, [name])]}
+        for name, info in reversed(base.execute(last, [session, LAST_MESSAGES]).fetchall())
+    ]
+
 
 HINTS = CALLS_SEATS
 

@@ -4,6 +4,7 @@ An idle objection gets one repair turn and is then parked. The round's answer is
 gave, so parking an objection never softens a hold.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -11,10 +12,9 @@ from demur.cases.prompts import paragraphs
 from demur.cases.protocol import Turn
 from demur.cases.sizing import exhibit, reply_tokens
 from demur.features.counter_read.protocol import requests
-from demur.features.counter_read.protocol.objection_filter import why_idle
+from demur.features.counter_read.protocol.models import ObjectionReply, ReaderReply
 from demur.features.counter_read.protocol.outcome import Answer, Idleness, Objection, Round, Unsent
-from demur.features.counter_read.protocol.plan import note_on, share
-from demur.features.counter_read.protocol.replies import Raised, ReaderReply
+from demur.features.counter_read.protocol.requests import note_on, share
 from demur.features.counter_read.protocol.state import CounterReadState
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
@@ -26,7 +26,7 @@ class Said:
     """One reply, as code judged it."""
 
     answer: Answer
-    raised: Raised
+    raised: ObjectionReply
     place: Place | None
     idle: Idleness | None
     """None when its objection can be sent."""
@@ -69,7 +69,7 @@ async def _read_part(state: CounterReadState, number: int, part: Part, locator: 
         reply = await state.floor.ask(turn)
         if reply is None:
             return None
-        raised = reply.objection or Raised.model_validate({})
+        raised = reply.objection or ObjectionReply.model_validate({})
         place = locator.locate(Quote(text=raised.quote), part.files) if raised.quote.strip() else None
         idle = why_idle(raised, place)
         if reply.decision != "close":
@@ -122,3 +122,50 @@ def _state(state: CounterReadState) -> str:
     if changed is None:
         return "The work came through a pipe and cannot be read again, so you see it as it first stood."
     return f"The work has {'been revised' if changed else 'not changed'}, and you see it as it stands now."
+
+
+_HOLLOW = """
+a about above actually all already also am an and any anything applicable apply are as at be because been
+better but by can change changed changes consequence consequences correct could d did didn differ difference
+different differently do does doesn don effect either else etc for from good happen happens has have here i
+idk if impact improve improved improvement improves in is isn it its just know likely little ll m material
+materially matter matters maybe mean means might minor much n na negligible nil no none not nothing null of
+on or outcome particular per point possibly practical practically practice probably real really remain remains
+result right s said same see significant significantly so some something stated stay stays still substantial
+sure t tba tbd that the then there thing things this to todo true unaffected unchanged unclear unknown very
+was way we whatsoever will with won would yes
+"""
+_HOLLOW_WORDS = frozenset(_HOLLOW.split())
+_DENIAL = re.compile(
+    r"\W*(?:if i(?: am|'m) right\W*)?(?:nothing|none|n/a|no (?:change|impact|effect|difference))"
+    r"(?: (?:really|much|would|will|changes?))*\s*(?:[,;:.(\u2013\u2014]|- )",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+")
+_TEST_FILE = re.compile(
+    r"(?i:(?:^|/)(?:tests?|__tests__|spec|e2e)/|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$"
+    r"|[._-](?:tests?|spec)\.\w+$)|[a-z]Tests?\.\w+$"
+)
+_PROSE = (".md", ".markdown", ".rst", ".adoc", ".txt")
+
+
+def why_idle(raised: ObjectionReply | None, place: Place | None) -> Idleness | None:
+    if raised is None or not _WORD.search(raised.point):
+        return "no_point"
+    if raised.target == "check" and not (place and is_test(place.file)):
+        return "about_a_check"
+    if place is None:
+        return "quote_absent"
+    if _DENIAL.match(raised.if_right) or not _substance(raised.if_right) - _substance(raised.point):
+        return "no_consequence"
+    return None
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST_FILE.search(path)) and not path.lower().endswith(_PROSE)
+
+
+def _substance(text: str) -> set[str]:
+    """The words that say something, without their endings."""
+    words = set(_WORD.findall(text.casefold())) - _HOLLOW_WORDS
+    return {re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word) for word in words}

@@ -9,7 +9,7 @@ from typing import Any
 from demur.cases.prompts import listing, panel_warnings, too_small_notice
 from demur.cases.protocol import Floor
 from demur.errors import DemurError
-from demur.features.counter_read.protocol.brief import Brief
+from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import (
     Checked,
     CounterRead,
@@ -19,8 +19,8 @@ from demur.features.counter_read.protocol.outcome import (
     Unsent,
     Verdict,
 )
-from demur.features.counter_read.protocol.plan import plan, share
 from demur.features.counter_read.protocol.queries import LookUpMentions, Mentions, Refreeze, Refrozen
+from demur.features.counter_read.protocol.requests import plan, share
 from demur.subjects.text.queries import RunCheck
 from demur.subjects.text.subject import Subject
 

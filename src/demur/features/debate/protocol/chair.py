@@ -5,12 +5,10 @@ asked again. A challenge or an interjection in the chair's own words is a number
 """
 
 from demur.cases.prompts import listing
-from demur.features.debate.protocol.brief import Source
-from demur.features.debate.protocol.order import eligible, usual_target
+from demur.features.debate.protocol.models import Source, SteerReply
 from demur.features.debate.protocol.outcome import CHAIR, Speech, Steer, Suggestion
-from demur.features.debate.protocol.replies import SteerReply
 from demur.features.debate.protocol.requests import why_too_long
-from demur.features.debate.protocol.state import DebateState
+from demur.features.debate.protocol.state import DebateState, eligible, usual_target
 from demur.subjects.text.masking import mask
 
 LONGEST_WORDS = 8000

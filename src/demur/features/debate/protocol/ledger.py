@@ -10,16 +10,16 @@ from itertools import pairwise
 from demur.features.debate.protocol.outcome import CHAIR, Demand, Disagreement, Position, Speech
 from demur.subjects.text.quotes import adds_evidence
 
-STILL_TURNS = 3
+STALLED_TURNS = 3
 """So many in a row that bring nothing new, and nothing is moving."""
 
 _WORD = re.compile(r"[\u2e80-\u9fff]|\w+")
 _DECISIVE = re.compile(r"\d.*|no|not|never|cannot|t")
 
 
-def positions(turns: Sequence[Speech], seats: Sequence[str]) -> tuple[Position, ...]:
+def find_positions(turns: Sequence[Speech], seats: Sequence[str]) -> tuple[Position, ...]:
     own = [turn for turn in turns if not turn.failed]
-    latest = {turn.seat: turn for turn in own if _in_own_cause(turn)}
+    latest = {turn.seat: turn for turn in own if _states_own_view(turn)}
     moved = {turn.seat for turn in own if turn.concession == "free"}
     return tuple(
         Position(seat=seat, turn=latest[seat].number, text=latest[seat].text, changed_mind=seat in moved)
@@ -28,11 +28,11 @@ def positions(turns: Sequence[Speech], seats: Sequence[str]) -> tuple[Position, 
     )
 
 
-def _in_own_cause(turn: Speech) -> bool:
+def _states_own_view(turn: Speech) -> bool:
     return turn.move in ("open", "counter", "ground") or turn.concession in ("free", "refused")
 
 
-def disagreements(turns: Sequence[Speech]) -> tuple[Disagreement, ...]:
+def find_disagreements(turns: Sequence[Speech]) -> tuple[Disagreement, ...]:
     return tuple(
         _disagreement(turn, turns[turn.replies_to - 1], turns)
         for turn in turns
@@ -60,7 +60,7 @@ def _disagreement(challenge: Speech, target: Speech, turns: Sequence[Speech]) ->
     return made
 
 
-def demands(turns: Sequence[Speech], met_by_chair: Collection[str]) -> tuple[Demand, ...]:
+def find_demands(turns: Sequence[Speech], met_by_chair: Collection[str]) -> tuple[Demand, ...]:
     made: list[Demand] = []
     for turn in turns:
         if not turn.demand:
@@ -91,7 +91,7 @@ def _meets(later: Speech, demanding: Speech) -> bool:
     return demanding.number in answered and adds_evidence(later.quote or "", later.place, own)
 
 
-def restated(text: str, turns: Sequence[Speech]) -> int | None:
+def find_restated(text: str, turns: Sequence[Speech]) -> int | None:
     """The first turn that has already said this, by its words alone."""
     words = _words(text)
     return next(
@@ -111,13 +111,15 @@ def _repeats(new: list[str], old: list[str]) -> bool:
     return new == old or (len(pairs) >= 4 and len(pairs & set(pairwise(old))) >= 0.8 * len(pairs))
 
 
-def is_still(turns: Sequence[Speech]) -> bool:
+def has_stalled(turns: Sequence[Speech]) -> bool:
     """Whether the last turns after round two brought no new point, quote, demand or change of mind."""
-    last = [turn for turn in turns if turn.round > 2][-STILL_TURNS:]
-    return len(last) == STILL_TURNS and not any(_moves(turn, turns[: turn.number - 1]) for turn in last)
+    last = [turn for turn in turns if turn.round > 2][-STALLED_TURNS:]
+    return len(last) == STALLED_TURNS and not any(
+        _adds_something(turn, turns[: turn.number - 1]) for turn in last
+    )
 
 
-def _moves(turn: Speech, earlier: Sequence[Speech]) -> bool:
+def _adds_something(turn: Speech, earlier: Sequence[Speech]) -> bool:
     return not turn.failed and (
         turn.restates is None
         or (turn.place is not None and all(turn.place != each.place for each in earlier))

@@ -1,15 +1,13 @@
 """The debate. Round two cannot be skipped, and what follows has caps that no reply can raise."""
 
 from demur.cases.protocol import Floor
-from demur.features.debate.protocol import chair, turns
-from demur.features.debate.protocol.brief import MOST_STEERS, MOST_TURNS, Brief
-from demur.features.debate.protocol.ledger import STILL_TURNS, is_still
-from demur.features.debate.protocol.order import ruled
+from demur.features.debate.protocol import chair, requests
+from demur.features.debate.protocol.ledger import STALLED_TURNS, has_stalled
+from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Brief, SpeechReply
 from demur.features.debate.protocol.outcome import Debate, Ending, Speech, Suggestion
-from demur.features.debate.protocol.replies import SpeechReply
-from demur.features.debate.protocol.state import DebateState
+from demur.features.debate.protocol.state import DebateState, ruled
 
-_STILL = Suggestion(move="end", by="default", note=f"the last {STILL_TURNS} turns brought nothing new")
+_STILL = Suggestion(move="end", by="default", note=f"the last {STALLED_TURNS} turns brought nothing new")
 
 
 async def debate(floor: Floor, brief: Brief) -> Debate:
@@ -26,13 +24,13 @@ async def debate(floor: Floor, brief: Brief) -> Debate:
     if state.ended != "decided" and state.answerable(None):
         state.stage = "synthesis"
         floor.so_far(state.outcome())
-        state.synthesis = await floor.ask(turns.synthesis(state))
+        state.synthesis = await floor.ask(requests.synthesis(state))
     state.stage = "closed"
     return state.outcome()
 
 
 async def _round_one(floor: Floor, state: DebateState) -> None:
-    openings = [turns.opening(state, seat, number) for number, seat in enumerate(state.seats, 1)]
+    openings = [requests.opening(state, seat, number) for number, seat in enumerate(state.seats, 1)]
     replies = await floor.sealed(floor.ask(turn) for turn in openings)
     for turn, reply in zip(openings, replies, strict=True):
         _enter(floor, state, turn.key, state.blank(turn.seat, None), reply)
@@ -65,7 +63,7 @@ async def _chaired(floor: Floor, state: DebateState) -> Ending:
             if len(state.steers) >= MOST_STEERS:
                 return "steers"
             floor.so_far(state.outcome(suggestion=suggestion))
-            reply = await floor.ask(turns.steering(state, suggestion))
+            reply = await floor.ask(requests.steering(state, suggestion))
             if reply is None:
                 return "steers"
             order = chair.steer(state, reply, suggestion)
@@ -78,14 +76,14 @@ async def _chaired(floor: Floor, state: DebateState) -> Ending:
 
 async def _suggest(floor: Floor, state: DebateState) -> Suggestion:
     floor.so_far(state.outcome())
-    if is_still(state.turns):
+    if has_stalled(state.turns):
         return _STILL
-    return ruled(state, await floor.ask(turns.ruling(state)))
+    return ruled(state, await floor.ask(requests.ruling(state)))
 
 
 async def _speak(floor: Floor, state: DebateState, order: Suggestion) -> None:
     assert order.speaker
-    turn = turns.speech(state, order.speaker, order)
+    turn = requests.speech(state, order.speaker, order)
     floor.so_far(state.outcome(speaking=order))
     _enter(floor, state, turn.key, state.blank(order.speaker, order), await floor.ask(turn))
 

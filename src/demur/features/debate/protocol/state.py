@@ -7,8 +7,13 @@ so no reply can leave them out.
 from collections.abc import Sequence
 
 from demur.cases.prompts import listing, panel_warnings, too_small_notice
-from demur.features.debate.protocol import ledger
-from demur.features.debate.protocol.brief import Brief
+from demur.features.debate.protocol.ledger import (
+    find_demands,
+    find_disagreements,
+    find_positions,
+    find_restated,
+)
+from demur.features.debate.protocol.models import Brief, RefereeReply, SpeechReply, SynthesisReply
 from demur.features.debate.protocol.outcome import (
     CHAIR,
     Debate,
@@ -21,7 +26,6 @@ from demur.features.debate.protocol.outcome import (
     Steer,
     Suggestion,
 )
-from demur.features.debate.protocol.replies import SpeechReply, SynthesisReply
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import Locator
 from demur.subjects.text.subject import Document, Subject
@@ -49,7 +53,7 @@ class DebateState:
     @property
     def demands(self) -> tuple[Demand, ...]:
         met = {steer.meets for steer in self.steers if steer.meets and not steer.refused}
-        return ledger.demands(self.turns, met)
+        return find_demands(self.turns, met)
 
     @property
     def unmet(self) -> tuple[Demand, ...]:
@@ -98,7 +102,7 @@ class DebateState:
             "concession": concession,
             "refusal": _given(reply.refuses) if concession == "refused" else None,
             "challenges": replies_to is not None and _challenges(blank, reply, concession, answers_demand),
-            "restates": None if sealed else ledger.restated(reply.text, self.turns),
+            "restates": None if sealed else find_restated(reply.text, self.turns),
         }
         self.turns.append(blank.model_copy(update=said))
 
@@ -113,7 +117,7 @@ class DebateState:
 
     def outcome(self, *, suggestion: Suggestion | None = None, speaking: Suggestion | None = None) -> Debate:
         brief, synthesis = self.brief, self.synthesis
-        disagreements, demands = ledger.disagreements(self.turns), self.demands
+        disagreements, demands = find_disagreements(self.turns), self.demands
         unmet = tuple(demand for demand in demands if not demand.met)
         failed = tuple(turn.number for turn in self.turns if turn.failed)
         answer = synthesis.answer if synthesis else self.decision
@@ -133,7 +137,7 @@ class DebateState:
             sources=tuple(source.name for source in self.sources),
             stage=self.stage,
             turns=tuple(self.turns),
-            positions=ledger.positions(self.turns, list(self.seats)),
+            positions=find_positions(self.turns, list(self.seats)),
             ledger=Ledger(disagreements=disagreements, demands=demands),
             suggestion=suggestion,
             speaking=speaking,
@@ -178,3 +182,53 @@ def _shortening(seats: Sequence[str]) -> list[str]:
     if not seats:
         return []
     return [f"The transcript was shortened to fit {listing(seats)}. Seat a model with more context_tokens."]
+
+
+def eligible(state: DebateState) -> list[str]:
+    """Those who may speak next, the longest silent first."""
+    spoken = state.debaters_turns()
+    last = {turn.seat: at for at, turn in enumerate(spoken)}
+    seats = sorted((seat for seat in state.seats if seat != spoken[-1].seat), key=last.__getitem__)
+    if state.stage == "round_two":
+        seats = [seat for seat in seats if spoken[last[seat]].round == 1]
+    elif len(spoken) - 1 - last[seats[0]] > len(state.seats):
+        seats = seats[:1]
+    return [seat for seat in seats if state.answerable(seat)] or seats
+
+
+def usual_target(state: DebateState, speaker: str, move: str) -> int | None:
+    """For `ground`, the latest demand that the speaker owes. Otherwise the last thing that another said."""
+    owed = [demand.turn for demand in state.unmet if demand.of == speaker] if move == "ground" else []
+    return max(owed or state.answerable(speaker), default=None)
+
+
+def ruled(state: DebateState, reply: RefereeReply | None) -> Suggestion:
+    allowed = eligible(state)
+    if reply is None:
+        return _default(state, allowed[0], "the referee gave no usable ruling")
+    if reply.move == "end":
+        if state.stage == "round_two":
+            return _default(state, allowed[0], "the referee would have ended, but round two is never skipped")
+        return Suggestion(move="end")
+    named = state.seat_named(reply.speaker)
+    if named is None or named not in allowed:
+        # The move and the target were meant for someone else.
+        return _default(state, allowed[0], _why_not(state, named, allowed[0]))
+    if reply.target in state.answerable(named):
+        return Suggestion(speaker=named, move=reply.move, target=reply.target)
+    target = usual_target(state, named, reply.move)
+    note = f"the referee named no turn that {named} can answer, so code chose the target"
+    return Suggestion(speaker=named, move=reply.move, target=target, by="default", note=note)
+
+
+def _default(state: DebateState, speaker: str, why: str) -> Suggestion:
+    target = usual_target(state, speaker, "counter")
+    return Suggestion(speaker=speaker, move="counter", target=target, by="default", note=why)
+
+
+def _why_not(state: DebateState, named: str | None, instead: str) -> str:
+    if named is None:
+        return "the referee named nobody who is in the debate"
+    if named == state.debaters_turns()[-1].seat:
+        return f"the referee named {named}, who had just spoken"
+    return f"the referee named {named}, but {instead} was still waiting to speak"

@@ -6,8 +6,12 @@ The case runs in one task at a time. Leaving cancels that task and waits for it,
 
 import asyncio
 import shlex
+import signal
+import sys
+import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -19,17 +23,46 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.theme import Theme
 from textual.widgets import Static
 
+from demur.cases import api
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
+from demur.cases.project import PathLike
 from demur.errors import DemurError
 from demur.features.debate.protocol.outcome import CHAIR, Debate
-from demur.features.debate.tui import steers
 from demur.features.debate.tui import text as wording
-from demur.features.debate.tui.form import Form
+from demur.features.debate.tui.form import Form, Question, Reply, build_question, build_reply
 from demur.features.debate.tui.panes import Positions, Turns
-from demur.features.debate.tui.stored import StoredCase
 from demur.features.debate.tui.text import BAD, GOLD, QUIET, keys, lines, said
 from demur.text import listed, squeezed
+
+
+@dataclass
+class StoredCase:
+    config: PathLike | None
+    store: PathLike | None
+    cwd: PathLike | None
+    id: str = ""
+    """Empty until the case has opened."""
+
+    @property
+    def flags(self) -> list[str]:
+        """What a command needs in order to find the case."""
+        given = {"--config": self.config, "--store": self.store}
+        return [word for flag, path in given.items() if path for word in (flag, str(path))]
+
+    async def steer(self, reply: Reply, progress: Listener) -> Outcome:
+        return await api.answer_async(
+            self.id, CHAIR, reply, config=self.config, store=self.store, cwd=self.cwd, progress=progress
+        )
+
+    async def resume(self, progress: Listener) -> Outcome:
+        return await api.resume_async(
+            self.id, config=self.config, store=self.store, cwd=self.cwd, progress=progress
+        )
+
+    def show(self) -> Outcome | None:
+        return api.show(self.id, store=self.store, cwd=self.cwd) if self.id else None
+
 
 Start = Callable[[Listener], Awaitable[Outcome]]
 
@@ -143,7 +176,7 @@ class DebateScreen(App[None], inherit_bindings=False):
         if self.debate.closed or not self.debate.turns:
             return
         try:
-            self._form.open(steers.question(steer, self.debate, self._turns.chosen))
+            self._form.open(build_question(steer, self.debate, self._turns.chosen))
             self._complain(None)
         except DemurError as error:
             self._complain(str(error))
@@ -159,7 +192,7 @@ class DebateScreen(App[None], inherit_bindings=False):
             return
         text = self._form.text
         try:
-            reply = steers.reply(asked, self._form.picked, text, Path(self.case.cwd or ".").resolve())
+            reply = build_reply(asked, self._form.picked, text, Path(self.case.cwd or ".").resolve())
         except DemurError as error:
             self._complain(str(error))
             return
@@ -169,13 +202,13 @@ class DebateScreen(App[None], inherit_bindings=False):
     def _is_chairs_turn(self) -> bool:
         return not self.busy and any(each.seat == CHAIR for each in self.debate.waiting)
 
-    def _begin(self, work: Start, sent: tuple[steers.Question, str] | None = None) -> None:
+    def _begin(self, work: Start, sent: tuple[Question, str] | None = None) -> None:
         self.busy = True
         self._turns.choose(None)
         self._complain(None)
         self._work = asyncio.create_task(self._see_through(work, sent))
 
-    async def _see_through(self, work: Start, sent: tuple[steers.Question, str] | None) -> None:
+    async def _see_through(self, work: Start, sent: tuple[Question, str] | None) -> None:
         before = len(self.debate.steers)
         problem = None
         try:
@@ -294,3 +327,33 @@ class DebateScreen(App[None], inherit_bindings=False):
         return said(
             (f"Waiting for {listed(seats)}.", f"bold {GOLD}"), " Answer elsewhere, then press r:\n", command
         )
+
+
+def run_screen(
+    start: Start, *, config: PathLike | None, store: PathLike | None, cwd: PathLike | None = None
+) -> Outcome | None:
+    """`start` opens or resumes a debate. Gives the case as it was left, or None if it never opened."""
+    case = StoredCase(config, store, cwd)
+    screen = DebateScreen(start, case)
+    # Not `asyncio.run`, which would wait for a thread that is downloading a model.
+    loop = asyncio.new_event_loop()
+    before = {number: signal.getsignal(number) for number in _signals()}
+    try:
+        for number in before:
+            loop.add_signal_handler(number, screen.exit)
+        loop.run_until_complete(screen.run_async())
+        loop.run_until_complete(loop.shutdown_asyncgens())
+    finally:
+        loop.close()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if screen.failure:
+        raise screen.failure
+    return case.show()
+
+
+def _signals() -> list[signal.Signals]:
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        return []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    return [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]

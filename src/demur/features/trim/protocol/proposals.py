@@ -5,22 +5,24 @@ goes back to the Critic. Silence from either seat settles nothing.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from demur.cases.prompts import listing
-from demur.features.trim.protocol.brief import Brief
-from demur.features.trim.protocol.checks import Fault, check
-from demur.features.trim.protocol.outcome import Draft, Ending, Position
-from demur.features.trim.protocol.replies import Proposed, Response, Ruling
-from demur.subjects.text.edits import Edit
+from demur.features.trim.protocol.models import Brief, Proposed, Response, Ruling
+from demur.features.trim.protocol.outcome import Change, Draft, Ending, FileSize, Position, Size
+from demur.features.trim.protocol.placement import Misfit, place
+from demur.subjects.text.edits import Edit, overlaps, patch
+from demur.subjects.text.instructions import Instructions
+from demur.subjects.text.parts import estimate_tokens
 
 MOST_PROPOSALS = 5
 _HARSHEST_FIRST = ("reject", "revise", "accept")
 
 
 @dataclass
-class Motion:
+class ProposalState:
     id: str
     first: Draft
     draft: Draft
@@ -37,19 +39,19 @@ class Motion:
         self.ending, self.note = ending, note
 
 
-class Docket:
+class TrimState:
     def __init__(self, brief: Brief, citable: Sequence[int]) -> None:
         self._brief, self._citable = brief, set(citable)
-        self.motions: list[Motion] = []
+        self.motions: list[ProposalState] = []
         self.set_aside: tuple[Draft, ...] = ()
         self.round = 0
 
     @property
-    def open(self) -> list[Motion]:
+    def open(self) -> list[ProposalState]:
         return [each for each in self.motions if each.ending is None]
 
     @property
-    def standing(self) -> list[Motion]:
+    def standing(self) -> list[ProposalState]:
         """Those that are open or accepted."""
         return [each for each in self.motions if each.ending in (None, "agreed")]
 
@@ -57,7 +59,7 @@ class Docket:
         drafts = [Draft.model_validate(dict(each, messages=self._cited(each.messages))) for each in proposals]
         self.set_aside = tuple(drafts[MOST_PROPOSALS:])
         for number, draft in enumerate(drafts[:MOST_PROPOSALS], 1):
-            self.motions.append(Motion(f"P{number}", draft, draft))
+            self.motions.append(ProposalState(f"P{number}", draft, draft))
             self._check(self.motions[-1])
 
     def rule(self, rulings: Sequence[Ruling]) -> None:
@@ -91,7 +93,7 @@ class Docket:
             else:
                 motion.end("unsettled", "The rounds ran out before the Critic accepted a revision.")
 
-    def _hear(self, motion: Motion, said: Response) -> None:
+    def _hear(self, motion: ProposalState, said: Response) -> None:
         before, merged, argues = motion.draft, self._merged_by(motion, said), _argues_anew(motion, said)
         revises = said.stance == "revise" or bool(merged)
         motion.positions.append(
@@ -123,11 +125,11 @@ class Docket:
         elif merged:
             motion.note += f" So {listing([each.id for each in merged])} could not be merged into it."
 
-    def _merged_by(self, motion: Motion, said: Response) -> list[Motion]:
+    def _merged_by(self, motion: ProposalState, said: Response) -> list[ProposalState]:
         named = () if said.stance == "withdraw" or motion.ending else said.merges or ()
         return [each for each in self.standing if each.id in named and each is not motion]
 
-    def _check(self, motion: Motion) -> bool:
+    def _check(self, motion: ProposalState) -> bool:
         found = check(self._brief, motion.draft, motion.absorbed)
         if isinstance(found, Fault):
             motion.edits = ()
@@ -157,7 +159,7 @@ def _replaced(draft: Draft) -> str:
     return "" if draft.action == "add" else draft.old
 
 
-def _argues_anew(motion: Motion, said: Response) -> bool:
+def _argues_anew(motion: ProposalState, said: Response) -> bool:
     """Words alone earn one more ruling, once. Code cannot tell a third argument from a rewording."""
     earlier = [each for each in motion.positions if each.role == "improver"]
     heard = {_words(each) for each in ("", motion.first.reason, *(each.reason for each in earlier))}
@@ -166,3 +168,90 @@ def _argues_anew(motion: Motion, said: Response) -> bool:
 
 def _words(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
+
+
+_LEAST_SLACK, _MOST_SLACK = 40, 160
+"""The characters that a correction may gain uncited: a quarter of what it replaces, within these."""
+_COMMAND_SLACK = 300
+"""Room for a command's title and description, beyond twice the text that it takes from the file."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    ending: Ending
+    note: str
+
+
+def check(brief: Brief, draft: Draft, absorbed: Sequence[str]) -> tuple[Edit, ...] | Fault:
+    """The draft's edit, then those that remove what it absorbed."""
+    own = place(brief.instructions, draft.action, draft.old, draft.new, draft.after, draft.name)
+    if isinstance(own, Misfit):
+        return Fault("misfit", own.reason)
+    edits = [own]
+    for text in absorbed:
+        cut = place(brief.instructions, "remove", text)
+        if isinstance(cut, Misfit):
+            return Fault("misfit", cut.reason)
+        if not clash([cut], edits):
+            edits.append(cut)
+        elif cut.lines:
+            return Fault("misfit", "It merges proposals that change parts of the same line.")
+        else:
+            edits += list(_rest_of(cut, edits))
+    if not draft.messages and (adds := _adds(brief, draft, absorbed, edits)):
+        lacking = "cites no message that exists" if brief.conversation else "no conversation was read"
+        return Fault("uncited", f"{adds}, and {lacking}.")
+    return tuple(edits)
+
+
+def _rest_of(cut: Edit, made: Sequence[Edit]) -> Iterator[Edit]:
+    """The cut, less the lines that other edits already change."""
+
+    def taken(line: int) -> bool:
+        return any(each.path == cut.path and each.start <= line < each.end for each in made)
+
+    for is_taken, run in groupby(range(cut.start, cut.end), taken):
+        if not is_taken:
+            lines = list(run)
+            yield Edit(path=cut.path, start=lines[0], end=lines[-1] + 1)
+
+
+def _adds(brief: Brief, draft: Draft, absorbed: Sequence[str], edits: Sequence[Edit]) -> str | None:
+    if draft.action == "add" and not absorbed:
+        return "It is an addition"
+    leaving = sum(len(each.strip()) for each in (draft.old * (draft.action != "add"), *absorbed))
+    if draft.action == "command":
+        grows = not leaving or len(draft.new.strip()) > 2 * leaving + _COMMAND_SLACK
+        return "Its command says much more than it takes from the file" if grows else None
+    change = patch(brief.instructions, edits).own
+    only_appends = change.lines.net > 0 and draft.old.strip() in draft.new
+    slack = 0 if only_appends else min(max(leaving // 4, _LEAST_SLACK), _MOST_SLACK)
+    gain = change.characters.net
+    return f"It adds {gain:,} characters, which is more than a correction" if gain > slack else None
+
+
+def sizes(instructions: Instructions, edits: Sequence[Edit]) -> tuple[FileSize, ...]:
+    after = patch(instructions, edits).after
+    return tuple(
+        FileSize(path=each.path, before=_size(each.text), after=_size(after[each.path]))
+        for each in instructions.files
+    )
+
+
+def total(each: Iterable[Size]) -> Size:
+    parts = list(each)
+    return Size(**{name: sum(getattr(part, name) for part in parts) for name in Size.model_fields})
+
+
+def own_lines(instructions: Instructions, edits: Sequence[Edit]) -> Change:
+    """In the instruction files, without a new command's."""
+    return Change(**dict(patch(instructions, edits).own.lines))
+
+
+def clash(these: Sequence[Edit], those: Sequence[Edit]) -> bool:
+    return any(overlaps(a, b) for a in these for b in those)
+
+
+def _size(text: str) -> Size:
+    lines = text.removesuffix("\n").count("\n") + 1 if text else 0
+    return Size(lines=lines, characters=len(text), tokens=estimate_tokens(text))

@@ -5,11 +5,14 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from demur.features.trim.transcripts.events import (
+from demur.features.trim.transcripts.places import Project, agent_folder, entries
+from demur.features.trim.transcripts.source import (
     Event,
     Row,
     Said,
+    Source,
     Used,
+    abridge,
     arguments,
     string,
     table,
@@ -17,8 +20,6 @@ from demur.features.trim.transcripts.events import (
     without,
     words,
 )
-from demur.features.trim.transcripts.places import Project, agent_folder, entries
-from demur.features.trim.transcripts.source import Source, abridge
 
 SESSION_VARIABLE = "CLAUDE_CODE_SESSION_ID"
 _INJECTED = (

@@ -9,9 +9,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from demur.features.trim.transcripts.events import Event, Row, Said, Used, arguments, string, table, words
 from demur.features.trim.transcripts.places import Project, agent_folder
-from demur.features.trim.transcripts.source import Source, abridge
+from demur.features.trim.transcripts.source import (
+    Event,
+    Row,
+    Said,
+    Source,
+    Used,
+    abridge,
+    arguments,
+    string,
+    table,
+    words,
+)
 
 SESSION_VARIABLE = "CODEX_THREAD_ID"
 _INJECTED = re.compile(r"\s*(?:<[a-z]+_[a-z_]+[ >]|<skill>|# AGENTS\.md instructions)")

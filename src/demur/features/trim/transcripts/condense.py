@@ -8,9 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
-from demur.features.trim.protocol.conversation import Message
-from demur.features.trim.transcripts.events import Event, Said, Used
-from demur.features.trim.transcripts.source import CUT, abridge
+from demur.features.trim.protocol.models import Message
+from demur.features.trim.transcripts.source import CUT, Event, Said, Used, abridge
 from demur.subjects.text.masking import mask
 
 GAP = "[...]"

@@ -9,10 +9,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from demur.features.trim.transcripts.events import (
+from demur.features.trim.transcripts.places import Project, agent_folder, entries
+from demur.features.trim.transcripts.source import (
     Event,
     Row,
     Said,
+    Source,
     Used,
     arguments,
     string,
@@ -21,8 +23,6 @@ from demur.features.trim.transcripts.events import (
     without,
     words,
 )
-from demur.features.trim.transcripts.places import Project, agent_folder, entries
-from demur.features.trim.transcripts.source import Source
 
 SESSION_VARIABLE = "GEMINI_SESSION_ID"
 DOCUMENT = re.compile(rb'\{\s*"(?:sessionId|projectHash|kind|lastUpdated)"\s*:.*?"messages"\s*:\s*\[', re.S)

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from demur.features.trim.transcripts.events import Event, Said, Used, arguments, string, table, tables
-from demur.features.trim.transcripts.source import Source
+from demur.features.trim.transcripts.source import Event, Said, Source, Used, arguments, string, table, tables
 
 DOCUMENT = re.compile(
     rb'(?:(?:Exporting session|```|//|#).*\s*)?\{\s*"(?:info"\s*:|messages"\s*:\s*\[\s*\{\s*"(?:info|parts)")'

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from demur.features.trim.transcripts.condense import COLOUR
-from demur.features.trim.transcripts.events import Said
-from demur.features.trim.transcripts.source import CUT, KEPT, Source
+from demur.features.trim.transcripts.source import CUT, KEPT, Said, Source
 from demur.subjects.text.masking import mask
 from demur.system.decoding import decode
 

@@ -6,14 +6,18 @@ may be mere prose is listed only if it is found, so that `missing` can be believ
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from demur.features.counter_read.protocol.queries import Mention, Mentions
-from demur.system.git import GitError, git, git_or_none, repository_root
+from demur.errors import DemurError
+from demur.features.counter_read.protocol.queries import Mention, Mentions, Origin, Refrozen
+from demur.subjects.repo.freeze import NoChange, Selection, freeze
+from demur.subjects.text.masking import mask
+from demur.system.files import stop_if_disk_is_full
+from demur.system.git import GitError, git, git_or_none, printable, repository_root
 
 MOST_MENTIONS = 40
 MOST_WORDS = 1000
@@ -147,3 +151,34 @@ def _file(name: str, project: _Project) -> Mention:
         except (OSError, RuntimeError):
             return Mention(kind="file", name=name, result="not_looked_up", detail="cannot be reached")
     return Mention(kind="file", name=name, result="missing")
+
+
+def is_pipe(path: Path) -> bool:
+    """Also `/dev/stdin` redirected from a file, which names something else in the next process."""
+    try:
+        special = path.exists() and not (path.is_file() or path.is_dir())
+    except (OSError, ValueError):
+        return False
+    return special or path.as_posix().startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
+
+
+def refreeze(origin: Origin | None, since: str | None, vault: Path, secrets: Sequence[str]) -> Refrozen:
+    if origin is None:
+        return Refrozen(problem="the case was not opened on this machine, so the paths it names are not read")
+    cwd = Path(origin.cwd)
+    if origin.piped or any(is_pipe(cwd / path) for path in origin.paths):
+        return Refrozen(problem="standard input or a pipe can be read only once", piped=True)
+    selections = [Selection.model_validate(origin.model_dump())]
+    if since and not (origin.paths or origin.commit):
+        # Work that was committed in the meantime is still the work.
+        selections.append(Selection(base=since))
+    for selection in selections:
+        try:
+            return Refrozen(subject=freeze(selection, cwd=cwd, vault=vault, known_secrets=secrets))
+        except NoChange:
+            continue
+        except DemurError as error:
+            stop_if_disk_is_full(error, "read the work again")
+            cause = printable(str(error)).partition(". ")[0].rstrip(".")
+            return Refrozen(problem=mask(cause, secrets)[0])
+    return Refrozen(problem="nothing is left of the change", empty=True)

@@ -1,7 +1,7 @@
 import pytest
 
-from demur.features.counter_read.protocol.objection_filter import why_idle
-from demur.features.counter_read.protocol.replies import Raised
+from demur.features.counter_read.protocol.models import ObjectionReply
+from demur.features.counter_read.protocol.reader import why_idle
 from demur.subjects.text.queries import Place
 
 POINT = "The migration drops the index."
@@ -9,7 +9,7 @@ POINT = "The migration drops the index."
 
 def judged(if_right, target="work", file="plan.md"):
     place = Place(file=file, line=1, end_line=1, excerpt="x")
-    return why_idle(Raised(point=POINT, quote="x", if_right=if_right, target=target), place)
+    return why_idle(ObjectionReply(point=POINT, quote="x", if_right=if_right, target=target), place)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-from demur.features.counter_read.mentions import MOST_MENTIONS, look_up
+from demur.features.counter_read.lookups import MOST_MENTIONS, look_up
 
 
 def results(account, cwd):

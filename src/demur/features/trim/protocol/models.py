@@ -1,14 +1,44 @@
-"""What a seat may say in a trim.
-
-A proposal that lacks a part still parses, so that code finds it unsupported and the others are not lost.
-"""
+"""The end of a conversation between a user and a coding agent: masked, shortened and numbered from 1."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from demur.cases.protocol import SeatInfo
 from demur.features.trim.protocol.outcome import Action, Priority
 from demur.model import Frozen
+from demur.subjects.text.instructions import Instructions
+
+Role = Literal["user", "assistant", "tool", "unknown"]
+
+
+class Message(Frozen):
+    """A `tool` message is a run of tool calls, each with its result. Unlabelled text is `unknown`."""
+
+    number: int
+    role: Role
+    text: str
+
+
+class Conversation(Frozen):
+    """`agent` is `claude`, `codex`, `gemini`, `opencode` or `text`; `source` is the file that was read."""
+
+    agent: str
+    source: str
+    messages: tuple[Message, ...]
+
+
+class Brief(Frozen):
+    instructions: Instructions
+    improver: SeatInfo
+    critic: SeatInfo
+    conversation: Conversation | None = None
+    facts: tuple[str, ...] = ()
+    """The audit's findings, a line each."""
+    outline: tuple[str, ...] = ()
+    max_lines: int | None = None
+    warnings: tuple[str, ...] = ()
+
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Numbers = Annotated[tuple[int, ...], BeforeValidator(lambda value: value or ())]

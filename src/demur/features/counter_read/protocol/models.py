@@ -1,21 +1,35 @@
-"""What a seat may say in a counter-reading.
-
-An objection that lacks a part still parses, so that the rules find it idle and a hold is not lost.
-"""
+"""Everything that a counter-reading needs. It is recorded, so a new field needs a default."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from demur.cases.prose import may_object
-from demur.cases.protocol import Decision
+from demur.cases.protocol import Decision, SeatInfo
 from demur.features.counter_read.protocol.outcome import Answer
+from demur.features.counter_read.protocol.queries import Origin
 from demur.model import Frozen
+from demur.subjects.text.subject import Subject
+
+
+class Brief(Frozen):
+    subject: Subject
+    reader: SeatInfo
+    builder: SeatInfo
+    account: str | None = None
+    checks: tuple[str, ...] = ()
+    goal: str | None = None
+    streak: str | None = None
+    origin: Origin | None = None
+    """Here so that the signature covers it. The protocol never reads it."""
+    repeats: str | None = None
+    """The case that had already read this work, when a new one was opened all the same."""
+
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
-class Raised(Frozen):
+class ObjectionReply(Frozen):
     point: Text = Field("", description="The one point against closing, in a sentence or two.")
     quote: Text = Field("", description="The text of the work that it rests on, copied exactly.")
     if_right: Text = Field("", description="If you are right, what changes about the outcome.")
@@ -23,7 +37,7 @@ class Raised(Frozen):
 
 
 class ReaderReply(Decision):
-    objection: Raised | None = Field(None, description="Null when you would close.")
+    objection: ObjectionReply | None = Field(None, description="Null when you would close.")
     parked: Annotated[tuple[str, ...], BeforeValidator(lambda value: value or ())] = Field(
         (), description="Anything else that you noticed, a line each. The builder never sees it."
     )

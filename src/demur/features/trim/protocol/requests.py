@@ -1,0 +1,210 @@
+"""What each seat is shown. The files always go whole; the conversation, outline and facts give way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from demur.cases.prompts import fence, listing, paragraphs, prompts
+from demur.cases.protocol import ReplyT, SeatInfo, Turn
+from demur.cases.sizing import capacity, reply_tokens
+from demur.errors import DemurError
+from demur.features.trim.protocol.models import Brief, Critique, Message, Proposals, Revision
+from demur.features.trim.protocol.proposals import ProposalState, TrimState, clash, own_lines, sizes, total
+from demur.subjects.text.parts import estimate_tokens
+
+FRAMING = 2500
+"""Characters of instructions and headings."""
+_LEAST_ROOM = 1500
+_SHORTEST_MESSAGE = 300
+_FENCE = 90
+
+
+@dataclass(frozen=True)
+class Plan:
+    for_improver: str
+    for_critic: str
+    messages: tuple[Message, ...]
+    """As the Improver sees them. No other can be cited."""
+    warnings: tuple[str, ...]
+
+
+def plan(brief: Brief) -> Plan:
+    """Raises `DemurError` when a seat cannot hold the files."""
+    files = _files(brief)
+    spare = min(_spare(seat, files) for seat in (brief.improver, brief.critic))
+    facts = _first(brief.facts, spare // 5)
+    outline = _first(brief.outline, spare // 8)
+    shared = paragraphs(
+        files,
+        fence("what an audit by code found", "\n".join(facts)) if facts else None,
+        fence("outline of the project", "\n".join(outline)) if outline else None,
+    )
+    whole = brief.conversation.messages if brief.conversation else ()
+    # Half of what is left is kept for the debate, which follows the same material.
+    messages = fitted(whole, (room(brief.improver) - len(shared)) // 2)
+    warnings = []
+    if messages != whole:
+        warnings.append(
+            f"The conversation was shortened to fit seat {brief.improver.name}, which saw "
+            f"{len(messages)} of {len(whole)} messages, some perhaps in part. A larger model would see all."
+        )
+    if facts != brief.facts or outline != brief.outline:
+        warnings.append("The audit's findings or the project's outline were shortened to fit the seats.")
+    return Plan(paragraphs(shared, *map(quoted, messages)), shared, messages, tuple(warnings))
+
+
+def room(seat: SeatInfo) -> int:
+    """The characters that the material and the debate may take together."""
+    return capacity(seat) - FRAMING
+
+
+def quoted(message: Message) -> str:
+    return fence(f"message {message.number} ({message.role})", message.text)
+
+
+def fitted(messages: Sequence[Message], characters: int) -> tuple[Message, ...]:
+    """The longest are shortened first. Only then are the oldest left out."""
+    kept = list(messages)
+    most = max((len(each.text) for each in kept), default=0)
+    while kept and sum(min(len(each.text), most) + _FENCE for each in kept) > characters:
+        if most > _SHORTEST_MESSAGE:
+            most = max(most * 4 // 5, _SHORTEST_MESSAGE)
+        else:
+            del kept[0]
+    return tuple(each.model_copy(update={"text": shortened(each.text, most)}) for each in kept)
+
+
+def shortened(text: str, most: int) -> str:
+    gap = " [... left out ...] "
+    half = max((most - len(gap)) // 2, 1)
+    return text if len(text) <= most else f"{text[:half]}{gap}{text[-half:]}"
+
+
+def _files(brief: Brief) -> str:
+    size = (
+        f"The instructions have {total(each.before for each in sizes(brief.instructions, ())).lines} lines."
+    )
+    if brief.max_lines is not None:
+        size += f" The owner's budget is {brief.max_lines} lines, which the result must not exceed."
+    shown = (fence(f"instruction file {each.path}", each.text) for each in brief.instructions.files)
+    return paragraphs(*shown, size)
+
+
+def _spare(seat: SeatInfo, files: str) -> int:
+    spare = room(seat) - len(files)
+    if spare < _LEAST_ROOM:
+        raise DemurError(
+            f"seat {seat.name} holds {seat.context_tokens:,} tokens: too few for about "
+            f"{estimate_tokens(files):,} of instructions, the debate and a reply. The files are never cut to "
+            "fit. Raise its context_tokens, or seat a larger model."
+        )
+    return spare
+
+
+def _first(lines: tuple[str, ...], characters: int) -> tuple[str, ...]:
+    for count, line in enumerate(lines):
+        characters -= len(line) + 1
+        if characters < _FENCE:
+            return (*lines[:count], f"and {len(lines) - count} more") if count else ()
+    return lines
+
+
+_prompt = prompts(__package__)
+MOST_ROUNDS = 3
+_LENGTHS = (1_000_000, 2000, 600, 200, 80)
+"""Tried in turn for reasons, and for text that the files show anyway."""
+_ROOM_FOR_A_MESSAGE = 400
+
+
+def ask_for_proposals(brief: Brief, planned: Plan) -> Turn[Proposals]:
+    task = _prompt("proposals", evidence=_prompt("citing" if planned.messages else "unciting"))
+    return _turn("proposals", brief.improver, "improver", planned.for_improver, task, Proposals, {})
+
+
+def ask_for_critique(brief: Brief, planned: Plan, docket: TrimState) -> Turn[Critique] | None:
+    """A proposal that the Critic cannot hold beside its evidence ends unheard. None when no other is left."""
+    free = room(brief.critic) - len(planned.for_critic)
+    whole = brief.conversation.messages if brief.conversation else ()
+    while motions := docket.open:
+        cited = [each for each in whole if any(each.number in motion.draft.messages for motion in motions)]
+        least = sum(min(len(each.text) + 100, _ROOM_FOR_A_MESSAGE) for each in cited)
+        shown = _shown(brief, docket, motions, free - least)
+        if len(shown) + least <= free:
+            ids = [each.id for each in motions]
+            asked = _prompt("critique", round=str(docket.round), rounds=str(MOST_ROUNDS), ids=listing(ids))
+            task = paragraphs(*map(quoted, fitted(cited, free - len(shown))), shown, asked)
+            key, choices = f"round-{docket.round}/critique", {"proposal": ids}
+            return _turn(key, brief.critic, "critic", planned.for_critic, task, Critique, choices)
+        longest = max(motions, key=lambda each: len(each.draft.new) + 100 * len(each.draft.messages))
+        longest.end("unheard", f"It was too long for seat {brief.critic.name}. Seat a larger Critic.")
+    return None
+
+
+def ask_for_revision(brief: Brief, planned: Plan, docket: TrimState) -> Turn[Revision]:
+    ids = [each.id for each in docket.open]
+    shown = _shown(brief, docket, docket.standing, room(brief.improver) - len(planned.for_improver))
+    asked = _prompt("revision", ids=listing(ids), left=str(MOST_ROUNDS - docket.round))
+    task = paragraphs(shown, asked, _prompt("citing" if planned.messages else "unciting"))
+    key = f"round-{docket.round}/revision"
+    choices = {"proposal": ids, "merges": [each.id for each in docket.standing]}
+    return _turn(key, brief.improver, "improver", planned.for_improver, task, Revision, choices)
+
+
+def _shown(brief: Brief, docket: TrimState, motions: Sequence[ProposalState], characters: int) -> str:
+    others = [each for each in docket.standing if each not in motions]
+    settled = [f"{each.id} is already accepted: {_summary(brief, each)}." for each in others]
+    for most in _LENGTHS:
+        text = paragraphs(*(_describe_proposal(brief, docket, each, most) for each in motions), *settled)
+        if len(text) <= characters:
+            break
+    return text
+
+
+def _describe_proposal(brief: Brief, docket: TrimState, motion: ProposalState, most: int) -> str:
+    draft = motion.draft
+    rivals = [each.id for each in docket.standing if each is not motion and clash(each.edits, motion.edits)]
+    cites = f"messages {', '.join(map(str, draft.messages))}" if draft.messages else "no message"
+    heading = (
+        f"{motion.id}{' (accepted)' if motion.ending else ''}: {_summary(brief, motion)}; cites {cites}."
+    )
+    if rivals:
+        heading += f" It changes the same text as {listing(rivals)}, so only one can enter the patch."
+    adds = draft.action == "add"
+    texts = [
+        ("name", draft.name if draft.action == "command" else ""),
+        ("inserted after" if adds else "old", shortened((draft.after or "") if adds else draft.old, most)),
+        *(("also removes, by a merge", shortened(each, most)) for each in motion.absorbed),
+        ("new", "" if draft.action == "remove" else draft.new),
+        ("the Improver's reason", shortened(draft.reason, most)),
+        *(
+            (f"round {each.round}, {each.role}: {each.stance}", shortened(each.reason, most) or "(no reason)")
+            for each in motion.positions
+        ),
+    ]
+    return "\n".join([heading, *(fence(f"{motion.id} {label}", text) for label, text in texts if text)])
+
+
+def _summary(brief: Brief, motion: ProposalState) -> str:
+    lines = own_lines(brief.instructions, motion.edits)
+    return f"{motion.draft.action}, {motion.draft.priority} priority, {lines.net:+} lines"
+
+
+def _turn(
+    key: str,
+    seat: SeatInfo,
+    role: str,
+    material: str,
+    task: str,
+    reply: type[ReplyT],
+    choices: dict[str, list[str]],
+) -> Turn[ReplyT]:
+    return Turn(
+        key=key,
+        seat=seat.name,
+        kind=key.rpartition("/")[2],
+        system=_prompt(role),
+        material=material,
+        task=task,
+        reply=reply,
+        choices=choices,
+        max_output_tokens=reply_tokens(seat),
+    )
