@@ -13,12 +13,12 @@ from support.command_line import demur as run
 
 import demur
 from demur.cases.api import transcript
+from demur.cases.render import render
 from demur.cases.reuse import is_signed_locally
 from demur.cases.store.store import Store
 from demur.config.load import load_config
 from demur.features.evals.cases import read_cases
 from demur.registry import PROTOCOLS
-from demur.reports.render import render
 from demur.system.files import user_state_dir
 
 FIXTURES = Path(__file__).parent / "fixtures"

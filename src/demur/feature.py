@@ -57,4 +57,4 @@ class Feature(NamedTuple):
     """Each `Protocol`, by the name that records store."""
     config: ConfigTable | None = None
     hooks: Mapping[str, str] = {}
-    """Functions that shared code calls, by the names that `demur.registry` lists."""
+    """Functions that shared code calls, by the names that `demur.registry.find_hook` lists."""

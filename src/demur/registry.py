@@ -4,6 +4,8 @@ To add a feature, make its folder, declare `FEATURE` in its `__init__.py`, and a
 """
 
 from importlib import import_module
+from pkgutil import resolve_name
+from typing import Any
 
 from demur.feature import Command, Feature, Group, Tool
 
@@ -90,3 +92,20 @@ COMMANDS = {
 }
 TOOLS = {tool.name: tool for feature in FEATURES for tool in feature.tools}
 PROTOCOLS = {name: target for feature in FEATURES for name, target in feature.protocols.items()}
+CONFIG_TABLES = [feature.config for feature in FEATURES if feature.config]
+HOOKS = {name: target for feature in FEATURES for name, target in feature.hooks.items()}
+
+
+def find_hook(name: str) -> Any:
+    """Import the hook with this name. None if no feature declares it.
+
+    A protocol may have these, with its name in place of NAME:
+
+    - `after_mark:NAME`: `(store, outcome)`, called when a mark has been recorded.
+    - `resume:NAME`: `(case, output) -> exit code`, which takes the place of `demur resume`'s plain run.
+    - `mcp_result:NAME`: `(outcome, view) -> text`, or None for the usual result.
+
+    The others give a shared command a part that belongs to a feature: `mark_missed`, `mark_missed_command`,
+    `answer_requests`, `offer_panel` and `rubrics`.
+    """
+    return resolve_name(HOOKS[name]) if name in HOOKS else None

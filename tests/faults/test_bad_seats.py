@@ -12,7 +12,7 @@ from support.seats import APPROVE, does, served
 from support.trials import Debate, Review
 
 import demur
-from demur.reports.render import render
+from demur.cases.render import render
 
 HUGE = 100_000_000
 FLOOD = f"import os\nfor _ in range({HUGE // 100_000}): os.write(1, b'x' * 100_000)"

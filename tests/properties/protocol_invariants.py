@@ -9,12 +9,13 @@ from itertools import pairwise
 import demur
 from demur.cases.api import transcript
 from demur.cases.floor import Replay
-from demur.cases.page import background
+from demur.cases.page import load_page_data
+from demur.cases.render import render
 from demur.cases.run import replay, run_protocol
 from demur.cases.store.entries import Answered, Asked, Failed, Found
 from demur.cases.store.history import History
 from demur.model import Frozen
-from demur.reports.render import FORMATS, render
+from demur.reports.render import FORMATS
 from demur.reports.text import plain
 from demur.seats.seat import MOST_LOOKUPS
 from demur.subjects.text.queries import Place
@@ -161,7 +162,7 @@ def every_format_renders(trial, stop):
     stopped = asyncio.run(replay(history))
     assert stopped.exit_code != 0
     # Colouring the subject takes longer than all the rest.
-    page = background(trial.case, **trial.where) if stop % 3 == 1 else None
+    page = load_page_data(trial.case, **trial.where) if stop % 3 == 1 else None
     for outcome, everything in ((trial.outcome, True), (stopped, False)):
         for name in FORMATS:
             report = render(outcome, name, everything=everything, background=page if everything else None)

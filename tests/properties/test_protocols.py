@@ -14,17 +14,17 @@ from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
 from demur.cases.protocol import find_protocol
+from demur.cases.render import render
 from demur.cases.store.entries import Answered
 from demur.features.channel.post.protocol import brief as posting
 from demur.features.channel.post.protocol.entry import ADDED, body_of
-from demur.features.counter_read.protocol.queries import Origin
 from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Source
 from demur.features.evals.judge.protocol.outcome import Submitted
 from demur.features.review.protocol.rubrics import pick
 from demur.features.trim.protocol.models import Conversation, Message
 from demur.registry import PROTOCOLS
-from demur.reports.render import render
 from demur.subjects.repo.instructions import read_instructions
+from demur.subjects.text.subject import Origin
 
 from .protocol_invariants import (
     checks_are_run_once_and_believed,

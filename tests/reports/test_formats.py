@@ -11,8 +11,9 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from support.outcomes import busy, saying
 
+from demur.cases.render import render
 from demur.reports.blocks import Paragraph, Table, literal
-from demur.reports.render import render, render_blocks
+from demur.reports.render import render_blocks
 from demur.reports.text import plain
 
 TRICKS = [

@@ -16,8 +16,9 @@ from support.seats import APPROVE, CommandSeat, finds, write_config
 from support.seats import claim as raised
 
 from demur.cases.outcome import Exchange, Mark, Transcript
+from demur.cases.page import PageData
+from demur.cases.render import render
 from demur.features.review.protocol.outcome import Coverage
-from demur.reports.render import PageData, render
 from demur.subjects.text.fences import fence
 from demur.subjects.text.subject import Document, Skipped, Subject
 

@@ -14,16 +14,16 @@ from support.offers import closed_trim
 from support.outcomes import busy, claim, pending, place, review, saying
 
 from demur.cases.outcome import Failure, Mark
+from demur.cases.render import render
 from demur.errors import DemurError
+from demur.features.audit.annotations import annotate_audit
 from demur.features.audit.results import Audit, Finding, Kind, ProjectAudit
 from demur.features.channel.post.protocol.outcome import Post
 from demur.features.counter_read.protocol import outcome as counter
 from demur.features.debate.protocol import outcome as debate
+from demur.features.review.fingerprints import fingerprints
 from demur.features.review.protocol.outcome import Coverage
 from demur.reports import sarif
-from demur.reports.annotations import of_audit
-from demur.reports.fingerprints import fingerprints
-from demur.reports.render import render
 from demur.subjects.text.subject import Skipped
 
 SCHEMA = json.loads((TOP / "tests" / "fixtures/sarif/sarif-schema-2.1.0.json").read_text())
@@ -206,7 +206,7 @@ def test_an_audit_names_files_from_the_working_folder():
 def test_every_kind_of_audit_finding_has_a_rule():
     findings = [Finding(project=".", kind=kind, file=".", message="m") for kind in get_args(Kind)]
     audit = Audit(findings=findings, projects=(ProjectAudit(project="."),))
-    assert len(checked(sarif.log(of_audit(audit)))["results"]) == len(findings)
+    assert len(checked(sarif.log(annotate_audit(audit)))["results"]) == len(findings)
 
 
 @pytest.mark.parametrize("form", ["sarif", "github"])

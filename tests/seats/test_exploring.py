@@ -9,8 +9,8 @@ from support.model_server import ModelServer, Reply
 
 import demur
 from demur.cases.api import transcript
+from demur.cases.render import render
 from demur.features.review.api import estimate_review
-from demur.reports.render import render
 from demur.seats.seat import MOST_LOOKUPS
 
 pytestmark = pytest.mark.integration

@@ -8,6 +8,7 @@ from demur.cases.latest import naming_a_better_case
 from demur.cases.outcome import Outcome
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing
+from demur.cases.protocol import find_protocol
 from demur.cases.reuse import is_signed_locally
 from demur.cases.run import load_outcome
 from demur.cases.store.entries import Applied, Entry, Written
@@ -81,7 +82,7 @@ def apply(
         files=tuple(each.path for each in writes),
         diff=_diff(offer, applied),
         dry_run=dry_run,
-        tests=history.opened.protocol == "review",
+        tests=find_protocol(history.opened.protocol).offers_tests,
     )
 
 
@@ -99,7 +100,7 @@ def _offer(history: History, case: str) -> Offer:
         raise DemurError(f"case {case} is still open, so it has nothing to apply. Run: demur show {case}")
     offer = outcome.offer()
     if offer is None:
-        fix = "For tests, run: demur review --prove" if outcome.protocol == "review" else "Run: demur list"
+        fix = find_protocol(outcome.protocol).nothing_to_apply
         raise DemurError(f"case {case} is a {outcome.protocol} with nothing to apply. {fix}")
     if not is_signed_locally(history.opened):
         raise DemurError(

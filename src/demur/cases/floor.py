@@ -17,7 +17,7 @@ from demur.cases.process import add_failures_and_usage
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.prompts import fence, packaged
 from demur.cases.prose import without_reasoning
-from demur.cases.protocol import Decision, ReplyT, T, Turn
+from demur.cases.protocol import Decision, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, understand, without_secrets
 from demur.cases.schemas import schema_for
@@ -214,7 +214,7 @@ class LiveFloor(Replay):
         check = Progress(self._record.case, "started", key, kind="check")
         if isinstance(query, RunCheck) and self._listener:
             self._listener(replace(check, detail=query.name))
-        fact = await self._workspace.answer(query)
+        fact = await self._workspace.answer(query, find_protocol(self.history.opened.protocol).queries)
         self._keep(Found(key=key, fact=fact.model_dump(mode="json")), telling=True)
         if isinstance(query, RunCheck) and self._listener:
             self._listener(replace(check, state="finished", detail=query.name))

@@ -49,7 +49,7 @@ from demur.system.environment import secret_values
 from demur.system.git import repository_root
 
 if TYPE_CHECKING:
-    from demur.features.counter_read.protocol.queries import Origin
+    from demur.subjects.text.subject import Origin
 
 PathLike = str | os.PathLike[str]
 
@@ -110,7 +110,7 @@ class Project:
                 "Run that `demur eval` again, with --requests DIR if a seat waits."
             )
         if is_signed_locally(opened):
-            from demur.features.counter_read.protocol.queries import Origin
+            from demur.subjects.text.subject import Origin
 
             seats = {name: SeatSettings.model_validate(each) for name, each in opened.seats.items()}
             checks = {name: CheckSettings.model_validate(each) for name, each in opened.checks.items()}

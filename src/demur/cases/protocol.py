@@ -8,16 +8,19 @@ import typing
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from demur.cases.outcome import Failure, Outcome
-from demur.cases.report import Report, View
+from demur.cases.report import Report
 from demur.cases.store.entries import Opened
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.registry import PROTOCOLS
+from demur.reports.annotations import Annotation, Rule
+from demur.reports.blocks import Block, View
+from demur.reports.html.document import Part
 from demur.subjects.text.queries import FactT, Query
-from demur.subjects.text.subject import Snapshot
+from demur.subjects.text.subject import Snapshot, Subject
 
 T = TypeVar("T")
 ReplyT = TypeVar("ReplyT", bound=Frozen)
@@ -103,6 +106,22 @@ class Floor(typing.Protocol):
         """What to report should the case stop here. Call it before the first turn, with nothing sealed."""
 
 
+class AgentNotes(NamedTuple):
+    """What a coding agent is told about an outcome on every page. It must hold no seat's words."""
+
+    lines: Sequence[str] = ()
+    counts: Mapping[str, int] = {}
+    """Problems by their noun, such as `unread file`. A count of zero is not shown."""
+    before_answer: Mapping[str, str] = {}
+    """By the kind of turn, what to do before answering it."""
+    has_more: bool = True
+    """Whether the report folds anything that `show` can unfold."""
+
+
+QueryHandler = Callable[[Any, Any], Awaitable[Frozen]]
+"""A function that takes a query and a `demur.cases.queries.QueryContext`, and finds the fact."""
+
+
 @dataclass(frozen=True, eq=False)
 class Protocol(Generic[BriefT, OutcomeT]):
     """All that shared code knows of one kind of case. A feature builds it in its `definition.py`."""
@@ -117,6 +136,24 @@ class Protocol(Generic[BriefT, OutcomeT]):
     report: Callable[[OutcomeT, View], Report]
     cache_key: Callable[[Opened], str] | None = None
     """A key that is equal for two cases when one can stand for the other. None: the whole brief counts."""
+    queries: Mapping[type[Query[Any]], QueryHandler] = field(default_factory=dict)
+    """Its own kinds of query. Finding quotes and running checks need no entry."""
+    annotations: Callable[[OutcomeT], Iterable[Annotation]] = lambda _: ()
+    """What SARIF and GitHub Actions show."""
+    annotation_rules: Mapping[str, Rule] = field(default_factory=dict)
+    gaps: Callable[[OutcomeT], Iterable[str]] = lambda _: ()
+    """What kept the case from being complete, apart from failed turns."""
+    page: Callable[[OutcomeT, Sequence[Block], Subject | None, View], list[Part]] | None = None
+    """Its own layout of the report's body on the HTML page."""
+    page_shows_subject: bool = False
+    """Whether the HTML page shows the brief's `subject`."""
+    agent_notes: Callable[[OutcomeT], AgentNotes] = lambda _: AgentNotes()
+    offers_tests: bool = False
+    """Whether the files that `demur apply` writes are tests that a model wrote."""
+    nothing_to_apply: str = "Run: demur list"
+    """The next step when `demur apply` finds no change in the case."""
+    needed_cases: Callable[[BriefT | OutcomeT], Iterable[str]] | None = None
+    """The earlier cases that `demur prune` must keep. It is given the outcome, or an open case's brief."""
 
 
 AnyProtocol = Protocol[Any, Any]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from demur.cases.protocol import find_protocol
 from demur.cases.run import load_outcome
 from demur.cases.store import removal
 from demur.cases.store.entries import Marked, Opened
@@ -11,9 +12,8 @@ from demur.cases.store.head import read_head
 from demur.cases.store.history import History
 from demur.cases.store.store import ID, Store, Summary
 from demur.errors import DemurError
-from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.outcome import Review
-from demur.features.stats.periods import first_day
+from demur.registry import PROTOCOLS
+from demur.system.dates import first_day
 
 USUAL_AGE = "30d"
 
@@ -43,52 +43,63 @@ def choose(store: Store, older_than: str | None, keep: int | None, *, unfinished
     day = None if older_than is None else first_day(older_than, "--older-than").isoformat().replace("-", "")
     cases = store.summaries()
     # An id starts with its day, which even a damaged case still has. A renamed folder is the user's.
-    old = [each for each in cases[keep:] if ID.fullmatch(each.case) and (day is None or each.case < day)]
+    old = [
+        summary
+        for summary in cases[keep:]
+        if ID.fullmatch(summary.case) and (day is None or summary.case < day)
+    ]
     spared: dict[str, str] = {
-        each.case: each.state
-        for each in old
-        if each.state == "running" or not (unfinished or each.state == "closed")
+        summary.case: summary.state
+        for summary in old
+        if summary.state == "running" or not (unfinished or summary.state == "closed")
     }
-    going = {each.case: each for each in old if each.case not in spared}
-    kept = [each for each in cases if each.case not in going]
+    going = {summary.case: summary for summary in old if summary.case not in spared}
+    kept = [summary for summary in cases if summary.case not in going]
     for why, needed in {"lending": _lenders(store, kept), "followed": _followed(store, kept)}.items():
         for case in needed if going else ():
             if going.pop(case, None):
                 spared[case] = why
-    return Choice([_chosen(store, each) for each in going.values()], spared, len(cases))
+    return Choice([_chosen(store, summary) for summary in going.values()], spared, len(cases))
 
 
 def prune(store: Store, choice: Choice) -> tuple[list[Chosen], int]:
     """The cases that went, and the bytes freed. One that has been touched since the choice stays."""
     removal.clear_remains(store)
     # The oldest first, so that an interruption leaves no gap in a branch's reviews.
-    gone = [each for each in reversed(choice.going) if removal.remove(store, each.summary.case, each.length)]
-    return gone[::-1], sum(each.size for each in gone) + removal.free_unneeded(store)
+    gone = [
+        chosen
+        for chosen in reversed(choice.going)
+        if removal.remove(store, chosen.summary.case, chosen.length)
+    ]
+    return gone[::-1], sum(chosen.size for chosen in gone) + removal.free_unneeded(store)
 
 
 def _lenders(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
     """The cases whose answers an open one would have to pay for again."""
-    for each in cases:
+    for summary in cases:
         with suppress(DemurError):
-            if each.state != "closed" and isinstance(opened := store.read(each.case)[0], Opened):
+            if summary.state != "closed" and isinstance(opened := store.read(summary.case)[0], Opened):
                 yield from opened.lenders
 
 
 def _followed(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
-    """The cases whose reproduced findings are still open. Without them, the next review would run no test."""
+    """The earlier cases that these still need. Of a branch's closed cases, the last counts."""
     seen = {""}
-    for each in (each for each in cases if each.protocol == "review"):
-        head = read_head(store.cases / each.case)
+    for summary in cases:
+        if summary.protocol not in PROTOCOLS:
+            continue
+        protocol = find_protocol(summary.protocol)
+        if protocol.needed_cases is None:
+            continue
+        head = read_head(store.cases / summary.case)
         if head and head.closed:
             if head.thread in seen:
                 continue
             seen.add(head.thread)
         with suppress(DemurError, ValueError):
-            history = History(store.read(each.case))
-            if isinstance(review := load_outcome(history), Review):
-                yield from (x.case for x in review.earlier if x.proof and not (x.fixed or x.dismissed))
-            else:
-                yield from (x.case for x in Brief.model_validate(history.opened.brief).earlier.testable)
+            history = History(store.read(summary.case))
+            case = load_outcome(history) or protocol.brief.model_validate(history.opened.brief)
+            yield from protocol.needed_cases(case)
 
 
 def _chosen(store: Store, summary: Summary) -> Chosen:
@@ -96,5 +107,5 @@ def _chosen(store: Store, summary: Summary) -> Chosen:
     head, marks = read_head(folder), {}
     if head is None or head.marked or head.size != length:
         with suppress(DemurError):
-            marks = {each.id: each.mark for each in store.read(summary.case) if isinstance(each, Marked)}
+            marks = {entry.id: entry.mark for entry in store.read(summary.case) if isinstance(entry, Marked)}
     return Chosen(summary, length, removal.size_of(folder), list(marks.values()).count("dismissed"))

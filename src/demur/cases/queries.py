@@ -1,46 +1,30 @@
-"""Answering what a protocol asks of the user's machine. A new kind of query is a function and a row.
-
-Each imports what it needs, since most cases ask few of these and none should wait for the rest.
-"""
+"""Answers to what a protocol asks about the user's machine. A protocol may add its own kinds of query."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from demur.model import Frozen
+from demur.cases.protocol import QueryHandler
 from demur.subjects.repo.checks import CheckSettings, could_not_run, run_check
 from demur.subjects.repo.lookup import FrozenTree
-from demur.subjects.repo.secret_files import mask_secret_files, read_secret_values
+from demur.subjects.repo.secret_files import read_secret_values
 from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.queries import CheckResult, FactT, FindQuotes, Places, Query, RunCheck
-from demur.system.environment import secret_values
+from demur.subjects.text.subject import Origin
 
-if TYPE_CHECKING:
-    from demur.features.counter_read.protocol.queries import (
-        LookUpMentions,
-        Mentions,
-        Origin,
-        Refreeze,
-        Refrozen,
-    )
-    from demur.features.review.protocol.queries import (
-        HowTestsRun,
-        LookUpNames,
-        RunProof,
-        SymbolMatches,
-        Testing,
-        Trial,
-    )
+Handlers = Mapping[type[Query[Any]], QueryHandler]
 
 
 class QueryContext:
+    """What a query's handler may use: the snapshots, the checks, and the names of the seats' keys."""
+
     def __init__(
         self,
         vault: Path,
         checks: Mapping[str, CheckSettings],
         key_names: tuple[str, ...],
-        origin: "Origin | None" = None,
+        origin: Origin | None = None,
     ) -> None:
         self.vault, self.checks = vault, checks
         self.key_names = key_names
@@ -50,69 +34,26 @@ class QueryContext:
         self.searched: dict[str, FrozenTree] = {}
         """By tree, so that one reply's quotes profit from what another's have read."""
 
-    async def answer(self, query: Query[FactT]) -> FactT:
-        return cast(FactT, await _ANSWERS[type(query).__name__](query, self))
+    async def answer(self, query: Query[FactT], handlers: Handlers | None = None) -> FactT:
+        """Find the fact. `handlers` are those of the protocol that asks."""
+        handler = {**_SHARED_HANDLERS, **(handlers or {})}[type(query)]
+        return cast(FactT, await handler(query, self))
 
 
-async def _find_quotes(query: FindQuotes, workspace: QueryContext) -> Places:
-    fresh = FrozenTree(workspace.vault, query.snapshot, workspace.key_names)
-    tree = workspace.searched.setdefault(query.snapshot.tree, fresh)
+async def _find_quotes(query: FindQuotes, context: QueryContext) -> Places:
+    fresh = FrozenTree(context.vault, query.snapshot, context.key_names)
+    tree = context.searched.setdefault(query.snapshot.tree, fresh)
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, query.quotes))))
 
 
-async def _look_up_names(query: "LookUpNames", workspace: QueryContext) -> "SymbolMatches":
-    from demur.features.review.symbol_search import look_up_names
-
-    return await asyncio.to_thread(look_up_names, query, workspace.vault, workspace.key_names)
-
-
-async def _run_check(query: RunCheck, workspace: QueryContext) -> CheckResult:
+async def _run_check(query: RunCheck, context: QueryContext) -> CheckResult:
     name, snapshot = query.name, query.snapshot
-    if name not in workspace.checks:
+    if name not in context.checks:
         return could_not_run(name, f"the config has no check named {name}. Add it under [checks].", snapshot)
-    settings = workspace.checks[name]
-    result = await run_check(name, settings, snapshot, vault=workspace.vault, key_names=workspace.key_names)
-    values = await asyncio.to_thread(read_secret_values, workspace.vault, snapshot) if snapshot else ()
+    settings = context.checks[name]
+    result = await run_check(name, settings, snapshot, vault=context.vault, key_names=context.key_names)
+    values = await asyncio.to_thread(read_secret_values, context.vault, snapshot) if snapshot else ()
     return result.model_copy(update={"output": mask_keys(result.output, values)})
 
 
-async def _look_up(query: "LookUpMentions", workspace: QueryContext) -> "Mentions":
-    from demur.features.counter_read.lookups import look_up
-
-    cwd = Path(workspace.origin.cwd) if workspace.origin else None
-    return await asyncio.to_thread(look_up, query.account, cwd)
-
-
-async def _refreeze(query: "Refreeze", workspace: QueryContext) -> "Refrozen":
-    from demur.features.counter_read.lookups import refreeze
-
-    secrets = secret_values(workspace.key_names)
-    return await asyncio.to_thread(refreeze, workspace.origin, query.since, workspace.vault, secrets)
-
-
-async def _run_proof(query: "RunProof", workspace: QueryContext) -> "Trial":
-    from demur.features.review.prove.run import run_proof
-
-    # A seat wrote this test, and it could print a file in an encoding that no masking recognises.
-    secrets = secret_values(workspace.key_names)
-    snapshot = await asyncio.to_thread(mask_secret_files, workspace.vault, query.snapshot, secrets)
-    query = query.model_copy(update={"snapshot": snapshot})
-    return await run_proof(query, vault=workspace.vault, key_names=workspace.key_names)
-
-
-async def _how_tests_run(query: "HowTestsRun", workspace: QueryContext) -> "Testing":
-    from demur.features.review.prove.test_setup import how_tests_run
-
-    vault, key_names = workspace.vault, workspace.key_names
-    return await how_tests_run(query, workspace.checks, vault=vault, key_names=key_names)
-
-
-_ANSWERS: dict[str, Callable[[Any, QueryContext], Awaitable[Frozen]]] = {
-    "FindQuotes": _find_quotes,
-    "LookUpNames": _look_up_names,
-    "RunCheck": _run_check,
-    "LookUpMentions": _look_up,
-    "Refreeze": _refreeze,
-    "RunProof": _run_proof,
-    "HowTestsRun": _how_tests_run,
-}
+_SHARED_HANDLERS: Handlers = {FindQuotes: _find_quotes, RunCheck: _run_check}

@@ -4,7 +4,6 @@ The notice comes first. What is awaited, what failed and the warnings stand abov
 and none of them ever folds.
 """
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,33 +14,20 @@ from demur.reports.blocks import (
     Bullets,
     Code,
     Command,
-    Fold,
     Paragraph,
     Section,
     Span,
     Text,
     Tone,
+    View,
     hides_something,
     literal,
     section,
     spans,
 )
+from demur.subjects.text.queries import CheckResult
+from demur.subjects.text.subject import Skipped
 from demur.text import counted, listed
-
-
-class View(NamedTuple):
-    """How the reader asked to see a case."""
-
-    everything: bool = False
-    flags: str = ""
-    for_agent: bool = False
-    """An agent host is never shown what is for the owner alone, even with `everything`."""
-
-    def command(self, *words: str) -> str:
-        return f"{shlex.join(['demur', *words])} {self.flags.strip()}".rstrip()
-
-    def fold(self, summary: Text, blocks: Sequence[Block]) -> Fold:
-        return Fold(summary, blocks, self.everything)
 
 
 class Report(NamedTuple):
@@ -169,3 +155,12 @@ def transcript(value: Transcript) -> list[Block]:
         ]
         blocks.append(Section([literal(each.turn), f": {each.kind} by {each.seat}{model}"], parts))
     return blocks
+
+
+def count_problems(skipped: Sequence[Skipped], checks: Sequence[CheckResult]) -> dict[str, int]:
+    """How many files went unread, and how many checks failed or could not run."""
+    return {
+        "unread file": len({skip.file for skip in skipped if not skip.harmless}),
+        "failed check": sum(check.result == "failed" for check in checks),
+        "unrun check": sum(check.result == "could_not_run" for check in checks),
+    }

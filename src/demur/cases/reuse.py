@@ -8,6 +8,7 @@ from hashlib import sha256
 from secrets import token_hex
 from typing import Any
 
+from demur.cases.protocol import find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
@@ -83,7 +84,9 @@ async def finds_the_same(twin: History, opened: Opened, workspace: QueryContext)
     if all(before.get(name) == snapshot.get(name) for name in ("tree", "commit")):
         return True
     then = SymbolMatches.model_validate(found.fact)
-    return then == await workspace.answer(LookUpNames(snapshot=snapshot, search=then.search))
+    return then == await workspace.answer(
+        LookUpNames(snapshot=snapshot, search=then.search), find_protocol(opened.protocol).queries
+    )
 
 
 def earlier_reading(opened: Opened, store: Store) -> History | None:

@@ -7,6 +7,7 @@ from click.shell_completion import CompletionItem
 
 from demur.cases.store.store import Store
 from demur.errors import DemurError
+from demur.registry import find_hook
 
 MOST_CASES = 50
 
@@ -22,7 +23,5 @@ def cases(context: click.Context, _: click.Parameter, begun: str) -> list[Comple
 
 def rubrics(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
     """Files only when no name fits, since bash cannot offer both."""
-    from demur.features.review.protocol.rubrics import BUILT_IN
-
-    names = [CompletionItem(name) for name in BUILT_IN if name.startswith(begun)]
+    names = [CompletionItem(name) for name in find_hook("rubrics") if name.startswith(begun)]
     return names or [CompletionItem(begun, type="file")]

@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from demur.cli import completion
-from demur.cli.output import FORMATS, Output
+from demur.cli.output import Output
 from demur.cli.terminal.streams import read_stdin
 from demur.errors import DemurError
+from demur.reports.render import FORMATS
 
 Command = Callable[..., int]
 Decorator = Callable[[Command], Command]

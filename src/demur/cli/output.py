@@ -8,33 +8,21 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydantic_core import to_jsonable_python
 
 from demur.cases.outcome import Outcome, Transcript
-from demur.cases.page import background
+from demur.cases.page import load_page_data
+from demur.cases.render import render
 from demur.cases.store.store import Store
 from demur.cli.save import check_writable, note_redirected, note_report, save
 from demur.cli.terminal.streams import is_terminal, print_result, say, wants_color, width_of
 from demur.errors import DemurError, Stopped
 from demur.reports.annotations import Annotations
 from demur.reports.blocks import Block
-from demur.reports.render import render, render_blocks, render_json, render_remarks
+from demur.reports.render import FORMATS, render_annotations, render_blocks, render_json
 from demur.reports.text import plain
-
-if TYPE_CHECKING:
-    from demur.features.review.protocol.plan import Estimate
-
-FORMATS = {
-    "text": ".txt",
-    "markdown": ".md",
-    "json": ".json",
-    "html": ".html",
-    "sarif": ".sarif",
-    "github": None,
-}
-"""Those of `reports.render`, with their suffixes. Named again here so that `--help` imports no report."""
 
 
 class Output(NamedTuple):
@@ -77,7 +65,7 @@ class Output(NamedTuple):
             fix = f"Did you mean --store {shlex.quote(inside)}?" if os.path.lexists(inside) else "Check it."
             say(f"demur: --store {self.store} names no store. {fix}")
 
-    def outcome(self, outcome: "Outcome", *, everything: bool = False) -> int:
+    def outcome(self, outcome: Outcome, *, everything: bool = False) -> int:
         """Print a case's report, and give its exit code."""
         try:
             self.report(outcome, everything=everything)
@@ -87,10 +75,10 @@ class Output(NamedTuple):
             say(f"demur: the verdict is {outcome.verdict}. The report is in {self.output}")
         return outcome.exit_code
 
-    def report(self, value: "Outcome | Transcript | Estimate", *, everything: bool = False) -> None:
+    def report(self, value: Outcome | Transcript, *, everything: bool = False) -> None:
         behind = None
         if self.form == "html" and isinstance(value, Outcome):
-            behind = background(value.case, store=self.store)
+            behind = load_page_data(value.case, store=self.store)
         width, color = self._look()
         text = render(
             value,
@@ -105,7 +93,7 @@ class Output(NamedTuple):
         if isinstance(value, Outcome) and value.case:
             note_report(text.encode(errors="backslashreplace"), self.store)
 
-    def facts(self, data: object, blocks: "Sequence[Block]") -> None:
+    def facts(self, data: object, blocks: Sequence[Block]) -> None:
         """Print what is no outcome: `data` as JSON, and `blocks` in any other format."""
 
         if self.form == "json":
@@ -114,8 +102,8 @@ class Output(NamedTuple):
             width, color = self._look()
             self._deliver(render_blocks(blocks, self.form, width=width, color=color))
 
-    def remarks(self, found: "Annotations") -> None:
-        self._deliver(render_remarks(found, self.form))
+    def annotations(self, found: Annotations) -> None:
+        self._deliver(render_annotations(found, self.form))
 
     def verbatim(self, text: str) -> None:
         """For a program to read, byte for byte. Only a terminal is spared its control characters."""

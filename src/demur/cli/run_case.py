@@ -8,6 +8,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from demur.cases.api import resume_async
+from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
 from demur.cli.output import Output
 from demur.cli.terminal.progress import watching
@@ -76,3 +78,9 @@ async def _tidy() -> None:
         task.cancel()
     await asyncio.gather(*left, return_exceptions=True)
     await asyncio.get_running_loop().shutdown_asyncgens()
+
+
+def resume_case(case: str | None, results: Output) -> Outcome:
+    """Go on with a case, or with the latest, until it closes or must wait."""
+    config, store = results.config, results.store
+    return run_case(lambda tell: resume_async(case, config=config, store=store, progress=tell), results)

@@ -9,7 +9,7 @@ from typing import assert_never
 
 from demur.cases.outcome import Outcome
 from demur.cases.protocol import find_protocol
-from demur.cases.report import Report, View, framed
+from demur.cases.report import Report, framed
 from demur.reports.blocks import (
     Block,
     Bullets,
@@ -21,6 +21,7 @@ from demur.reports.blocks import (
     Sides,
     Table,
     Text,
+    View,
     spans,
 )
 from demur.reports.text import one_line, plain
@@ -73,9 +74,7 @@ def _fitted(text: str, size: int) -> Iterator[str]:
 
 
 def _report(outcome: Outcome, view: View) -> Report:
-    protocol = find_protocol(outcome.protocol)
-    report: Report = protocol.report(outcome, view)
-    return report
+    return find_protocol(outcome.protocol).report(outcome, view)
 
 
 def _sections(blocks: Sequence[Block]) -> Iterator[Section]:

@@ -11,7 +11,7 @@ _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
 def draw(found: Annotations) -> str:
-    shown = [each for each in found.remarks if each.dismissed is None]
+    shown = [annotation for annotation in found.annotations if annotation.dismissed is None]
     case = f" Case {found.case}." if found.case else ""
     summary = f"{found.verdict.replace('_', ' ').upper()}: {counted(len(shown), 'annotation')}.{case}"
     title = f"demur {found.name}"
@@ -25,14 +25,14 @@ def draw(found: Annotations) -> str:
     return "".join([*lines, *map(_annotation, shown)])
 
 
-def _annotation(remark: Annotation) -> str:
-    file, line, end_line = remark.spot
+def _annotation(annotation: Annotation) -> str:
+    file, line, end_line = annotation.spot
     where = {} if file == "." else {"file": file}
     if where and line:
         where |= {"line": str(line), "endLine": str(max(end_line or line, line))}
-    message = f"{' '.join(remark.title.split())}\n\n{remark.body}".strip()
-    title = f"demur {remark.rule.replace('/', ' ')} {remark.id}".strip()
-    return _command(_COMMANDS[remark.level], message, **where, title=title)
+    message = f"{' '.join(annotation.title.split())}\n\n{annotation.body}".strip()
+    title = f"demur {annotation.rule.replace('/', ' ')} {annotation.id}".strip()
+    return _command(_COMMANDS[annotation.level], message, **where, title=title)
 
 
 def _command(name: str, message: str, **properties: str) -> str:

@@ -5,6 +5,7 @@ Every string here is plain text and may be hostile. Only a format escapes, and i
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -93,3 +94,18 @@ def hides_something(block: Block) -> bool:
     if isinstance(block, Sides):
         return hides_something(block.left) or hides_something(block.right)
     return isinstance(block, Section | Fold) and any(map(hides_something, block.blocks))
+
+
+class View(NamedTuple):
+    """How the reader asked to see a case."""
+
+    everything: bool = False
+    flags: str = ""
+    for_agent: bool = False
+    """An agent host is never shown what is for the owner alone, even with `everything`."""
+
+    def command(self, *words: str) -> str:
+        return f"{shlex.join(['demur', *words])} {self.flags.strip()}".rstrip()
+
+    def fold(self, summary: Text, blocks: Sequence[Block]) -> Fold:
+        return Fold(summary, blocks, self.everything)

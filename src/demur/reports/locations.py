@@ -3,8 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from demur.cases.report import View
-from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, Text, Tone, literal, section
+from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, Text, Tone, View, literal, section
 from demur.subjects.text.queries import CheckResult, Place
 from demur.subjects.text.subject import Skipped
 from demur.text import counted

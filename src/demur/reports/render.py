@@ -1,68 +1,32 @@
-"""The one way to a report. A protocol's file and a format's file are each imported when first used."""
+"""The output formats, and the functions that turn blocks, annotations or plain data into each."""
 
 import json
 import re
 from collections.abc import Sequence
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from demur.cases.protocol import find_protocol
 from demur.errors import DemurError
-from demur.reports import actions, sarif
-from demur.reports.annotations import Annotations, of_outcome
+from demur.reports import actions, markdown, sarif, terminal
+from demur.reports.annotations import Annotations
 from demur.reports.blocks import Block
+from demur.reports.html.document import Part, whole
+from demur.reports.html.markup import drawn
 from demur.reports.text import INLINE_COMMAND
-from demur.subjects.text.subject import Subject
 
-if TYPE_CHECKING:
-    from demur.cases.outcome import Outcome, Transcript
-    from demur.features.review.protocol.plan import Estimate
-
-FORMATS = ("text", "markdown", "json", "html", "sarif", "github")
+FORMATS = {
+    "text": ".txt",
+    "markdown": ".md",
+    "json": ".json",
+    "html": ".html",
+    "sarif": ".sarif",
+    "github": None,
+}
+"""Each format, with the file suffix that implies it."""
 FOR_TOOLS = ("sarif", "github")
-_DRAWN_BY = {"text": "terminal", "markdown": "markdown", "html": "html"}
 
 
-class PageData(NamedTuple):
-    """What only the HTML page shows beside an outcome."""
-
-    subject: "Subject | None" = None
-    transcript: "Transcript | None" = None
-
-
-def render(
-    value: "Outcome | Transcript | Estimate",
-    format: str,  # noqa: A002
-    *,
-    everything: bool = False,
-    width: int = 100,
-    color: bool = False,
-    flags: str = "",
-    background: PageData | None = None,
-) -> str:
-    """The whole report, ending in a newline. `flags` is added to every command that it suggests."""
-    if format not in FORMATS:
-        raise DemurError(f"there is no format named {format!r}. Use one of: {', '.join(FORMATS)}.")
-    if format == "json":
-        return render_json(value.model_dump(mode="json"))
-    if format in FOR_TOOLS:
-        from demur.cases.outcome import Outcome
-
-        if not isinstance(value, Outcome):
-            raise DemurError(f"only a case's outcome can be shown as {format}. Use text, markdown or json.")
-        return render_remarks(of_outcome(value), format)
-    if format == "html":
-        from demur.cases.outcome import Outcome, Transcript
-        from demur.reports.html import page
-
-        if isinstance(value, Outcome | Transcript):
-            return page(value, background, everything, flags)
-    return render_blocks(_blocks(value, everything, flags), format, width, color)
-
-
-def render_remarks(found: "Annotations", format: str) -> str:  # noqa: A002
+def render_annotations(found: Annotations, format: str) -> str:  # noqa: A002
     return render_json(sarif.log(found)) if format == "sarif" else actions.draw(found)
 
 
@@ -80,27 +44,15 @@ def render_json(data: object) -> str:
 
 
 def render_blocks(
-    blocks: "Sequence[Block]",
+    blocks: Sequence[Block],
     format: str,  # noqa: A002
     width: int = 100,
     color: bool = False,
 ) -> str:
-    if format not in _DRAWN_BY:
-        raise DemurError(f"this cannot be shown as {format!r}. Use one of: {', '.join(_DRAWN_BY)}.")
-    drawn: str = import_module(f"demur.reports.{_DRAWN_BY[format]}").draw(blocks, width, color)
-    return drawn
-
-
-def _blocks(value: "Outcome | Transcript | Estimate", everything: bool, flags: str) -> "list[Block]":
-    from demur.cases import report
-    from demur.cases.outcome import Outcome, Transcript
-
-    view = report.View(everything, flags)
-    if isinstance(value, Transcript):
-        return report.transcript(value)
-    if isinstance(value, Outcome):
-        protocol = find_protocol(value.protocol)
-        return report.framed(value, protocol.report(value, view), view)
-    from demur.features.review.report import estimate
-
-    return estimate(value)
+    if format == "text":
+        return terminal.draw(blocks, width, color)
+    if format == "markdown":
+        return markdown.draw(blocks, width, color)
+    if format == "html":
+        return whole("demur", [Part("report", "", drawn(blocks))])
+    raise DemurError(f"this cannot be shown as {format!r}. Use one of: text, markdown, html.")

@@ -9,44 +9,18 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from demur.reports.annotations import Annotation, Annotations, Location
+from demur.reports.annotations import Annotation, Annotations, Location, Rule
 from demur.reports.text import plain
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 MOST_RESULTS = 25_000
 """Code scanning rejects a run with more."""
 
-_RULES = {
-    "review/finding": (
-        "A reviewer found a fault",
-        "Its quote was found, which does not show that it is right. If it is contested, read both sides. "
-        "Fix it, or run: demur mark CASE ID dismissed",
-    ),
-    "counter-read/objection": ("The reader objected", "Read the builder's answer and judge it."),
-    "counter-read/decision": ("The work is not to ship yet", "See why with: demur show CASE"),
-    "trim/proposal": ("A change to an instruction file", "Make it with: demur apply CASE ID"),
-    "trim/over-budget": ("The instructions are over budget", "Cut them, or raise the budget."),
-    "debate/answer": ("The debate's answer", "Read it together with the dissent and the unmet demands."),
-    "debate/dissent": ("A disagreement stands", "Read both sides and decide."),
-    "debate/unmet-demand": ("Evidence was asked for and not given", "Find it before you rely on the answer."),
-    "check/failed": ("A check failed", "Run the check to see why."),
-    "audit/broken-header": ("A header cannot be parsed", "Repair the header."),
-    "audit/prose-header": ("A header holds prose", "Move the prose into the body."),
-    "audit/long-header": ("A header is too long", "Keep only the fields that something reads."),
-    "audit/stale-briefing": ("The code has left a briefing behind", "Bring it up to date, or delete it."),
-    "audit/stale-reference": ("A document names something that is gone", "Correct or remove the reference."),
-    "audit/repeated-section": ("A section is repeated", "Keep one copy and link to it."),
-    "audit/oversize-log-entry": ("A log entry is too long", "Shorten it."),
-    "audit/orphan-document": ("A document is forgotten", "Link to it, or delete it."),
-    "audit/paperwork-size": ("The paperwork outweighs the code", "Delete what nobody reads."),
-    "audit/paperwork-change": ("The paperwork grows faster than the code", "Write less of it."),
-}
-
 
 def log(found: Annotations) -> dict[str, Any]:
-    rules = [name for name in _RULES if name.split("/")[0] in (found.name, "check")]
+    rules = list(found.rules)
     gaps = list(found.gaps)
-    if left_out := len(found.remarks[MOST_RESULTS:]):
+    if left_out := len(found.annotations[MOST_RESULTS:]):
         gaps.append(f"{left_out:,} more results are left out. See them with --format json.")
     notifications = [
         {"level": level, "message": _message(text)}
@@ -60,16 +34,25 @@ def log(found: Annotations) -> dict[str, Any]:
         "toolExecutionNotifications": notifications,
     }
     run = {
-        "tool": {"driver": {"name": "demur", "version": version("demur"), "rules": [*map(_rule, rules)]}},
+        "tool": {
+            "driver": {
+                "name": "demur",
+                "version": version("demur"),
+                "rules": [_rule(name, rule) for name, rule in found.rules.items()],
+            }
+        },
         "automationDetails": {"id": f"demur/{found.name}/{found.case}"},
         "invocations": [invocation],
-        "results": [_result(each, rules.index(each.rule)) for each in found.remarks[:MOST_RESULTS]],
+        "results": [
+            _result(annotation, rules.index(annotation.rule))
+            for annotation in found.annotations[:MOST_RESULTS]
+        ],
     }
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _rule(name: str) -> dict[str, Any]:
-    short, advice = _RULES[name]
+def _rule(name: str, rule: Rule) -> dict[str, Any]:
+    short, advice = rule
     return {
         "id": name,
         "name": re.sub("[/-]", "", name.title()),
@@ -79,32 +62,32 @@ def _rule(name: str) -> dict[str, Any]:
     }
 
 
-def _result(remark: Annotation, rule: int) -> dict[str, Any]:
+def _result(annotation: Annotation, rule: int) -> dict[str, Any]:
     result = {
-        "ruleId": remark.rule,
+        "ruleId": annotation.rule,
         "ruleIndex": rule,
-        "level": remark.level,
-        "message": _message(f"{' '.join(remark.title.split())}\n\n{remark.body}".strip()),
-        "locations": [_location(remark.spot)],
+        "level": annotation.level,
+        "message": _message(f"{' '.join(annotation.title.split())}\n\n{annotation.body}".strip()),
+        "locations": [_location(annotation.spot)],
         # The only key that code scanning reads.
-        "partialFingerprints": {"primaryLocationLineHash": remark.fingerprint},
+        "partialFingerprints": {"primaryLocationLineHash": annotation.fingerprint},
         "suppressions": [],
     }
-    if remark.dismissed is not None:
-        why = plain(remark.dismissed)
+    if annotation.dismissed is not None:
+        why = plain(annotation.dismissed)
         result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": why}]
-    if remark.evidence:
+    if annotation.evidence:
         result["relatedLocations"] = [
             {"id": number, **_location(spot), "message": _message(text)}
-            for number, (spot, text) in enumerate(remark.evidence, 1)
+            for number, (spot, text) in enumerate(annotation.evidence, 1)
         ]
-    if remark.id:
-        result["properties"] = {"id": remark.id}
+    if annotation.id:
+        result["properties"] = {"id": annotation.id}
     return result
 
 
 def _location(spot: Location) -> dict[str, Any]:
-    """Code scanning wants a line even for a remark on a whole file."""
+    """Code scanning wants a line even for a annotation on a whole file."""
     try:
         path = quote(spot.file or ".", errors="surrogateescape")
     except UnicodeEncodeError:

@@ -1,8 +1,11 @@
 """Text from a model, a diff or a file name must not be able to act on whatever displays it."""
 
 import re
+from collections.abc import Sequence
 
-from demur.text import squeezed
+from demur.text import listed, squeezed
+
+MOST_NAMED = 12
 
 # Controls but for tab and newline; then marks that reorder a line, break it, or hide text in it.
 _UNSAFE = re.compile(
@@ -40,3 +43,11 @@ def _spelt(match: re.Match[str]) -> str:
     if point <= 0xFF:
         return f"\\x{point:02x}"
     return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
+
+
+def name_a_few(names: Sequence[str]) -> str:
+    """The first names as a list in words, on one line, with a count of the rest."""
+    shown = [one_line(name) for name in names[:MOST_NAMED]]
+    if len(names) > MOST_NAMED:
+        shown.append(f"{len(names) - MOST_NAMED} more")
+    return listed(shown)

@@ -9,6 +9,7 @@ from support.model_server import ModelServer, Reply
 from support.seats import CommandSeat, served, write_config
 
 import demur
+from demur.cases.render import render
 from demur.config.trust import trust
 from demur.errors import DemurError
 from demur.features.channel import refs
@@ -16,7 +17,6 @@ from demur.features.channel.mailbox import Mailbox
 from demur.features.channel.model import Refused
 from demur.features.channel.parties import check_party, speak
 from demur.features.channel.post.protocol.entry import ADDED
-from demur.reports.render import render
 
 pytestmark = pytest.mark.integration
 

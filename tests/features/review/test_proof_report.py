@@ -6,6 +6,7 @@ import pytest
 from support.command_line import demur
 from support.outcomes import claim, position, review
 
+from demur.cases.render import render
 from demur.cases.reuse import signed
 from demur.cases.store.entries import Closed, Opened
 from demur.cases.store.store import Store
@@ -13,7 +14,6 @@ from demur.features.hosts.gate import handover
 from demur.features.review import comments
 from demur.features.review.protocol.outcome import Followed, Proof, Rerun
 from demur.mcp import pages
-from demur.reports.render import render
 
 FORMATS = ("text", "markdown", "html", "sarif", "github", "post", "brief", "handover")
 TEST = "def test_it():\n    assert fourthattempt\n"

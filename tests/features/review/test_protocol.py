@@ -5,12 +5,12 @@ from support.manual import TOP
 from support.scripted_floor import ScriptedFloor
 
 from demur.cases.protocol import SeatInfo
+from demur.cases.render import render
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.plan import estimate, plan
 from demur.features.review.protocol.rubrics import built_in
-from demur.reports.render import render
 from demur.subjects.text.intake import subject_from_diff, subject_from_documents
 from demur.subjects.text.parts import estimate_tokens
 from demur.subjects.text.queries import CheckResult, Place, Places

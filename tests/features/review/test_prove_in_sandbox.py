@@ -13,6 +13,7 @@ from support.seats import CommandSeat, claim, every, finds, write_config
 from demur.cases.queries import QueryContext
 from demur.features.review.protocol.queries import HowTestsRun, RunProof
 from demur.features.review.prove import run as proving
+from demur.features.review.queries import HANDLERS
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.freeze import Selection, freeze
 from demur.system.sandbox import Limits, run_sandboxed
@@ -119,7 +120,7 @@ def prove(snapshot, workspace):
     def trial(content, command="python3 proof.py"):
         words = command.split()
         proof = RunProof(snapshot=snapshot, file=words[-1], content=content, command=words)
-        return asyncio.run(workspace.answer(proof))
+        return asyncio.run(workspace.answer(proof, HANDLERS))
 
     return trial
 
@@ -153,7 +154,7 @@ def test_a_trial_gives_its_result_or_the_cause_of_having_none(prove, content, co
 def test_a_rerun_runs_the_test_as_it_was_written_on_the_present_tree_alone(snapshot, workspace):
     content, command = "assert False", ("python3", "new.py")
     proof = RunProof(snapshot=snapshot, file="new.py", content=content, command=command, rerun=True)
-    trial = asyncio.run(workspace.answer(proof))
+    trial = asyncio.run(workspace.answer(proof, HANDLERS))
     assert (trial.result, trial.base) == ("reproduced", None)
 
 
@@ -200,7 +201,7 @@ def test_at_most_two_proofs_run_at_once(snapshot, workspace, monkeypatch):
 
     async def several():
         proof = RunProof(snapshot=snapshot, file="p.sh", content="sleep 0.2", command=("sh", "p.sh"))
-        await asyncio.gather(*(workspace.answer(proof) for _ in range(4)))
+        await asyncio.gather(*(workspace.answer(proof, HANDLERS) for _ in range(4)))
 
     monkeypatch.setattr(proving, "run_sandboxed", counted)
     asyncio.run(several())
@@ -209,7 +210,7 @@ def test_at_most_two_proofs_run_at_once(snapshot, workspace, monkeypatch):
 
 
 def test_the_claimant_is_told_the_checks_and_what_is_within_reach(snapshot, workspace):
-    text = asyncio.run(workspace.answer(HowTestsRun(snapshot=snapshot))).text
+    text = asyncio.run(workspace.answer(HowTestsRun(snapshot=snapshot), HANDLERS)).text
     assert all(each in text for each in ("make test", "Within reach: python", "No test files"))
 
 
@@ -219,5 +220,5 @@ def test_a_proof_cannot_read_the_values_of_a_secrets_file(repo, tmp_path, worksp
     snapshot = freeze(Selection(), cwd=repo.root, vault=tmp_path / "vault").snapshot
     content = "print(open('.env').read()[5:])"
     proof = RunProof(snapshot=snapshot, file="proof.py", content=content, command=("python3", "proof.py"))
-    trial = asyncio.run(workspace.answer(proof))
+    trial = asyncio.run(workspace.answer(proof, HANDLERS))
     assert trial.change.output.strip() == trial.base.output.strip() == "[masked secret]"

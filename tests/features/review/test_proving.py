@@ -12,6 +12,7 @@ from demur.cases.queries import QueryContext
 from demur.errors import DemurError
 from demur.features.review.protocol.queries import HowTestsRun, RunProof
 from demur.features.review.prove.run import obstacle, only_defines, ran_nothing
+from demur.features.review.queries import HANDLERS
 
 pytestmark = pytest.mark.integration
 
@@ -32,7 +33,7 @@ def snapshot(repo, frozen, tmp_path):
 
 
 def answer(vault, query):
-    return asyncio.run(QueryContext(vault, {}, ()).answer(query))
+    return asyncio.run(QueryContext(vault, {}, ()).answer(query, HANDLERS))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 from support.outcomes import CASE, busy, claim, pending, position, review, saying
 
 from demur.cases.outcome import Failure, Usage
+from demur.cases.render import render
 from demur.errors import DemurError
 from demur.features.review.protocol.outcome import Coverage
-from demur.reports.render import render
 from demur.subjects.text.subject import Skipped
 
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import click
 
-from demur.cases.marks import mark, mark_missed
-from demur.cases.project import Project
+from demur.cases.marks import mark
 from demur.cli import completion, options
 from demur.cli.output import Output
 from demur.errors import DemurError
-from demur.reports.blocks import Command, Paragraph, Text, literal
-from demur.system.git import printable
+from demur.registry import find_hook
+from demur.reports.blocks import Paragraph, literal
 
 
 @click.command("mark")
@@ -43,7 +42,7 @@ def command(
     if missed is not None:
         if word is not None or (name and reason):
             raise DemurError('--missed takes one description. Put it in quotes: --missed FILE:LINE "..."')
-        return _missed(case, missed, name or reason, results)
+        return int(find_hook("mark_missed_command")(case, missed, name or reason, results))
     if name and word is None and re.fullmatch(r"[CO]\d{1,4}", case, re.IGNORECASE) and name.isalpha():
         raise DemurError(
             f"name the case first. For the newest, run: demur mark latest {case} {name}{results.flags}"
@@ -53,7 +52,7 @@ def command(
             'say what to mark. Give an id and a mark, such as C1 fixed, or --missed FILE:LINE "..."'
         )
     if word.strip().lower() == "missed":
-        return _missed(case, name, reason, results)
+        return int(find_hook("mark_missed_command")(case, name, reason, results))
 
     outcome = mark(case, name, word, reason=reason, store=results.store)
     made = outcome.marks[-1]
@@ -65,26 +64,4 @@ def command(
         ]
     )
     results.facts({"case": outcome.case, **made.model_dump(), "verdict": outcome.verdict}, [said])
-    return 0
-
-
-def _missed(case: str, place: str, reason: str | None, results: Output) -> int:
-    from demur.features.evals.missed import missed_file
-
-    project = Project(None, store=results.store)
-    review, miss = mark_missed(project, case, place, reason, results.store)
-    where, file = f"{miss.file}:{miss.line}", printable(str(missed_file(project.store)))
-    said: Text = [
-        "Case ",
-        literal(review.case),
-        " missed ",
-        literal(where),
-        f". Its verdict stays {review.verdict}.",
-    ]
-    kept: Text = ["It is an eval case in ", literal(file), ". To see which panel finds it:"]
-    facts = {"case": review.case, "id": where, "mark": "missed", **miss.model_dump()}
-    results.facts(
-        facts | {"verdict": review.verdict, "eval_cases": file},
-        [Paragraph(said), Command(kept, f"demur eval{results.flags}")],
-    )
     return 0

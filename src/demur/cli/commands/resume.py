@@ -2,10 +2,12 @@
 
 import click
 
-from demur.cases.api import resume_async
+from demur.cases.project import Project
+from demur.cases.store.history import History
 from demur.cli import options
 from demur.cli.output import Output
-from demur.cli.run_case import run_case
+from demur.cli.run_case import resume_case
+from demur.registry import find_hook
 
 
 @click.command("resume")
@@ -17,14 +19,8 @@ def command(case: str | None, results: Output) -> int:
     A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a
     counter-read that waits for its builder asks you, and a debate opens its screen.
     """
-    from demur.features.debate.dialogue import chaired, has_screen, wants_chair
-
-    config, store = results.config, results.store
-    if has_screen(results) and (debate := wants_chair(case, results)):
-        return chaired(lambda tell: resume_async(debate, config=config, store=store, progress=tell), results)
-    outcome = run_case(lambda tell: resume_async(case, config=config, store=store, progress=tell), results)
-    if outcome.protocol == "counter-read":
-        from demur.features.counter_read.dialogue import ask_builder
-
-        outcome = ask_builder(outcome, results)
-    return results.outcome(outcome)
+    store = Project(None, store=results.store).store
+    protocol = History(store.read(store.find(case))).opened.protocol
+    if dialogue := find_hook(f"resume:{protocol}"):
+        return int(dialogue(case, results))
+    return results.outcome(resume_case(case, results))

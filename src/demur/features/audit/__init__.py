@@ -1,6 +1,6 @@
 """`demur audit`: finds broken, outdated and oversized documentation, with no model."""
 
-from demur.feature import Command, Feature, Group, Tool
+from demur.feature import Command, ConfigTable, Feature, Group, Tool
 
 FEATURE = Feature(
     commands=(
@@ -12,4 +12,5 @@ FEATURE = Feature(
         ),
     ),
     tools=(Tool("audit", "Audit the paperwork", "demur.features.audit.tool"),),
+    config=ConfigTable("audit", "demur.features.audit.settings:AuditSettings", harmless=True),
 )

@@ -23,6 +23,7 @@ from demur.features.audit.checks import (
 )
 from demur.features.audit.markup import Document
 from demur.features.audit.results import Audit, Finding, ProjectAudit
+from demur.features.audit.settings import AuditSettings
 from demur.features.audit.survey import Survey
 from demur.subjects.text.masking import mask_keys
 from demur.system.git import printable
@@ -51,7 +52,7 @@ def audit(*folders: PathLike, cwd: PathLike | None = None, config: PathLike | No
 def _one(folder: Path, name: str, config: Path | None, now: float) -> tuple[ProjectAudit, list[Finding]]:
     try:
         os.scandir(folder).close()
-        return examine_project(Survey(folder, load_config(folder, config).audit), name, now)
+        return examine_project(Survey(folder, load_config(folder, config).table(AuditSettings)), name, now)
     except FileNotFoundError:
         problem = f"{name} does not exist. Check the path."
     except NotADirectoryError:

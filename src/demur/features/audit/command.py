@@ -8,9 +8,9 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
+from demur.features.audit.annotations import annotate_audit
 from demur.features.audit.api import audit
 from demur.features.audit.report import report, summary
-from demur.reports.annotations import of_audit
 from demur.reports.render import FOR_TOOLS
 from demur.system.git import repository_root
 
@@ -35,7 +35,7 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
     results.refuse_overwrite([])
     found = audit(*folders, config=config)
     if results.form in FOR_TOOLS:
-        results.remarks(of_audit(found))
+        results.annotations(annotate_audit(found))
     else:
         results.facts(found, report(found))
     if results.output:

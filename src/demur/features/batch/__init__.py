@@ -17,4 +17,5 @@ FEATURE = Feature(
             "demur.features.batch.worker_command:command",
         ),
     ),
+    hooks={"answer_requests": "demur.features.batch.answer_command:answer_requests"},
 )

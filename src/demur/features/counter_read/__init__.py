@@ -13,4 +13,5 @@ FEATURE = Feature(
     ),
     tools=(Tool("counter_read", "Counter-read a plan or a change", "demur.features.counter_read.tool"),),
     protocols={"counter-read": "demur.features.counter_read.definition:COUNTER_READ"},
+    hooks={"resume:counter-read": "demur.features.counter_read.dialogue:resume_counter_read"},
 )

@@ -16,10 +16,10 @@ from demur.features.counter_read.definition import COUNTER_READ
 from demur.features.counter_read.lookups import is_pipe
 from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import CounterRead
-from demur.features.counter_read.protocol.queries import Origin
 from demur.features.counter_read.protocol.requests import plan
 from demur.features.streak.api import standing
 from demur.seats.seat import SeatSettings
+from demur.subjects.text.subject import Origin
 from demur.system.git import printable
 
 

@@ -9,15 +9,15 @@ from collections.abc import Mapping
 
 from demur.cases.api import answer_async
 from demur.cases.outcome import Outcome, Pending
-from demur.cases.report import View, warnings
+from demur.cases.report import warnings
 from demur.cli.output import Output
 from demur.cli.panel_offer import can_ask, show
-from demur.cli.run_case import run_case
+from demur.cli.run_case import resume_case, run_case
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
 from demur.features.counter_read.protocol.outcome import CounterRead, Round
 from demur.features.counter_read.report import answering, builders_turn, question, reply_to
-from demur.reports.blocks import Block, Paragraph, Span
+from demur.reports.blocks import Block, Paragraph, Span, View
 from demur.text import listed
 
 CHOICES = {"builder": ("accept", "reject"), "decision": ("ship", "rework", "drop")}
@@ -110,3 +110,8 @@ def _line(prompt: str) -> str:
     if not line.endswith(b"\n"):
         raise EOFError
     return line.decode(sys.stdin.encoding or "utf-8", "replace").strip()
+
+
+def resume_counter_read(case: str | None, results: Output) -> int:
+    """`demur resume` for a counter-read: in a terminal, one that waits for its builder asks the user."""
+    return results.outcome(ask_builder(resume_case(case, results), results))

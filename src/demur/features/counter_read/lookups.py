@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
-from demur.features.counter_read.protocol.queries import Mention, Mentions, Origin, Refrozen
+from demur.features.counter_read.protocol.queries import Mention, Mentions, Refrozen
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
 from demur.subjects.text.masking import mask
+from demur.subjects.text.subject import Origin
 from demur.system.files import stop_if_disk_is_full
 from demur.system.git import GitError, git, git_or_none, printable, repository_root
 

@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from demur.cases.outcome import Pending
-from demur.cases.report import Report, View, awaited, framed
+from demur.cases.report import Report, awaited, framed
 from demur.features.counter_read.protocol.outcome import CounterRead, Objection
 from demur.reports import locations, terminal
-from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Span, Text, section
+from demur.reports.blocks import Block, Bullets, Command, Paragraph, Section, Span, Text, View, section
 from demur.reports.text import flat
 from demur.text import counted, listed
 

@@ -15,4 +15,8 @@ FEATURE = Feature(
         Tool("debate", "Have seats argue a question while the user steers", "demur.features.debate.tool"),
     ),
     protocols={"debate": "demur.features.debate.definition:DEBATE"},
+    hooks={
+        "resume:debate": "demur.features.debate.dialogue:resume_debate",
+        "mcp_result:debate": "demur.features.debate.tool:describe_debate",
+    },
 )

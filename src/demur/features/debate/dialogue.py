@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Awaitable, Callable
 
-from demur.cases.api import show
+from demur.cases.api import resume_async, show
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
 from demur.cli.output import Output
 from demur.cli.panel_offer import can_ask
-from demur.cli.run_case import how_to_go_on
+from demur.cli.run_case import how_to_go_on, resume_case
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import can_draw, say
 from demur.features.debate.protocol.outcome import CHAIR, Debate
@@ -50,3 +50,11 @@ def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Output) 
         say(f"demur: the debate waits for you. {advice}")
         return outcome.exit_code
     return results.outcome(outcome)
+
+
+def resume_debate(case: str | None, results: Output) -> int:
+    """`demur resume` for a debate: in a terminal, one that the user steers opens its screen."""
+    config, store = results.config, results.store
+    if has_screen(results) and (debate := wants_chair(case, results)):
+        return chaired(lambda tell: resume_async(debate, config=config, store=store, progress=tell), results)
+    return results.outcome(resume_case(case, results))

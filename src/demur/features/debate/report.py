@@ -8,7 +8,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
-from demur.cases.report import Report, View, awaited
+from demur.cases.report import Report, awaited
 from demur.features.debate.protocol.outcome import (
     CHAIR,
     Debate,
@@ -19,7 +19,19 @@ from demur.features.debate.protocol.outcome import (
     Steer,
     Suggestion,
 )
-from demur.reports.blocks import Block, Bullets, Code, Command, Paragraph, Section, Sides, Span, Text, section
+from demur.reports.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Command,
+    Paragraph,
+    Section,
+    Sides,
+    Span,
+    Text,
+    View,
+    section,
+)
 from demur.reports.locations import excerpt, where
 from demur.reports.text import one_line
 from demur.text import counted, listed

@@ -5,8 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
+from demur.errors import DemurError
+from demur.features.debate import report
 from demur.features.debate.api import debate_async
+from demur.features.debate.protocol.outcome import Debate
+from demur.mcp import pages as paging
 from demur.mcp.calls import CALLS_SEATS, Call, Cwd, ToolContext
+from demur.mcp.results import DATA, REPORT_BYTES, View, write_page
 
 HINTS = CALLS_SEATS
 
@@ -48,3 +53,31 @@ async def debate(
             **call.running,
         )
     )
+
+
+STEERS = (
+    'and "reply": {"action": ...}. The actions: accept (the suggestion); direct (speaker, move, target); '
+    "challenge (target, text); interject (text); source (name, text); end; decide (text)."
+)
+
+
+def describe_debate(outcome: Debate, view: View) -> str | None:
+    """The debate's report, with its dissent on every page. None while it waits for a seat, not the chair."""
+    if outcome.waiting and not report.waits_for_chair(outcome):
+        return None
+    texts = paging.pieces(outcome, everything=view.everything)
+    if view.claim:
+        if (turn := paging.item(outcome, f"[{view.claim.strip(' []#')}]")) is None:
+            raise DemurError(f'a debate takes the number of a turn as "claim": 1 to {len(outcome.turns)}.')
+        texts = [turn]
+    pages = paging.paged(texts, REPORT_BYTES)
+    if view.claim or pages[1:]:
+        digest = report.digest(outcome)
+        pages = [digest + page for page in paging.paged(texts, REPORT_BYTES - len(digest.encode()))]
+    steps = ['`show` also takes "claim": a turn\'s number, and "everything": true for the whole transcript.']
+    if outcome.waiting:
+        answer = view.call("answer", outcome.case, seat=outcome.waiting[0].seat)
+        steps.append(
+            f"Next: show the user where it stands and ask for their steer. Then call {answer} {STEERS}"
+        )
+    return write_page(outcome, pages, DATA, steps, view)

@@ -12,4 +12,8 @@ FEATURE = Feature(
         ),
     ),
     protocols={"judge": "demur.features.evals.judge.definition:JUDGE"},
+    hooks={
+        "mark_missed": "demur.features.evals.missed:mark_missed",
+        "mark_missed_command": "demur.features.evals.missed_command:mark_missed_command",
+    },
 )

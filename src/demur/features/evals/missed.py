@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from demur.cases.latest import naming_a_better_case
+from demur.cases.marks import clean_reason
+from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing
 from demur.cases.run import load_outcome
 from demur.cases.store.entries import Marked
@@ -139,3 +142,15 @@ def _row(case: str, miss: Missed, brief: Brief) -> dict[str, Any]:
         "diff": _diff_name(case),
         **({"rubric": brief.rubric.name} if brief.rubric.name in BUILT_IN else {}),
     }
+
+
+def mark_missed(
+    project: Project, case: str, place: str, reason: str | None, store: PathLike | None = None
+) -> tuple[Review, Missed]:
+    """Record a bug that a review missed. `store` is the project's, if the user named it."""
+    found, said = project.store.find(case), clean_reason(reason)
+    command = ["mark", "--missed", place, said]
+    with naming_a_better_case(
+        project.store, case, lambda outcome: isinstance(outcome, Review), command, store
+    ):
+        return add_miss(project.store, found, place, said, project.cwd)

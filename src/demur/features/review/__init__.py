@@ -13,4 +13,8 @@ FEATURE = Feature(
     ),
     tools=(Tool("review", "Review a change", "demur.features.review.tool"),),
     protocols={"review": "demur.features.review.definition:REVIEW"},
+    hooks={
+        "after_mark:review": "demur.features.review.followup.marks:pass_mark_on",
+        "rubrics": "demur.features.review.protocol.rubrics:BUILT_IN",
+    },
 )

@@ -14,6 +14,7 @@ from demur.cli.terminal.streams import say
 from demur.config.settings import NoSeats
 from demur.errors import DemurError, Stopped
 from demur.features.review.api import Options, estimate_review, pull_of, review_async
+from demur.features.review.report import estimate
 
 EMBEDDED = ("local",)
 
@@ -77,7 +78,8 @@ def command(
 
     def hold() -> int:
         if dry_run:
-            results.report(estimate_review(*files, **terms))
+            estimated = estimate_review(*files, **terms)
+            results.facts(estimated.model_dump(mode="json"), estimate(estimated))
             return 0
         if background:
             return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)

@@ -11,13 +11,13 @@ from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 from typing import NamedTuple, TypeVar
 
-from demur.cases.report import View, spent
+from demur.cases.report import spent
 from demur.features.review import finding_report
+from demur.features.review.fingerprints import fingerprints
 from demur.features.review.protocol.outcome import STANDING, Claim, Followed, Position, Proof, Review, reaches
 from demur.features.review.report import report
 from demur.reports import markdown
-from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Text, literal, section, spans
-from demur.reports.fingerprints import fingerprints
+from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Text, View, literal, section, spans
 from demur.subjects.text.diff import FileChange, parse_diff
 from demur.subjects.text.queries import Place
 from demur.text import counted, listed

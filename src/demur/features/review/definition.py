@@ -1,10 +1,40 @@
 """The review protocol, as shared code sees it."""
 
-from demur.cases.protocol import Protocol
+from collections import Counter
+
+from demur.cases.protocol import AgentNotes, Protocol
+from demur.cases.report import count_problems
+from demur.features.review import page
+from demur.features.review.annotations import RULES, annotate, describe_gaps
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.run import review
+from demur.features.review.queries import HANDLERS
 from demur.features.review.report import report
+from demur.reports.text import name_a_few
+from demur.text import counted
+
+
+def _write_agent_notes(outcome: Review) -> AgentNotes:
+    lines = []
+    statuses = Counter[str](claim.status for claim in outcome.claims)
+    statuses += Counter(dismissed=len(outcome.dismissed))
+    if statuses:
+        tally = ", ".join(f"{number} {status}" for status, number in statuses.items())
+        lines.append(f"{counted(statuses.total(), 'claim')} in all: {tally}.")
+    if contested := [claim.id for claim in outcome.claims if claim.status == "contested"]:
+        lines.append(f"The seats disagree on {name_a_few(contested)}: give the user both sides.")
+    return AgentNotes(lines, count_problems(outcome.coverage.skipped, outcome.checks))
+
+
+def _find_needed_cases(case: Brief | Review) -> list[str]:
+    """The cases whose reproduced findings are still open. Without them, the next review would run no test."""
+    if isinstance(case, Brief):
+        return [finding.case for finding in case.earlier.testable]
+    return [
+        finding.case for finding in case.earlier if finding.proof and not (finding.fixed or finding.dismissed)
+    ]
+
 
 REVIEW = Protocol(
     name="review",
@@ -13,4 +43,14 @@ REVIEW = Protocol(
     outcome=Review,
     run=review,
     report=report,
+    annotations=annotate,
+    annotation_rules=RULES,
+    gaps=describe_gaps,
+    page_shows_subject=True,
+    agent_notes=_write_agent_notes,
+    queries=HANDLERS,
+    page=page.parts,
+    offers_tests=True,
+    nothing_to_apply="For tests, run: demur review --prove",
+    needed_cases=_find_needed_cases,
 )

@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Sequence
 
 from demur.cases.outcome import Mark
-from demur.cases.report import View
 from demur.features.review.protocol.outcome import (
     SEVERITIES,
     Claim,
@@ -20,7 +19,7 @@ from demur.features.review.protocol.outcome import (
     Severity,
     reaches,
 )
-from demur.reports.blocks import Block, Code, Paragraph, Section, Sides, Span, Text, Tone, literal
+from demur.reports.blocks import Block, Code, Paragraph, Section, Sides, Span, Text, Tone, View, literal
 from demur.reports.locations import excerpt, file_line, where
 from demur.reports.text import one_line
 from demur.text import counted, listed

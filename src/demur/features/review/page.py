@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import get_args
 
-from demur.cases.report import View
 from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import SEVERITIES, STANDING, Claim, Review, Status
 from demur.features.review.report import report
 from demur.reports import locations
-from demur.reports.blocks import Block, Fold, Paragraph, Section, spans
+from demur.reports.blocks import Block, Fold, Paragraph, Section, View, spans
 from demur.reports.html.document import Part
 from demur.reports.html.markup import details, drawn, inline, name
 from demur.reports.html.subject import Note, annotated

@@ -5,7 +5,7 @@ A pass says that none was found and what was read. It never says that the subjec
 
 from collections import Counter
 
-from demur.cases.report import Report, View, awaited, dollars, spent, warnings
+from demur.cases.report import Report, awaited, dollars, spent, warnings
 from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import STANDING, Claim, Review, reaches
 from demur.features.review.protocol.plan import Estimate
@@ -19,6 +19,7 @@ from demur.reports.blocks import (
     Span,
     Table,
     Text,
+    View,
     literal,
     section,
 )

@@ -23,4 +23,5 @@ FEATURE = Feature(
             "demur.features.setup.trust_command:command",
         ),
     ),
+    hooks={"offer_panel": "demur.features.setup.offer:offer_panel"},
 )

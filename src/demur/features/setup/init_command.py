@@ -4,6 +4,7 @@ import click
 
 from demur.cli import options, panel_offer
 from demur.cli.output import Output
+from demur.features.setup import offer
 from demur.features.setup.panel import save
 from demur.reports.blocks import Paragraph
 
@@ -20,8 +21,8 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
     proposal. It exits with 1 when fewer than two labs are ready, found here or on your config's panel.
     """
     results = Output(None, None, form, None)
-    proposal = panel_offer.look(results, for_project=project)
-    blocks, old = panel_offer.described(proposal), proposal.old_panel
+    proposal = offer.look(results, for_project=project)
+    blocks, old = offer.described(proposal), proposal.old_panel
     is_pair, saved, usable = len(proposal.seats) == 2, False, True
     if proposal.configured:
         words = (

@@ -6,12 +6,12 @@ from pathlib import Path
 from demur.cases.project import PathLike, Project
 from demur.cases.store.store import Store
 from demur.features.stats.closed import LeftOut, Reading, read_closed
-from demur.features.stats.periods import first_day
 from demur.features.stats.report import stats_blocks
 from demur.features.stats.reviews import Reviews
 from demur.features.stats.sections import Figures, InstructionSizes, ObjectionYield, instruction_sizes
 from demur.model import Frozen
 from demur.reports.blocks import Block
+from demur.system.dates import first_day
 from demur.system.git import repository_root
 
 SECTIONS: dict[str, type[Figures]] = {"objection_yield": ObjectionYield}

@@ -1,6 +1,6 @@
 """`demur streak`: counts the days on which a project stayed healthy without a person's help."""
 
-from demur.feature import Command, Feature, Group
+from demur.feature import Command, ConfigTable, Feature, Group
 
 FEATURE = Feature(
     commands=(
@@ -11,4 +11,5 @@ FEATURE = Feature(
             "demur.features.streak.command:command",
         ),
     ),
+    config=ConfigTable("streak", "demur.features.streak.settings:StreakSettings"),
 )

@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo
 from demur.cases.blocking import blocking
 from demur.cases.project import PathLike, Project
 from demur.cases.replies import readable
-from demur.config.streak import find_zone
 from demur.errors import DemurError, Stopped
 from demur.features.streak import log
 from demur.features.streak.days import Streak, tally
 from demur.features.streak.report import sentence
+from demur.features.streak.settings import StreakSettings, find_zone
 from demur.subjects.repo.checks import (
     COLOUR,
     NO_SUCH_MODULE,
@@ -109,7 +109,7 @@ def _streak(project: Project) -> Streak:
 
 
 def _zone(project: Project, read: log.Log) -> ZoneInfo:
-    name = project.config.streak.timezone or read.timezone or "UTC"
+    name = project.config.table(StreakSettings).timezone or read.timezone or "UTC"
     if zone := find_zone(name):
         return zone
     raise DemurError(

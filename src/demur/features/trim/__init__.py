@@ -1,6 +1,6 @@
 """`demur trim`: two seats agree on edits to a project's instruction files for coding agents."""
 
-from demur.feature import Command, Feature, Group, Tool
+from demur.feature import Command, ConfigTable, Feature, Group, Tool
 
 FEATURE = Feature(
     commands=(
@@ -15,4 +15,5 @@ FEATURE = Feature(
         Tool("trim", "Debate what to add to and cut from the agent instructions", "demur.features.trim.tool"),
     ),
     protocols={"trim": "demur.features.trim.definition:TRIM"},
+    config=ConfigTable("trim", "demur.features.trim.settings:TrimSettings", harmless=True),
 )

@@ -10,11 +10,13 @@ from demur.cases.progress import Listener
 from demur.cases.project import CaseSettings, PathLike, Project, listed
 from demur.errors import DemurError
 from demur.features.audit.api import examine_briefing
+from demur.features.audit.settings import AuditSettings
 from demur.features.audit.survey import Survey
 from demur.features.trim.definition import TRIM
 from demur.features.trim.protocol.models import Brief
 from demur.features.trim.protocol.outcome import Trim
 from demur.features.trim.protocol.requests import plan
+from demur.features.trim.settings import TrimSettings
 from demur.features.trim.transcripts.sessions import load_conversation
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.instructions import project_root, read_instructions
@@ -48,8 +50,8 @@ async def trim_async(
     `[trim]` table. Bad input raises `DemurError`.
     """
     project = Project(cwd, config, store)
-    messages = project.config.trim.messages if messages is None else messages
-    max_lines = project.config.trim.max_lines if max_lines is None else max_lines
+    messages = project.config.table(TrimSettings).messages if messages is None else messages
+    max_lines = project.config.table(TrimSettings).max_lines if max_lines is None else max_lines
     _check(messages, max_lines, contradicts=transcript is not None and not conversation)
     chosen = _seats(project, listed(seats))
     own_keys = [each.api_key_env for each in chosen.values() if each.api_key_env]
@@ -108,7 +110,7 @@ def _seats(project: Project, names: list[str]) -> dict[str, SeatSettings]:
 
 def _surveyed(project: Project, root: Path, instructions: Instructions) -> tuple[list[str], list[str]]:
     """The audit's findings in these files, and the project's outline."""
-    survey = Survey(root, project.config.audit)
+    survey = Survey(root, project.config.table(AuditSettings))
     facts = [
         f"{finding.file}:{finding.line}: {finding.message}"
         for each in instructions.files

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from demur.cases.report import Report, View, awaited
+from demur.cases.report import Report, awaited
 from demur.features.trim.protocol.outcome import Change, Draft, Position, Proposal, Size, Trim
 from demur.reports.blocks import (
     Block,
@@ -21,6 +21,7 @@ from demur.reports.blocks import (
     Span,
     Table,
     Text,
+    View,
     literal,
     section,
 )

@@ -51,3 +51,16 @@ class Subject(Frozen):
     snapshot: Snapshot | None = None
     masked: int = 0
     """How many secrets were masked."""
+
+
+class Origin(Frozen):
+    """Where a subject was taken from, so that it can be taken again."""
+
+    cwd: str
+    paths: tuple[str, ...] = ()
+    base: str | None = None
+    commit: str | None = None
+    staged: bool = False
+    uncommitted: bool = False
+    piped: bool = False
+    """It came from standard input or a pipe, which can be read only once."""

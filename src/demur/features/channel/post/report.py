@@ -1,9 +1,9 @@
 """The report of what a seat wrote for a party to a channel."""
 
-from demur.cases.report import Report, View
+from demur.cases.report import Report
 from demur.features.channel.post.protocol.outcome import Post
 from demur.reports import locations
-from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, section
+from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, View, section
 
 
 def report(post: Post, view: View) -> Report:

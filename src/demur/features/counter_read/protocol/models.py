@@ -7,9 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from demur.cases.prose import may_object
 from demur.cases.protocol import Decision, SeatInfo
 from demur.features.counter_read.protocol.outcome import Answer
-from demur.features.counter_read.protocol.queries import Origin
 from demur.model import Frozen
-from demur.subjects.text.subject import Subject
+from demur.subjects.text.subject import Origin, Subject
 
 
 class Brief(Frozen):

@@ -48,16 +48,3 @@ class Refreeze(Query[Refrozen]):
     fact = Refrozen
     since: str | None = None
     """The commit that the work began at, in case it has been committed in the meantime."""
-
-
-class Origin(Frozen):
-    """Where a subject was taken from, so that it can be taken again."""
-
-    cwd: str
-    paths: tuple[str, ...] = ()
-    base: str | None = None
-    commit: str | None = None
-    staged: bool = False
-    uncommitted: bool = False
-    piped: bool = False
-    """It came from standard input or a pipe, which can be read only once."""

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from demur.cases.report import Report, View
+from demur.cases.report import Report
 from demur.features.evals.judge.protocol.outcome import Judgement, Submitted
-from demur.reports.blocks import Block, Code, Paragraph, Section, Span, Text, literal, section
+from demur.reports.blocks import Block, Code, Paragraph, Section, Span, Text, View, literal, section
 
 
 def report(judgement: Judgement, _view: View) -> Report:

@@ -17,9 +17,9 @@ from demur.errors import DemurError
 from demur.features.evals.cases import FOLDER, BadRow, CaseFile, EvalCase
 from demur.features.evals.mining.bugs import OLD_DAYS, Bug, Lead, find_bugs, find_controls, leads_in
 from demur.features.evals.mining.history import Commit, History, description_in, subject_of
-from demur.features.stats.periods import first_day
 from demur.model import Frozen
 from demur.subjects.text.masking import mask
+from demur.system.dates import first_day
 from demur.system.environment import secret_values
 from demur.system.git import printable
 

@@ -18,11 +18,11 @@ from demur.cases.reuse import is_signed_locally
 from demur.cases.run import load_outcome
 from demur.cases.store.history import History
 from demur.errors import DemurError
+from demur.features.review.fingerprints import fingerprints
 from demur.features.review.followup.relocate import Files, scope_of, traced
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.earlier import Earlier, Finding
 from demur.features.review.protocol.outcome import Claim, Followed, Review
-from demur.reports.fingerprints import fingerprints
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.intake import paths_of
 from demur.subjects.text.subject import Subject

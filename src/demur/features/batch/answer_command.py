@@ -1,0 +1,75 @@
+"""`demur answer --requests`: answers every waiting case through a folder of files."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from demur.cases.api import go_on
+from demur.cases.budget import Budget
+from demur.cases.outcome import Outcome
+from demur.cases.project import Project
+from demur.cli.output import Output
+from demur.cli.run_case import until_signalled
+from demur.cli.terminal.signals import Interrupted
+from demur.cli.terminal.streams import say
+from demur.errors import DemurError
+from demur.features.batch.cli import progress_bar
+from demur.features.batch.jobs import Done
+from demur.features.batch.request_folder import answered_cases, take_replies, write_requests
+from demur.features.batch.request_report import blocks
+from demur.text import counted
+
+AT_ONCE = 4
+"""Cases that go on together."""
+
+
+def answer_requests(folder: Path, results: Output) -> int:
+    if results.form in ("sarif", "github"):
+        raise DemurError(f"--format {results.form} shows one case's findings. Use text, markdown or json.")
+    project = Project(None, results.config, results.store)
+    try:
+        taken = until_signalled(take_replies(project, folder))
+        for problem in taken.problems:
+            say(f"demur: {problem}")
+        cases = answered_cases(project, taken.cases)
+        if cases:
+            say(f"demur: going on with {counted(len(cases), 'case')}.")
+        with progress_bar(len(cases)) as on_done:
+            went_on = until_signalled(_go_on(project, cases, on_done))
+    except KeyboardInterrupt:
+        raise Interrupted(
+            f"The replies are kept. For cases to resume, run: demur list{results.flags}"
+        ) from None
+    waiting = write_requests(project, folder)
+    outcomes = [outcome for outcome in went_on if outcome]
+    data = {
+        "recorded": taken.recorded,
+        "problems": taken.problems,
+        "cases": [
+            outcome.model_dump(include={"case", "protocol", "title", "verdict"}) for outcome in outcomes
+        ],
+        "waiting": waiting,
+    }
+    results.facts(data, blocks(taken.recorded, outcomes, waiting, str(folder), results.flags))
+    codes = {outcome.exit_code if outcome else 3 for outcome in went_on}
+    return 4 if waiting else next((code for code in (1, 3) if code in codes), 0)
+
+
+async def _go_on(project: Project, cases: list[str], on_done: Callable[[Done], None]) -> list[Outcome | None]:
+    """None for a case that could not go on."""
+
+    room = asyncio.Semaphore(AT_ONCE)
+    budgets: dict[float, Budget] = {}
+
+    async def resume(case: str) -> Outcome | None:
+        async with room:
+            try:
+                outcome = await go_on(project, case, None, budgets)
+            except DemurError as error:
+                say(f"demur: case {case} could not go on: {error}")
+                on_done(Done(id=case, state="failed"))
+                return None
+        on_done(Done(id=case, state="waiting" if outcome.waiting else "closed", verdict=outcome.verdict))
+        return outcome
+
+    return await asyncio.gather(*map(resume, cases))

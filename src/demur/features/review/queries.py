@@ -1,0 +1,45 @@
+"""The functions that answer a review's queries about the user's machine."""
+
+import asyncio
+from typing import Any
+
+from demur.cases.protocol import QueryHandler
+from demur.cases.queries import QueryContext
+from demur.features.review.protocol.queries import (
+    HowTestsRun,
+    LookUpNames,
+    RunProof,
+    SymbolMatches,
+    Testing,
+    Trial,
+)
+from demur.features.review.prove.run import run_proof
+from demur.features.review.prove.test_setup import how_tests_run
+from demur.features.review.symbol_search import look_up_names
+from demur.subjects.repo.secret_files import mask_secret_files
+from demur.subjects.text.queries import Query
+from demur.system.environment import secret_values
+
+
+async def _look_up_names(query: LookUpNames, context: QueryContext) -> SymbolMatches:
+    return await asyncio.to_thread(look_up_names, query, context.vault, context.key_names)
+
+
+async def _run_proof(query: RunProof, context: QueryContext) -> Trial:
+    # A seat wrote this test, and it could print a file in an encoding that no masking recognises.
+    secrets = secret_values(context.key_names)
+    snapshot = await asyncio.to_thread(mask_secret_files, context.vault, query.snapshot, secrets)
+    query = query.model_copy(update={"snapshot": snapshot})
+    return await run_proof(query, vault=context.vault, key_names=context.key_names)
+
+
+async def _how_tests_run(query: HowTestsRun, context: QueryContext) -> Testing:
+    vault, key_names = context.vault, context.key_names
+    return await how_tests_run(query, context.checks, vault=vault, key_names=key_names)
+
+
+HANDLERS: dict[type[Query[Any]], QueryHandler] = {
+    LookUpNames: _look_up_names,
+    RunProof: _run_proof,
+    HowTestsRun: _how_tests_run,
+}
