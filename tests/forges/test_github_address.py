@@ -3,7 +3,7 @@
 import pytest
 
 from demur.errors import DemurError
-from demur.forges.github.address import Address, find_address
+from demur.forges.github.pull_request import Address, find_address
 
 
 @pytest.mark.parametrize(

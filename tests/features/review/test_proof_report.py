@@ -11,7 +11,7 @@ from demur.cases.reuse import signed
 from demur.cases.store.entries import Closed, Opened
 from demur.cases.store.store import Store
 from demur.features.hosts.gate import handover
-from demur.features.review import comments
+from demur.features.review import publish
 from demur.features.review.protocol.outcome import Followed, Proof, Rerun
 from demur.mcp import pages
 
@@ -34,7 +34,7 @@ def earlier(result, **more):
 
 def drawn(outcome, kind):
     if kind == "post":
-        return comments.draft(outcome, "0" * 40, "", ()).body
+        return publish.draft_review(outcome, "0" * 40, "", ()).body
     if kind == "brief":
         return "".join(pages.pieces(outcome))
     return handover(outcome, "demur show") if kind == "handover" else render(outcome, kind)

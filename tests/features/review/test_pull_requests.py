@@ -28,6 +28,7 @@ def github(repo, panel, monkeypatch):
     base = repo.commit({"pay.py": "".join(LINES), "other.py": "def untouched(): return 1\n"})
     head = repo.commit({"pay.py": "".join(CHANGED)}, DESCRIPTION)
     monkeypatch.setattr("demur.forges.github.client.PAUSE", 0)
+    monkeypatch.setattr("demur.features.review.publish.PAUSE", 0)
     with GitHubServer(repo, base, head) as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_REPOSITORY", "acme/shop")
@@ -201,6 +202,7 @@ def test_a_failed_post_keeps_the_report_and_a_retry_calls_no_seat(github, panel,
     ran = post(panel, *claims)
     assert (ran.code, ran.json["complete"], github.reviews) == (code, True, [])
     assert "run the same command again" in ran.err
+    assert demur("show", "latest", "--format", "json").json["case"] == ran.json["case"]
     review("--post")
     assert len(github.reviews) == len(panel.a.requests) == 1
 
@@ -254,8 +256,9 @@ def test_python_posts_too(github, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.setenv("GH_TOKEN", TOKEN)
     github.upset("POST", "/reviews", 403)
-    with pytest.raises(DemurError, match="pull-requests: write"):
+    with pytest.raises(DemurError, match="pull-requests: write") as failure:
         library.review(pr=7, post=True)
+    assert failure.value.review.verdict == "pass"
     assert library.review(pr=7, post=True).verdict == "pass"
     assert len(github.reviews) == 1
 

@@ -1,10 +1,9 @@
 """Starting a review."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
+from typing import Any, TypedDict, Unpack, get_args
 
 from demur.cases.blocking import blocking, wait_for
 from demur.cases.latest import sets_latest
@@ -17,15 +16,14 @@ from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
 from demur.features.review.protocol.plan import Estimate, estimate, plan
 from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
+from demur.features.review.publish import PullRequest, find_pull_request
+from demur.forges.forge import Notify
 from demur.seats.seat import MOST_LOOKUPS
 from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.subject import Subject
 from demur.system.files import read_text
 from demur.system.sandbox import require_sandbox
 from demur.text import nearest
-
-if TYPE_CHECKING:
-    from demur.features.review.publish import Pull
 
 MOST_ROUNDS = 6
 
@@ -38,7 +36,7 @@ class Options(TypedDict, total=False):
     commit: str | None
     staged: bool
     uncommitted: bool
-    pr: "int | str | Pull | None"
+    pr: int | str | None
     post: bool
     github_url: str | None
     seats: Sequence[str]
@@ -56,13 +54,25 @@ class Options(TypedDict, total=False):
     cwd: PathLike | None
 
 
-@sets_latest
 async def review_async(
-    *paths: PathLike, progress: Listener | None = None, **options: Unpack[Options]
+    *paths: PathLike,
+    progress: Listener | None = None,
+    notify: Notify | None = None,
+    **options: Unpack[Options],
 ) -> Review:
     """Review a diff or documents, or with no path the current branch. Bad input raises `DemurError`."""
-    options["pr"] = pull = pull_of(options)
-    async with briefed(paths, options) as (sitting, brief, thread):
+    pull = pull_request_of(options, notify)
+    outcome = await _run_review(paths, pull, progress, **options)
+    if pull and options.get("post"):
+        await pull.post(outcome)
+    return outcome
+
+
+@sets_latest
+async def _run_review(
+    paths: Sequence[PathLike], pull: PullRequest | None, progress: Listener | None, **options: Unpack[Options]
+) -> Review:
+    async with briefed(paths, options, pull) as (sitting, brief, thread):
         await sitting.prepare()
         # Only now is it known which embedded models there are, and so how much each seat holds.
         brief = brief.model_copy(
@@ -77,8 +87,6 @@ async def review_async(
     if pull:
         # A stored case may have been held on the same diff at another commit.
         outcome = outcome.model_copy(update={"title": brief.subject.title})
-    if pull and options.get("post"):
-        await asyncio.to_thread(pull.post, outcome)
     return outcome
 
 
@@ -87,7 +95,7 @@ review = blocking(review_async)
 
 @asynccontextmanager
 async def briefed(
-    paths: Sequence[PathLike], options: Options
+    paths: Sequence[PathLike], options: Options, pull: PullRequest | None
 ) -> AsyncIterator[tuple[Sitting, Brief, ReviewHistory]]:
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"review() got an unexpected keyword argument {unknown[0]!r}")
@@ -104,7 +112,7 @@ async def briefed(
     }
     async with project.seated(CaseSettings(seats, checks, options.get("max_cost"))) as sitting:
         selection = select(paths, options.get("text"), **choice)
-        if pull := pull_of(options):
+        if pull:
             subject, selection = await pull.freeze(project, selection), pull.selection
             sitting.warnings += pull.warnings(subject)
         else:
@@ -125,16 +133,9 @@ async def briefed(
         yield sitting, brief, ReviewHistory(project, subject, selection)
 
 
-def pull_of(options: Options) -> "Pull | None":
-    """The pull request that the options name. GitHub's client is imported only if there is one."""
-    pr, post, url = options.get("pr"), options.get("post", False), options.get("github_url")
-    if pr is None and (post or url):
-        raise DemurError(f"{'--post' if post else '--github-url'} needs a pull request. Add --pr NUMBER.")
-    if not isinstance(pr, int | str):
-        return pr
-    from demur.features.review.publish import Pull
-
-    return Pull(pr, url, Path(options.get("cwd") or "."), to_post=post)
+def pull_request_of(options: Options, notify: Notify | None) -> PullRequest | None:
+    cwd, post = Path(options.get("cwd") or "."), options.get("post", False)
+    return find_pull_request(options.get("pr"), options.get("github_url"), cwd, post=post, notify=notify)
 
 
 def check_terms(rounds: int, fail_on: str, seats: int) -> None:
@@ -169,11 +170,11 @@ def rubric_named(name: PathLike | None, cwd: Path) -> Rubric | None:
     return parse_rubric(mask_keys(read_text(path, "rubric file")), path.stem)
 
 
-def estimate_review(*paths: PathLike, **options: Unpack[Options]) -> Estimate:
+def estimate_review(*paths: PathLike, notify: Notify | None = None, **options: Unpack[Options]) -> Estimate:
     """What the review would send, and to whom. Nothing is called or downloaded."""
 
     async def estimated() -> Estimate:
-        async with briefed(paths, options) as (sitting, brief, _):
+        async with briefed(paths, options, pull_request_of(options, notify)) as (sitting, brief, _):
             made = estimate(brief, lambda seat, sent, got: sitting.seats[seat].price(sent, got))
             extra = exploring_warnings(sitting, brief)
             return made.model_copy(update={"warnings": (*made.warnings, *sitting.warnings, *extra)})

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from demur.cases.progress import Listener
 from demur.cli import options
 from demur.cli.background import in_background
 from demur.cli.output import Output
@@ -12,8 +13,10 @@ from demur.cli.panel_offer import offer_panel
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
 from demur.config.settings import NoSeats
-from demur.errors import DemurError, Stopped
-from demur.features.review.api import Options, estimate_review, pull_of, review_async
+from demur.errors import DemurError
+from demur.features.review.api import estimate_review, review_async
+from demur.features.review.protocol.outcome import Review
+from demur.features.review.publish import PostFailed
 from demur.features.review.report import estimate
 
 EMBEDDED = ("local",)
@@ -70,11 +73,16 @@ def command(
     results.refuse_overwrite([*paths, terms["rubric"]])
     files, text = options.paths_or_stdin(paths)
     terms |= {"text": text, "config": results.config, "store": results.store}
-    post = terms.pop("post")
-    if post and background:
+    if terms["post"] and background:
         raise DemurError("--post needs the result, and --background does not wait for it. Give only one.")
-    if pull := pull_of(Options(pr=terms["pr"], github_url=terms["github_url"], post=post)):
-        terms["pr"], pull.tell = pull, lambda words: say(f"demur: {words}")
+    terms["notify"] = lambda words: say(f"demur: {words}")
+
+    async def review_and_post(progress: Listener) -> tuple[Review, PostFailed | None]:
+        """The report is printed even if posting fails."""
+        try:
+            return await review_async(*files, progress=progress, **terms), None
+        except PostFailed as failure:
+            return failure.review, failure
 
     def hold() -> int:
         if dry_run:
@@ -83,16 +91,12 @@ def command(
             return 0
         if background:
             return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)
-        outcome = run_case(lambda tell: review_async(*files, progress=tell, **terms), results)
+        outcome, failure = run_case(review_and_post, results)
         code = results.outcome(outcome)
-        # After the report, which a failed post must not cost.
-        if pull and post:
-            try:
-                say(f"demur: {pull.post(outcome)}")
-            except Stopped as error:
-                if not code:
-                    raise
-                say(f"demur: {error}")
+        if failure and not code:
+            raise failure
+        if failure:
+            say(f"demur: {failure}")
         return code
 
     try:

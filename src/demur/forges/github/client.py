@@ -1,59 +1,47 @@
-"""Requests to one GitHub API.
+"""The HTTP client for one GitHub API.
 
 No request leaves that API's scheme, host and port, whatever a redirect or a paging link says.
 A write is sent again only when GitHub has said that it did not take it.
 """
 
 import time
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import httpx2
 from pydantic import TypeAdapter, ValidationError
 
-from demur.errors import DemurError
-from demur.forges.github.address import LOOPBACK
+from demur.forges.forge import ForgeError, NoAnswerError, Notify
+from demur.system.retry_after import parse_retry_after
 
 T = TypeVar("T")
 
 JSON, DIFF = "application/vnd.github+json", "application/vnd.github.diff"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 ATTEMPTS = 3
 PAUSE = 1.0
 LONGEST_WAIT = 120.0
 """Seconds. A rate limit that lasts longer is reported instead."""
-UNNAMED_WAIT = 60.0
+DEFAULT_WAIT = 60.0
 """What GitHub asks for when a limit names no time."""
 MOST_PAGES = 100
 MOST_REDIRECTS = 3
 
 
-class GitHubError(DemurError):
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class Unanswered(GitHubError):
-    """The request may or may not have taken effect."""
-
-
-class RateLimited(GitHubError):
-    """For longer than is worth waiting."""
-
-
 class Client:
-    def __init__(self, api: str, token: str | None, tell: Callable[[str], None] | None = None) -> None:
-        self.api, self._token, self._tell = api, token, tell
-        self._home = httpx2.URL(api)
+    def __init__(self, api: str, token: str | None, notify: Notify | None) -> None:
+        self.api, self._token, self._notify = api, token, notify
+        self._origin = httpx2.URL(api)
         headers = {"user-agent": "demur", "x-github-api-version": "2022-11-28"}
+        if token:
+            headers["authorization"] = f"Bearer {token}"
         try:
             self._http = httpx2.Client(
-                headers=headers | ({"authorization": f"Bearer {token}"} if token else {}),
+                headers=headers,
                 timeout=httpx2.Timeout(60, connect=10),
-                trust_env=self._home.host not in LOOPBACK,
+                trust_env=self._origin.host not in LOOPBACK,
             )
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
-            raise GitHubError(
+            raise ForgeError(
                 f"cannot set up a connection ({type(error).__name__}). Check HTTPS_PROXY and SSL_CERT_FILE."
             ) from None
 
@@ -61,7 +49,7 @@ class Client:
         self._http.close()
 
     def get(self, path: str, shape: type[T]) -> T:
-        return self._read(self._request("GET", self.api + path), shape)
+        return self._parse(self._request("GET", self.api + path), shape)
 
     def diff(self, path: str) -> bytes:
         return self._request("GET", self.api + path, accept=DIFF).content
@@ -71,18 +59,19 @@ class Client:
         url = f"{self.api}{path}?per_page=100"
         for _ in range(MOST_PAGES):
             response = self._request("GET", url)
-            items += self._read(response, shape)
-            if not (link := response.links.get("next", {}).get("url")):
+            items += self._parse(response, shape)
+            link = response.links.get("next", {}).get("url")
+            if not link:
                 return items
-            url = self._within(response, link)
-        raise GitHubError(f"{path} has more than {MOST_PAGES} pages, which is more than demur reads.")
+            url = self._same_origin_url(response, link)
+        raise ForgeError(f"{path} has more than {MOST_PAGES} pages, which is more than demur reads.")
 
     def post(self, path: str, body: object, shape: type[T]) -> T:
-        return self._read(self._request("POST", self.api + path, body), shape)
+        return self._parse(self._request("POST", self.api + path, body), shape)
 
     def query(self, query: str, shape: type[T]) -> T:
         url = self.api.removesuffix("/v3") + "/graphql"
-        return self._read(self._request("POST", url, {"query": query}), shape)
+        return self._parse(self._request("POST", url, {"query": query}), shape)
 
     def _request(self, method: str, url: str, body: object = None, accept: str = JSON) -> httpx2.Response:
         attempt = 0
@@ -90,20 +79,21 @@ class Client:
             attempt += 1
             try:
                 response = self._send(method, url, body, accept)
-            except Unanswered:
+            except NoAnswerError:
                 if method != "GET" or attempt == ATTEMPTS:
                     raise
                 time.sleep(PAUSE * attempt)
                 continue
             if response.is_success:
                 return response
-            if (wait := _wait(response, attempt)) is None:
-                raise GitHubError(f"{self._said(response)} {self._advice(response)}", response.status_code)
+            wait = _rate_limit_wait(response, attempt)
+            if wait is None:
+                raise ForgeError(f"{self._describe(response)} {self._advice(response)}", response.status_code)
             if wait > LONGEST_WAIT or attempt == ATTEMPTS:
                 more = "" if self._token else ", or set GITHUB_TOKEN for a higher limit"
-                raise RateLimited(f"GitHub's rate limit is used up. Wait {wait / 60:.0f} min{more}.")
-            if self._tell:
-                self._tell(f"waiting {wait:.0f} s for GitHub's rate limit.")
+                raise ForgeError(f"GitHub's rate limit is used up. Wait {wait / 60:.0f} min{more}.")
+            if self._notify:
+                self._notify(f"waiting {wait:.0f} s for GitHub's rate limit.")
             time.sleep(wait)
 
     def _send(self, method: str, url: str, body: object, accept: str) -> httpx2.Response:
@@ -112,36 +102,45 @@ class Client:
                 response = self._http.request(method, url, json=body, headers={"accept": accept})
             except (httpx2.RequestError, httpx2.InvalidURL) as error:
                 cause = self._clean(str(error) or type(error).__name__)
-                raise Unanswered(f"no answer from {self.api} ({cause}). Check the connection.") from None
+                raise NoAnswerError(f"no answer from {self.api} ({cause}). Check the connection.") from None
             if response.is_server_error:
-                raise Unanswered(f"{self._said(response)} The fault is on its side.", response.status_code)
+                raise NoAnswerError(
+                    f"{self._describe(response)} The fault is on its side.", response.status_code
+                )
             if not response.has_redirect_location:
                 return response
-            url = self._within(response, response.headers["location"])
-        raise GitHubError(f"{self.api} redirects without end. Check the API's address.")
+            url = self._same_origin_url(response, response.headers["location"])
+        raise ForgeError(f"{self.api} redirects without end. Check the API's address.")
 
-    def _within(self, response: httpx2.Response, link: str) -> str:
+    def _same_origin_url(self, response: httpx2.Response, link: str) -> str:
         try:
-            url, home = response.url.join(link), self._home
-            if (url.scheme, url.host, url.port, url.userinfo) == (home.scheme, home.host, home.port, b""):
+            url, origin = response.url.join(link), self._origin
+            if (url.scheme, url.host, url.port, url.userinfo) == (
+                origin.scheme,
+                origin.host,
+                origin.port,
+                b"",
+            ):
                 return str(url)
         except (httpx2.InvalidURL, ValueError):
             pass
-        raise GitHubError(f"{self.api} pointed to another host, which is not followed. Check its address.")
+        raise ForgeError(f"{self.api} pointed to another host, which is not followed. Check its address.")
 
-    def _read(self, response: httpx2.Response, shape: type[T]) -> T:
+    def _parse(self, response: httpx2.Response, shape: type[T]) -> T:
         try:
             return TypeAdapter(shape).validate_json(response.content)
         except ValidationError:
-            raise Unanswered(f"{self.api} did not answer as GitHub's API does. Check its address.") from None
+            raise NoAnswerError(
+                f"{self.api} did not answer as GitHub's API does. Check its address."
+            ) from None
 
-    def _said(self, response: httpx2.Response) -> str:
+    def _describe(self, response: httpx2.Response) -> str:
         try:
             body: Any = response.json()
-            details = [
-                each.get("message") if isinstance(each, dict) else each for each in body.get("errors", ())
-            ]
-            words = "; ".join(dict.fromkeys(str(each) for each in (body["message"], *details) if each))
+            messages = [body["message"]]
+            for detail in body.get("errors", ()):
+                messages.append(detail.get("message") if isinstance(detail, dict) else detail)
+            words = "; ".join(dict.fromkeys(str(message) for message in messages if message))
         except (ValueError, KeyError, TypeError, AttributeError):
             words = response.reason_phrase
         return f"GitHub answered {response.status_code} ({self._clean(words)})."
@@ -162,14 +161,15 @@ class Client:
         return "Check the repository and number, and that the token may read its contents and pull requests."
 
 
-def _wait(response: httpx2.Response, attempt: int) -> float | None:
+def _rate_limit_wait(response: httpx2.Response, attempt: int) -> float | None:
     """Seconds until a rate limit ends, in the order that GitHub documents. None for any other refusal."""
     headers = response.headers
     if response.status_code not in (403, 429):
         return None
-    if (after := headers.get("retry-after", "")).isdecimal():
-        return float(after)
+    seconds = parse_retry_after(headers.get("retry-after", ""))
+    if seconds is not None:
+        return seconds
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
         return max(float(headers["x-ratelimit-reset"]) - time.time(), 0) + PAUSE
     limited = response.status_code == 429 or "rate limit" in response.text.lower()
-    return UNNAMED_WAIT * attempt if limited else None
+    return DEFAULT_WAIT * attempt if limited else None

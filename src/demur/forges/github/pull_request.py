@@ -1,0 +1,322 @@
+"""A pull request on GitHub: finding its address, reading its change, and posting reviews on it."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+from urllib.parse import SplitResult, urlsplit
+
+from pydantic import AliasPath, BaseModel, Field
+
+from demur.errors import DemurError
+from demur.forges.forge import (
+    BAD_REFERENCE,
+    Change,
+    CommentsRefusedError,
+    Forge,
+    ForgeError,
+    InlineComment,
+    NoAnswerError,
+    Notify,
+    PostedComment,
+)
+from demur.forges.github.client import ATTEMPTS, LOOPBACK, Client
+from demur.subjects.text.diff import NO_FILE, parse_diff
+from demur.subjects.text.subject import Skipped
+from demur.system.decoding import decode_diff
+from demur.system.git import git_or_none
+
+ACTIONS = "github-actions[bot]"
+_SIDES = {"old": "LEFT", "new": "RIGHT"}
+TOO_LARGE = (406, 422, 500, 502, 504)
+"""A diff over GitHub's limits is refused, and one that takes too long to make fails."""
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f]')
+PUBLIC = "github.com"
+_REPOSITORY = r"(?P<repository>\w[\w-]*/(?!\.\.?(?:/|$))[\w.-]+?)"
+_NUMBER = r"(?P<number>[1-9]\d{0,9})"
+_PULL = re.compile(rf"/{_REPOSITORY}/pull/{_NUMBER}(?:\.diff|\.patch|/.*)?", re.ASCII)
+_REMOTE = re.compile(
+    rf"(?:[\w+]+://)?(?:[^/]*@)?(?P<host>[\w.-]+)(?::\d+/|:/?|/){_REPOSITORY}(?:\.git)?/?", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a pull request is: the API's base URL, `OWNER/NAME`, and the number."""
+
+    api: str
+    repository: str
+    number: int
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.repository}/pulls/{self.number}"
+
+    def __str__(self) -> str:
+        return f"{self.repository}#{self.number}"
+
+
+class _Commit(BaseModel):
+    sha: str = Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")
+
+
+class _Pull(BaseModel):
+    head: _Commit
+    base: _Commit
+    changed_files: int = 0
+
+
+class _File(BaseModel):
+    filename: str
+    status: str
+    previous_filename: str | None = None
+    additions: int = 0
+    deletions: int = 0
+    patch: str | None = None
+
+
+class _Account(BaseModel):
+    login: str
+
+
+class _Viewer(BaseModel):
+    login: str = Field(ACTIONS, validation_alias=AliasPath("data", "viewer", "login"))
+
+
+class _Comment(BaseModel):
+    """A review, or one inline comment."""
+
+    body: str | None = None
+    user: _Account | None = None
+    commit_id: str | None = None
+    state: str = ""
+    html_url: str = ""
+
+    def as_posted(self) -> PostedComment:
+        return PostedComment(self.body or "", self.commit_id, self.html_url)
+
+
+class GitHub(Forge):
+    name = "GitHub"
+    token_names = ("GITHUB_TOKEN", "GH_TOKEN")
+
+    def __init__(self, address: Address, token: str | None, notify: Notify | None) -> None:
+        self._address, self._token, self._notify = address, token, notify
+        self.has_token = token is not None
+        self.label = str(address)
+        self.url = address.api + address.path
+        self.head_ref = f"pull/{address.number}/head"
+
+    @classmethod
+    def resolve(cls, reference: str, server_url: str | None, cwd: Path, notify: Notify | None) -> Self:
+        token = _find_token()
+        return cls(find_address(reference, server_url, cwd), token, notify)
+
+    def fetch_change(self) -> Change:
+        """GitHub's endpoints take no commit, so the head is read before and after the diff."""
+        address = self._address
+        with self._connect() as client:
+            pull = client.get(address.path, _Pull)
+            for _ in range(ATTEMPTS):
+                diff, skipped = _whole_diff(client, address, pull) or _diff_by_file(client, address, pull)
+                before, pull = pull, client.get(address.path, _Pull)
+                if pull == before:
+                    return Change(pull.head.sha, pull.base.sha, diff, skipped)
+        raise ForgeError(
+            f"{address} keeps changing while it is read. Try again when the pushes have stopped."
+        )
+
+    def own_comments(self) -> list[PostedComment]:
+        login = self._login
+        with self._connect() as client:
+            reviews = client.pages(f"{self._address.path}/reviews", list[_Comment])
+            inline = client.pages(f"{self._address.path}/comments", list[_Comment])
+        return [
+            comment.as_posted()
+            for comment in (*reviews, *inline)
+            if comment.user and comment.user.login == login and comment.state != "PENDING"
+        ]
+
+    def post(self, commit: str, body: str, comments: Sequence[InlineComment]) -> PostedComment:
+        inline = [_comment_json(comment) for comment in comments]
+        review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": inline}
+        try:
+            with self._connect() as client:
+                return client.post(f"{self._address.path}/reviews", review, _Comment).as_posted()
+        except ForgeError as error:
+            if error.status == 422 and comments:
+                raise CommentsRefusedError(str(error), error.status) from None
+            raise
+
+    @cached_property
+    def _login(self) -> str:
+        with self._connect() as client:
+            return _find_login(client)
+
+    def _connect(self) -> closing[Client]:
+        return closing(Client(self._address.api, self._token, self._notify))
+
+
+def _comment_json(comment: InlineComment) -> dict[str, object]:
+    start, end = comment.start, comment.end
+    fields = {"path": comment.path, "body": comment.body, "line": end.number, "side": _SIDES[end.side]}
+    if start != end:
+        fields |= {"start_line": start.number, "start_side": _SIDES[start.side]}
+    return fields
+
+
+def _find_login(client: Client) -> str:
+    try:
+        return client.get("/user", _Account).login
+    except ForgeError as error:
+        if error.status != 403:
+            raise
+    # An app's token, such as a workflow's, is no user. Only GraphQL says whose it is.
+    try:
+        return client.query("{ viewer { login } }", _Viewer).login.removesuffix("[bot]") + "[bot]"
+    except ForgeError as error:
+        if isinstance(error, NoAnswerError) or error.status not in (403, 404):
+            raise
+    return ACTIONS
+
+
+def _whole_diff(client: Client, address: Address, pull: _Pull) -> tuple[str, list[Skipped]] | None:
+    """None if GitHub refuses the diff, or leaves files out of it."""
+    try:
+        data = client.diff(address.path)
+    except ForgeError as error:
+        if error.status in TOO_LARGE:
+            return None
+        raise
+    diff = decode_diff(data) or data.decode(errors="replace")
+    try:
+        return (diff, []) if len({file.path for file in parse_diff(diff)}) >= pull.changed_files else None
+    except DemurError:
+        return None
+
+
+def _diff_by_file(client: Client, address: Address, pull: _Pull) -> tuple[str, list[Skipped]]:
+    files = client.pages(f"{address.path}/files", list[_File])
+    patches = [(file, _patch(file)) for file in files]
+    reason = "GitHub gave no whole patch for it; check the branch out and review it with --base"
+    skipped = [Skipped(file=file.filename, reason=reason) for file, patch in patches if not patch]
+    if (unlisted := pull.changed_files - len(files)) > 0:
+        skipped.append(Skipped(file=f"({unlisted:,} more)", reason="GitHub lists at most 3,000 files"))
+    return "".join(patch for _, patch in patches), skipped
+
+
+def _patch(file: _File) -> str:
+    """The file's part of a git diff, or nothing if any of it is missing."""
+    if not file.patch:
+        return ""
+    was, name = file.previous_filename or file.filename, file.filename
+    old, new = _quoted(f"a/{was}"), _quoted(f"b/{name}")
+    lines = [f"diff --git {old} {new}"]
+    if file.status == "added":
+        old, lines = NO_FILE, [*lines, "new file mode 100644"]
+    elif file.status == "removed":
+        new, lines = NO_FILE, [*lines, "deleted file mode 100644"]
+    elif was != name:
+        verb = "copy" if file.status == "copied" else "rename"
+        lines += [f"{verb} from {_quoted(was)}", f"{verb} to {_quoted(name)}"]
+    text = "\n".join([*lines, f"--- {old}", f"+++ {new}", file.patch.removesuffix("\n"), ""])
+    try:
+        (parsed,) = parse_diff(text)
+    except (DemurError, ValueError):
+        return ""
+    return text if parsed.added >= file.additions and parsed.removed >= file.deletions else ""
+
+
+def _quoted(name: str) -> str:
+    escaped = _NEEDS_ESCAPE.sub(lambda match: f"\\{ord(match[0]):03o}", name)
+    return name if escaped == name and " " not in name else f'"{escaped}"'
+
+
+def find_address(pull: int | str, github_url: str | None, cwd: Path) -> Address:
+    """Only the user's settings choose the API. A URL or a remote never decides where the token goes."""
+    api, given = _api_url(github_url), str(pull).strip()
+    if number := re.fullmatch(f"#?{_NUMBER}", given, re.ASCII):
+        return Address(api, _find_repository(api, cwd), int(number["number"]))
+    url = _parse_url(given)
+    found = _PULL.fullmatch(url.path) if url else None
+    if url is None or found is None:
+        raise DemurError(BAD_REFERENCE)
+    if url.hostname not in _hosts(api):
+        raise DemurError(
+            f"the pull request is on {url.hostname}, but the API in use is {api}. If you trust that host "
+            f"with your token, add: --github-url https://{url.hostname}"
+        )
+    return Address(api, found["repository"], int(found["number"]))
+
+
+def _find_token() -> str | None:
+    for name in GitHub.token_names:
+        if token := _variable(name):
+            if not re.fullmatch(r"[!-~]+", token):
+                raise DemurError(f"{name} holds a space or a character that no token has. Set it again.")
+            return token
+    return None
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _parse_url(text: str) -> SplitResult | None:
+    try:
+        url = urlsplit(text if "://" in text else f"https://{text}")
+        return url if url.hostname and url.port != 0 and url.scheme in ("http", "https") else None
+    except ValueError:
+        return None
+
+
+def _api_url(github_url: str | None) -> str:
+    settings = {
+        "--github-url": (github_url or "").strip(),
+        "GITHUB_API_URL": _variable("GITHUB_API_URL"),
+        "GH_HOST": _variable("GH_HOST") or PUBLIC,
+    }
+    source, given = next((name, value) for name, value in settings.items() if value)
+    url = _parse_url(given)
+    if url is None or not re.fullmatch(r"[\w.:\[\]/~-]+", given, re.ASCII):
+        raise DemurError(f"{source} is not a plain address. Give one such as https://github.example.com")
+    if url.scheme != "https" and url.hostname not in LOOPBACK:
+        raise DemurError(f"{source} would send the token unencrypted. Give an https address.")
+    host, path = url.netloc.lower(), url.path.rstrip("/")
+    if host in (PUBLIC, f"www.{PUBLIC}"):
+        return f"https://api.{PUBLIC}"
+    if path or source == "GITHUB_API_URL" or host.startswith("api."):
+        return f"{url.scheme}://{host}{path}"
+    return f"https://api.{host}" if host.endswith(".ghe.com") else f"{url.scheme}://{host}/api/v3"
+
+
+def _hosts(api: str) -> set[str]:
+    """The host names that this API serves. On any other, the same name and number is another pull request."""
+    host = urlsplit(api).hostname or ""
+    hosts = {host, host.removeprefix("api.")}
+    if host in LOOPBACK:
+        # A tunnel's address does not say where it leads.
+        site = _parse_url(_variable("GH_HOST") or _variable("GITHUB_SERVER_URL") or PUBLIC)
+        hosts.add((site and site.hostname) or PUBLIC)
+    return hosts | {f"{prefix}.{name}" for name in hosts for prefix in ("www", "ssh")}
+
+
+def _find_repository(api: str, cwd: Path) -> str:
+    if named := _variable("GITHUB_REPOSITORY"):
+        if not re.fullmatch(_REPOSITORY, named, re.ASCII):
+            raise DemurError("GITHUB_REPOSITORY is not of the form OWNER/NAME. Correct it, or unset it.")
+        return named
+    # The pull requests of a fork are opened on its upstream.
+    remotes = (git_or_none("remote", cwd=cwd) or "").split()
+    for name in sorted(remotes, key=lambda name: (name != "upstream", name != "origin")):
+        found = _REMOTE.fullmatch(git_or_none("remote", "get-url", "--", name, cwd=cwd) or "")
+        if found and found["host"].lower() in _hosts(api):
+            return found["repository"]
+    raise DemurError(
+        f"no git remote here names a repository that {api} serves. Give --pr the pull request's URL, or set "
+        "GITHUB_REPOSITORY=OWNER/NAME. For GitHub Enterprise, add --github-url."
+    )
