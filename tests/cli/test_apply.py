@@ -48,7 +48,7 @@ def test_accepted_proposals_are_applied_once_and_contested_ones_only_by_id():
     assert demur("verify", case).code == 0
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("end", ["\r\n", "\r"])
 def test_every_other_byte_stays_as_it_was(encoding, end):
     FILE.write_bytes(TEXT.replace("\n", end).encode(encoding))

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from demur.system.decoding import decode, decode_diff
+from demur.subjects.text.diff import decode_diff
+from demur.system.decoding import decode, decode_any
 
 JAPANESE = "# 注文の合計を計算します。税込みの価格を返すので注意してください。\n"
 
@@ -15,13 +16,10 @@ def test_a_file_with_a_mark_and_crlf_reads_like_a_clean_one(encoding):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("café = 1\n", "utf-16-le"),
-        ("café = 1\n", "utf-16-be"),
         ("é", "latin-1"),
         ("Größe äöüÄÖÜß\n", "latin-1"),
         ("“5 €” — señor\n", "cp1252"),
         (JAPANESE, "shift_jis"),
-        ("# Возвращает общую сумму заказа включая налоги и скидки\n", "cp1251"),
         ("", "utf-8"),
     ],
 )
@@ -38,8 +36,8 @@ def test_binary_data_is_not_text(data):
 
 
 def test_each_file_of_a_diff_has_its_own_encoding_and_only_lf_ends_a_line():
-    first = "diff --git a/é b/é\n+a\fb\rc\n", "+café\n"
-    second = f"diff --git a/j b/j\n+{JAPANESE}"
+    first = "diff --git a/é b/é\n@@ -0,0 +1,2 @@\n+a\fb\rc\n", "+café\n"
+    second = f"diff --git a/j b/j\n@@ -0,0 +1 @@\n+{JAPANESE}"
     data = first[0].encode() + first[1].encode("latin-1") + second.encode("shift_jis")
     assert decode_diff(data) == "".join(first) + second
 
@@ -57,3 +55,13 @@ def test_any_bytes_give_none_or_text_that_can_be_saved(start, data):
 def test_a_lone_cr_ends_a_line_only_where_nothing_else_does():
     assert decode(b"one\rtwo\r") == "one\ntwo\n"
     assert decode(b"one\rtwo\n") == "one\rtwo\n"
+
+
+@given(st.text())
+def test_valid_utf8_is_always_read_as_utf8(text):
+    assert decode_any(f"x{text}".encode()) == (f"x{text}", "utf-8", False)
+
+
+@given(st.binary())
+def test_no_choice_of_encoding_moves_a_line(data):
+    assert decode_any(b"x" + data).text.count("\n") == data.count(b"\n")

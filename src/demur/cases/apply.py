@@ -16,9 +16,7 @@ from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.repo.apply import Write, plan, written
-from demur.subjects.repo.instructions import digest
-from demur.subjects.text.edits import Offer, Offered, as_read, overlaps, patch
-from demur.subjects.text.instructions import Instructions
+from demur.subjects.text.edits import ChangeSet, OfferedChange, as_read, digest, overlaps, patch
 from demur.system.git import repository_root
 
 
@@ -90,11 +88,11 @@ def _has_changes(outcome: Outcome) -> bool:
     return bool((offer := outcome.offer()) and _usable(offer))
 
 
-def _usable(offer: Offer) -> list[Offered]:
+def _usable(offer: ChangeSet) -> list[OfferedChange]:
     return [each for each in offer.changes if each.status in ("accepted", "contested") and each.edits]
 
 
-def _offer(history: History, case: str) -> Offer:
+def _offer(history: History, case: str) -> ChangeSet:
     outcome = load_outcome(history)
     if outcome is None:
         raise DemurError(f"case {case} is still open, so it has nothing to apply. Run: demur show {case}")
@@ -107,23 +105,23 @@ def _offer(history: History, case: str) -> Offer:
             f"case {case} was not opened on this machine, or was changed elsewhere, so it may not write "
             f"files. Start a new case, or read its changes with: demur show {case}"
         )
-    if offer.instructions.root:
+    if offer.root:
         return offer
     # A review's outcome is passed around, so only its record says where the project is.
     root = history.opened.brief["subject"]["snapshot"]["root"]
-    return offer.model_copy(update={"instructions": Instructions(root=str(Path(root).resolve()))})
+    return offer.model_copy(update={"root": str(Path(root).resolve())})
 
 
-def _root(cwd: Path, offer: Offer, case: str) -> Path:
+def _root(cwd: Path, offer: ChangeSet, case: str) -> Path:
     """The project that we are in. It must be the case's own, unless that has moved."""
-    home, here = Path(offer.instructions.root), cwd.resolve()
+    home, here = Path(offer.root), cwd.resolve()
     root = (repository_root(cwd) or (home if here.is_relative_to(home) else here)).resolve()
     if root != home and home.exists():
         raise DemurError(f"case {case} is about the project at {home}. Run this there.")
     return root
 
 
-def _chosen(offer: Offer, ids: Sequence[str], case: str) -> list[Offered]:
+def _chosen(offer: ChangeSet, ids: Sequence[str], case: str) -> list[OfferedChange]:
     if not ids:
         return [each for each in offer.changes if each.status == "accepted"]
     known = {each.id.casefold(): each for each in offer.changes}
@@ -138,7 +136,9 @@ def _chosen(offer: Offer, ids: Sequence[str], case: str) -> list[Offered]:
     return [each for name, each in known.items() if name in names]
 
 
-def _checked(root: Path, offer: Offer, chosen: list[Offered], entries: Sequence[Entry]) -> list[Write]:
+def _checked(
+    root: Path, offer: ChangeSet, chosen: list[OfferedChange], entries: Sequence[Entry]
+) -> list[Write]:
     files = (file for each in entries if isinstance(each, Applied) for file in each.files)
     states = {(file.path, file.digest): file.holds for file in files}
     _refuse_overlaps(chosen, "Apply only one of them.")
@@ -149,7 +149,7 @@ def _checked(root: Path, offer: Offer, chosen: list[Offered], entries: Sequence[
     return writes
 
 
-def _refuse_overlaps(changes: list[Offered], fix: str) -> None:
+def _refuse_overlaps(changes: list[OfferedChange], fix: str) -> None:
     for a, b in combinations(changes, 2):
         for one, other in product(a.edits, b.edits):
             if not overlaps(one, other):
@@ -162,14 +162,13 @@ def _refuse_overlaps(changes: list[Offered], fix: str) -> None:
             raise DemurError(f"{a.id} and {b.id} change the same text, so nothing was applied. {fix}")
 
 
-def _among(changes: list[Offered], writes: list[Write]) -> list[Offered]:
+def _among(changes: list[OfferedChange], writes: list[Write]) -> list[OfferedChange]:
     return [each for each in changes if any(each.id in write.adds for write in writes)]
 
 
-def _ids(changes: list[Offered]) -> tuple[str, ...]:
+def _ids(changes: list[OfferedChange]) -> tuple[str, ...]:
     return tuple(each.id for each in changes)
 
 
-def _diff(offer: Offer, changes: list[Offered]) -> str:
-    plain = offer.instructions.model_copy(update={"files": tuple(map(as_read, offer.instructions.files))})
-    return patch(plain, [edit for each in changes for edit in each.edits]).text
+def _diff(offer: ChangeSet, changes: list[OfferedChange]) -> str:
+    return patch(map(as_read, offer.files), [edit for each in changes for edit in each.edits]).text

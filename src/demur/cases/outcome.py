@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from demur.model import Frozen
-from demur.subjects.text.edits import Offer
+from demur.subjects.text.edits import ChangeSet
 
 EXIT_CODES = {"pass": 0, "nothing_to_review": 0, "closed": 0, "done": 0, "incomplete": 3, "waiting": 4}
 """Any other verdict needs a person, and gives 1."""
@@ -86,7 +86,7 @@ class Outcome(Frozen):
         """By id, the marks that it takes."""
         return {}
 
-    def offer(self) -> "Offer | None":
+    def offer(self) -> "ChangeSet | None":
         """The changes that `demur apply` can make, by id."""
         return None
 

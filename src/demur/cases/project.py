@@ -42,9 +42,9 @@ from demur.seats.kinds import build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.freeze import Selection, freeze
+from demur.subjects.text.diff import decode_diff
 from demur.subjects.text.masking import mask
 from demur.subjects.text.subject import Snapshot, Subject
-from demur.system.decoding import decode_diff
 from demur.system.environment import secret_values
 from demur.system.git import repository_root
 

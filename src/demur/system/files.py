@@ -1,15 +1,15 @@
 """Reading and writing the user's files. A read fails with the fix; a write happens whole or not at all."""
 
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from demur.errors import DemurError
-from demur.system.atomic import replace_file, sync_folder
+from demur.system.atomic import replace_contents
 from demur.system.decoding import decode
+from demur.system.git import printable
 
 MAX_FILE_BYTES = 50_000_000
 _SMALL_FILE_BYTES = 65_536
@@ -51,24 +51,13 @@ def as_text(data: bytes, path: Path, what: str) -> str:
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file, or the one that it links to, keeping its mode. Missing folders are made."""
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        replace_file(draft, target)
+        replace_contents(target, data)
     except OSError as error:
         raise DemurError(
             f"cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
         ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-    sync_folder(target.parent)
 
 
 def stop_if_disk_is_full(error: Exception, purpose: str) -> None:
@@ -95,3 +84,12 @@ def _user_dir(kind: str) -> Path:
     if (chosen := Path(os.environ.get(f"XDG_{kind.upper()}_HOME", ""))).is_absolute():
         return chosen / "demur"
     return Path(getattr(platformdirs.PlatformDirs("demur", appauthor=False), f"user_{kind}_dir"))
+
+
+def inside(root: Path, path: Path) -> str | None:
+    """Where the path really leads, from the top of the project. None for anywhere else, or git's folder."""
+    with suppress(ValueError, OSError):
+        name = Path(os.path.realpath(path)).relative_to(root).as_posix()
+        if name == printable(name) and ".git" not in name.lower().split("/"):
+            return name
+    return None

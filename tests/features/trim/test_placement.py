@@ -16,7 +16,7 @@ def holding(text=TEXT, **more):
 
 
 def edited(*drafts, text=TEXT):
-    return patch(holding(text), [place(holding(text), *each) for each in drafts]).after["CLAUDE.md"]
+    return patch(holding(text).files, [place(holding(text), *each) for each in drafts]).after["CLAUDE.md"]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_command_is_written_as_its_agent_reads_it():
 
 
 def test_a_new_command_is_counted_apart_from_the_instruction_files():
-    made = patch(holding(), [place(holding(), "command", "- one", "a\nb\nc", None, "x")])
+    made = patch(holding().files, [place(holding(), "command", "- one", "a\nb\nc", None, "x")])
     assert (made.lines.net, made.own.lines.net, made.characters.net, made.own.characters.net) == (
         2,
         -1,

@@ -2,13 +2,27 @@
 
 import subprocess
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from demur.errors import DemurError
 from demur.features.trim.protocol.placement import place
 from demur.subjects.repo.apply import plan, written
-from demur.subjects.repo.instructions import digest, read_instructions
-from demur.subjects.text.edits import Edit, Offer, Offered, overlaps, patch
+from demur.subjects.repo.instructions import read_instructions
+from demur.subjects.repo.snapshots import SnapshotStore
+from demur.subjects.text.edits import (
+    OfferedChange,
+    ChangeSet,
+    Edit,
+    NewFile,
+    digest,
+    overlaps,
+    patch,
+    read_text_file,
+)
+from demur.subjects.text.subject import Snapshot
+from demur.system.git import git
 
 KEY = "ghp_" + "a1B2" * 9
 LINES = st.sampled_from(["", "", " ", "rule {}.", "- é {}. ", "-- a/{}.", "\\ {}.\f", "{}. " + KEY])
@@ -33,12 +47,12 @@ def check(repo, name, drafts):
         edit = place(read, action, old, new, old, f"c{number}")
         if isinstance(edit, Edit) and not any(overlaps(edit, each) for each in edits):
             edits.append(edit)
-    made = patch(read, edits)
+    made = patch(read.files, edits)
     assert KEY not in made.text
     if not made.text or made.notes:
         return False
-    changes = tuple(Offered(id=str(n), status="accepted", edits=(x,)) for n, x in enumerate(edits))
-    offer, ids = Offer(instructions=read, changes=changes), [each.id for each in changes]
+    changes = tuple(OfferedChange(id=str(n), status="accepted", edits=(x,)) for n, x in enumerate(edits))
+    offer, ids = ChangeSet(files=read.files, changes=changes), [each.id for each in changes]
     whole, first = plan(repo.root, offer, ids, {}), plan(repo.root, offer, ids[-1:], {})
     with written(repo.root, first):
         rest = plan(repo.root, offer, ids, {(x.path, digest(x.after)): x.holds for x in first})
@@ -89,6 +103,50 @@ def test_a_patch_says_when_it_cannot_carry_a_file(repo):
     assert check(repo, "CLAUDE.md", [("remove", 1, 1, "")])
     repo.write({"CLAUDE.md": "café\nb\nc\n".encode("utf-16")})
     read = read_instructions(repo.root)
-    made = patch(read, [place(read, "remove", "b")])
+    made = patch(read.files, [place(read, "remove", "b")])
     assert (made.text, made.lines.removed) == ("", 1)
     assert "not saved as UTF-8" in made.notes[0]
+
+
+def frozen(repo, tmp_path):
+    store = SnapshotStore(tmp_path / "snapshots")
+    store.borrow(repo.root / ".git" / "objects", "sha1")
+    git("add", "-A", cwd=repo.root)
+    return store, Snapshot(root=str(repo.root), tree=git("write-tree", cwd=repo.root))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("utf-8-sig", "café"), ("utf-16", "café"), ("cp1252", "café"), ("cp932", "合計の計算")],,
+)
+def test_a_snapshot_takes_the_chosen_changes_and_a_file_keeps_its_encoding(repo, tmp_path, encoding, word):
+    before = f"# {word}\r\nold\r\n".encode(encoding)
+    repo.write({"run.sh": before})
+    (repo.root / "run.sh").chmod(0o755)
+    store, snapshot = frozen(repo, tmp_path)
+    edits = {
+        "edit": Edit(path="run.sh", start=1, end=2, lines=(word,)),
+        "new": Edit(creates=NewFile(path="a/new.py", text="x\n")),
+        "unwanted": Edit(creates=NewFile(path="unwanted", text="")),
+    }
+    changes = tuple(OfferedChange(id=name, status="accepted", edits=(edit,)) for name, edit in edits.items())
+    change_set = ChangeSet(changes=changes, files=(read_text_file("run.sh", before),))
+
+    changed = store.with_changes(snapshot, change_set, ["edit", "new"])
+
+    entries = {entry.path: entry for entry in store.entries(changed.tree)}
+    assert store.read(entries["run.sh"].id) == f"# {word}\r\n{word}\r\n".encode(encoding)
+    assert entries["run.sh"].mode == "100755"
+    assert set(entries) - set(store.files(snapshot.tree)) == {"a/new.py"}
+    assert (repo.root / "run.sh").read_bytes() == before
+    with pytest.raises(DemurError, match="not the file that the edits were placed in"):
+        store.with_changes(changed, change_set, ["edit"])
+
+
+@pytest.mark.parametrize("path", ["a/b", "a", "a/b/c", "../out", ".git/config"])
+def test_a_snapshot_takes_no_new_file_over_another_or_outside_the_project(repo, tmp_path, path):
+    repo.write({"a/b": "x\n"})
+    store, snapshot = frozen(repo, tmp_path)
+    change = OfferedChange(id="new", status="accepted", edits=(Edit(creates=NewFile(path=path, text="y\n")),))
+    with pytest.raises(DemurError, match="cannot be created"):
+        store.with_changes(snapshot, ChangeSet(changes=(change,)), ["new"])

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.errors import DemurError
-from demur.subjects.text.diff import looks_like_diff, parse_diff
-from demur.system.decoding import decode_diff
+from demur.subjects.text.diff import decode_diff, looks_like_diff, parse_diff
 
 SMALL = "diff --git a/x b/x\nindex 1..2 100644\n--- a/x\n+++ b/x\n@@ -1,3 +1,3 @@ def f():\n a\n \n-b\n+c\n"
 ODD_NAMES = [

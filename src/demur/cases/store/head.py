@@ -12,7 +12,7 @@ from pathlib import Path
 
 from demur.cases.store.entries import Answered, Asked, Closed, Entry, Failed, Marked, Opened
 from demur.model import Frozen
-from demur.system.atomic import replace_file
+from demur.system.atomic import replace_contents
 
 HEAD = "head.json"
 
@@ -70,7 +70,5 @@ def read_head(folder: str | Path) -> Head | None:
 
 def write_head(folder: Path, head: Head) -> None:
     """Only for the holder of the case's lock."""
-    draft = folder / "head.tmp"
     with suppress(OSError):
-        draft.write_bytes(json.dumps(head.model_dump()).encode() + b"\n")
-        replace_file(draft, folder / HEAD)
+        replace_contents(folder / HEAD, json.dumps(head.model_dump()).encode() + b"\n", durable=False)

@@ -20,6 +20,7 @@ from demur.cases.store.head import Head, head_of, read_head
 from demur.cases.store.record import LOCK, Record, open_record
 from demur.cases.store.untrusted_store import refuse_if_tracked
 from demur.errors import DemurError
+from demur.system.atomic import replace_contents
 from demur.system.files import write_atomically
 from demur.system.git import git_or_none, repository_root
 from demur.system.locks import is_locked
@@ -243,12 +244,7 @@ class Store:
 
 def _replace(path: Path, text: str) -> None:
     """Write a small file whole, without waiting for the disk. A link in its place is not followed."""
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_contents(path, text.encode(), durable=False)
 
 
 def _claim(folder: Path) -> None:

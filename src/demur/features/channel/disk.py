@@ -1,10 +1,9 @@
 """Small file operations. `workspace.files` would cost a post more in imports than the post itself takes."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
-from demur.system.atomic import replace_file, sync_folder
+from demur.system.atomic import replace_contents
 
 
 def read(path: Path) -> bytes | None:
@@ -22,16 +21,6 @@ def append(path: Path, data: bytes) -> None:
 
 
 def replace(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Swap the whole file, or the one it links to. The caller holds the lock, so one draft name will do."""
+    """Swap the whole file, or the one it links to."""
     target = path.resolve() if path.is_symlink() else path
-    draft = target.with_name(target.name + ".tmp")
-    with draft.open("wb") as file:
-        with suppress(OSError):
-            draft.chmod(target.stat().st_mode)
-        file.write(data)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    replace_file(draft, target)
-    if durable:
-        sync_folder(target.parent)
+    replace_contents(target, data, durable=durable)

@@ -32,13 +32,12 @@ from demur.features.review.protocol.plan import plan, window
 from demur.features.review.protocol.rubrics import pick
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 from demur.subjects.repo.freeze import Selection
-from demur.subjects.text.diff import looks_like_diff, parse_diff
+from demur.subjects.text.diff import decode_diff, looks_like_diff, parse_diff
 from demur.subjects.text.fences import digest
 from demur.subjects.text.intake import subject_from_diff
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import Locator
 from demur.subjects.text.subject import Subject
-from demur.system.decoding import decode_diff
 from demur.system.environment import secret_values
 from demur.system.files import read_bytes
 from demur.system.git import git_or_none

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
-from demur.subjects.text.diff import FileChange, parse_diff
+from demur.subjects.text.diff import FileChange, decode_diff, parse_diff
 from demur.subjects.text.file_types import (
     NOT_TEXT,
     Base,
@@ -15,7 +15,7 @@ from demur.subjects.text.file_types import (
 )
 from demur.subjects.text.intake import BINARY, LIMIT, check_size, show_nul, subject_from_diff
 from demur.subjects.text.subject import Skipped, Snapshot, Subject
-from demur.system.decoding import decode, decode_diff
+from demur.system.decoding import decode
 from demur.system.files import MAX_FILE_BYTES
 from demur.system.git import GitError, printable
 

@@ -14,10 +14,9 @@ from demur.model import Frozen
 from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.documents import name_of, read_documents
 from demur.subjects.repo.repository import Repository, RepositoryCache, default_base, named_base
-from demur.subjects.text.diff import looks_like_diff
+from demur.subjects.text.diff import decode_diff, looks_like_diff
 from demur.subjects.text.intake import subject_from_documents
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
-from demur.system.decoding import decode_diff
 from demur.system.files import read_bytes
 from demur.system.git import git_or_none, printable
 

@@ -4,7 +4,6 @@ Only the file that the user names may be ignored by git. Nothing outside the pro
 whatever is left out is noted.
 """
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -13,9 +12,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from demur.errors import DemurError
+from demur.subjects.text.edits import read_text_file
 from demur.subjects.text.instructions import COMMAND_FOLDERS, Agent, InstructionFile, Instructions
-from demur.subjects.text.masking import mask_file
-from demur.system.files import as_text, read_bytes, read_text
+from demur.subjects.text.markdown import without_code
+from demur.system.files import inside, read_bytes, read_text
 from demur.system.git import git_or_none, printable, repository_root
 from demur.text import listed
 
@@ -25,8 +25,6 @@ MOST_FILES = 40
 LARGEST_IMPORT = 500_000
 
 _AGENTS: dict[str, Agent] = {"claude": "claude", "agents": "codex", "gemini": "gemini"}
-_ENCODINGS = """utf-8 utf-16-le utf-16-be utf-32-le utf-32-be cp1252 latin-1 cp932 euc_jp gb18030 big5 cp949
-cp1251 koi8_r cp1253"""
 _PROSE = ("", ".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst")
 _SECRET = re.compile(
     r"(?:^|/)(?:\.(?:git|ssh|aws|gnupg|demur)/|\.env|id_(?:rsa|dsa|ecdsa|ed25519)"
@@ -34,8 +32,6 @@ _SECRET = re.compile(
     r"(?:\.txt)?$)",
     re.I,
 )
-_FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_HIDDEN = re.compile(r"(?<!`)(`++)(?:(?!\n\n).){1,2000}?(?<!`)\1(?!`)|<!--.{0,5000}?-->", re.S)
 _IMPORT = re.compile(r"(?<!\S)[*_]{0,2}@((?:\\ |\S)+)")
 _LINK = re.compile(r"\]\(\s*(?:<([^>\n]+)>|([^\s)]+))|^ {0,3}\[[^\]\n]+\]:[ \t]*(\S+)", re.M)
 _LINKED = re.compile(r"(?:claude|agents|gemini)(?:\.\w+)?\.md|copilot-instructions\.md", re.I)
@@ -92,19 +88,6 @@ def project_root(cwd: Path) -> Path:
     return (repository_root(cwd) or cwd).resolve()
 
 
-def inside(root: Path, path: Path) -> str | None:
-    """Where the path really leads, from the top of the project. None for anywhere else, or git's folder."""
-    with suppress(ValueError, OSError):
-        name = Path(os.path.realpath(path)).relative_to(root).as_posix()
-        if name == printable(name) and ".git" not in name.lower().split("/"):
-            return name
-    return None
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
 def _default(cwd: Path, root: Path) -> Path:
     for folder in (each for each in (cwd, *cwd.parents) if each.is_relative_to(root)):
         for name in NAMES:
@@ -150,33 +133,16 @@ def _commands(*folders: Path) -> tuple[str, ...]:
 
 
 def _read(path: Path, name: str, via: str | None, secrets: Sequence[str]) -> InstructionFile:
-    data = read_bytes(path, "instruction file")
-    text = as_text(data, path, "instruction file")
-    encoding, raw = "ascii", data.decode("latin-1")
-    for candidate in _ENCODINGS.split():
-        with suppress(UnicodeError):
-            decoded = data.decode(candidate)
-            if decoded.removeprefix("\ufeff").replace("\r\n" if "\n" in decoded else "\r", "\n") == text:
-                encoding, raw = candidate, decoded
-                break
-    crlf = [line.endswith("\r") for line in raw.split("\n")[:-1]]
-    usual = 2 * sum(crlf) > len(crlf)
-    return InstructionFile(
-        path=name,
-        text=mask_file(name, text, secrets)[0],
-        digest=digest(data),
-        encoding=encoding,
-        bom=raw.startswith(("\ufeff", "\xef\xbb\xbf")),
-        newline="\r\n" if usual else "\r" if "\r" in raw and not crlf else "\n",
-        odd_ends=tuple(at for at, each in enumerate(crlf) if each != usual),
-        via=via,
-    )
+    file = read_text_file(name, read_bytes(path, "instruction file"), secrets)
+    if file is None:
+        raise DemurError(f"instruction file {path} is binary. Save it as plain text.")
+    return InstructionFile(**dict(file), via=via)
 
 
 def _references(text: str, folder: Path) -> Iterator[tuple[str, Path]]:
     if link := _FLAT_LINK.fullmatch(text.strip()):
         yield link[0], folder / link[0]
-    prose = _prose(text)
+    prose = without_code(text)
     for match in _IMPORT.finditer(prose):
         written = match[1].partition("#")[0].rstrip(".,;:!?)*_\"'")
         path = written.replace("\\ ", " ")
@@ -190,18 +156,6 @@ def _references(text: str, folder: Path) -> Iterator[tuple[str, Path]]:
         path = unquote((match[1] or match[2] or match[3]).partition("#")[0])
         if ":" not in path and _LINKED.fullmatch(path.rpartition("/")[2]):
             yield path, folder / path
-
-
-def _prose(text: str) -> str:
-    kept, fence = [], ""
-    for line in text.split("\n"):
-        match = _FENCE.match(line)
-        kept.append("" if fence or match else line)
-        if match and not fence:
-            fence = match[1]
-        elif match and match[1].startswith(fence) and not match[2].strip():
-            fence = ""
-    return _HIDDEN.sub(" ", "\n".join(kept))
 
 
 def _why_not(root: Path, name: str | None, depth: int, count: int) -> str | None:

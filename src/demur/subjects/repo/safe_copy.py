@@ -18,7 +18,7 @@ from demur.subjects.repo.lookup import LARGEST_FILE, UNREADABLE
 from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask, mask_file
 from demur.subjects.text.subject import Snapshot
-from demur.system.decoding import decode, wide_encoding
+from demur.system.decoding import decode_exactly
 
 INERT = ".inert"
 
@@ -78,11 +78,12 @@ def _entries(folder: Path) -> list[Path]:
 
 def _replacement(file: Path, path: str, secrets: Sequence[str]) -> bytes | None:
     """What an agent gets in place of this file, or None if it may have the file as it is."""
-    if file.stat().st_size > LARGEST_FILE or (text := decode(data := file.read_bytes())) is None:
+    if file.stat().st_size > LARGEST_FILE or (decoded := decode_exactly(file.read_bytes())) is None:
         return f"{UNREADABLE}\n".encode()
+    text = decoded.with_lf()
     masked = mask_file(path, text, secrets)[0]
     # The agents' tools read UTF-8, so UTF-16 is converted even when it holds no secret.
-    return masked.encode() if masked != text or wide_encoding(data) else None
+    return masked.encode() if masked != text or decoded.wide else None
 
 
 def _rename(folder: Path, names: Collection[str]) -> None:

@@ -10,12 +10,14 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from demur.errors import DemurError
+from demur.subjects.text.edits import ChangeSet, digest, edit_bytes
 from demur.subjects.text.parts import fill
 from demur.subjects.text.subject import Snapshot
 from demur.system.files import write_atomically
@@ -123,10 +125,39 @@ class SnapshotStore(NamedTuple):
             self.git("update-index", "-z", "--index-info", index=index, stdin=listing)
             return self.git("write-tree", "--missing-ok", index=index)
 
+    def with_changes(self, snapshot: Snapshot, change_set: ChangeSet, ids: Collection[str]) -> Snapshot:
+        """The snapshot with these changes made. Their edits must not overlap. The project is not touched."""
+        edits = change_set.edits_of(ids)
+        present = {entry.path: entry for entry in self.entries(snapshot.tree)}
+        changed = []
+        for path in dict.fromkeys(edit.path for edit in edits if edit.path):
+            file = next(file for file in change_set.files if file.path == path)
+            entry = present.get(path)
+            data = self.read(entry.id) if entry and entry.mode in FILE_MODES else None
+            if entry is None or data is None or digest(data) != file.digest:
+                raise DemurError(f"{path} is not the file that the edits were placed in. Start a new case.")
+            changed.append(entry._replace(id=self.store(edit_bytes(file, data, edits))))
+        for new in (edit.creates for edit in edits if edit.creates):
+            # git would silently replace a file with a folder, or a folder with a file.
+            if any(_collide(new.path, path) for path in present):
+                raise DemurError(f"{new.path} cannot be created, since a file is in the way.")
+            present[new.path] = Entry(FILE_MODES[0], self.store(new.text.encode()), new.path)
+            changed.append(present[new.path])
+        tree = self.replacing(snapshot.tree, changed)
+        # git skips a path that it does not allow, such as one with `..`, and reports no error.
+        refused = set(changed).difference(self.entries(tree))
+        if refused:
+            raise DemurError(f"{min(refused).path} cannot be created, since it is not a path in the project.")
+        return snapshot.model_copy(update={"tree": tree})
+
+    def entries(self, tree: str) -> list[Entry]:
+        """A tree's files, links and submodules, at every depth."""
+        rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", self.git("ls-tree", "-r", "-z", tree))
+        return [Entry(*row) for row in rows]
+
     def files(self, tree: str) -> dict[str, str]:
         """The ids of a tree's regular files by path. Links and submodules are left out."""
-        rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", self.git("ls-tree", "-r", "-z", tree))
-        return {path: blob for mode, blob, path in rows if mode in FILE_MODES}
+        return {entry.path: entry.id for entry in self.entries(tree) if entry.mode in FILE_MODES}
 
     def attributes(self, tree: str, paths: Iterable[str], *names: str) -> dict[tuple[str, str], str]:
         """What the tree's own `.gitattributes` files specify, by path and attribute, in git's words."""
@@ -258,3 +289,8 @@ async def disposable_copy(vault: Path, snapshot: Snapshot, *, tree: str | None =
             lambda: SnapshotStore.holding(vault, snapshot).check_out(tree or snapshot.tree, folder)
         )
         yield folder
+
+
+def _collide(one: str, other: str) -> bool:
+    """Whether two paths are the same, or one needs a folder where the other is a file."""
+    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")

@@ -4,12 +4,14 @@ Every file that a diff mentions becomes a FileChange, or the diff is refused: no
 Commit messages, statistics and signatures are dropped, so no seat hears the author's assurances.
 """
 
+import codecs
 import re
 from functools import lru_cache
 from heapq import nsmallest
 from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
+from demur.system.decoding import decode, decode_any
 
 NO_FILE = "/dev/null"
 _ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
@@ -71,6 +73,7 @@ def name_pair(text: str, separator: str = " ") -> tuple[str, str]:
 Status = Literal["added", "deleted", "modified", "renamed", "copied"]
 NO_NEWLINE = "\\ No newline at end of file"
 
+_FILE_START = re.compile(rb"^(?=diff |--- [^\n]*\n\+\+\+ )", re.MULTILINE)
 _HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@(.*)")
 _FIELD = re.compile(
     r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
@@ -152,6 +155,19 @@ class FileChange(NamedTuple):
     @property
     def text(self) -> str:
         return self.header + "".join(hunk.text for hunk in self.hunks)
+
+
+def decode_diff(data: bytes) -> str | None:
+    """The text of a diff, in which each file may have an encoding of its own. None when it is binary."""
+    preamble, *files = _FILE_START.split(data.removeprefix(codecs.BOM_UTF8))
+    if not files or b"\n" not in data or b"\0" in preamble:
+        return decode(data)
+    texts = [decode_any(preamble).text]
+    for file in files:
+        # The names in the header are not in the encoding of the file's own lines.
+        header, marker, hunks = file.partition(b"\n@@ ")
+        texts += [decode_any(header).text, decode_any(marker + hunks).text]
+    return "".join(texts).replace("\r\n", "\n")
 
 
 def looks_like_diff(text: str) -> bool:

@@ -1,22 +1,52 @@
-"""What edits make of a file, and the patch that says so.
+"""Edits to text files, and what they produce: the new bytes, and a patch that shows them.
 
-The patch and `demur apply` both come from `rows`, so they agree to the byte. A patch never shows a line whose
-real bytes it does not know: a masked one, or one in another encoding.
+The patch and the bytes both come from `rows`, so they agree. A patch never shows a line whose real bytes it
+does not know: a masked one, or one in another encoding.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import codecs
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from demur.model import Frozen
-from demur.subjects.text.instructions import InstructionFile, Instructions
-from demur.subjects.text.masking import MARKER
+from demur.subjects.text.masking import MARKER, mask_file
 from demur.subjects.text.parts import estimate_tokens
+from demur.system.decoding import decode_exactly
 
 CONTEXT = 3
 BOM = "\ufeff"
 
 
+class TextFile(Frozen):
+    """A file as it was read, with what is needed to write it back in the same form."""
+
+    path: str
+    """From the top of the project, with links resolved."""
+    text: str
+    """Masked, with LF line ends. Its lines are the real file's lines."""
+    digest: str = ""
+    """SHA-256 of the real bytes."""
+    encoding: str = "utf-8"
+    bom: bool = False
+    newline: str = "\n"
+    """What most lines end in, and new ones will."""
+    odd_ends: tuple[int, ...] = ()
+    """The lines, from 0, that end in the other of LF and CRLF."""
+
+    @property
+    def wide(self) -> bool:
+        """Whether it is in UTF-16 or UTF-32."""
+        return self.encoding.startswith(("utf-16", "utf-32"))
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.removesuffix("\n").split("\n") if self.text else []
+
+
 class NewFile(Frozen):
+    """A file to create, in UTF-8."""
+
     path: str
     text: str
 
@@ -32,7 +62,7 @@ class Edit(Frozen):
     creates: NewFile | None = None
 
 
-class Offered(Frozen):
+class OfferedChange(Frozen):
     """One change that `demur apply` can be asked for."""
 
     id: str
@@ -42,10 +72,18 @@ class Offered(Frozen):
     edits: tuple[Edit, ...] = ()
 
 
-class Offer(Frozen):
-    instructions: Instructions
-    """The project, and the files that the edits were placed in. A new file needs only `root`."""
-    changes: tuple[Offered, ...] = ()
+class ChangeSet(Frozen):
+    """Changes by id, with the files that their edits were placed in."""
+
+    changes: tuple[OfferedChange, ...] = ()
+    files: tuple[TextFile, ...] = ()
+    """An edit is made only in a file that still has the digest given here. A new file needs no entry."""
+    root: str = ""
+    """The project's folder. Empty when it is that of the case's snapshot."""
+
+    def edits_of(self, ids: Collection[str]) -> list[Edit]:
+        """The edits of these changes, in the order of the set."""
+        return [edit for change in self.changes if change.id in ids for edit in change.edits]
 
 
 class Row(NamedTuple):
@@ -73,20 +111,74 @@ class Patch(Counts):
 
     text: str = ""
     own: Counts = Counts()
-    """The share of the instruction files."""
+    """The counts without the new files."""
     after: dict[str, str]
-    """By path, the masked text of every instruction file once the edits are made."""
+    """By path, the masked text of every given file once the edits are made."""
     notes: tuple[str, ...] = ()
     """Names each file that is counted but that `text` cannot carry."""
 
 
-def rows(file: InstructionFile, edits: Iterable[Edit] = ()) -> list[Row]:
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def read_text_file(path: str, data: bytes, known_secrets: Sequence[str] = ()) -> TextFile | None:
+    """Describe a file's bytes so that edits can be placed in it. None when it is binary."""
+    decoded = decode_exactly(data)
+    if decoded is None:
+        return None
+    is_crlf = [line.endswith("\r") for line in decoded.text.split("\n")[:-1]]
+    mostly_crlf = 2 * sum(is_crlf) > len(is_crlf)
+    if mostly_crlf:
+        newline = "\r\n"
+    elif "\r" in decoded.text and not is_crlf:
+        newline = "\r"
+    else:
+        newline = "\n"
+    return TextFile(
+        path=path,
+        text=mask_file(path, decoded.with_lf(), known_secrets)[0],
+        digest=digest(data),
+        encoding=decoded.encoding,
+        bom=decoded.bom,
+        newline=newline,
+        odd_ends=tuple(number for number, crlf in enumerate(is_crlf) if crlf != mostly_crlf),
+    )
+
+
+def edit_bytes(file: TextFile, data: bytes, edits: Sequence[Edit], already: Sequence[Edit] = ()) -> bytes:
+    """The file's bytes with `edits` made, in its own encoding. `data` has the edits `already` made.
+
+    A line that stays is copied from `data`, never from `file.text`, which is masked.
+    """
+    # Latin-1 carries any bytes there and back, and no narrow encoding has a line end inside a character.
+    carrier = file.encoding if file.wide else "latin-1"
+    mark = ""
+    if file.bom:
+        mark = BOM if file.wide else codecs.BOM_UTF8.decode(carrier)
+    pieces = data.decode(carrier).removeprefix(mark).split(file.newline[-1])
+    kept = {
+        row.origin: piece.removesuffix(row.end[:-1])
+        for row, piece in zip(rows(file, already), pieces, strict=False)
+        if row.origin is not None
+    }
+    lines = []
+    for row in rows(file, edits):
+        if row.origin in kept:
+            lines.append(kept[row.origin] + row.end)
+        else:
+            lines.append(row.text.encode(file.encoding).decode(carrier) + row.end)
+    return (mark + "".join(lines)).encode(carrier)
+
+
+def rows(file: TextFile, edits: Iterable[Edit] = ()) -> list[Row]:
     """The file's lines after those edits that are its own. They must not overlap."""
     odd, other = set(file.odd_ends), "\n" if file.newline == "\r\n" else "\r\n"
     old = [Row(at, line, other if at in odd else file.newline) for at, line in enumerate(file.lines)]
     made: list[Row] = []
     done, cut = 0, False
-    for edit in sorted((each for each in edits if each.path == file.path), key=lambda x: (x.start, x.end)):
+    own = [edit for edit in edits if edit.path == file.path]
+    for edit in sorted(own, key=lambda edit: (edit.start, edit.end)):
         cut = _keep(made, old, done, edit.start, cut)
         made += [Row(None, line, file.newline) for line in edit.lines]
         done, cut = edit.end, not edit.lines and (cut or edit.end > edit.start)
@@ -101,7 +193,7 @@ def _keep(made: list[Row], old: list[Row], start: int, end: int, cut: bool) -> b
     """Copy lines, less the blank that a cut left over. Returns whether the cut is still the last thing."""
     kept = old[start:end]
     if cut and kept and not kept[0].text.strip() and not (made and made[-1].text.strip()):
-        if not any(MARKER in each.text for each in old[start + 1 : start + 2]):
+        if not any(MARKER in row.text for row in old[start + 1 : start + 2]):
             del kept[0]
         elif made:
             made.pop()
@@ -109,12 +201,12 @@ def _keep(made: list[Row], old: list[Row], start: int, end: int, cut: bool) -> b
     return cut and not kept
 
 
-def patch(instructions: Instructions, edits: Iterable[Edit]) -> Patch:
+def patch(files: Iterable[TextFile], edits: Iterable[Edit]) -> Patch:
     """For `git apply` at the top of the project. The edits must not overlap."""
     chosen = list(edits)
     text, notes, after = "", [], {}
     own: list[str] = []
-    for file in instructions.files:
+    for file in files:
         after[file.path] = "".join(row.text + "\n" * bool(row.end) for row in rows(file, chosen))
         marked = _marked(file, chosen)
         own += marked
@@ -126,7 +218,7 @@ def patch(instructions: Instructions, edits: Iterable[Edit]) -> Patch:
         elif hunks:
             text += _header(file.path, new=False) + hunks
     created: list[str] = []
-    for new in (each.creates for each in chosen if each.creates):
+    for new in (edit.creates for edit in chosen if edit.creates):
         marked = [f"+{line}\n" for line in new.text.split("\n")]
         marked[-1:] = [marked[-1][:-1]] if marked[-1] != "+\n" else []
         created += marked
@@ -134,49 +226,49 @@ def patch(instructions: Instructions, edits: Iterable[Edit]) -> Patch:
     return Patch(text=text, own=_counts(own), after=after, notes=tuple(notes), **dict(_counts(own + created)))
 
 
-def as_read(file: InstructionFile) -> InstructionFile:
+def as_read(file: TextFile) -> TextFile:
     """The file as a person sees it, whatever it is saved as."""
-    return InstructionFile(path=file.path, text=file.text)
+    return TextFile(path=file.path, text=file.text)
 
 
-def shows_a_secret(file: InstructionFile, edit: Edit) -> bool:
+def shows_a_secret(file: TextFile, edit: Edit) -> bool:
     """Whether git could not place the edit without a masked line."""
     plain = as_read(file).model_copy(update={"bom": file.bom})
     return _hunks(plain, _marked(plain, [edit])) is None
 
 
-def _obstacle(file: InstructionFile) -> str:
+def _obstacle(file: TextFile) -> str:
     if file.newline == "\r":
         return "its lines end in CR alone"
     return "it would show a secret" if file.encoding == "utf-8" else "it is not saved as UTF-8"
 
 
-def _marked(file: InstructionFile, edits: Sequence[Edit]) -> list[str]:
+def _marked(file: TextFile, edits: Sequence[Edit]) -> list[str]:
     """Every line, old and new, with its real end and behind a space, a minus or a plus."""
     made = rows(file, edits)
-    old, new = _spelt(file, rows(file)), _spelt(file, made)
+    old, new = _with_line_ends(file, rows(file)), _with_line_ends(file, made)
     marked: list[str] = []
     added: list[str] = []
     done = 0
     for row, line in zip(made, new, strict=False):
         if row.origin is not None and old[row.origin] == line:
-            marked += [*(f"-{each}" for each in old[done : row.origin]), *added, f" {line}"]
+            marked += [*(f"-{removed}" for removed in old[done : row.origin]), *added, f" {line}"]
             done, added = row.origin + 1, []
         else:
             added.append(f"+{line}")
     added += [f"+{line}" for line in new[len(made) :]]
-    rest = [*(f"-{each}" for each in old[done:]), *added]
+    rest = [*(f"-{removed}" for removed in old[done:]), *added]
     return marked + rest if old != new else []
 
 
-def _spelt(file: InstructionFile, lines: list[Row]) -> list[str]:
+def _with_line_ends(file: TextFile, lines: list[Row]) -> list[str]:
     spelt = [row.text + row.end for row in lines]
     if file.bom and not file.wide:
         spelt[:1] = [BOM + "".join(spelt[:1])]
     return spelt
 
 
-def _hunks(file: InstructionFile, marked: list[str]) -> str | None:
+def _hunks(file: TextFile, marked: list[str]) -> str | None:
     """None when git could not take them: it needs a line after each change, unless the file ends there."""
     if marked and (file.newline == "\r" or file.wide):
         return None

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 
 from demur.features.review.protocol.outcome import Claim
-from demur.subjects.text.edits import Edit, NewFile, Offer, Offered
-from demur.subjects.text.instructions import Instructions
+from demur.subjects.text.edits import ChangeSet, Edit, NewFile, OfferedChange
 
 
-def offer_of(claims: "Sequence[Claim]") -> Offer | None:
+def offer_of(claims: "Sequence[Claim]") -> ChangeSet | None:
     """Where the project is, only the record says."""
     if not any(claim.proof for claim in claims):
         return None
-    return Offer(instructions=Instructions(), changes=tuple(map(_offered, claims)))
+    return ChangeSet(changes=tuple(map(_offered, claims)))
 
 
-def _offered(claim: "Claim") -> Offered:
+def _offered(claim: "Claim") -> OfferedChange:
     if claim.marked == "dismissed":
-        return Offered(id=claim.id, status="dismissed")
+        return OfferedChange(id=claim.id, status="dismissed")
     if not (claim.proof and claim.reproduced):
-        return Offered(id=claim.id, status="not reproduced")
+        return OfferedChange(id=claim.id, status="not reproduced")
     test = Edit(creates=NewFile(path=claim.proof.file, text=claim.proof.content))
     reason = f"{claim.title}\nA model wrote this test, and in your project it runs outside the sandbox."
-    return Offered(id=claim.id, status="accepted", reason=reason, edits=(test,))
+    return OfferedChange(id=claim.id, status="accepted", reason=reason, edits=(test,))

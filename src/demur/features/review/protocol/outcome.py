@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from demur.cases.outcome import Mark, Outcome
 from demur.model import Frozen
-from demur.subjects.text.edits import Offer
+from demur.subjects.text.edits import ChangeSet
 from demur.subjects.text.queries import CheckResult, Place
 from demur.subjects.text.subject import Skipped
 
@@ -238,7 +238,7 @@ class Review(Outcome):
     def markable(self) -> Mapping[str, Sequence[str]]:
         return {claim.id: ("fixed", "dismissed") for claim in (*self.claims, *self.dismissed)}
 
-    def offer(self) -> "Offer | None":
+    def offer(self) -> "ChangeSet | None":
         """The tests that reproduced a finding."""
         from demur.features.review.protocol.offering import offer_of
 

@@ -10,11 +10,11 @@ from demur.cases.prompts import load
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.text.intake import paths_of
+from demur.subjects.text.markdown import scan_markdown
 from demur.subjects.text.subject import Subject
 
 BUILT_IN = ("code", "security", "plan", "architecture", "incident", "docs")
 
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _ROLE = re.compile(r"role\s*:\s*(.*)", re.IGNORECASE)
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc", ".org", ".tex")
 _NOT_PROSE = re.compile(r"(requirements|constraints).*\.txt|cmakelists\.txt|(make|docker|just|gem|rake)file")
@@ -45,15 +45,18 @@ def built_in(name: str) -> Rubric:
 def parse_rubric(text: str, name: str) -> Rubric:
     shared: list[str] = []
     roles: list[tuple[str, list[str]]] = []
-    section, depth, in_code = shared, 0, False
-    for line in text.removeprefix("\ufeff").splitlines():
-        in_code ^= line.lstrip().startswith(("```", "~~~"))
-        heading = None if in_code else _HEADING.match(line)
-        if heading and (role := _ROLE.match(heading[2])):
-            section, depth = [], len(heading[1])
+    section, depth = shared, 0
+    lines = text.removeprefix("\ufeff").splitlines()
+    outline = scan_markdown("\n".join(lines))
+    # Only a heading with `#` counts: a line of dashes under a sentence is often meant as a rule.
+    headings = {heading.lines.start: heading for heading in outline.headings if len(heading.lines) == 1}
+    for number, line in enumerate(lines):
+        heading = headings.get(number)
+        if heading and (role := _ROLE.match(heading.title)):
+            section, depth = [], heading.level
             roles.append((role[1].strip(" \t#"), section))
             continue
-        if heading and len(heading[1]) <= depth:
+        if heading and heading.level <= depth:
             section, depth = shared, 0
         section.append(line.rstrip())
     rubric = Rubric(

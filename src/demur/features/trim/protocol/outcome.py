@@ -4,7 +4,7 @@ from typing import Literal
 
 from demur.cases.outcome import Outcome
 from demur.model import Frozen
-from demur.subjects.text.edits import Edit, Offer, Offered
+from demur.subjects.text.edits import ChangeSet, Edit, OfferedChange
 from demur.subjects.text.instructions import Instructions
 
 Action = Literal["add", "remove", "rewrite", "command"]
@@ -134,6 +134,10 @@ class Trim(Outcome):
     instructions: Instructions | None = None
     """The files that the edits were placed in."""
 
-    def offer(self) -> Offer | None:
-        changes = (Offered(id=x.id, status=x.status, reason=x.reason, edits=x.edits) for x in self.proposals)
-        return Offer(instructions=self.instructions, changes=tuple(changes)) if self.instructions else None
+    def offer(self) -> ChangeSet | None:
+        changes = (
+            OfferedChange(id=x.id, status=x.status, reason=x.reason, edits=x.edits) for x in self.proposals
+        )
+        return (
+            ChangeSet(instructions=self.instructions, changes=tuple(changes)) if self.instructions else None
+        )

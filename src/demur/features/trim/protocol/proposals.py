@@ -223,7 +223,7 @@ def _adds(brief: Brief, draft: Draft, absorbed: Sequence[str], edits: Sequence[E
     if draft.action == "command":
         grows = not leaving or len(draft.new.strip()) > 2 * leaving + _COMMAND_SLACK
         return "Its command says much more than it takes from the file" if grows else None
-    change = patch(brief.instructions, edits).own
+    change = patch(brief.instructions.files, edits).own
     only_appends = change.lines.net > 0 and draft.old.strip() in draft.new
     slack = 0 if only_appends else min(max(leaving // 4, _LEAST_SLACK), _MOST_SLACK)
     gain = change.characters.net
@@ -231,7 +231,7 @@ def _adds(brief: Brief, draft: Draft, absorbed: Sequence[str], edits: Sequence[E
 
 
 def sizes(instructions: Instructions, edits: Sequence[Edit]) -> tuple[FileSize, ...]:
-    after = patch(instructions, edits).after
+    after = patch(instructions.files, edits).after
     return tuple(
         FileSize(path=each.path, before=_size(each.text), after=_size(after[each.path]))
         for each in instructions.files
@@ -245,7 +245,7 @@ def total(each: Iterable[Size]) -> Size:
 
 def own_lines(instructions: Instructions, edits: Sequence[Edit]) -> Change:
     """In the instruction files, without a new command's."""
-    return Change(**dict(patch(instructions, edits).own.lines))
+    return Change(**dict(patch(instructions.files, edits).own.lines))
 
 
 def clash(these: Sequence[Edit], those: Sequence[Edit]) -> bool:

@@ -64,7 +64,7 @@ _STATUS: dict[Ending, Status] = {
 def conclude(brief: Brief, planned: Plan, docket: TrimState, *, complete: bool) -> Trim:
     proposals = tuple(_proposal(brief, each) for each in _without_overlaps(docket.motions))
     edits = [edit for each in proposals if each.status == "accepted" for edit in each.edits]
-    made, files = patch(brief.instructions, edits), sizes(brief.instructions, edits)
+    made, files = patch(brief.instructions.files, edits), sizes(brief.instructions, edits)
     panel = (brief.improver, brief.critic)
     outcome = Trim(
         verdict="done",

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 from demur.errors import DemurError
-from demur.system.decoding import decode, wide_encoding
+from demur.system.decoding import decode_exactly
 
 Row = dict[str, Any]
 
@@ -196,9 +196,10 @@ def opened(path: Path) -> Iterator[Source]:
             raise DemurError(f"transcript {path} is a folder. Name a file.")
         with path.open("rb") as file:
             sample = file.read(8000)
-            encoding = wide_encoding(sample)
-            if not encoding and decode(sample) is None:
+            decoded = decode_exactly(sample)
+            if decoded is None:
                 raise DemurError(f"transcript {path} is binary. {FIX}")
+            encoding = decoded.encoding if decoded.wide else None
             if file.seekable() and not encoding:
                 yield Source(file)
                 return
