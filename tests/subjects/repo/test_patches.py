@@ -12,10 +12,10 @@ from demur.subjects.repo.apply import plan, written
 from demur.subjects.repo.instructions import read_instructions
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.edits import (
-    OfferedChange,
     ChangeSet,
     Edit,
     NewFile,
+    OfferedChange,
     digest,
     overlaps,
     patch,
@@ -117,7 +117,7 @@ def frozen(repo, tmp_path):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("utf-8-sig", "café"), ("utf-16", "café"), ("cp1252", "café"), ("cp932", "合計の計算")],,
+    [("utf-8-sig", "café"), ("utf-16", "café"), ("cp1252", "café"), ("cp932", "合計の計算")],
 )
 def test_a_snapshot_takes_the_chosen_changes_and_a_file_keeps_its_encoding(repo, tmp_path, encoding, word):
     before = f"# {word}\r\nold\r\n".encode(encoding)

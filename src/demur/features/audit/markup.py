@@ -6,11 +6,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from demur.features.audit.roles import Role
+from demur.subjects.text.markdown import scan_markdown
 
 _FIELD = re.compile(r"""\s*(?:[\w.-]+|"[^"]*"|'[^']*')\s*(?::(?!//)|=)""")
-_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_UNDERLINE = re.compile(r"={3,}|-{3,}")
 
 
 class Header(NamedTuple):
@@ -55,32 +53,22 @@ class Document:
     @cached_property
     def sections(self) -> list[Section]:
         skipped = len(self.header.lines) + 2 if self.header and self.header.closed else 0
-        sections, fence = [Section("", 0, 0, skipped + 1, [])], ""
+        lines = self.text.split("\n")[skipped:]
+        outline = scan_markdown("\n".join(lines))
+        in_code = {index for fence in outline.fences for index in fence.lines}
+        # A rule under several lines of text is seldom meant to make them a title.
+        headings = [heading for heading in outline.headings if heading.title and len(heading.lines) <= 2]
+        heading_at = {index: heading for heading in headings for index in heading.lines}
+        sections = [Section("", 0, 0, skipped + 1, [])]
         above = sections[:]
-        for number, line in enumerate(self.text.split("\n")[skipped:], skipped + 1):
-            marks = _FENCE.match(line)
-            if fence or marks:
-                closes = fence and line.strip().startswith(fence) and not line.strip().strip(fence[0])
-                fence = "" if closes else fence or (marks[1] if marks else "")
-                sections[-1].body.append((number, line, True))
-            elif heading := _heading(number, line, sections[-1]):
-                title, level, start = heading
-                above = [each for each in above if each.level < level]
-                sections.append(Section(title, level, above[-1].line * bool(above[-1].level), start, []))
+        for index, line in enumerate(lines):
+            number = skipped + index + 1
+            heading = heading_at.get(index)
+            if heading is None:
+                sections[-1].body.append((number, line, index in in_code))
+            elif index == heading.lines.start:
+                above = [section for section in above if section.level < heading.level]
+                parent = above[-1].line if above[-1].level else 0
+                sections.append(Section(heading.title, heading.level, parent, number, []))
                 above.append(sections[-1])
-            else:
-                sections[-1].body.append((number, line, False))
         return sections
-
-
-def _heading(number: int, line: str, current: Section) -> tuple[str, int, int] | None:
-    """An underlined title was read as text a line ago, and is taken back out of `current`."""
-    if match := _HEADING.match(line):
-        return match[2].rstrip("# \t"), len(match[1]), number
-    if _UNDERLINE.fullmatch(line.rstrip()) and current.body:
-        _, title, is_code = current.body[-1]
-        stands_alone = len(current.body) == 1 or not current.body[-2][1].strip()
-        if title[:1].isalnum() and stands_alone and not is_code:
-            current.body.pop()
-            return title.strip(), 1 if line[0] == "=" else 2, number - 1
-    return None

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote
 
+from demur.subjects.text.markdown import Fence, scan_markdown
+
 Form = Literal["link", "code", "prose", "program", "argument", "drawn"]
 
 _LONGEST = 300
 _NEAR = 4
-_FENCE = re.compile(r"[\s>]*+(`{3,}+|~{3,}+)\s*+([\w-]*+)([^`]*+)$")
 _SHELLS = {"", "sh", "bash", "zsh", "fish", "shell", "console", "terminal", "shell-session", "text", "txt"}
-_HEADING = re.compile(r"(#{1,6})\s")
 _ITEM = re.compile(r"(\s*+)(?:[-*+]|\d{1,3}[.)]|\|)\s++[*_]{0,2}")
 _BRANCH = re.compile(r"([\s│|]*?)(?:[├└][─-]++|[|`+\\]--++)\s*+(\S++)")
 _INLINE = re.compile(
@@ -59,9 +59,16 @@ class Command:
 
 
 def scan(text: str) -> tuple[list[Mention], list[Command]]:
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    outline = scan_markdown("\n".join(lines))
+    fence_at = {index: fence for fence in outline.fences for index in fence.lines}
+    level_at = {heading.lines.start: heading.level for heading in outline.headings if len(heading.lines) == 1}
     reader = _Reader()
-    for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
-        reader.take(number, line)
+    for index, line in enumerate(lines):
+        if index in fence_at:
+            reader.take_fenced(index, line, fence_at[index])
+        else:
+            reader.take_prose(index, line, level_at.get(index))
     return reader.mentions, reader.commands
 
 
@@ -69,7 +76,6 @@ def scan(text: str) -> tuple[list[Mention], list[Command]]:
 class _Reader:
     mentions: list[Mention] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
-    fence: str = ""
     language: str = ""
     in_comment: bool = False
     folder: str = ""
@@ -79,17 +85,18 @@ class _Reader:
     branches: list[tuple[int, Mention]] = field(default_factory=list)
     drawing: int = 0
 
-    def take(self, number: int, line: str) -> None:
-        fence = _FENCE.match(line)
-        if self.fence and fence and fence[1].startswith(self.fence) and not fence[2]:
-            self.fence, self.previous = "", ""
-        elif self.fence:
-            self._fenced(number, line)
-        elif fence and not self.in_comment:
-            self.fence, self.language, self.folder = fence[1], fence[2].lower(), ""
-            self.branches, self.drawing = [], number
+    def take_fenced(self, index: int, line: str, fence: Fence) -> None:
+        if index == fence.lines.start:
+            self.language, self.folder = fence.language, ""
+            self.branches, self.drawing = [], index + 1
+        elif index in fence.code:
+            self._fenced(index + 1, line)
         else:
-            self._prose(number, self._uncommented(line))
+            self.previous = ""
+
+    def take_prose(self, index: int, line: str, heading: int | None) -> None:
+        """`heading` is the line's level, if it is a heading."""
+        self._prose(index + 1, self._uncommented(line), heading)
 
     def _uncommented(self, line: str) -> str:
         kept = []
@@ -103,13 +110,13 @@ class _Reader:
     def _near(self) -> tuple[str, ...]:
         return tuple(path for _, paths in reversed(self.outline[-8:]) for path in paths)[: 2 * _NEAR]
 
-    def _prose(self, number: int, line: str) -> None:
+    def _prose(self, number: int, line: str, heading: int | None) -> None:
         if not line.strip():
             self.previous = ""
             return
-        heading, item = _HEADING.match(line), _ITEM.match(line)
+        item = _ITEM.match(line)
         if heading or item or not self.previous:
-            rank = len(heading[1]) if heading else 8 + len(item[1]) if item else 7
+            rank = heading or (8 + len(item[1]) if item else 7)
             while self.outline and self.outline[-1][0] >= rank:
                 self.outline.pop()
             self.outline.append((rank, ()))
