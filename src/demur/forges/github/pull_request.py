@@ -25,9 +25,8 @@ from demur.forges.forge import (
     PostedComment,
 )
 from demur.forges.github.client import ATTEMPTS, LOOPBACK, Client
-from demur.subjects.text.diff import NO_FILE, parse_diff
+from demur.subjects.text.diff import NO_FILE, decode_diff, parse_diff
 from demur.subjects.text.subject import Skipped
-from demur.system.decoding import decode_diff
 from demur.system.git import git_or_none
 
 ACTIONS = "github-actions[bot]"

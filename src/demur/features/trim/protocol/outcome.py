@@ -138,6 +138,6 @@ class Trim(Outcome):
         changes = (
             OfferedChange(id=x.id, status=x.status, reason=x.reason, edits=x.edits) for x in self.proposals
         )
-        return (
-            ChangeSet(instructions=self.instructions, changes=tuple(changes)) if self.instructions else None
-        )
+        if self.instructions is None:
+            return None
+        return ChangeSet(changes=tuple(changes), files=self.instructions.files, root=self.instructions.root)
