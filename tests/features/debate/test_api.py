@@ -9,7 +9,6 @@ from support.model_server import ModelServer
 from support.seats import claim, every, finds, scripted, served, write_config
 
 import demur
-from demur.cases.project import Sitting
 
 SURE = {"answer": "Yes, beyond doubt.", "what_would_change_it": "A newer specification."}
 END = {"speaker": None, "move": "end"}
@@ -153,19 +152,3 @@ def test_an_unusable_ruling_has_a_default_but_a_missing_referee_is_a_missing_sea
     debate = demur.debate("Well?", auto=True, turns=0, referee="ref", config=config)
     assert (debate.verdict, {each.seat for each in debate.failures}) == (verdict, {"ref"})
     assert debate.answer
-
-
-def test_a_debate_recorded_with_no_rule_for_a_lone_seat_is_reused(seated, monkeypatch):
-    hold = partial(demur.debate, "Will it do?", config=seated(), auto=True)
-    opening = Sitting.opening
-
-    def without_the_field(*arguments):
-        opened = opening(*arguments)
-        del opened.brief["ends_alone"]
-        return opened
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Sitting, "opening", without_the_field)
-        first = hold()
-    again = hold()
-    assert (again.case, again.reused) == (first.case, True)

@@ -202,13 +202,12 @@ def test_turns_and_steers_have_caps_that_the_chair_cannot_raise():
 
 def test_an_unattended_debate_with_one_working_seat_goes_to_the_synthesis():
     dead = dict.fromkeys(range(2, 30, 2))
-    debate, _ = held(dead, going_on(), ends_alone=True)
+    debate, _ = held(dead, going_on())
     assert (len(debate.turns), debate.ended, debate.answer, debate.exit_code) == (
         4,
         "failed",
         "Certainly.",
         3,
     )
-    recovered, _ = held({2: None}, going_on(), ends_alone=True)
-    recorded_without_the_rule, _ = held(dead, going_on())
-    assert len(recovered.turns) == len(recorded_without_the_rule.turns) == 10
+    recovered, _ = held({2: None}, going_on())
+    assert len(recovered.turns) == 10

@@ -74,7 +74,6 @@ async def debate_async(
             sources=tuple(_masked(sitting, name, text) for name, text in texts.items()),
             auto=auto,
             turns=turns,
-            ends_alone=True,
             finding=finding.name if finding else None,
         )
         if finding:

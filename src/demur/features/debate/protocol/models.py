@@ -34,8 +34,6 @@ class Brief(Frozen):
     """With `auto`, the most that follow round two."""
     finding: str | None = None
     """`CASE:CLAIM` of the review finding under debate."""
-    ends_alone: bool = False
-    """With `auto`, whether to go to the synthesis when only one seat has spoken by the end of round two."""
 
     @property
     def title(self) -> str:

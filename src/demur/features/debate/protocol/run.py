@@ -43,7 +43,7 @@ async def _round_two(floor: Floor, state: DebateState) -> None:
 
 
 async def _unattended(floor: Floor, state: DebateState) -> Ending:
-    if state.brief.ends_alone and not all(map(state.answerable, state.seats)):
+    if not all(map(state.answerable, state.seats)):
         return "failed"
     for _ in range(min(state.brief.turns, MOST_TURNS)):
         order = await _suggest(floor, state)
