@@ -5,6 +5,7 @@ import os
 import re
 import sqlite3
 import sys
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -24,24 +25,24 @@ def anyio_backend():
     return "asyncio"
 
 
-def saved(path, time, *rows):
+def saved(path, written, *rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    os.utime(path, (time, time))
+    os.utime(path, (written, written))
     return path
 
 
-def claude_session(home, root, name, time, text):
+def claude_session(home, root, name, written, text):
     row = {"type": "user", "cwd": str(root), "sessionId": name, "uuid": name}
     path = home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / f"{name}.jsonl"
-    return saved(path, time, {**row, "message": {"role": "user", "content": text}})
+    return saved(path, written, {**row, "message": {"role": "user", "content": text}})
 
 
 @pytest.mark.anyio
 async def test_the_tool_reads_its_caller_not_the_newest_session_nor_the_servers_first(repo, home, tmp_path):
     repo.commit({"CLAUDE.md": "- One.\n- Two.\n"})
-    for time, name in enumerate(("cleared", "calling", "newest"), 1):
-        claude_session(home, repo.root, name, time, f"Said in {name}")
+    for written, name in enumerate(("cleared", "calling", "newest"), 1):
+        claude_session(home, repo.root, name, written, f"Said in {name}")
     cut = {
         "action": "remove",
         "old": "- Two.",
@@ -74,13 +75,27 @@ async def test_the_tool_reads_its_caller_not_the_newest_session_nor_the_servers_
 
 def test_without_an_id_the_session_that_holds_the_call_or_the_command_is_read(repo, home):
     calling = claude_session(home, repo.root, "one", 1, "toolu_7")
-    asking = claude_session(home, repo.root, "two", 2, "/improve-claude-md")
-    claude_session(home, repo.root, "three", 3, "Something else")
+    asking = claude_session(home, repo.root, "two", time.time(), "/improve-claude-md")
+    claude_session(home, repo.root, "three", time.time(), "Something else")
     assert Caller("claude", "", "toolu_7").transcript(repo.root, ExitStack()) == calling
     assert Caller("claude", "", "").transcript(repo.root, ExitStack()) == asking
     for lost in (Caller("gemini", "", ""), Caller("claude", "gone", ""), Caller("opencode", "", "")):
         with pytest.raises(DemurError, match="was not found"):
             lost.transcript(repo.root, ExitStack())
+
+
+def test_no_session_is_read_on_a_guess(repo, home):
+    def assert_refused(host):
+        with pytest.raises(DemurError, match="was not found"):
+            Caller(host, "", "").transcript(repo.root, ExitStack())
+
+    claude_session(home, repo.root, "old", 1, "/improve-claude-md")
+    assert_refused("claude")
+    active = claude_session(home, repo.root, "one", time.time(), "/improve-claude-md")
+    assert Caller("claude", "", "").transcript(repo.root, ExitStack()) == active
+    assert_refused("")
+    claude_session(home, repo.root, "two", time.time(), "/improve-claude-md")
+    assert_refused("claude")
 
 
 def test_opencodes_calling_session_is_read_from_its_database_and_no_copy_stays(repo, home, monkeypatch):
@@ -90,8 +105,8 @@ def test_opencodes_calling_session_is_read_from_its_database_and_no_copy_stays(r
         base.execute("CREATE TABLE session (id, directory, time_updated)")
         base.execute("CREATE TABLE message (id, session_id, time_created, data)")
         base.execute("CREATE TABLE part (id, message_id, session_id, data)")
-        for time, (name, status) in enumerate({"calling": "running", "newer": "completed"}.items()):
-            base.execute("INSERT INTO session VALUES (?, ?, ?)", [name, str(repo.root), time])
+        for written, (name, status) in enumerate({"calling": "running", "newer": "completed"}.items()):
+            base.execute("INSERT INTO session VALUES (?, ?, ?)", [name, str(repo.root), written])
             base.execute("INSERT INTO message VALUES (?, ?, 1, ?)", [name, name, '{"role": "assistant"}'])
             parts = [
                 {"type": "text", "text": name},

@@ -249,6 +249,8 @@ def test_a_named_session_wins_over_the_latest(home, tmp_path, monkeypatch, sessi
     assert texts(load_conversation(tmp_path, None)) == ["calling"]
     assert texts(load_conversation(tmp_path, None, session="asked")) == ["asked"]
     monkeypatch.setenv(variable, "unsaved")
+    assert load_conversation(tmp_path, None) is None
+    monkeypatch.delenv(variable)
     assert texts(load_conversation(tmp_path, None)) == ["latest"]
 
 
@@ -344,3 +346,62 @@ def test_a_repository_inside_the_project_is_another_project(home, tmp_path):
     claude_session(home, tmp_path, "wanted", 1)
     claude_session(home, tmp_path / "vendor", "another project", 2)
     assert texts(load_conversation(tmp_path)) == ["wanted"]
+
+
+def linked(row, name, parent):
+    return {**row, "uuid": name, "parentUuid": parent}
+
+
+def test_what_was_rewound_in_claude_code_is_left_out(read):
+    start = [linked(user("go"), "1", None), linked(assistant("ok"), "2", "1")]
+    rewound = [linked(user("private"), "3", "2"), linked(assistant("private too"), "4", "3")]
+    assert texts(read([*start, *rewound, linked(user("again"), "5", "2")])) == ["go", "ok", "again"]
+    assert texts(read([*start, *rewound, linked(user("again"), "5", None)])) == ["again"]
+    assert texts(read([*start, *rewound, {"type": "last-prompt", "leafUuid": "2"}])) == ["go", "ok"]
+
+
+def test_parallel_calls_and_compaction_are_not_taken_for_a_rewind(read):
+    (call_a, result_a), (call_b, result_b) = call("a", "A"), call("b", "B")
+    rows = [
+        linked(user("go"), "1", None),
+        linked(call_a, "2", "1"),
+        linked(call_b, "3", "2"),
+        linked(result_b, "4", "3"),
+        linked(result_a, "5", "2"),
+        linked({"type": "system", "subtype": "compact_boundary"}, "6", None),
+        linked(assistant("done"), "7", "6"),
+    ]
+    assert texts(read(rows)) == ["go", "a: make\nresult: A\n\nb: make\nresult: B", "done"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        lambda role, text: {"type": {"user": "user_message"}.get(role, "agent_message"), "message": text},
+        lambda role, text: {"type": "message", "role": role, "content": text},
+        lambda role, text: {
+            "type": "item_completed",
+            "item": {"type": {"user": "UserMessage"}.get(role, "AgentMessage"), "content": text},
+        },
+    ],
+)
+def test_turns_rolled_back_in_codex_are_left_out(read, message):
+    def turn(text):
+        return [message("user", text), message("assistant", text.upper())]
+
+    back = {"type": "thread_rolled_back", "num_turns": 1}
+    payloads = [*turn("go"), *turn("private"), *turn("secret"), back, back, *turn("again")]
+    found = read([{"type": "event_msg", "payload": payload} for payload in payloads])
+    assert texts(found) == ["go", "GO", "again", "AGAIN"]
+
+
+def test_what_was_rewound_in_gemini_is_left_out(read):
+    go, private, reply, again = ({"id": text, "type": "user", "content": text} for text in "abcd")
+    start = [{"projectHash": "0"}, go, private, reply, {"$set": {"messages": [go, private, reply]}}]
+    assert texts(read([*start, {"$rewindTo": "b"}, again])) == ["a", "d"]
+    assert texts(read([*start, {"$patch": {"removeIds": ["b", "c"]}}, again])) == ["a", "d"]
+
+
+def test_what_was_undone_in_opencode_is_left_out(read):
+    messages = [{"info": {"id": text}, "parts": [{"type": "text", "text": text}]} for text in "abc"]
+    assert texts(read(json.dumps({"info": {"revert": {"messageID": "b"}}, "messages": messages}))) == ["a"]

@@ -1,4 +1,8 @@
-"""The `trim` tool. It reads the conversation that calls it, and no tool applies what it recommends."""
+"""The `trim` MCP tool, and how it finds the conversation that called it.
+
+Only what came with the call identifies that conversation: the server's environment names the session that
+started it, which `/clear` may have ended. If it cannot be identified, the call fails and nothing is sent.
+"""
 
 import asyncio
 import json
@@ -6,6 +10,7 @@ import os
 import re
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import islice
@@ -27,6 +32,8 @@ from demur.system.git import repository_root
 COMMAND = "improve-claude-md"
 RECENT, TAIL_BYTES, LAST_MESSAGES = 20, 64_000, 2_000
 """How many sessions are searched, how much of each, and how much of one is taken from OpenCode."""
+ACTIVE_SECONDS = 600
+"""A session that was last written longer ago than this is not taken to be the caller."""
 
 _ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
@@ -51,10 +58,8 @@ class Caller(NamedTuple):
             str(meta.get("claudecode/toolUseId") or ""),
         )
 
-    def transcript(self, cwd: Path, stack: ExitStack) -> Path | None:
-        """None leaves the choice to `demur trim`. A file made for the purpose lasts as long as `stack`."""
-        if not (self.host or self.session):
-            return None
+    def transcript(self, cwd: Path, stack: ExitStack) -> Path:
+        """Find the calling conversation's file. A temporary file lasts as long as `stack`."""
         root = repository_root(cwd) or cwd
         if self.host == "opencode":
             found = self._exported(root, stack)
@@ -62,18 +67,24 @@ class Caller(NamedTuple):
             found = _named(self.session) if self.session else self._searched(root)
         if found is None:
             raise DemurError(
-                "this conversation was not found among the agent's saved sessions. Ask the user for its file "
+                "this conversation was not found, or could not be told apart, among "
+                " the agent's saved sessions. Ask the user for its file "
                 'and give that as "transcript", or pass "conversation": false to only cut and correct.'
             )
         return found
 
     def _searched(self, root: Path) -> Path | None:
-        """Of the host's sessions, the newest that holds this call, else the command, else the newest."""
+        """Find the only session with this call, the only active one, or the only one with the command."""
+        if self.host not in AGENTS:
+            return None
         recent = list(islice(_sessions(self.host, Project(root)), RECENT))
-        tails = {path: _tail(path) for path in recent}
-        signs = [f'"{self.call}"', COMMAND] if self.call else [COMMAND]
-        marked = (path for sign in signs for path in recent if sign.encode() in tails[path])
-        return next(marked, recent[0] if recent else None)
+        calling = [path for path in recent if self.call and f'"{self.call}"'.encode() in _tail(path)]
+        active = [path for path in recent if time.time() - path.stat().st_mtime < ACTIVE_SECONDS]
+        asking = [path for path in active if COMMAND.encode() in _tail(path)]
+        for candidates in (calling, active, asking):
+            if len(candidates) == 1:
+                return candidates[0]
+        return None
 
     def _exported(self, root: Path, stack: ExitStack) -> Path | None:
         """OpenCode keeps sessions in a database. This writes one as `opencode export` would."""
@@ -119,7 +130,7 @@ def _tail(path: Path) -> bytes:
 
 
 def _opencode_session(base: sqlite3.Connection, root: Path) -> str | None:
-    """The project's session in which this tool is being called, else its newest."""
+    """The project's session in which this tool is being called, if there is exactly one."""
     rows = base.execute("SELECT id, directory FROM session ORDER BY time_updated DESC")
     project = Project(root)
     recent: list[str] = list(islice((name for name, folder in rows if project.holds(folder)), RECENT))
@@ -127,9 +138,8 @@ def _opencode_session(base: sqlite3.Connection, root: Path) -> str | None:
         "SELECT 1 FROM part WHERE session_id = ? AND json_extract(data, '$.tool') LIKE '%demur_trim' "
         "AND json_extract(data, '$.state.status') IN ('pending', 'running')"
     )
-    asked = "SELECT 1 FROM part WHERE session_id = ? AND instr(data, '" + COMMAND + "')"
-    marked = (each for query in (calling, asked) for each in recent if base.execute(query, [each]).fetchone())
-    return next(marked, recent[0] if recent else None)
+    running = [name for name in recent if base.execute(calling, [name]).fetchone()]
+    return running[0] if len(running) == 1 else None
 
 
 def _opencode_messages(base: sqlite3.Connection, session: str) -> list[dict[str, object]]:

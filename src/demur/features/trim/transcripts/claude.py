@@ -36,20 +36,52 @@ def recognises(row: Row) -> bool:
 
 
 def events(source: Source) -> Iterator[Event]:
-    is_sub_agent = bool(_first(source).get("isSidechain"))
     results: dict[str, tuple[str, bool]] = {}
-    for row in source.rows():
-        if any(map(row.get, _NOT_SPOKEN)) or (row.get("isSidechain") and not is_sub_agent):
+    for row, is_current in _mark_current_branch(source):
+        if any(map(row.get, _NOT_SPOKEN)):
             continue
         message, attachment = table(row.get("message")), table(row.get("attachment"))
+        # Results of parallel calls can lie on side branches. A result is shown only if its call is.
+        _note_results(tables(message.get("content")), results)
+        if not is_current:
+            continue
         # What the user types while the agent works is stored as an attachment.
         if attachment.get("type") == "queued_command" and attachment.get("commandMode") in (None, "prompt"):
             yield from _typed(words(attachment.get("prompt")))
         elif row.get("type") == "user":
             yield from _typed(words(message.get("content")))
-            _note_results(tables(message.get("content")), results)
         elif row.get("type") == "assistant" and message.get("model") != "<synthetic>":
             yield from _answered(message.get("content"), results)
+
+
+def _mark_current_branch(source: Source) -> Iterator[tuple[Row, bool]]:
+    """Yield each row, newest first, with whether it is still part of the conversation.
+
+    Each row names its parent. A rewind leaves the old rows in the file and continues from an earlier parent,
+    so the conversation is the chain of parents from the last row.
+    """
+    is_sub_agent = bool(_first(source).get("isSidechain"))
+    parent = ""
+    has_started = False
+    for row in source.rows():
+        if row.get("isSidechain") and not is_sub_agent:
+            continue
+        if row.get("type") == "last-prompt" and not has_started:
+            parent = parent or string(row.get("leafUuid"))
+        if parent and row.get("uuid") != parent:
+            yield row, False
+            continue
+        yield row, True
+        has_started = has_started or "uuid" in row
+        blocks = tables(table(row.get("message")).get("content"))
+        is_result = any(block.get("type") == "tool_result" for block in blocks)
+        if is_result or row.get("subtype") == "compact_boundary" or "parentUuid" not in row:
+            # No rewind starts at such a row, so the conversation continues with the row above it.
+            parent = ""
+        elif row["parentUuid"] is None:
+            return
+        else:
+            parent = string(row["parentUuid"])
 
 
 def _typed(text: str) -> Iterator[Said]:

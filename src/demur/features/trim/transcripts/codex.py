@@ -6,7 +6,7 @@ the events are read. Older rollouts have no events for tools; their calls come f
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from demur.features.trim.transcripts.places import Project, agent_folder
@@ -39,10 +39,32 @@ def events(source: Source) -> Iterator[Event]:
         if payload.get("type") == "user_message":
             return _older(source, has_events=True)
         if payload.get("history_mode") == "paginated" or any(_item(table(payload.get("item")))):
-            payloads = (table(row.get("payload")) for row in source.rows())
-            items = (table(each.get("item")) for each in payloads if each.get("type") == "item_completed")
-            return (event for item in items for event in _item(item))
+            return _completed_items(source)
     return _older(source, has_events=False)
+
+
+def _current_payloads(source: Source, starts_turn: Callable[[Row], bool]) -> Iterator[Row]:
+    """Yield the payloads, newest first, without the turns that the user rolled back."""
+    turns_to_skip = 0
+    for row in source.rows():
+        payload = table(row.get("payload"))
+        if payload.get("type") == "thread_rolled_back" and isinstance(payload.get("num_turns"), int):
+            turns_to_skip += payload["num_turns"]
+        elif turns_to_skip <= 0:
+            yield payload
+        elif starts_turn(payload):
+            turns_to_skip -= 1
+
+
+def _completed_items(source: Source) -> Iterator[Event]:
+    def completed_item(payload: Row) -> Row:
+        return table(payload.get("item")) if payload.get("type") == "item_completed" else {}
+
+    def starts_turn(payload: Row) -> bool:
+        return completed_item(payload).get("type") == "UserMessage"
+
+    for payload in _current_payloads(source, starts_turn):
+        yield from _item(completed_item(payload))
 
 
 def _item(item: Row) -> Iterator[Event]:
@@ -64,9 +86,13 @@ def _item(item: Row) -> Iterator[Event]:
 
 
 def _older(source: Source, *, has_events: bool) -> Iterator[Event]:
+    def starts_turn(payload: Row) -> bool:
+        if has_events:
+            return payload.get("type") == "user_message"
+        return payload.get("role") == "user" and not _INJECTED.match(words(payload.get("content")))
+
     outputs: dict[str, str] = {}
-    for row in source.rows():
-        payload = table(row.get("payload"))
+    for payload in _current_payloads(source, starts_turn):
         kind, call = payload.get("type"), string(payload.get("call_id"))
         if kind == "user_message":
             yield _typed(string(payload.get("message")))

@@ -37,12 +37,20 @@ def recognises(row: Row) -> bool:
 def events(source: Source) -> Iterator[Event]:
     is_rows = any(map(recognises, source.first_rows()))
     seen: set[str] = set()
+    # A `$rewindTo` row takes back the message that it names and all the messages after that one.
+    rewound_to: set[str] = set()
     for row in source.rows() if is_rows else source.listed(_MESSAGE, "type"):
+        if target := string(row.get("$rewindTo")):
+            rewound_to.add(target)
+        removed = table(row.get("$patch")).get("removeIds")
+        if isinstance(removed, list):
+            seen.update(map(string, removed))
         for message in reversed(tables(table(row.get("$set")).get("messages")) or [row]):
             name = string(message.get("id"))
-            if not name or name not in seen:
-                seen.add(name)
+            if not rewound_to and (not name or name not in seen):
                 yield from _message(message)
+            seen.add(name)
+            rewound_to.discard(name)
 
 
 def _message(row: Row) -> Iterator[Event]:

@@ -3,16 +3,34 @@
 import re
 from collections.abc import Iterator
 
-from demur.features.trim.transcripts.source import Event, Said, Source, Used, arguments, string, table, tables
+from demur.features.trim.transcripts.source import (
+    BLOCK,
+    Event,
+    Said,
+    Source,
+    Used,
+    arguments,
+    string,
+    table,
+    tables,
+)
 
 DOCUMENT = re.compile(
     rb'(?:(?:Exporting session|```|//|#).*\s*)?\{\s*"(?:info"\s*:|messages"\s*:\s*\[\s*\{\s*"(?:info|parts)")'
 )
 _MESSAGE = re.compile(rb'\{\s*"(?:info"\s*:\s*\{|parts"\s*:\s*\[)')
+_REVERT = re.compile(rb'"revert"\s*:\s*\{[^{}]*?"messageID"\s*:\s*"([\w-]+)"')
 
 
 def events(source: Source) -> Iterator[Event]:
+    # After `/undo`, the session's header names the first of the messages that were taken back.
+    revert = _REVERT.search(source.read(source.start, 4 * BLOCK))
+    first_undone = revert[1].decode() if revert else None
     for message in source.listed(_MESSAGE, "parts"):
+        if first_undone:
+            if table(message.get("info")).get("id") == first_undone:
+                first_undone = None
+            continue
         role = table(message.get("info")).get("role")
         for part in reversed(tables(message.get("parts"))):
             if part.get("type") == "tool":

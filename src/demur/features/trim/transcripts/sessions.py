@@ -48,12 +48,17 @@ def by_id(session: str) -> Found:
     )
 
 
-def calling() -> Found | None:
-    """The session that demur was started from. Of nested agents, the inner one wrote last."""
-    named = (
-        (name, _named(agent, os.environ.get(agent.SESSION_VARIABLE, ""))) for name, agent in AGENTS.items()
-    )
-    return next(iter(_newest(named)), None)
+def _default_session(root: Path) -> Found | None:
+    """The session that demur was started from or, outside an agent's shell, the project's latest.
+
+    If the calling session was not saved, there is none: the latest would be a different conversation.
+    """
+    ids = {name: os.environ.get(agent.SESSION_VARIABLE, "") for name, agent in AGENTS.items()}
+    if not any(ids.values()):
+        return latest(root)
+    # When one agent runs inside another, the inner one wrote last.
+    saved = _newest((name, _named(AGENTS[name], session)) for name, session in ids.items())
+    return saved[0] if saved else None
 
 
 def latest(root: Path) -> Found | None:
@@ -106,7 +111,7 @@ def load_conversation(
         raise DemurError(f"cannot read the last {count} messages. Ask for 1 or more.")
     agent = None
     if path is None:
-        found = by_id(session) if session else calling() or latest(project_root)
+        found = by_id(session) if session else _default_session(project_root)
         if found is None:
             return None
         agent, path = found
