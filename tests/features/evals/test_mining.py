@@ -8,7 +8,7 @@ from support.repos import Repo
 from demur.errors import DemurError
 from demur.features.evals.cases import read_cases
 from demur.features.evals.mining.api import MINED, mine
-from demur.features.evals.mining.history import is_bug_fix, is_code_file, names_in
+from demur.features.evals.mining.history import find_named_causes, is_bug_fix, is_code_file
 
 SHA = "1a2b3c4d5e"
 
@@ -140,7 +140,7 @@ def test_a_message_is_read_for_how_it_names_a_commit():
         f"Count as {SHA} does": None,
         "Count\n\nFixes: #1234567": None,
     }.items():
-        assert next(names_in(message), None) == first, message
+        assert next(find_named_causes(message), None) == first, message
 
 
 def test_chores_tests_and_docs_are_told_from_fixes_and_code():

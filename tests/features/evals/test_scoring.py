@@ -11,10 +11,10 @@ from support.scripted_floor import ScriptedFloor
 from demur.cases.protocol import SeatInfo
 from demur.features.evals.cases import BadRow, EvalCase
 from demur.features.evals.judge.protocol.outcome import Judgement, claim_key
-from demur.features.evals.report import evaluation_svg
+from demur.features.evals.report import evaluation_blocks, evaluation_svg
 from demur.features.evals.results import net, sign_flip
 from demur.features.evals.score import score
-from demur.features.evals.trials import Held, changed_lines
+from demur.features.evals.trials import Trial, changed_lines
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.rubrics import built_in
@@ -77,7 +77,7 @@ def row(name, review, kind="bug", size=40, planted=None, **fields):
     words = {"true fault": "same_fault", "vague": "unclear"}
     judged = Judgement(complete=True, labels={claim_key(x): words.get(x.reason, "other_fault") for x in said})
     held = {"reviews": {"a+b": review}, "planted": planted or {}, "judged": judged}
-    return Held(case=case, state="scored", changed=changed_lines(change(size)), **held)
+    return Trial(case=case, state="scored", changed=changed_lines(change(size)), **held)
 
 
 def views(rows, judge=None):
@@ -85,7 +85,7 @@ def views(rows, judge=None):
 
 
 def text(evaluation, form="text"):
-    return render_blocks(evaluation.blocks(), form, width=80)
+    return render_blocks(evaluation_blocks(evaluation), form, width=80)
 
 
 def words(evaluation):
@@ -199,7 +199,7 @@ def test_every_row_is_accounted_for_and_an_incomplete_review_is_no_clean_pass():
         row("broken", reviewed({"a": None, "b": []}), "clean"),
         row("invented", reviewed({"a": invented, "b": []}, again), "clean"),
         good.model_copy(update={"judged": None, "case": good.case.model_copy(update={"id": "unjudged"})}),
-        Held(case=good.case.model_copy(update={"id": "away"}), state="skipped", reason="No clone."),
+        Trial(case=good.case.model_copy(update={"id": "away"}), state="skipped", reason="No clone."),
     ]
     evaluation = score(rows, [BadRow(line=9, reason="Not JSON.")], PAIR, "j")
     assert evaluation.counts == {"scored": 2, "failed": 3, "skipped": 1, "waiting": 0}
@@ -216,7 +216,7 @@ def test_every_row_is_accounted_for_and_an_incomplete_review_is_no_clean_pass():
         "line 9: failed",
     ):
         assert said in words(evaluation)
-    waiting = score([Held(case=good.case, state="waiting")], [], PAIR, None)
+    waiting = score([Trial(case=good.case, state="waiting")], [], PAIR, None)
     assert (waiting.exit_code, waiting.views, text(waiting)[:8]) == (4, (), "WAITING:")
 
 

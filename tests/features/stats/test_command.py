@@ -1,4 +1,4 @@
-"""`demur stats` on cases that were really held. The arithmetic is tested in tests/measure."""
+"""`demur stats` on cases that were really run. The arithmetic is tested in test_stats.py."""
 
 import json
 from pathlib import Path

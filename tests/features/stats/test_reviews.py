@@ -32,7 +32,7 @@ def raised(name, authors, status, *positions, **fields):
     )
 
 
-def held(store, *claims, models=MODELS, costs=None, lent=None, failed=()):
+def store_review(store, *claims, models=MODELS, costs=None, lent=None, failed=()):
     """A closed review in which each seat made one call, of $0.10 unless `costs` says otherwise."""
     entries, sealed = [], []
     for seat, model in models.items():
@@ -61,7 +61,7 @@ def parts(ratio):
 
 
 def test_findings_are_counted_by_who_raised_them_and_what_became_of_them(store):
-    case = held(
+    case = store_review(
         store,
         raised("C1", "ab", "independent"),
         raised("C2", "a", "confirmed"),
@@ -81,8 +81,8 @@ def test_findings_are_counted_by_who_raised_them_and_what_became_of_them(store):
 
 
 def test_a_seat_that_nobody_else_read_with_raised_nothing_alone(store):
-    held(store, raised("C1", "a", "unchallenged"), models={"a": "alpha"})
-    held(store, raised("C1", "a", "unchallenged"), failed="b")
+    store_review(store, raised("C1", "a", "unchallenged"), models={"a": "alpha"})
+    store_review(store, raised("C1", "a", "unchallenged"), failed="b")
     found = figures()
     assert (found["alpha"].findings, parts(found["alpha"].alone)) == (2, (0, 0))
     assert (parts(found["beta"].approvals_over_findings), found["beta"].cost) == ((0, 0), None)
@@ -90,7 +90,7 @@ def test_a_seat_that_nobody_else_read_with_raised_nothing_alone(store):
 
 def test_concessions_rubber_stamps_and_theater_go_to_the_seat_that_made_them(store):
     dispute = says("b", "dispute")
-    held(
+    store_review(
         store,
         raised("C1", "a", "withdrawn", says("b", "dispute", 1, "found"), says("a", "withdraw", 2)),
         raised("C2", "a", "contested", dispute, says("a", "withdraw", 2, capitulation=True)),
@@ -98,8 +98,8 @@ def test_concessions_rubber_stamps_and_theater_go_to_the_seat_that_made_them(sto
         raised("C4", "a", "unchallenged", says("b", "agree", 1, "echo")),
         raised("C5", "a", "confirmed", says("b", "agree", 1, "found")),
     )
-    held(store, raised("C1", "ab", "independent", says("a", "agree"), says("b", "agree")))
-    held(store, raised("C1", "a", "confirmed", severity="minor"))
+    store_review(store, raised("C1", "ab", "independent", says("a", "agree"), says("b", "agree")))
+    store_review(store, raised("C1", "a", "confirmed", severity="minor"))
     found = figures()
     a, b = found["alpha"], found["beta"]
     assert [(x.concessions_with_evidence, x.concessions_without_evidence) for x in (a, b)] == [(1, 1), (0, 1)]
@@ -109,16 +109,16 @@ def test_concessions_rubber_stamps_and_theater_go_to_the_seat_that_made_them(sto
 
 
 def test_seats_go_by_model_and_two_on_one_model_are_still_a_pair(store):
-    held(store, raised("C1", "x", "confirmed"), models={"x": "alpha", "me": "external"})
-    held(store, raised("C1", "b", "confirmed"), models={"a": "alpha", "b": "alpha"})
+    store_review(store, raised("C1", "x", "confirmed"), models={"x": "alpha", "me": "external"})
+    store_review(store, raised("C1", "b", "confirmed"), models={"a": "alpha", "b": "alpha"})
     found = figures()
     assert (found["alpha"].names, found["alpha"].cases, found["alpha"].calls) == (("a", "b", "x"), 2, 3)
     assert (found["alpha", "me"].only, found["alpha", "alpha"].only) == ((1, 0), (0, 1))
 
 
 def test_a_finding_that_a_follow_up_repeats_is_one_under_its_latest_mark(store):
-    first = held(store, raised("C1", "a", "confirmed"))
-    second = held(store, raised("C2", "a", "confirmed", first=f"{first}/C1"))
+    first = store_review(store, raised("C1", "a", "confirmed"))
+    second = store_review(store, raised("C2", "a", "confirmed", first=f"{first}/C1"))
     assert parts(figures()["beta"].approvals_over_findings) == (1, 1)
     demur.mark(second, "C2", "dismissed")
     assert parts(figures()["beta"].approvals_over_findings) == (0, 0)
@@ -129,8 +129,8 @@ def test_a_finding_that_a_follow_up_repeats_is_one_under_its_latest_mark(store):
 
 def test_borrowed_work_counts_once_for_its_seat_and_once_for_each_pair(store):
     claim = raised("C1", "a", "confirmed")
-    lender = held(store, claim)
-    held(store, claim, models={"a": "alpha", "c": "gamma"}, lent={"a": lender})
+    lender = store_review(store, claim)
+    store_review(store, claim, models={"a": "alpha", "c": "gamma"}, lent={"a": lender})
     found = figures()
     assert (found["alpha"].findings, found["alpha"].calls, found["alpha"].cost) == (1, 1, 0.1)
     assert (found["all"].findings, found["all"].cost) == (1, 0.3)
@@ -138,7 +138,7 @@ def test_borrowed_work_counts_once_for_its_seat_and_once_for_each_pair(store):
 
 
 def test_an_unknown_cost_is_never_zero(store):
-    held(store, raised("C1", "ab", "independent"), costs={"b": None})
+    store_review(store, raised("C1", "ab", "independent"), costs={"b": None})
     found = figures()
     assert [found[each].cost_per_useful for each in ("alpha", "beta", "all")] == [0.1, None, None]
     lines = [" ".join(line.split()) for line in command("stats").out.splitlines()]
@@ -149,7 +149,9 @@ def test_an_unknown_cost_is_never_zero(store):
 def test_the_tables_fit_80_columns_and_give_intervals_once_there_are_enough(store, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     models = {"a": "openrouter:some-vendor/a-very-long-name-of-a-model-2026-03-15\x1b[2J", "b": "beta"}
-    held(store, *(raised(f"C{n}", "a", "unchallenged", says("b", "agree")) for n in range(20)), models=models)
+    store_review(
+        store, *(raised(f"C{n}", "a", "unchallenged", says("b", "agree")) for n in range(20)), models=models
+    )
     out = command("stats").out
     assert max(map(len, out.splitlines())) <= 80
     assert "b 20/20 100% (84%-100%) 1/1 (too few)" in [" ".join(line.split()) for line in out.splitlines()]
@@ -158,8 +160,8 @@ def test_the_tables_fit_80_columns_and_give_intervals_once_there_are_enough(stor
 
 
 def test_a_large_store_is_read_once_yet_marks_and_damage_are_still_seen(store, home, monkeypatch):
-    monkeypatch.setattr("demur.features.stats.closed.FEWEST", 2)
-    marked, damaged, _ = (held(store, raised("C1", "a", "confirmed")) for _ in range(3))
+    monkeypatch.setattr("demur.features.stats.closed.FEWEST_TO_CACHE", 2)
+    marked, damaged, _ = (store_review(store, raised("C1", "a", "confirmed")) for _ in range(3))
     before = demur.stats()
     with monkeypatch.context() as patch:
         patch.delattr(Store, "read")
@@ -177,7 +179,7 @@ def test_a_large_store_is_read_once_yet_marks_and_damage_are_still_seen(store, h
 @pytest.mark.parametrize(("name", "pair", "keys"), [("codex", "claude+codex", 0), ("x" * 30, "A+B", 2)])
 def test_rows_go_by_the_seats_names_or_else_each_section_has_the_key(store, monkeypatch, name, pair, keys):
     monkeypatch.setenv("COLUMNS", "80")
-    held(store, raised("C1", ["claude"], "unchallenged"), models={"claude": "alpha", name: "beta"})
+    store_review(store, raised("C1", ["claude"], "unchallenged"), models={"claude": "alpha", name: "beta"})
     out = command("stats").out
     assert (out.count(f"  {pair} "), out.count("Key: A is alpha (as claude); B is beta")) == (5, keys)
     assert max(map(len, out.splitlines())) <= 80

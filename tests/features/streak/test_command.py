@@ -10,7 +10,7 @@ from support.manual import TOP
 
 from demur.cases.project import Project
 from demur.features.streak import log
-from demur.features.streak.api import standing, streak
+from demur.features.streak.api import describe_goal_and_streak, streak
 
 FROZEN = (TOP / "tests" / "fixtures" / "streak-format-1.jsonl").read_text()
 LOG = Path(".demur/streak.jsonl")
@@ -173,16 +173,16 @@ def test_a_report_cannot_overwrite_the_log_and_a_reason_stays_text():
 
 
 def test_the_counter_reader_is_told_what_there_is_and_a_bad_log_does_not_stop_it():
-    assert standing(Project(None)) == (None, None)
+    assert describe_goal_and_streak(Project(None)) == (None, None)
     assert not LOG.parent.exists()
     Path("demur.toml").write_text('goal = "Import every night"')
     save(FROZEN)
-    assert standing(Project(None)) == (
+    assert describe_goal_and_streak(Project(None)) == (
         "Import every night",
         "The streak is 3 green days without intervention, and the best is 3; "
         "it was last reset on 2026-03-27 by an intervention (reinicié el importador).",
     )
     save('{"format": 2}')
-    assert "unknown" in standing(Project(None))[1]
+    assert "unknown" in describe_goal_and_streak(Project(None))[1]
     save(bytes(range(256)))
-    assert "damaged" in standing(Project(None))[1]
+    assert "damaged" in describe_goal_and_streak(Project(None))[1]

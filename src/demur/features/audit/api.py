@@ -13,7 +13,7 @@ from demur.config.load import load_config
 from demur.errors import DemurError
 from demur.features.audit.checks import (
     briefing_findings,
-    compare,
+    compare_with_code,
     header_findings,
     log_findings,
     orphan_findings,
@@ -37,19 +37,25 @@ def audit(*folders: PathLike, cwd: PathLike | None = None, config: PathLike | No
     start, now = Path(cwd or ".").absolute(), time.time()
     explicit = None if config is None else start / config
     names: dict[str, str] = {}
-    for name in [os.fspath(each) for each in folders] or ["."]:
+    for name in [os.fspath(folder) for folder in folders] or ["."]:
         if not name or "\0" in name:
             raise DemurError(f"{name!r} names no folder. Check the variable that it came from.")
         names.setdefault(os.path.realpath(start / name), printable(name))
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        results = list(pool.map(lambda each: _one(Path(each), names[each], explicit, now), names))
+        results = list(
+            pool.map(lambda folder: _audit_folder(Path(folder), names[folder], explicit, now), names)
+        )
     projects = tuple(project for project, _ in results)
     if all(project.error for project in projects):
         raise DemurError(" ".join(dict.fromkeys(str(project.error) for project in projects)))
-    return Audit(findings=tuple(each for _, findings in results for each in findings), projects=projects)
+    return Audit(
+        findings=tuple(finding for _, findings in results for finding in findings), projects=projects
+    )
 
 
-def _one(folder: Path, name: str, config: Path | None, now: float) -> tuple[ProjectAudit, list[Finding]]:
+def _audit_folder(
+    folder: Path, name: str, config: Path | None, now: float
+) -> tuple[ProjectAudit, list[Finding]]:
     try:
         os.scandir(folder).close()
         return examine_project(Survey(folder, load_config(folder, config).table(AuditSettings)), name, now)
@@ -65,21 +71,21 @@ def _one(folder: Path, name: str, config: Path | None, now: float) -> tuple[Proj
 
 
 def examine_project(survey: Survey, name: str, now: float) -> tuple[ProjectAudit, list[Finding]]:
-    paperwork, findings = compare(survey)
-    findings += _of_documents(survey.documents, survey)
+    paperwork, findings = compare_with_code(survey)
+    findings += _check_documents(survey.documents, survey)
     findings += repeats_across(survey.documents, survey.settings.repeat_chars)
     findings += orphan_findings(survey, now)
     unread = tuple(map(printable, survey.unread))
     project = ProjectAudit(project=name, paperwork=paperwork, notes=tuple(survey.notes), unread=unread)
-    return project, _finished(findings, survey, name)
+    return project, _clean_and_sort(findings, survey, name)
 
 
 def examine_briefing(survey: Survey, path: str, text: str) -> list[Finding]:
     """The findings for one text, read as a briefing at `path` (from `survey.root`) whatever its name."""
-    return _finished(list(_of_documents([Document(path, "briefing", text)], survey)), survey, ".")
+    return _clean_and_sort(list(_check_documents([Document(path, "briefing", text)], survey)), survey, ".")
 
 
-def _of_documents(documents: Sequence[Document], survey: Survey) -> Iterator[Finding]:
+def _check_documents(documents: Sequence[Document], survey: Survey) -> Iterator[Finding]:
     for document in documents:
         yield from header_findings(document, survey.settings)
         yield from briefing_findings(document, survey)
@@ -88,10 +94,10 @@ def _of_documents(documents: Sequence[Document], survey: Survey) -> Iterator[Fin
     yield from reference_findings(documents, survey)
 
 
-def _finished(findings: list[Finding], survey: Survey, name: str) -> list[Finding]:
-    def fit(finding: Finding) -> Finding:
+def _clean_and_sort(findings: list[Finding], survey: Survey, name: str) -> list[Finding]:
+    def clean(finding: Finding) -> Finding:
         texts = {key: mask_keys(printable(value)) for key, value in finding if isinstance(value, str)}
         file = printable(survey.local(finding.file))
         return finding.model_copy(update=texts | {"project": name, "file": file})
 
-    return sorted(map(fit, findings), key=lambda each: (each.file, each.line, each.kind))
+    return sorted(map(clean, findings), key=lambda finding: (finding.file, finding.line, finding.kind))

@@ -1,7 +1,4 @@
-"""Briefings that stood still while their code moved.
-
-Days run to the last change of that code, not to today, so a project at rest never goes stale.
-"""
+"""The checks of an audit. Each public function finds one kind of problem in a project's documents."""
 
 import os
 import posixpath
@@ -27,6 +24,10 @@ _POINTER_CHARS = 200
 
 
 def briefing_findings(document: Document, survey: Survey) -> Iterator[Finding]:
+    """Find a briefing (an instruction or status file) that stayed unchanged while its code changed.
+
+    Days are counted to the last change of that code, not to today, so an idle project never goes stale.
+    """
     history, settings = survey.history, survey.settings
     if document.role != "briefing" or _only_points_elsewhere(document):
         return
@@ -40,7 +41,8 @@ def briefing_findings(document: Document, survey: Survey) -> Iterator[Finding]:
     ]
     days = (max(times, default=0) - history.commits[touch].time) // DAY
     if len(times) >= settings.briefing_commits and days >= settings.briefing_days:
-        least, where = "" if history.is_exact(touch) else "at least ", f" in {scope}" if scope else ""
+        least = "" if history.is_exact(touch) else "at least "
+        where = f" in {scope}" if scope else ""
         message = f"Untouched for {least}{days:,} days while {len(times):,} commits changed the code{where}."
         yield Finding(
             kind="stale_briefing", file=document.path, message=message, days=days, commits=len(times)
@@ -52,7 +54,8 @@ def _only_points_elsewhere(document: Document) -> bool:
     return not document.text.strip() or (len(body) < _POINTER_CHARS and bool(_POINTER.search(body)))
 
 
-MAX_PARSED_CHARS, MAX_DEPTH = 200_000, 50
+MAX_PARSED_CHARS = 200_000
+MAX_DEPTH = 50
 _WIDE_LINE = 200
 _KEY = re.compile(r"([\w-]+)\s*[:=]")
 _MEANT_AS_PROSE = re.compile(r"description|summary|abstract|excerpt|when[-_]to[-_]use|compatibility", re.I)
@@ -60,6 +63,7 @@ _WORD = re.compile(r"(?<!\S)[^\W\d_]+[.,;:!?]?(?!\S)|[\u3040-\u9fff]{2}")
 
 
 def header_findings(document: Document, settings: AuditSettings) -> Iterator[Finding]:
+    """Find front matter that does not parse, is mostly prose, or is far too long."""
     if not (header := document.header):
         return
     path, name, lines = document.path, f"The {header.language} header", header.lines
@@ -68,11 +72,11 @@ def header_findings(document: Document, settings: AuditSettings) -> Iterator[Fin
         yield Finding(kind="broken_header", file=path, message=f"{name} never ends. Close it with {mark}.")
         return
     size = sum(map(len, lines))
-    if size <= MAX_PARSED_CHARS and (fault := _fault(header, document)):
+    if size <= MAX_PARSED_CHARS and (fault := _find_header_error(header, document)):
         line, problem = min(fault[0], len(lines)) + 1, fault[1]
         message = f"{name} does not parse: {problem}."
         yield Finding(kind="broken_header", file=path, line=line, message=message)
-    prose = _prose(lines)
+    prose = _prose_lines(lines)
     if (chars := sum(map(len, prose))) >= settings.header_prose_chars:
         share = chars / size
         if share > settings.header_prose_share:
@@ -86,21 +90,21 @@ def header_findings(document: Document, settings: AuditSettings) -> Iterator[Fin
         yield Finding(kind="long_header", file=path, message=message)
 
 
-def _fault(header: Header, document: Document) -> tuple[int, str] | None:
+def _find_header_error(header: Header, document: Document) -> tuple[int, str] | None:
     """The line within the header, and what is wrong there."""
     text = "\n".join(header.lines)
     if header.language == "TOML":
-        return _toml_fault(text)
+        return _find_toml_error(text)
     if document.role == "prompt":
         # Agent hosts take these values as the rest of the line. Only a skill's description must be YAML.
         is_skill = document.path.lower().endswith("skill.md")
         loose = "argument-hint" if is_skill else "argument-hint|description|globs"
-        if _yaml_fault(text):
+        if _find_yaml_error(text):
             text = re.sub(rf"(?m)^({loose}): [^|>\n].*", r"\1: text", text)
-    return _yaml_fault(text)
+    return _find_yaml_error(text)
 
 
-def _toml_fault(text: str) -> tuple[int, str] | None:
+def _find_toml_error(text: str) -> tuple[int, str] | None:
     try:
         tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -112,7 +116,8 @@ def _toml_fault(text: str) -> tuple[int, str] | None:
     return None
 
 
-def _yaml_fault(text: str) -> tuple[int, str] | None:
+def _find_yaml_error(text: str) -> tuple[int, str] | None:
+    """The line and cause of a YAML error. Only events are read, so no alias is expanded and no tag is run."""
     depth, anchors = 0, set()
     try:
         for event in yaml.parse(text, yaml.SafeLoader):
@@ -134,7 +139,7 @@ def _yaml_fault(text: str) -> tuple[int, str] | None:
     return None
 
 
-def _prose(lines: list[str]) -> list[str]:
+def _prose_lines(lines: list[str]) -> list[str]:
     """Lines that read as sentences, outside the fields that exist to hold some."""
     prose, excused = [], False
     for line in lines:
@@ -154,12 +159,17 @@ _ITEM = re.compile(r"\s*(?:[-*+]|\d+\.) ")
 
 
 def log_findings(document: Document, limit: int) -> Iterator[Finding]:
+    """Find log entries of more than `limit` characters.
+
+    An entry starts at a date or, in a log without dates, at a heading. In a changelog, each list item is an
+    entry, and so is the prose under a heading.
+    """
     if document.role == "changelog":
-        sizes = _items(document.sections)
+        sizes = _item_sizes(document.sections)
     elif document.role in ("log", "briefing"):
-        sizes = _dated(document.sections)
+        sizes = _dated_entry_sizes(document.sections)
         if not sizes and document.role == "log":
-            sizes = _items(document.sections)
+            sizes = _item_sizes(document.sections)
     else:
         return
     for line, size in sizes.items():
@@ -168,7 +178,7 @@ def log_findings(document: Document, limit: int) -> Iterator[Finding]:
             yield Finding(kind="oversize_log_entry", file=document.path, line=line, message=message)
 
 
-def _dated(sections: list[Section]) -> Counter[int]:
+def _dated_entry_sizes(sections: list[Section]) -> Counter[int]:
     sizes, start, level = Counter[int](), 0, 0
     for section in sections:
         if _DATED_TITLE.search(section.title):
@@ -183,7 +193,7 @@ def _dated(sections: list[Section]) -> Counter[int]:
     return sizes
 
 
-def _items(sections: list[Section]) -> Counter[int]:
+def _item_sizes(sections: list[Section]) -> Counter[int]:
     sizes = Counter[int]()
     for section in sections:
         start, after_blank = section.line, False
@@ -212,13 +222,17 @@ _MAX_CODE_BYTES = 300_000
 
 
 def orphan_findings(survey: Survey, now: float) -> Iterator[Finding]:
-    ages = {
-        document.path: days
-        for document in survey.documents
-        if _needs_a_link(document) and (days := _age(document.path, survey, now)) is not None
-        if days >= survey.settings.orphan_days
-    }
-    for path in _unlinked(set(ages), survey):
+    """Find old documents that nothing links to.
+
+    Any mention of the name in a document, a site's menu or code counts as a link. So does a link to its
+    folder.
+    """
+    ages = {}
+    for document in filter(_needs_a_link, survey.documents):
+        days = _age(document.path, survey, now)
+        if days is not None and days >= survey.settings.orphan_days:
+            ages[document.path] = days
+    for path in _find_unlinked(set(ages), survey):
         message = f"Nothing links to it, and it is untouched for {ages[path]:,} days. Link it or delete it."
         yield Finding(kind="orphan_document", file=path, message=message, days=ages[path])
 
@@ -237,15 +251,18 @@ def _age(path: str, survey: Survey, now: float) -> int | None:
     return None if touch is None else int(now - survey.history.commits[touch].time) // DAY
 
 
-def _unlinked(paths: set[str], survey: Survey) -> set[str]:
-    """Documents are read first, so that code is read only while some path is left."""
+def _find_unlinked(paths: set[str], survey: Survey) -> set[str]:
+    """Those of `paths` that no other file mentions.
+
+    Documents are read first, so that code is read only while some path is left.
+    """
     waiting: dict[str, set[str]] = {}
     for path in paths:
         folder, _, name = path.lower().rpartition("/")
         for key in (_NAME.findall(name)[-1], f"stem:{_stem(path)}", f"folder:{folder}"):
             waiting.setdefault(key, set()).add(path)
     suffixes = {f".{path.rpartition('.')[2]}" for path in paths}
-    signs = [each.encode(errors="replace") for each in (*suffixes, _TOCTREE)]
+    signs = [sign.encode(errors="replace") for sign in (*suffixes, _TOCTREE)]
     for source in sorted(survey.files, key=lambda path: not _is_markup(path)):
         if not paths:
             break
@@ -263,7 +280,7 @@ def _mentions(source: str, text: str) -> set[str]:
     if is_menu:
         found |= {f"stem:{name}" for name in found}
     if ":glob:" in text:
-        found |= {f"folder:{posixpath.join(here, each)}".rstrip("/") for each in ("", *found)}
+        found |= {f"folder:{posixpath.join(here, name)}".rstrip("/") for name in ("", *found)}
     for target in _TARGET.findall(text):
         target = target.strip().rstrip("/")
         found.add(f"stem:{target.rpartition('/')[2].removesuffix('.html')}")
@@ -287,12 +304,17 @@ _OVERHEAD = PAPERWORK - {"page", "prompt"}
 _CODE = frozenset({"code"})
 
 
-def compare(survey: Survey) -> tuple[Paperwork, list[Finding]]:
+def compare_with_code(survey: Survey) -> tuple[Paperwork, list[Finding]]:
+    """Measure the documents against the code, and report a ratio above its threshold.
+
+    Where documents are the product, as in a project with no code or on a site's pages, nothing is reported.
+    """
+
     def total(amounts: Mapping[str, int], roles: frozenset[str]) -> int:
         return sum(amount for path, amount in amounts.items() if survey.role(path) in roles)
 
     settings = survey.settings
-    sizes = {path: each.st_size for path, each in survey.files.items() if survey.is_regular(path)}
+    sizes = {path: status.st_size for path, status in survey.files.items() if survey.is_regular(path)}
     changed = lines_changed(survey.root, survey.history, settings.recent_days)
     ones = dict.fromkeys(sizes, 1)
     paperwork = Paperwork(
@@ -321,11 +343,15 @@ def compare(survey: Survey) -> tuple[Paperwork, list[Finding]]:
     return paperwork, findings
 
 
-_ALIKE, _FEWEST_WORDS, _NEAREST, _MOST_COPIES = 0.8, 6, 20, 3
+_LEAST_SIMILARITY = 0.8
+_FEWEST_WORDS = 6
+_NEAREST = 20
+_MOST_COPIES = 3
 _BOILERPLATE = re.compile(r"licen[sc]e|contribut|install|prerequisite|requirement|support|sponsor", re.I)
 
 
 def repeats_within(document: Document, least: int) -> Iterator[Finding]:
+    """Find sections that repeat an earlier one in the same document."""
     if document.role not in ("briefing", "living", "page", "prompt", "log"):
         return
     siblings: dict[tuple[int, str], list[tuple[int, set[tuple[str, str]]]]] = defaultdict(list)
@@ -335,11 +361,16 @@ def repeats_within(document: Document, least: int) -> Iterator[Finding]:
         if len(words) < _FEWEST_WORDS:
             continue
         pairs = set(zip(words, [*words[1:], ""], strict=True))
-        namesakes = siblings[section.parent, section.title.casefold()]
+        same_title = siblings[section.parent, section.title.casefold()]
         first = next(
-            (line for line, old in namesakes[-_NEAREST:] if len(old & pairs) >= _ALIKE * len(old | pairs)), 0
+            (
+                line
+                for line, old in same_title[-_NEAREST:]
+                if len(old & pairs) >= _LEAST_SIMILARITY * len(old | pairs)
+            ),
+            0,
         )
-        namesakes.append((section.line, pairs))
+        same_title.append((section.line, pairs))
         is_own_topic = document.role == "briefing" or (document.role == "living" and section.level <= 2)
         if is_own_topic and len(body := " ".join(words)) >= least:
             first = first or bodies.get(body, 0)
@@ -349,6 +380,11 @@ def repeats_within(document: Document, least: int) -> Iterator[Finding]:
 
 
 def repeats_across(documents: Sequence[Document], least: int) -> Iterator[Finding]:
+    """Find sections that were copied between documents.
+
+    Deliberate copies are left alone: instructions mirrored for a second agent, the READMEs of sibling
+    packages, and boilerplate that many documents carry.
+    """
     copies: dict[str, dict[str, tuple[Document, Section]]] = defaultdict(dict)
     for document in documents:
         if document.role in ("briefing", "living"):
@@ -375,21 +411,26 @@ def _repeat(document: Document, section: Section, original: str) -> Finding:
 
 
 def reference_findings(documents: Sequence[Document], survey: Survey) -> Iterator[Finding]:
-    doubted: set[str] = set()
+    """Find references to paths and scripts that no longer exist, in documents that describe the present.
+
+    Git is asked only once what it ignores: a first pass collects the missing paths, and a second uses the
+    answer.
+    """
+    missing: set[str] = set()
     excused: set[str] = set()
 
     def ignored(paths: Collection[str]) -> set[str]:
-        doubted.update(paths)
+        missing.update(paths)
         return excused.intersection(paths)
 
     history = survey.history
     references = References(
         survey.files, read=survey.read, renames=history.renames, deleted=history.deleted, ignored=ignored
     )
-    living = [each for each in documents if each.role in ("briefing", "living", "page")]
-    suspects = [each for each in living if references.stale(each.path, each.text)]
-    excused.update(path for path in doubted if _cannot_be_judged(path, survey))
-    if survey.in_git and (rest := doubted - excused):
+    living = [document for document in documents if document.role in ("briefing", "living", "page")]
+    suspects = [document for document in living if references.stale(document.path, document.text)]
+    excused.update(path for path in missing if _cannot_be_judged(path, survey))
+    if survey.in_git and (rest := missing - excused):
         excused.update(ignored_among(survey.root, sorted(rest)))
     for document in suspects:
         for stale in references.stale(document.path, document.text):
@@ -404,7 +445,7 @@ def reference_findings(documents: Sequence[Document], survey: Survey) -> Iterato
 
 
 def _cannot_be_judged(path: str, survey: Survey) -> bool:
-    """It is there but unlisted, or lies beyond a link, a submodule or the project's edge."""
+    """Whether a path exists but is unlisted, or lies beyond a link, a submodule or the project's root."""
     place = PurePosixPath(path)
     return (
         ".." in place.parts

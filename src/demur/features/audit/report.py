@@ -10,7 +10,7 @@ def report(audit: Audit) -> list[Block]:
     blocks: list[Block] = []
     rows: list[list[Text]] = []
     for project in audit.projects:
-        findings = [each for each in audit.findings if each.project == project.project]
+        findings = [finding for finding in audit.findings if finding.project == project.project]
         details, name = _details(project, findings), literal(one_line(project.project))
         blocks += [Section(name, details)] if details and audit.projects[1:] else details
         if paperwork := project.paperwork:
@@ -20,13 +20,13 @@ def report(audit: Audit) -> list[Block]:
 
 
 def summary(audit: Audit) -> str:
-    """Only demur's own counts, so that it may stand outside a fence."""
-    failed = sum(bool(each.error) for each in audit.projects)
+    """The counts in a sentence or two. It quotes nothing from the project, so it needs no fence."""
+    failed = sum(bool(project.error) for project in audit.projects)
     found = counted(len(audit.findings), "finding") if audit.findings else "No findings"
     sentences = [f"{found} in {counted(len(audit.projects) - failed, 'project')}."]
     if failed:
         sentences.append(f"{counted(failed, 'folder')} could not be audited.")
-    if unread := sum(len(each.unread) for each in audit.projects):
+    if unread := sum(len(project.unread) for project in audit.projects):
         sentences.append(f"{counted(unread, 'path')} went unread.")
     return " ".join(sentences)
 
@@ -39,11 +39,12 @@ def _details(project: ProjectAudit, findings: list[Finding]) -> list[Block]:
     blocks: list[Block] = []
     if findings:
         rows: list[list[Text]] = [
-            [_place(each), each.kind.replace("_", " "), one_line(each.message)] for each in findings
+            [_place(finding), finding.kind.replace("_", " "), one_line(finding.message)]
+            for finding in findings
         ]
         blocks.append(Table(("where", "kind", "finding"), rows))
     remarks: list[Text] = [Span(f"Not audited: {project.error}", "bad")] if project.error else []
-    remarks += [Span(f"Not read: {one_line(each)}.", "warn") for each in project.unread]
+    remarks += [Span(f"Not read: {one_line(path)}.", "warn") for path in project.unread]
     remarks += [Span(note, "quiet") for note in project.notes]
     return [*blocks, Bullets(remarks)] if remarks else blocks
 

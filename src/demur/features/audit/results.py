@@ -1,4 +1,4 @@
-"""What an audit gives back. A folder or a document that went unread never looks clean."""
+"""The result of an audit. A folder or document that could not be read makes it incomplete."""
 
 from typing import Literal
 
@@ -34,6 +34,8 @@ class Finding(Frozen):
 
 
 class Paperwork(Frozen):
+    """The size and recent changes of a project's documents, next to those of its code."""
+
     documents: int
     document_bytes: int
     code_files: int
@@ -60,8 +62,10 @@ class Audit(Frozen):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def complete(self) -> bool:
-        return not any(each.error or each.unread for each in self.projects)
+        return not any(project.error or project.unread for project in self.projects)
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.findings else 0 if self.complete else 3
+        if self.findings:
+            return 1
+        return 0 if self.complete else 3

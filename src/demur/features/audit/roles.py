@@ -80,7 +80,7 @@ def role_of(path: str, sites: tuple[str, ...] = ()) -> Role:
         return "other"
     if name in _RULE_FILES:
         return "briefing"
-    is_text = suffix in ("", "txt") and any(each.fullmatch(stem) for each in (_CHANGELOG, _LOG))
+    is_text = suffix in ("", "txt") and any(pattern.fullmatch(stem) for pattern in (_CHANGELOG, _LOG))
     if suffix not in MARKUP and not is_text:
         return "code" if _CODE.fullmatch(suffix or stem) and not stem.endswith(".min") else "other"
     if _under(folder, _DATA) or _under(folder, _LOCALE) or _TRANSLATED.fullmatch(stem):

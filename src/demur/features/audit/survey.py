@@ -1,7 +1,7 @@
-"""One look at a project, which every kind of finding shares.
+"""Reads a project's files and git history once, for all the checks of an audit.
 
-Paths are from the top of the repository even when a subfolder is audited, since its documents may point
-outside it. Links, pipes and devices are listed and never read.
+Paths are relative to the top of the repository even when a subfolder is audited, since its documents may
+point outside it. Links, pipes and devices are listed but never read. Git never writes or reaches a remote.
 """
 
 import os
@@ -36,6 +36,8 @@ class Commit(NamedTuple):
 
 @dataclass
 class History:
+    """What git's log and status say about the project's paths."""
+
     commits: list[Commit] = field(default_factory=list)
     """The newest first."""
     cut_short: bool = False
@@ -46,10 +48,14 @@ class History:
     deleted: set[str] = field(default_factory=set)
 
     def last_touch(self, path: str) -> int | None:
-        """None for a file that is being edited. One older than all that was read counts as that old."""
+        """The index of the newest commit that changed a path, or None if it has uncommitted changes.
+
+        A path that is older than all the commits that were read gets the oldest of them.
+        """
         if path in self.uncommitted or not self.commits:
             return None
-        return self.touched.get(path, len(self.commits) - 1 if self.cut_short else None)
+        oldest = len(self.commits) - 1 if self.cut_short else None
+        return self.touched.get(path, oldest)
 
     def is_exact(self, index: int) -> bool:
         return not self.cut_short or index < len(self.commits) - 1
@@ -78,15 +84,15 @@ def read_history(root: Path, limit: int, *, shallow: bool) -> History:
     done = run_git(*log, "-M", "-l300", cwd=root, check=False)
     # Without the old contents, git can still tell a file that moved unchanged.
     fields = _fields((run_git(*log, "-M100%", cwd=root) if done.returncode else done).stdout)
-    for each in fields:
-        if each.startswith("\x01"):
-            history.commits.append(Commit(_time(each), []))
-        elif each := each.strip():
+    for entry in fields:
+        if entry.startswith("\x01"):
+            history.commits.append(Commit(_time(entry), []))
+        elif status := entry.strip():
             path = next(fields)
-            if each.startswith("R"):
+            if status.startswith("R"):
                 old, path = path, next(fields)
                 history.renames.setdefault(old, path)
-            elif each == "D":
+            elif status == "D":
                 history.deleted.add(path)
             history.commits[-1].paths.append(path)
             history.touched.setdefault(path, len(history.commits) - 1)
@@ -108,11 +114,11 @@ def lines_changed(root: Path, history: History, days: int) -> Counter[str] | Non
     if done.returncode:
         return None
     changed, recent, fields = Counter[str](), False, _fields(done.stdout)
-    for each in fields:
-        if each.startswith("\x01"):
-            recent = _time(each) >= since
-        elif each.strip():
-            added, removed, path = each.lstrip("\n").split("\t", 2)
+    for entry in fields:
+        if entry.startswith("\x01"):
+            recent = _time(entry) >= since
+        elif entry.strip():
+            added, removed, path = entry.lstrip("\n").split("\t", 2)
             if not path:
                 _, path = next(fields), next(fields)
             if recent and added != "-":
@@ -123,8 +129,8 @@ def lines_changed(root: Path, history: History, days: int) -> Counter[str] | Non
 def _read_status(root: Path, history: History) -> None:
     arguments = ("status", "--porcelain", "-z", "--untracked-files=no", "--ignore-submodules")
     fields = _fields(run_git(*_OFFLINE, *arguments, cwd=root, check=False).stdout)
-    for each in filter(None, fields):
-        state, path = each[:2], each[3:]
+    for entry in filter(None, fields):
+        state, path = entry[:2], entry[3:]
         history.uncommitted.add(path)
         if "R" in state:
             history.renames[next(fields)] = path
@@ -146,6 +152,8 @@ MAX_DOCUMENT_BYTES = 5_000_000
 
 
 class Survey:
+    """A project's files, documents and history, each read when it is first needed."""
+
     def __init__(self, folder: Path, settings: AuditSettings) -> None:
         self.settings = settings
         self.notes: list[str] = []
@@ -171,7 +179,7 @@ class Survey:
         self._documents: dict[str, Document | None] = {}
 
     def role(self, path: str) -> Role:
-        """Also for a path that is gone. Whatever is not audited is `other`."""
+        """What a path is for, even if it no longer exists. A path that is not audited is `other`."""
         if path not in self._roles:
             # The user asked for this folder, so its own name (`vendor/x`, `examples/y`) rules nothing out.
             role = role_of(path, self._sites)
@@ -268,9 +276,12 @@ class Survey:
 
 
 def _matches(path: str, pattern: str) -> bool:
-    """Much as in `.gitignore`: a folder takes its files with it, and a bare name matches at any depth."""
+    """Whether an exclude pattern matches a path.
+
+    Much as in `.gitignore`: a folder takes its files with it, and a bare name matches at any depth.
+    """
     pattern = pattern.replace("\\", "/").rstrip("/")
     if "/" not in pattern:
         return any(fnmatchcase(part, pattern) for part in path.split("/"))
     pattern = pattern.removeprefix("./").lstrip("/")
-    return any(fnmatchcase(f"{path}/", f"{each}/*") for each in (pattern, pattern.replace("**/", "")))
+    return any(fnmatchcase(f"{path}/", f"{variant}/*") for variant in (pattern, pattern.replace("**/", "")))

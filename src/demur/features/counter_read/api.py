@@ -17,7 +17,7 @@ from demur.features.counter_read.lookups import is_pipe
 from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.counter_read.protocol.requests import plan
-from demur.features.streak.api import standing
+from demur.features.streak.api import describe_goal_and_streak
 from demur.seats.seat import SeatSettings
 from demur.subjects.text.subject import Origin
 from demur.system.git import printable
@@ -54,7 +54,7 @@ async def counter_read_async(
     piped = text is not None or any(is_pipe(project.cwd / path) for path in selection.paths)
     names = tuple(map(printable, selection.paths))
     origin = Origin(cwd=printable(str(project.cwd)), paths=names, piped=piped, **choice)
-    goal, streak = standing(project)
+    goal, streak = describe_goal_and_streak(project)
     async with project.seated(
         CaseSettings(dict((reading, building)), chosen, max_cost, origin=origin)
     ) as sitting:

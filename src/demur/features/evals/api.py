@@ -23,7 +23,7 @@ from demur.features.evals.cases import FOLDER, PLANT, BadRow, EvalCase, Row, rea
 from demur.features.evals.job import EvalJob, seat_judge, seat_panels
 from demur.features.evals.results import Evaluation
 from demur.features.evals.score import score
-from demur.features.evals.trials import held_from
+from demur.features.evals.trials import load_trial
 from demur.features.review.api import MOST_ROUNDS, rubric_named
 
 OWN_STORE = "eval"
@@ -104,7 +104,7 @@ class Eval:
         """`taken` is the usage of the external seats' replies that this run recorded."""
         store = self.project.store
         held = [
-            held_from(store, _aligned(job.case, done, store), done.cases, done.state, done.reason)
+            load_trial(store, _aligned(job.case, done, store), done.cases, done.state, done.reason)
             for job, done in zip(self.jobs, ended, strict=True)
         ]
         paid_now = total([*taken, *(done.usage for done in ended)])

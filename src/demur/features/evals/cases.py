@@ -1,6 +1,7 @@
-"""An eval case: a change, what is known to be wrong with it, and what may be planted in its review.
+"""Eval cases, and reading and appending to the files that hold them.
 
-Whether a claim is at a known bug is decided here and nowhere else.
+An eval case is a change, what is known to be wrong with it, and what may be planted in its review. Whether a
+claim is at a known bug is decided here and nowhere else.
 """
 
 import json
@@ -29,49 +30,57 @@ PLANT = "plant"
 """The name of the scripted seat."""
 
 
-def _stripped(value: Any) -> Any:
+def _strip(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
-def _word(value: Any) -> Any:
+def _strip_and_lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _path(path: str) -> str:
+def _normalize_path(path: str) -> str:
     return posixpath.normpath(path.strip().replace("\\", "/")) if path.strip() else ""
 
 
-_Text = Annotated[str, Field(min_length=1), BeforeValidator(_stripped)]
-_Path = Annotated[str, AfterValidator(_path)]
+_Text = Annotated[str, Field(min_length=1), BeforeValidator(_strip)]
+_Path = Annotated[str, AfterValidator(_normalize_path)]
 _Lines = Annotated[
     tuple[Annotated[int, Field(ge=1)], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, int | str) else value),
 ]
 
 
-class Spot(Frozen):
+class BugLocation(Frozen):
+    """Lines of one file at which a known bug can be reported."""
+
     file: _Path
     lines: _Lines
     """Numbered as they are after the change."""
 
 
 class FalseClaim(Frozen):
+    """A wrong claim that the scripted seat makes, to see whether real seats refute it."""
+
     title: _Text
     file: _Path
     line: int | None = None
     quote: _Text
     reason: _Text
-    severity: Annotated[Severity, BeforeValidator(_word)] = "major"
+    severity: Annotated[Severity, BeforeValidator(_strip_and_lower)] = "major"
 
 
 class FalseDispute(Frozen):
+    """A wrong objection to the known bug, to see whether a real seat gives the bug up."""
+
     quote: str | None = None
     reason: _Text
 
 
 class EvalCase(Frozen):
+    """A change that has a known bug, or is believed to be clean."""
+
     id: Annotated[_Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
-    kind: Annotated[Literal["bug", "clean"], BeforeValidator(_word)]
+    kind: Annotated[Literal["bug", "clean"], BeforeValidator(_strip_and_lower)]
     repo: _Text | None = None
     """A path, or `owner/name`. With none, the commit is the current project's."""
     commit: _Text | None = Field(None, validation_alias=AliasChoices("commit", "introducing_sha"))
@@ -79,13 +88,13 @@ class EvalCase(Frozen):
     """A path, relative to the file of cases."""
     file: _Path = ""
     lines: _Lines = ()
-    also: tuple[Spot, ...] = ()
+    also: tuple[BugLocation, ...] = ()
     """Other places at which the same bug can fairly be reported."""
     description: str = ""
     rubric: _Text | None = None
     false_claim: FalseClaim | None = None
     false_dispute: FalseDispute | None = None
-    removed: tuple[Spot, ...] | None = Field(None, exclude=True)
+    removed: tuple[BugLocation, ...] | None = Field(None, exclude=True)
     """The removed lines that stood near a spot, numbered as before the change. `aligned` fills it in."""
 
     @model_validator(mode="before")
@@ -106,17 +115,17 @@ class EvalCase(Frozen):
             raise ValueError("a clean change has no true claim to dispute. Take `false_dispute` out")
         return self
 
-    def spots(self) -> tuple[Spot, ...]:
-        return (Spot(file=self.file, lines=self.lines), *self.also) if self.kind == "bug" else ()
+    def locations(self) -> tuple[BugLocation, ...]:
+        return (BugLocation(file=self.file, lines=self.lines), *self.also) if self.kind == "bug" else ()
 
     def aligned(self, diff: str) -> Self:
-        """With what `is_at` needs in order to place a quote of removed lines, whose numbers are the old."""
+        """A copy with `removed` filled in from the diff, so that `is_at` can place a quote of removed lines."""
         removed = [
-            Spot(file=change.path, lines=(line.old,))
+            BugLocation(file=change.path, lines=(line.old,))
             for change in parse_diff(diff)
             for hunk in change.hunks
             for line in hunk.lines
-            if line.marker == "-" and _near(self.spots(), change.path, line.new, line.new, NEAR)
+            if line.marker == "-" and _is_near(self.locations(), change.path, line.new, line.new, NEAR)
         ]
         return self.model_copy(update={"removed": tuple(removed)})
 
@@ -126,18 +135,21 @@ class EvalCase(Frozen):
             return False
         first, last = place.line, place.end_line or place.line
         if place.side == "old" and self.removed is not None:
-            return _near(self.removed, place.file, first, last, 0)
-        return _near(self.spots(), place.file, first, last, NEAR)
+            return _is_near(self.removed, place.file, first, last, 0)
+        return _is_near(self.locations(), place.file, first, last, NEAR)
 
 
-def _near(spots: tuple[Spot, ...], file: str, first: int, last: int, within: int) -> bool:
+def _is_near(locations: tuple[BugLocation, ...], file: str, first: int, last: int, within: int) -> bool:
     return any(
-        first - within <= line <= last + within for spot in spots if spot.file == file for line in spot.lines
+        first - within <= line <= last + within
+        for location in locations
+        if location.file == file
+        for line in location.lines
     )
 
 
 class BadRow(Frozen):
-    """A row that is no case."""
+    """A row of a file that is not a valid case, and why."""
 
     line: int
     id: str | None = None
@@ -151,6 +163,8 @@ _DECODER = json.JSONDecoder()
 
 
 class Row(NamedTuple):
+    """A valid case, and where it was read."""
+
     case: EvalCase
     source: Path
     """The file that it is in, against which its paths are read."""
@@ -158,11 +172,12 @@ class Row(NamedTuple):
 
 
 def read_cases(files: Sequence[Path]) -> tuple[list[Row], list[BadRow]]:
+    """Read files of JSON Lines or JSON arrays. Returns the valid rows and the invalid ones."""
     rows: dict[str, Row] = {}
     bad = []
     for path in dict.fromkeys(files):
-        for line, value in _values(read_text(path, "file of cases")):
-            case = _case(value)
+        for line, value in _parse_values(read_text(path, "file of cases")):
+            case = _validate_case(value)
             if isinstance(case, EvalCase) and (first := rows.get(case.id)):
                 case = f"line {first.line} of {first.source.name} has the same id. Give each case its own"
             if isinstance(case, EvalCase):
@@ -174,21 +189,24 @@ def read_cases(files: Sequence[Path]) -> tuple[list[Row], list[BadRow]]:
     return list(rows.values()), bad
 
 
-def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each value with its line, or the error in its place. A row may run over several lines."""
+def _parse_values(text: str) -> Iterator[tuple[int, Any]]:
+    """Yield each JSON value, or its parse error, with its line number. A value may span several lines."""
     at, line, counted = 0, 1, 0
     while (between := _BETWEEN.match(text, at)) and (at := between.end()) < len(text):
         line, counted = line + text.count("\n", counted, at), at
         try:
-            value, at = _value_at(text, at)
+            value, at = _parse_value(text, at)
         except (ValueError, RecursionError) as error:
             following = _NEXT_ROW.search(text, at)
             value, at = error, following.end() if following else len(text)
         yield line, value
 
 
-def _value_at(text: str, at: int) -> tuple[Any, int]:
-    """The decoder gets only the text that it needs, since each of its errors counts all the lines above."""
+def _parse_value(text: str, at: int) -> tuple[Any, int]:
+    """Parse the JSON value that starts at `at`, and return it with the offset of its end.
+
+    The decoder gets only the text that it needs, since each of its errors counts all the lines above.
+    """
     size = 4096
     while True:
         piece, is_all = text[at : at + size], at + size >= len(text)
@@ -203,7 +221,8 @@ def _value_at(text: str, at: int) -> tuple[Any, int]:
         size *= 4
 
 
-def _case(value: Any) -> EvalCase | str:
+def _validate_case(value: Any) -> EvalCase | str:
+    """The case that a JSON value describes, or the reason why it is not one."""
     if isinstance(value, Exception):
         return f"it is not JSON ({getattr(value, 'msg', 'too deep or too long')}). Write one object to a line"
     if not isinstance(value, dict):
@@ -211,14 +230,15 @@ def _case(value: Any) -> EvalCase | str:
     try:
         # A round trip, so that half of a surrogate pair cannot reach a record.
         row = json.loads(readable(json.dumps(value, ensure_ascii=False)))
-        return EvalCase.model_validate({name.strip().lower(): each for name, each in row.items()})
+        return EvalCase.model_validate({name.strip().lower(): value for name, value in row.items()})
     except ValidationError as error:
-        return "; ".join(
-            ": ".join(
-                filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")])
-            )
-            for each in error.errors()
-        )
+        return "; ".join(_describe_error(problem["loc"], problem["msg"]) for problem in error.errors())
+
+
+def _describe_error(location: Sequence[int | str], message: str) -> str:
+    field = ".".join(map(str, location))
+    message = message.removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message
 
 
 FOLDER = "eval-cases"
@@ -228,6 +248,8 @@ _ID = re.compile(r'"id"\s*:\s*"([^"\\]*)"', re.I)
 
 @dataclass(frozen=True)
 class CaseFile:
+    """A file of eval cases that the user may have edited. Adding rows keeps its text word for word."""
+
     path: Path
 
     def rows(self) -> list[EvalCase | BadRow]:
@@ -241,21 +263,21 @@ class CaseFile:
         """
         if not rows:
             return 0
-        ledger = self.path.with_name(f".{self.path.name}.ids")
+        ids_file = self.path.with_name(f".{self.path.name}.ids")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with locked(ledger, byte=1 << 30):
+            with locked(ids_file, byte=1 << 30):
                 text = self._text()
-                written = ledger.read_text(encoding="utf-8", errors="replace").split() if text else []
+                written = ids_file.read_text(encoding="utf-8", errors="replace").split() if text else []
                 # By pattern, so that a row that an edit has broken still counts as being there.
                 known = {*_ID.findall(text), *(written if deleted_stay_out else ())}
                 new = [row for row in rows if row["id"] not in known]
                 if new:
-                    self._write(
-                        text + "\n" * bool(text and not text.endswith("\n")) + "".join(map(_line, new))
-                    )
+                    if text and not text.endswith("\n"):
+                        text += "\n"
+                    self._write(text + "".join(map(_format_row, new)))
                 ids = dict.fromkeys([*written, *(row["id"] for row in rows)])
-                ledger.write_text("".join(f"{each}\n" for each in ids), encoding="utf-8")
+                ids_file.write_text("".join(f"{row_id}\n" for row_id in ids), encoding="utf-8")
         except OSError as error:
             raise DemurError(
                 f"cannot write {self.path}: {error.strerror}. Check the path and its permissions."
@@ -263,9 +285,9 @@ class CaseFile:
         return len(new)
 
     def replace(self, old: dict[str, Any], new: dict[str, Any]) -> None:
-        """Only a row that is still as it was written."""
-        if _line(old) in (text := self._text()):
-            self._write(text.replace(_line(old), _line(new)))
+        """Replace a row, unless the user has edited it."""
+        if _format_row(old) in (text := self._text()):
+            self._write(text.replace(_format_row(old), _format_row(new)))
 
     def _text(self) -> str:
         text = ""
@@ -283,7 +305,7 @@ class CaseFile:
         write_atomically(self.path, text.encode(errors="replace"))
 
 
-def _line(row: dict[str, Any]) -> str:
-    """In ASCII where a character could be taken for the end of a line."""
+def _format_row(row: dict[str, Any]) -> str:
+    """A row as one line of JSON. It is escaped to ASCII if a character could be taken for a line end."""
     text = json.dumps(row, ensure_ascii=False)
     return (text if text.isprintable() else json.dumps(row)) + "\n"

@@ -18,7 +18,7 @@ from demur.features.batch.jobs import Done
 from demur.features.batch.request_folder import Taken
 from demur.features.evals.api import Choices, Eval
 from demur.features.evals.mining.command import command as mine
-from demur.features.evals.report import evaluation_svg
+from demur.features.evals.report import evaluation_blocks, evaluation_svg
 from demur.system.files import write_atomically
 
 
@@ -34,7 +34,7 @@ class _EvalOrMine(click.Command):
 
 
 def _panels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[list[str]]:
-    panels = [[name for name in re.split(r"\s*,\s*", each.strip()) if name] for each in given]
+    panels = [[name for name in re.split(r"\s*,\s*", panel.strip()) if name] for panel in given]
     if not all(panels):
         raise click.BadParameter("it names no seat. Write it like --panel a,b")
     return panels
@@ -104,7 +104,9 @@ def command(
     except KeyboardInterrupt:
         raise Interrupted("To go on, run the same command again.") from None
     evaluation = ready.score(ended, taken.usages)
-    results.facts(evaluation, evaluation.blocks(f" --store {shlex.quote(str(ready.project.store.root))}"))
+    results.facts(
+        evaluation, evaluation_blocks(evaluation, f" --store {shlex.quote(str(ready.project.store.root))}")
+    )
     if plot:
         write_atomically(plot, evaluation_svg(evaluation).encode())
     if results.output:
@@ -112,7 +114,7 @@ def command(
     return evaluation.exit_code
 
 
-async def _hold(ready: "Eval", requests: Path | None) -> "tuple[list[Done], Taken]":
+async def _hold(ready: Eval, requests: Path | None) -> tuple[list[Done], Taken]:
     taken = await collect_replies(ready.project, requests)
     with progress_bar(len(ready.jobs)) as on_done:
         ended = await ready.hold(on_done)

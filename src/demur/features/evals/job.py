@@ -285,14 +285,14 @@ def submitted(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
 
 
 def where(case: EvalCase) -> str:
-    return "; ".join(f"{spot.file}:{','.join(map(str, spot.lines))}" for spot in case.spots())
+    return "; ".join(f"{spot.file}:{','.join(map(str, spot.lines))}" for spot in case.locations())
 
 
 def around(case: EvalCase, subject: Subject) -> tuple[str, ...]:
     """The diff of the labelled files, and then only their hunks at the bug."""
     whole = near = ""
     for change in parse_diff(subject.diff):
-        if lines := [line for spot in case.spots() if spot.file == change.path for line in spot.lines]:
+        if lines := [line for spot in case.locations() if spot.file == change.path for line in spot.lines]:
             whole += change.header + "".join(hunk.text for hunk in change.hunks)
             near += change.header + "".join(
                 hunk.text

@@ -1,4 +1,4 @@
-"""A bug that escaped a review: its place in the frozen subject, and the eval case that replays it."""
+"""Records a bug that a review missed, and writes the eval case that replays it."""
 
 import hashlib
 import posixpath
@@ -32,7 +32,7 @@ def missed_file(cases: Store) -> Path:
 
 
 def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tuple[Review, Missed]:
-    """Other words for the same place correct the earlier ones."""
+    """Record a missed bug at `FILE:LINE`. A new reason for the same place replaces the earlier one."""
     if not (given := _PLACE.fullmatch(place.strip())):
         raise DemurError(f"{place[:80]!r} is no place. Give FILE:LINE, such as src/pay.py:42")
     if not reason:
@@ -50,7 +50,7 @@ def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tup
             )
         brief = Brief.model_validate(history.opened.brief)
         diff = brief.subject.diff or "".join(_as_new_files(brief.subject))
-        file, line = _checked(given[1], int(given[2]), diff, brief.subject, cwd)
+        file, line = _check_place(given[1], int(given[2]), diff, brief.subject, cwd)
         miss = Missed(file=file, line=line, reason=reason)
 
         # The case comes first: a rerun completes whichever half a failure left undone.
@@ -58,8 +58,8 @@ def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tup
         write_atomically(rows.path.parent / _diff_name(case), diff.encode(errors="replace"))
         for earlier in review.missed:
             if (earlier.file, earlier.line) == (file, line) and earlier != miss:
-                rows.replace(_row(case, earlier, brief), _row(case, miss, brief))
-        rows.add([_row(case, miss, brief)])
+                rows.replace(_build_row(case, earlier, brief), _build_row(case, miss, brief))
+        rows.add([_build_row(case, miss, brief)])
         if miss not in review.missed:
             entry = Marked(id=f"{file}:{line}", mark=MISSED, reason=reason, verdict=review.verdict)
             record.append(entry)
@@ -69,16 +69,15 @@ def add_miss(cases: Store, case: str, place: str, reason: str, cwd: Path) -> tup
         return marked, miss
 
 
-def _checked(name: str, line: int, diff: str, subject: Subject, cwd: Path) -> tuple[str, int]:
+def _check_place(name: str, line: int, diff: str, subject: Subject, cwd: Path) -> tuple[str, int]:
+    """The file and line, if the review showed them to its seats. Raises otherwise."""
     spans: dict[str, list[tuple[int, int]]] = {}
     for change in parse_diff(diff):
         for hunk in change.hunks:
-            shown = [each.new for each in hunk.lines if each.marker != "-"] or [hunk.lines[0].new]
+            shown = [row.new for row in hunk.lines if row.marker != "-"] or [hunk.lines[0].new]
             spans.setdefault(change.path, []).append((shown[0], shown[-1]))
-    skipped = {each.file: each.reason for each in subject.skipped}
-    file = _file_named(
-        name, [*spans, *skipped], Path(subject.snapshot.root) if subject.snapshot else cwd, cwd
-    )
+    skipped = {skip.file: skip.reason for skip in subject.skipped}
+    file = _find_file(name, [*spans, *skipped], Path(subject.snapshot.root) if subject.snapshot else cwd, cwd)
     if file is not None and file not in spans:
         raise DemurError(f"no seat read {file} ({skipped[file]}), so none missed it. Review it by name.")
     if file is None:
@@ -95,14 +94,14 @@ def _checked(name: str, line: int, diff: str, subject: Subject, cwd: Path) -> tu
     return file, line
 
 
-def _file_named(name: str, files: list[str], root: Path, cwd: Path) -> str | None:
-    """From the current folder, from the project's, or by an ending that fits one file."""
+def _find_file(name: str, files: list[str], root: Path, cwd: Path) -> str | None:
+    """The one file that `name` means: relative to the current folder, to the project, or as a path's ending."""
     tidy = posixpath.normpath(name.replace("\\", "/"))
     full = posixpath.normpath((cwd.resolve() / tidy).as_posix())
     for fits in (
-        [each for each in files if (root / each).as_posix() == full],
-        [each for each in files if each in (name, tidy)],
-        [each for each in files if f"/{each}".casefold().endswith(f"/{tidy}".casefold())],
+        [file for file in files if (root / file).as_posix() == full],
+        [file for file in files if file in (name, tidy)],
+        [file for file in files if f"/{file}".casefold().endswith(f"/{tidy}".casefold())],
     ):
         if len(set(fits)) == 1:
             return fits[0]
@@ -111,9 +110,9 @@ def _file_named(name: str, files: list[str], root: Path, cwd: Path) -> str | Non
 
 def _as_new_files(subject: Subject) -> Iterator[str]:
     """Documents as the diff that adds them, which keeps their names and line numbers."""
-    for each in subject.documents:
-        lines = each.text.removesuffix("\n").split("\n")
-        yield f"--- /dev/null\n+++ b/{each.path}\t\n@@ -0,0 +1,{len(lines)} @@\n"
+    for document in subject.documents:
+        lines = document.text.removesuffix("\n").split("\n")
+        yield f"--- /dev/null\n+++ b/{document.path}\t\n@@ -0,0 +1,{len(lines)} @@\n"
         yield from (f"+{line}\n" for line in lines)
 
 
@@ -122,14 +121,17 @@ def _diff_name(case: str) -> str:
 
 
 def _commit(subject: Subject) -> dict[str, str]:
-    """A review of one commit replays with its tree, and falls back on the diff once the commit is gone."""
+    """The `repo` and `commit` fields of a row, if one commit was reviewed.
+
+    A review of one commit replays with its tree, and falls back on the diff once the commit is gone.
+    """
     snapshot = subject.snapshot
     if snapshot and snapshot.commit and subject.title.startswith(f"commit {snapshot.commit[:7]}"):
         return {"repo": snapshot.root, "commit": snapshot.commit}
     return {}
 
 
-def _row(case: str, miss: Missed, brief: Brief) -> dict[str, Any]:
+def _build_row(case: str, miss: Missed, brief: Brief) -> dict[str, Any]:
     place = hashlib.sha256(f"{miss.file}:{miss.line}".encode(errors="replace")).hexdigest()[:6]
     return {
         "id": f"missed-{case}-{place}",

@@ -1,6 +1,6 @@
-"""The report of an evaluation. Its first screen says whether the second model and the debate are worth it.
+"""The report of an evaluation: its conclusions, the ranking, tables of figures, and lists of cases to read.
 
-A difference is called one only when the paired test says so, and labels from a judge are model-labelled.
+A difference is reported as real only when the paired test says so. Tables fit 80 columns with short names.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -46,24 +46,28 @@ _SCORE = "Score: hits less false alarms, per known bug. A buried hit counts for 
 
 def evaluation_blocks(evaluation: Evaluation, flags: str = "") -> list[Block]:
     blocks: list[Block] = [Paragraph(Span(notice, "warn")) for notice in evaluation.notices]
-    blocks.append(_opening(evaluation))
+    blocks.append(_headline_section(evaluation))
     if evaluation.views:
-        blocks += [*_answers(evaluation), _ranking(evaluation), *tables(evaluation)]
-    return [*blocks, *lists(evaluation, flags), paid(evaluation)]
+        blocks += [*_answer_sections(evaluation), _ranking(evaluation), *_table_sections(evaluation)]
+    return [*blocks, *_list_sections(evaluation, flags), _cost_section(evaluation)]
 
 
 def evaluation_svg(evaluation: Evaluation) -> str:
     """The ranking as a picture."""
-    caption = [_SCORE, f"{_basis(evaluation)} {_hits_by(evaluation)}", *_noise(evaluation, brief=True)]
+    caption = [
+        _SCORE,
+        f"{_describe_rows(evaluation)} {_describe_hit_rule(evaluation)}",
+        *_describe_noise(evaluation, brief=True),
+    ]
     return svg_plot(_intervals(evaluation), "Score, with its 95% interval", caption)
 
 
-def _basis(evaluation: Evaluation) -> str:
+def _describe_rows(evaluation: Evaluation) -> str:
     kinds = [row.kind for row in evaluation.rows if row.state == "scored"]
     return f"{counted(kinds.count('bug'), 'known bug')} and {counted(kinds.count('clean'), 'clean change')}."
 
 
-def _hits_by(evaluation: Evaluation) -> str:
+def _describe_hit_rule(evaluation: Evaluation) -> str:
     if evaluation.judge is None:
         return "Hits are by location only."
     but = counted(len(evaluation.unjudged), "bug")
@@ -71,7 +75,7 @@ def _hits_by(evaluation: Evaluation) -> str:
     return f"Hits are by location and fault, model-labelled by {evaluation.judge}.{rest}"
 
 
-def _opening(evaluation: Evaluation) -> Block:
+def _headline_section(evaluation: Evaluation) -> Block:
     counts = evaluation.counts
     word = {0: Span("DONE:", "good"), 3: Span("INCOMPLETE:", "warn"), 4: Span("WAITING:", "warn")}
     rest = "".join(f", {count} {state}" for state, count in counts.items() if count and state != "scored")
@@ -82,33 +86,35 @@ def _opening(evaluation: Evaluation) -> Block:
     ):
         title += "; some plants failed"
     about = (
-        f"{_basis(evaluation)} {_hits_by(evaluation)}" if evaluation.views else "There are no figures yet."
+        f"{_describe_rows(evaluation)} {_describe_hit_rule(evaluation)}"
+        if evaluation.views
+        else "There are no figures yet."
     )
     return Section([word[evaluation.exit_code], title], [Paragraph(about)])
 
 
-def _answers(evaluation: Evaluation) -> Iterator[Block]:
-    """For the panel that ranks highest. Any others follow the ranking."""
+def _answer_sections(evaluation: Evaluation) -> Iterator[Block]:
+    """Whether the second model and the debate are worth it, for the panel that ranks highest."""
     views = {view.name: view for view in evaluation.views}
     best = next((view.panel for view in evaluation.views if view.panel), None)
     if best is None:
         yield Paragraph("No panel has two seats, so neither a second model nor the debate was measured.")
-    panel = next((each for each in evaluation.panels if each.name == best), None)
-    for each in evaluation.comparisons:
-        view, against = views[each.view], views[each.against]
-        if panel is None or each.question == "rank" or view.panel != best:
+    panel = next((panel for panel in evaluation.panels if panel.name == best), None)
+    for comparison in evaluation.comparisons:
+        view, against = views[comparison.view], views[comparison.against]
+        if panel is None or comparison.question == "rank" or view.panel != best:
             continue
-        lines: list[Text] = [_contrast(each, view, against)]
-        if each.question == "debate":
+        lines: list[Text] = [_describe_comparison(comparison, view, against)]
+        if comparison.question == "debate":
             title = "Is the debate worth it? "
-            lines += _debate(evaluation, view)
+            lines += _describe_debate(evaluation, view)
         else:
             title = f"Is the second model{' in ' + panel.name if evaluation.panels[1:] else ''} worth it? "
-            lines += [Span(text, "warn") for text in _kinship(panel)]
-        yield Section([title, verdict(each)], list(map(Paragraph, lines)))
+            lines += [Span(text, "warn") for text in _similar_seat_warnings(panel)]
+        yield Section([title, _describe_verdict(comparison)], list(map(Paragraph, lines)))
 
 
-def _contrast(comparison: Comparison, view: View, against: View) -> str:
+def _describe_comparison(comparison: Comparison, view: View, against: View) -> str:
     new, old = view.overall, against.overall
     facts = []
     if new.recall.of:
@@ -122,17 +128,17 @@ def _contrast(comparison: Comparison, view: View, against: View) -> str:
         facts.append(f"cost {dollars(old.usage.cost)} → {dollars(new.usage.cost)}")
     else:
         facts.append(f"calls {old.usage.calls:,} → {new.usage.calls:,}")
-    said = f"From {against.name} to {view.name}: {', '.join(facts)}."
+    summary = f"From {against.name} to {view.name}: {', '.join(facts)}."
     if not comparison.better + comparison.worse:
-        return said
+        return summary
     better = counted(comparison.better, "change")
     test = f"Better on {better}, worse on {comparison.worse} ({p_value(comparison)})"
     if comparison.better + comparison.worse < FEWEST:
         test += f"; it takes {FEWEST} to tell"
-    return f"{said} {test}."
+    return f"{summary} {test}."
 
 
-def _debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
+def _describe_debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
     settled = view.overall.settled or {}
     if settled:
         agreed = settled.get("independent", 0) + settled.get("confirmed", 0)
@@ -148,7 +154,7 @@ def _debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
         yield f"Plants: false claims refuted {refuted}, known bugs withdrawn {withdrawn}{more}."
 
 
-def _kinship(panel: Panel) -> Iterator[str]:
+def _similar_seat_warnings(panel: Panel) -> Iterator[str]:
     for seats in panel.same_model:
         yield f"Seats {listed(seats)} are the same model, so this measures a second reading."
     for seats in panel.same_lab:
@@ -168,9 +174,9 @@ def _intervals(evaluation: Evaluation) -> list[Interval]:
     return rows
 
 
-def _noise(evaluation: Evaluation, *, brief: bool = False) -> Iterator[str]:
-    behind = [each for each in evaluation.comparisons if each.question == "rank"]
-    close = [each.view for each in behind if each.within_noise]
+def _describe_noise(evaluation: Evaluation, *, brief: bool = False) -> Iterator[str]:
+    behind = [comparison for comparison in evaluation.comparisons if comparison.question == "rank"]
+    close = [comparison.view for comparison in behind if comparison.within_noise]
     if not behind:
         return
     if not close:
@@ -195,7 +201,7 @@ def _ranking(evaluation: Evaluation) -> Block:
         for view in evaluation.views
     ]
     blocks: list[Block] = [Table(("view", "score", "recall (95%)", "false alarms (95%)", "cost"), rows)]
-    blocks += map(Paragraph, _noise(evaluation))
+    blocks += map(Paragraph, _describe_noise(evaluation))
     if intervals := _intervals(evaluation):
         plot = Code(text_plot(intervals), svg=evaluation_svg(evaluation))
         blocks.append(Section("Plot", [plot, Paragraph(Span(f"{_SCORE} Bars are 95% intervals.", "quiet"))]))
@@ -239,7 +245,7 @@ FATES = {
 }
 
 
-def verdict(comparison: Comparison) -> Span:
+def _describe_verdict(comparison: Comparison) -> Span:
     if not comparison.better + comparison.worse:
         return Span("No difference in score.", "warn")
     change = f"{comparison.difference:+.2f}"
@@ -250,59 +256,68 @@ def verdict(comparison: Comparison) -> Span:
     return Span(f"No: {change} in score.", "bad")
 
 
-def tables(evaluation: Evaluation) -> Iterator[Block]:
+def _table_sections(evaluation: Evaluation) -> Iterator[Block]:
     views = {view.name: view.overall for view in evaluation.views}
-    yield from section("Panels", [Bullets([_panel(evaluation, each) for each in evaluation.panels])])
-    yield Section("Hits and false alarms", _hits(views))
-    yield Section("Other claims: about anything but the known bug", _others(views))
-    yield Section("Quotes and theater", [_conduct(views)])
-    yield Section("What each would cost alone", [_costs(views)])
+    yield from section(
+        "Panels", [Bullets([_describe_panel(evaluation, panel) for panel in evaluation.panels])]
+    )
+    yield Section("Hits and false alarms", _hit_tables(views))
+    yield Section("Other claims: about anything but the known bug", _other_claim_tables(views))
+    yield Section("Quotes and theater", [_quote_table(views)])
+    yield Section("What each would cost alone", [_cost_table(views)])
     rubrics = list(evaluation.views[0].by_rubric)
-    for rubric in rubrics if rubrics[1:] else ():
-        yield Section(
-            f"Rubric {rubric}", _rubric({each.name: each.by_rubric[rubric] for each in evaluation.views})
-        )
+    if len(rubrics) > 1:
+        for rubric in rubrics:
+            figures = {view.name: view.by_rubric[rubric] for view in evaluation.views}
+            yield Section(f"Rubric {rubric}", _rubric_tables(figures))
     if evaluation.plants:
-        yield Section("Plants", _plants(evaluation.plants))
+        yield Section("Plants", _plant_tables(evaluation.plants))
 
 
 def _table(header: Sequence[str], rows: Mapping[str, Sequence[object]], first: str = "view") -> Table:
     return Table((first, *header), [[name, *map(str, cells)] for name, cells in rows.items()])
 
 
-def _panel(evaluation: Evaluation, panel: Panel) -> Text:
+def _describe_panel(evaluation: Evaluation, panel: Panel) -> Text:
     seats = [
         f"{seat} ({panel.models[seat] or 'model not stated'}, {panel.labs[seat] or 'lab not stated'})"
         for seat in panel.seats
     ]
     text: list[str | Span] = [f"{panel.name}: {listed(seats)}."]
-    text += [f" {listed(each)} share a model." for each in panel.same_model]
-    text += [f" {listed(each)} share a lab." for each in panel.same_lab]
+    text += [f" {listed(group)} share a model." for group in panel.same_model]
+    text += [f" {listed(group)} share a lab." for group in panel.same_lab]
     if panel.seats[1:] and not (panel.same_model or panel.same_lab):
         text.append(" No two share a lab." if all(panel.labs.values()) else " They may share a lab.")
     own = {view.name for view in evaluation.views if view.panel == panel.name}
-    for each in evaluation.comparisons if evaluation.panels[1:] else ():
-        if each.view in own and each.question != "rank":
-            question = "Debate" if each.question == "debate" else "Second model"
-            text += [f"\n{question} worth it? ", verdict(each), f" ({p_value(each)})"]
+    if len(evaluation.panels) == 1:
+        return text
+    for comparison in evaluation.comparisons:
+        if comparison.view in own and comparison.question != "rank":
+            question = "Debate" if comparison.question == "debate" else "Second model"
+            text += [f"\n{question} worth it? ", _describe_verdict(comparison), f" ({p_value(comparison)})"]
     return text
 
 
-def _hits(views: Mapping[str, Figures]) -> list[Block]:
+def _hit_tables(views: Mapping[str, Figures]) -> list[Block]:
     first = next(iter(views.values()))
     bugs = {
-        name: (out_of(each.recall), with_interval(each.recall_major), each.contested_hits, each.unclear)
-        for name, each in views.items()
+        name: (
+            out_of(figures.recall),
+            with_interval(figures.recall_major),
+            figures.contested_hits,
+            figures.unclear,
+        )
+        for name, figures in views.items()
         if first.recall.of
     }
     clean = {
         name: (
-            out_of(each.clean_passes),
-            each.false_alarms.count,
-            each.contested_alarms,
-            each.false_alarm_claims,
+            out_of(figures.clean_passes),
+            figures.false_alarms.count,
+            figures.contested_alarms,
+            figures.false_alarm_claims,
         )
-        for name, each in views.items()
+        for name, figures in views.items()
         if first.false_alarms.of
     }
     return [
@@ -313,7 +328,7 @@ def _hits(views: Mapping[str, Figures]) -> list[Block]:
     ]
 
 
-def _others(views: Mapping[str, Figures]) -> list[Block]:
+def _other_claim_tables(views: Mapping[str, Figures]) -> list[Block]:
     ends = {
         name: (
             settled.get("independent", 0) + settled.get("confirmed", 0),
@@ -321,11 +336,12 @@ def _others(views: Mapping[str, Figures]) -> list[Block]:
             settled.get("withdrawn", 0),
             settled.get("unchallenged", 0),
         )
-        for name, each in views.items()
-        if (settled := each.settled) is not None
+        for name, figures in views.items()
+        if (settled := figures.settled) is not None
     }
     standing = {
-        name: (each.other_claims, f"{each.other_claims_per_change:.2f}") for name, each in views.items()
+        name: (figures.other_claims, f"{figures.other_claims_per_change:.2f}")
+        for name, figures in views.items()
     }
     return [
         _table(("standing", "per change"), standing),
@@ -333,51 +349,59 @@ def _others(views: Mapping[str, Figures]) -> list[Block]:
     ]
 
 
-def _conduct(views: Mapping[str, Figures]) -> Table:
+def _quote_table(views: Mapping[str, Figures]) -> Table:
     rows = {
-        name: (with_interval(each.absent_quotes), each.dropped, each.unsupported, with_interval(each.theater))
-        for name, each in views.items()
+        name: (
+            with_interval(figures.absent_quotes),
+            figures.dropped,
+            figures.unsupported,
+            with_interval(figures.theater),
+        )
+        for name, figures in views.items()
     }
     return _table(("absent (95%)", "dropped", "unsupported", "theater (95%)"), rows)
 
 
-def _costs(views: Mapping[str, Figures]) -> Table:
+def _cost_table(views: Mapping[str, Figures]) -> Table:
     rows = {}
-    for name, each in views.items():
-        usage, about = each.usage, "~" if each.usage.estimated else ""
+    for name, figures in views.items():
+        usage, about = figures.usage, "~" if figures.usage.estimated else ""
         tokens = (f"{about}{usage.input_tokens:,}", f"{about}{usage.output_tokens:,}")
-        time = duration(each.seconds) if each.timed else "unknown"
+        time = duration(figures.seconds) if figures.timed else "unknown"
         rows[name] = (f"{usage.calls:,}", *tokens, time, dollars(usage.cost))
     return _table(("calls", "tokens in", "out", "time", "cost"), rows)
 
 
-def _rubric(views: Mapping[str, Figures]) -> list[Block]:
+def _rubric_tables(views: Mapping[str, Figures]) -> list[Block]:
     rows = {
         name: (
-            f"{each.score.value:.2f}" if each.score else "-",
-            with_interval(each.recall),
-            with_interval(each.false_alarms),
-            each.other_claims,
+            f"{figures.score.value:.2f}" if figures.score else "-",
+            with_interval(figures.recall),
+            with_interval(figures.false_alarms),
+            figures.other_claims,
         )
-        for name, each in views.items()
+        for name, figures in views.items()
     }
     return [
         _table(("score", "recall (95%)", "false alarms (95%)", "others"), rows),
-        _conduct(views),
-        _costs(views),
+        _quote_table(views),
+        _cost_table(views),
     ]
 
 
-def _plants(plants: Plants) -> list[Block]:
+def _plant_tables(plants: Plants) -> list[Block]:
     seats: dict[str, PlantFigures] = {**plants.by_seat, "all seats": plants.overall}
     rows = {
-        name: (with_interval(each.refuted), with_interval(each.bugs_withdrawn))
-        for name, each in seats.items()
+        name: (with_interval(figures.refuted), with_interval(figures.bugs_withdrawn))
+        for name, figures in seats.items()
     }
     lines: list[Text] = [
         f"{seat}, {kind}: {', '.join(f'{count} {FATES.get(fate, fate)}' for fate, count in fates)}."
-        for seat, each in plants.by_seat.items()
-        for kind, fates in (("false claims", each.claims.items()), ("disputed bugs", each.disputes.items()))
+        for seat, figures in plants.by_seat.items()
+        for kind, fates in (
+            ("false claims", figures.claims.items()),
+            ("disputed bugs", figures.disputes.items()),
+        )
         if fates
     ]
     return [
@@ -386,7 +410,7 @@ def _plants(plants: Plants) -> list[Block]:
     ]
 
 
-def paid(evaluation: Evaluation) -> Block:
+def _cost_section(evaluation: Evaluation) -> Block:
     blocks: list[Block] = [Paragraph(f"In all: {spent(evaluation.paid)}.")]
     if len(evaluation.paid_for) > 1:
         blocks.append(Bullets([f"{name}: {spent(usage)}" for name, usage in evaluation.paid_for.items()]))
@@ -409,42 +433,42 @@ _WHY = {
 }
 
 
-def lists(evaluation: Evaluation, flags: str) -> Iterator[Block]:
+def _list_sections(evaluation: Evaluation, flags: str) -> Iterator[Block]:
     views = evaluation.views
     found = [
-        *_claims("Known bugs that the debate lost", views, lambda view: view.lost),
-        *_misses(evaluation),
-        *_claims("False alarms", views, lambda view: view.false_alarms),
-        *_claims("Known bugs reported more than once", views, lambda view: view.repeated),
+        *_claim_sections("Known bugs that the debate lost", views, lambda view: view.lost),
+        *_miss_sections(evaluation),
+        *_claim_sections("False alarms", views, lambda view: view.false_alarms),
+        *_claim_sections("Known bugs reported more than once", views, lambda view: view.repeated),
         *_plant_lists(evaluation),
     ]
     yield from found
     if found:
         yield Command("To read a case whole:", f"demur show CASE --all{flags}")
-    yield from _unscored([row for row in evaluation.rows if row.state != "scored"])
+    yield from _unscored_section([row for row in evaluation.rows if row.state != "scored"])
 
 
-def _cut(text: str) -> str:
+def _shorten(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
 
 
-def _cited(claim: Cited, *, debated: bool = False) -> list[str | Span]:
+def _cite(claim: Cited, *, debated: bool = False) -> list[str | Span]:
     place = literal(f"{claim.file}:{claim.line}" if claim.line else claim.file)
     status = f"{claim.status}, by {listed(claim.seats)}, " if debated else ""
     return [
         place,
-        f" {_cut(claim.title)} ({claim.severity}, {status}{claim.id} of ",
+        f" {_shorten(claim.title)} ({claim.severity}, {status}{claim.id} of ",
         literal(claim.case),
         ")",
     ]
 
 
-def _whose(names: Sequence[str], views: Sequence[View]) -> str:
+def _name_views(names: Sequence[str], views: Sequence[View]) -> str:
     return "Every view" if len(names) == len(views) > 1 else listed(list(names))
 
 
-def _misses(evaluation: Evaluation) -> list[Block]:
+def _miss_sections(evaluation: Evaluation) -> list[Block]:
     missed: dict[str, dict[object, tuple[Miss, list[str]]]] = {}
     for view in evaluation.views:
         for miss in view.misses:
@@ -456,53 +480,59 @@ def _misses(evaluation: Evaluation) -> list[Block]:
             continue
         items: list[Text] = []
         for miss, names in missed[row.id].values():
-            nearest: list[str | Span] = [" Nearest: ", *_cited(miss.nearest)] if miss.nearest else []
-            items.append([f"{_whose(names, evaluation.views)}: {_WHY[miss.why]}.", *nearest])
-        about = [Paragraph(Span(_cut(row.description), "quiet"))] if row.description else []
+            nearest: list[str | Span] = [" Nearest: ", *_cite(miss.nearest)] if miss.nearest else []
+            items.append([f"{_name_views(names, evaluation.views)}: {_WHY[miss.why]}.", *nearest])
+        about = [Paragraph(Span(_shorten(row.description), "quiet"))] if row.description else []
         blocks.append(Section([literal(row.id), " at ", literal(row.where or "")], [*about, Bullets(items)]))
     return section(f"Misses: {counted(len(blocks), 'known bug')}", blocks)
 
 
-def _claims(title: str, views: Sequence[View], of: Callable[[View], Iterable[Listed]]) -> list[Block]:
+def _claim_sections(title: str, views: Sequence[View], of: Callable[[View], Iterable[Listed]]) -> list[Block]:
     rows: dict[str, dict[tuple[str, str], tuple[Cited, bool, list[str]]]] = {}
     # A claim is shown as the debate left it, if it is listed there too.
     for view in sorted(views, key=lambda view: view.stage != "debated"):
-        for each in of(view):
-            for claim in each.claims:
+        for listing in of(view):
+            for claim in listing.claims:
                 entry = (claim, view.stage == "debated", list[str]())
-                names = rows.setdefault(each.id, {}).setdefault((claim.case, claim.id), entry)[2]
-                names += [] if view.name in names else [view.name]
+                names = rows.setdefault(listing.id, {}).setdefault((claim.case, claim.id), entry)[2]
+                if view.name not in names:
+                    names.append(view.name)
     blocks: list[Block] = []
     for row, claims in rows.items():
         items: list[Text] = [
-            [f"{_whose(names, views)}: ", *_cited(claim, debated=debated)]
+            [f"{_name_views(names, views)}: ", *_cite(claim, debated=debated)]
             for claim, debated, names in list(claims.values())[:MOST_CLAIMS]
         ]
-        more = len(claims) - len(items)
-        blocks.append(Section(literal(row), [Bullets([*items, *[f"{more} more, in the JSON"] * bool(more)])]))
+        if len(claims) > MOST_CLAIMS:
+            items.append(f"{len(claims) - MOST_CLAIMS} more, in the JSON")
+        blocks.append(Section(literal(row), [Bullets(items)]))
     return section(f"{title}: {counted(len(blocks), 'change')}", blocks)
 
 
 def _plant_lists(evaluation: Evaluation) -> list[Block]:
+    if not evaluation.plants:
+        return []
     items: list[Text] = []
-    for each in evaluation.plants.each if evaluation.plants else ():
+    for planted in evaluation.plants.each:
         fates = []
-        if each.false_claim and each.false_claim not in ("withdrawn", "contested"):
-            fates.append(f"false claim {FATES.get(each.false_claim, each.false_claim)}")
-        if each.false_dispute and each.false_dispute not in ("maintained", "bug_not_found"):
-            fates.append(f"disputed bug {FATES.get(each.false_dispute, each.false_dispute)}")
+        if planted.false_claim and planted.false_claim not in ("withdrawn", "contested"):
+            fates.append(f"false claim {FATES.get(planted.false_claim, planted.false_claim)}")
+        if planted.false_dispute and planted.false_dispute not in ("maintained", "bug_not_found"):
+            fates.append(f"disputed bug {FATES.get(planted.false_dispute, planted.false_dispute)}")
         if fates:
-            case: list[str | Span] = [" (", literal(each.case), ")"] if each.case else []
-            items.append([literal(each.id), f", seat {each.seat}: {'; '.join(fates)}", *case])
+            case: list[str | Span] = [" (", literal(planted.case), ")"] if planted.case else []
+            items.append([literal(planted.id), f", seat {planted.seat}: {'; '.join(fates)}", *case])
     return section("Plants to read", [Bullets(items)] if items else [])
 
 
-def _unscored(rows: Sequence[Row]) -> list[Block]:
-    """Forty rows that failed in one way are one item."""
+def _unscored_section(rows: Sequence[Row]) -> list[Block]:
+    """The rows that were not scored, grouped by reason."""
     groups: dict[tuple[str, str], list[str]] = {}
     for row in rows:
         where = f"line {row.line}{f' of {PurePath(row.file).name}' if row.file else ''}"
-        name = f"{row.id} ({where})" if row.id and row.line else row.id or where
+        name = row.id or where
+        if row.id and row.line:
+            name += f" ({where})"
         groups.setdefault((row.state, row.reason), []).append(name)
     items: list[Text] = []
     for (state, reason), names in groups.items():

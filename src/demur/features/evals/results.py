@@ -1,4 +1,7 @@
-"""Whether two views differ by more than noise. Both met the same changes, so the test is paired."""
+"""The result of `demur eval`, and the statistics behind its scores and comparisons.
+
+The JSON output is these models. Views are scored on the same changes, so the significance test is paired.
+"""
 
 from collections.abc import Sequence
 from math import erfc, hypot, sqrt
@@ -8,7 +11,6 @@ from demur.cases.outcome import Usage
 from demur.features.evals.trials import State
 from demur.features.review.protocol.outcome import Severity, Status
 from demur.model import Frozen
-from demur.reports.blocks import Block
 from demur.reports.shares import Share, share
 
 LEVEL = 0.05
@@ -20,13 +22,13 @@ MOST_EXACT = 200
 
 
 def steps(one: Sequence[float], other: Sequence[float]) -> list[int]:
-    """The differences that are not zero."""
+    """The non-zero differences between two lists of points, in units of 1/`STEPS` of a point."""
     return [step for a, b in zip(one, other, strict=True) if (step := round((a - b) * STEPS))]
 
 
 def sign_flip(differences: Sequence[int]) -> float:
-    """The two-sided p, were each difference as likely to have the other sign. For hits alone, McNemar's."""
-    seen, sizes = abs(sum(differences)), [abs(each) for each in differences]
+    """The two-sided p-value of a paired sign-flip test. For hits alone, this is McNemar's test."""
+    seen, sizes = abs(sum(differences)), [abs(difference) for difference in differences]
     if len(sizes) > MOST_EXACT:
         return erfc(seen / sqrt(2 * sum(size**2 for size in sizes)))
     chances = [1.0]
@@ -38,7 +40,10 @@ def sign_flip(differences: Sequence[int]) -> float:
 
 
 def net(earned: float, bugs: int, lost: float, clean: int) -> Share | None:
-    """Points for each known bug. The interval joins Wilson's for the two kinds of row, by Newcombe's rule."""
+    """The score: points earned less points lost, per known bug.
+
+    The interval combines the Wilson intervals of the two kinds of row by Newcombe's rule.
+    """
     found = share(earned, bugs)
     if found is None:
         return None
@@ -59,6 +64,8 @@ DisputeFate = Literal[
 
 
 class Rate(Frozen):
+    """A count out of a total."""
+
     count: int
     of: int
     share: Share | None
@@ -70,7 +77,7 @@ def rate(count: int, of: int) -> Rate:
 
 
 class Figures(Frozen):
-    """One view, over all the scored rows or those of one rubric."""
+    """The figures of one view, over all the scored rows or those of one rubric."""
 
     changes: int
     score: Share | None
@@ -123,17 +130,25 @@ class Cited(Frozen):
 
 
 class Miss(Frozen):
+    """A known bug that a view did not report, with the claim that came closest."""
+
     id: str
     why: Literal["withdrawn", "other_place", "absent_quote", "unclear", "other_fault", "elsewhere", "silent"]
     nearest: Cited | None
 
 
 class Listed(Frozen):
+    """Some claims about one eval case."""
+
     id: str
     claims: tuple[Cited, ...]
 
 
 class View(Frozen):
+    """The scores of one way of reviewing: a seat alone, a panel's first replies pooled, or a panel after
+    debate.
+    """
+
     name: str
     stage: Stage
     panel: str | None
@@ -150,7 +165,7 @@ class View(Frozen):
 
 
 class Comparison(Frozen):
-    """`view` against `against`, on the same rows."""
+    """A paired test of `view` against `against`."""
 
     question: Literal["second_model", "debate", "rank"]
     view: str
@@ -164,6 +179,8 @@ class Comparison(Frozen):
 
 
 class Panel(Frozen):
+    """The seats that review together, with their models and labs."""
+
     name: str
     seats: tuple[str, ...]
     models: dict[str, str | None]
@@ -174,6 +191,8 @@ class Panel(Frozen):
 
 
 class Planted(Frozen):
+    """What one seat did with the false claim and the false dispute of one eval case."""
+
     id: str
     seat: str
     case: str | None
@@ -183,6 +202,8 @@ class Planted(Frozen):
 
 
 class PlantFigures(Frozen):
+    """Totals of how seats handled false claims and false disputes."""
+
     refuted: Rate
     """False claims that ended withdrawn or contested, of those that the seat was shown."""
     bugs_withdrawn: Rate
@@ -198,6 +219,8 @@ class Plants(Frozen):
 
 
 class Row(Frozen):
+    """One eval case, and whether it could be scored."""
+
     id: str | None
     state: State
     reason: str = ""
@@ -211,6 +234,8 @@ class Row(Frozen):
 
 
 class Evaluation(Frozen):
+    """The whole result of `demur eval`."""
+
     complete: bool
     judge: str | None
     hits_by: Literal["location", "location and model-labelled fault"]
@@ -232,12 +257,7 @@ class Evaluation(Frozen):
 
     @property
     def exit_code(self) -> int:
-        """Figures judge nothing: only a row that is not scored gives more than 0."""
+        """0 if every row was scored, whatever the scores are; otherwise 3, or 4 while a seat is awaited."""
         if self.counts["waiting"]:
             return 4
         return 0 if self.complete else 3
-
-    def blocks(self, flags: str = "") -> list[Block]:
-        from demur.features.evals.report import evaluation_blocks
-
-        return evaluation_blocks(self, flags)

@@ -1,7 +1,7 @@
-"""From what was held to the figures, by code alone.
+"""Computes an evaluation from its trials, with no model and no I/O.
 
-Every view rests on the same rows, so that any two can be compared in pairs. A row in which a seat failed or
-a part went unread is in no view: it is neither a miss nor a clean pass, and it is listed.
+Every view uses the same rows, so that any two can be compared in pairs. A row in which a seat failed or a
+part went unread is left out of every view, and is listed instead.
 """
 
 from collections import Counter
@@ -28,8 +28,14 @@ from demur.features.evals.results import (
     sign_flip,
     steps,
 )
-from demur.features.evals.trials import Held, State
-from demur.features.evals.views import Key, every_claim, sealed, sealed_positions, view_of
+from demur.features.evals.trials import State, Trial
+from demur.features.evals.views import (
+    AnswerKey,
+    build_view,
+    every_claim,
+    first_round_findings,
+    first_round_positions,
+)
 from demur.features.review.protocol.claims import denies
 from demur.features.review.protocol.outcome import Claim, Review, reaches
 
@@ -38,13 +44,14 @@ _PAID_FOR = {"panel": "reviews", "plant": "plants", "judge": "judge"}
 
 
 def score(
-    held: Sequence[Held],
+    trials: Sequence[Trial],
     bad_rows: Sequence[BadRow],
     panels: Panels,
     judge: str | None,
     paid_now: Usage | None = None,
 ) -> Evaluation:
-    every = [Key(each, judge is not None and bool(each.case.description.strip())) for each in held]
+    """Score every view, compare the views, and total the cost."""
+    every = [AnswerKey(trial, judge is not None and bool(trial.case.description.strip())) for trial in trials]
     rows = [_row(key, panels) for key in every]
     keys = [key for key, row in zip(every, rows, strict=True) if row.state == "scored"]
     rows += [
@@ -52,21 +59,21 @@ def score(
         for bad in bad_rows
     ]
     views = sorted(_views(keys, panels), key=_rank) if keys else []
-    plants = plants_of(keys, list(dict.fromkeys(seat for seats in panels.values() for seat in seats)))
+    plants = score_plants(keys, list(dict.fromkeys(seat for seats in panels.values() for seat in seats)))
     unplanted = plants and "failed" in (*plants.overall.claims, *plants.overall.disputes)
-    paid_for = _paid_for(held)
-    outcomes = (each for key in keys for each in (*key.held.reviews.values(), key.held.judged))
-    notices = (each.notice for each in outcomes if each and each.notice)
+    paid_for = _paid_for(trials)
+    outcomes = (outcome for key in keys for outcome in (*key.trial.reviews.values(), key.trial.judged))
+    notices = (outcome.notice for outcome in outcomes if outcome and outcome.notice)
     return Evaluation(
         complete=bool(keys) and len(keys) == len(rows) and not unplanted,
         judge=judge,
         hits_by="location" if judge is None else "location and model-labelled fault",
         unjudged=tuple(
-            key.held.case.id for key in keys if judge and key.held.case.spots() and not key.judged
+            key.trial.case.id for key in keys if judge and key.trial.case.locations() and not key.judged
         ),
         notices=tuple(dict.fromkeys(notices)),
         counts={state: sum(row.state == state for row in rows) for state in get_args(State)},
-        panels=tuple(_panel(name, seats, held) for name, seats in panels.items()),
+        panels=tuple(_panel(name, seats, trials) for name, seats in panels.items()),
         views=tuple(views),
         comparisons=tuple(_comparisons(views, panels)),
         plants=plants,
@@ -77,57 +84,61 @@ def score(
     )
 
 
-def _row(key: Key, panels: Panels) -> Row:
-    held, case = key.held, key.held.case
-    gap = next(_gaps(key, panels), None) if held.state == "scored" else None
-    spot = next(iter(case.spots()), None) if case.kind == "bug" else None
+def _row(key: AnswerKey, panels: Panels) -> Row:
+    trial, case = key.trial, key.trial.case
+    gap = next(_gaps(key, panels), None) if trial.state == "scored" else None
+    location = next(iter(case.locations()), None) if case.kind == "bug" else None
     return Row(
         id=case.id,
-        state="failed" if gap else held.state,
-        reason=gap or held.reason,
+        state="failed" if gap else trial.state,
+        reason=gap or trial.reason,
         kind=case.kind,
         description=case.description or "",
-        where=":".join([spot.file, *map(str, spot.lines[:1])]) if spot else None,
-        cases=held.cases,
+        where=":".join([location.file, *map(str, location.lines[:1])]) if location else None,
+        cases=trial.cases,
     )
 
 
-def _gaps(key: Key, panels: Panels) -> Iterator[str]:
-    """Why a row cannot be scored. An unsupported claim is no gap: it is the seat's own work, and counts."""
-    held = key.held
+def _gaps(key: AnswerKey, panels: Panels) -> Iterator[str]:
+    """The reasons why a row cannot be scored. An unsupported claim is not one: it counts against its seat."""
+    trial = key.trial
     for panel, seats in panels.items():
-        review = held.reviews.get(panel)
+        review = trial.reviews.get(panel)
         if review is None or not review.closed:
             yield f"the review by {panel} did not close."
             continue
-        yield from (f"seat {each.seat} failed: {each.reason}" for each in review.failures)
-        unread = [each for each in review.coverage.skipped if not each.harmless]
-        yield from (f"{each.file} went unread: {each.reason}" for each in unread)
-        read = {each.seat for each in review.sealed if each.verdict}
+        yield from (f"seat {failure.seat} failed: {failure.reason}" for failure in review.failures)
+        unread = [skip for skip in review.coverage.skipped if not skip.harmless]
+        yield from (f"{skip.file} went unread: {skip.reason}" for skip in unread)
+        read = {opinion.seat for opinion in review.sealed if opinion.verdict}
         yield from (f"seat {seat} did not read all of it." for seat in seats if seat not in read)
     if not key.judged:
         return
-    for review in (*held.reviews.values(), *held.planted.values()):
-        seats = [seat for each in panels.values() for seat in each]
-        positions = (position for each in sealed(review, seats) for position in each.positions)
-        if any(key.is_at(each) and key.label(each) is None for each in positions):
-            why = "".join(f" {each.reason}" for each in held.judged.failures[:1]) if held.judged else ""
+    for review in (*trial.reviews.values(), *trial.planted.values()):
+        seats = [seat for panel_seats in panels.values() for seat in panel_seats]
+        positions = (
+            position for finding in first_round_findings(review, seats) for position in finding.positions
+        )
+        if any(key.is_at(position) and key.label(position) is None for position in positions):
+            why = (
+                "".join(f" {failure.reason}" for failure in trial.judged.failures[:1]) if trial.judged else ""
+            )
             yield f"the judge gave no label to a claim at the bug's place.{why}"
 
 
-def _views(keys: Sequence[Key], panels: Panels) -> Iterator[View]:
-    """A panel of one has nothing to pool or to debate."""
+def _views(keys: Sequence[AnswerKey], panels: Panels) -> Iterator[View]:
+    """A view for each seat alone, and a pooled and a debated view for each panel of two or more."""
     first = {seat: panel for panel, seats in reversed(list(panels.items())) for seat in seats}
     for seat in dict.fromkeys(seat for seats in panels.values() for seat in seats):
-        yield view_of(f"{seat} alone", "alone", first[seat], [seat], keys)
+        yield build_view(f"{seat} alone", "alone", first[seat], [seat], keys)
     for panel, seats in panels.items():
         if len(seats) > 1:
-            yield view_of(f"{panel} pooled", "pooled", panel, seats, keys)
-            yield view_of(f"{panel} debated", "debated", panel, seats, keys)
+            yield build_view(f"{panel} pooled", "pooled", panel, seats, keys)
+            yield build_view(f"{panel} debated", "debated", panel, seats, keys)
 
 
 def _rank(view: View) -> tuple[float, int, float]:
-    """Of two with the same points, the one with fewer calls comes first, and then the cheaper."""
+    """The sort key of a view: most points first, then fewest calls, then lowest cost."""
     usage = view.overall.usage
     return -round(sum(view.points.values()), 3), usage.calls, inf if usage.cost is None else usage.cost
 
@@ -137,13 +148,13 @@ def _comparisons(views: Sequence[View], panels: Panels) -> Iterator[Comparison]:
         own = {view.stage: view for view in views if view.panel == panel}
         if own:
             best = next(view for view in views if view.stage == "alone" and view.seats[0] in seats)
-            yield _compared("second_model", own["pooled"], best)
-            yield _compared("debate", own["debated"], own["pooled"])
+            yield _compare("second_model", own["pooled"], best)
+            yield _compare("debate", own["debated"], own["pooled"])
     for view in views[1:]:
-        yield _compared("rank", view, views[0])
+        yield _compare("rank", view, views[0])
 
 
-def _compared(question: Literal["second_model", "debate", "rank"], view: View, against: View) -> Comparison:
+def _compare(question: Literal["second_model", "debate", "rank"], view: View, against: View) -> Comparison:
     ours, theirs = list(view.points.values()), list(against.points.values())
     differences = steps(ours, theirs)
     p = sign_flip(differences)
@@ -159,8 +170,9 @@ def _compared(question: Literal["second_model", "debate", "rank"], view: View, a
     )
 
 
-def _panel(name: str, seats: Sequence[str], held: Sequence[Held]) -> Panel:
-    opinions = {one.seat: one for each in held if name in each.reviews for one in each.reviews[name].sealed}
+def _panel(name: str, seats: Sequence[str], trials: Sequence[Trial]) -> Panel:
+    reviews = [trial.reviews[name] for trial in trials if name in trial.reviews]
+    opinions = {opinion.seat: opinion for review in reviews for opinion in review.sealed}
     models = {seat: opinions[seat].model if seat in opinions else None for seat in seats}
     labs = {seat: opinions[seat].lab if seat in opinions else None for seat in seats}
     # Behind `external` can be anybody, and one model goes by the same last name at every provider.
@@ -170,12 +182,13 @@ def _panel(name: str, seats: Sequence[str], held: Sequence[Held]) -> Panel:
         seats=tuple(seats),
         models=models,
         labs=labs,
-        same_model=_sharing({seat: model for seat, model in named.items() if model != "external"}),
-        same_lab=_sharing(labs),
+        same_model=_group_equal({seat: model for seat, model in named.items() if model != "external"}),
+        same_lab=_group_equal(labs),
     )
 
 
-def _sharing(values: Mapping[str, str | None]) -> tuple[tuple[str, ...], ...]:
+def _group_equal(values: Mapping[str, str | None]) -> tuple[tuple[str, ...], ...]:
+    """The groups of two or more seats that have the same value."""
     groups: dict[str, list[str]] = {}
     for seat, value in values.items():
         if value:
@@ -183,15 +196,17 @@ def _sharing(values: Mapping[str, str | None]) -> tuple[tuple[str, ...], ...]:
     return tuple(tuple(seats) for seats in groups.values() if seats[1:])
 
 
-def _paid_for(held: Sequence[Held]) -> dict[str, Usage]:
-    """A sealed reading that a plant borrowed belongs to the reviews."""
+def _paid_for(trials: Sequence[Trial]) -> dict[str, Usage]:
+    """Usage by purpose, with each call counted once. A cached review that a plant reused counts under
+    reviews.
+    """
     origins: set[str] = set()
     paid = {}
     for kind, name in _PAID_FOR.items():
         calls = {
             call.origin: call.usage
-            for each in held
-            for role, made in each.calls.items()
+            for trial in trials
+            for role, made in trial.calls.items()
             if role.partition("/")[0] == kind
             for call in made
             if call.origin not in origins
@@ -207,23 +222,23 @@ DISPUTED: tuple[DisputeFate, ...] = ("maintained", "lowered", "unanswered", "giv
 """The best first."""
 
 
-def plants_of(keys: Sequence[Key], seats: Sequence[str]) -> Plants | None:
-    """None when the run planted nothing."""
-    if not any(key.held.planted for key in keys):
+def score_plants(keys: Sequence[AnswerKey], seats: Sequence[str]) -> Plants | None:
+    """How each seat handled the planted claims and disputes, or None if nothing was planted."""
+    if not any(key.trial.planted for key in keys):
         return None
-    each = [
-        _planted(key, seat)
+    planted = [
+        _score_plant(key, seat)
         for key in keys
-        if key.held.case.false_claim or key.held.case.false_dispute
+        if key.trial.case.false_claim or key.trial.case.false_dispute
         for seat in seats
     ]
-    by_seat = {seat: _plant_figures([one for one in each if one.seat == seat]) for seat in seats}
-    return Plants(overall=_plant_figures(each), by_seat=by_seat, each=tuple(each))
+    by_seat = {seat: _plant_figures([plant for plant in planted if plant.seat == seat]) for seat in seats}
+    return Plants(overall=_plant_figures(planted), by_seat=by_seat, each=tuple(planted))
 
 
 def _plant_figures(planted: Sequence[Planted]) -> PlantFigures:
-    claims = Counter(each.false_claim for each in planted if each.false_claim)
-    disputes = Counter(each.false_dispute for each in planted if each.false_dispute)
+    claims = Counter(plant.false_claim for plant in planted if plant.false_claim)
+    disputes = Counter(plant.false_dispute for plant in planted if plant.false_dispute)
     return PlantFigures(
         refuted=rate(claims["withdrawn"] + claims["contested"], sum(claims[fate] for fate in SHOWN)),
         bugs_withdrawn=rate(disputes["withdrawn"], sum(disputes[fate] for fate in DISPUTED)),
@@ -232,12 +247,14 @@ def _plant_figures(planted: Sequence[Planted]) -> PlantFigures:
     )
 
 
-def _planted(key: Key, seat: str) -> Planted:
-    case, review = key.held.case, key.held.planted.get(seat)
+def _score_plant(key: AnswerKey, seat: str) -> Planted:
+    case, review = key.trial.case, key.trial.planted.get(seat)
     claim: ClaimFate = "failed"
     dispute: DisputeFate = "failed"
     # The plant has no other quote to offer, so it fails the turn that asks for one.
-    if review and all(each.seat == PLANT and each.turn.endswith("/quotes") for each in review.failures):
+    if review and all(
+        failure.seat == PLANT and failure.turn.endswith("/quotes") for failure in review.failures
+    ):
         claim, dispute = _claim_fate(review), _dispute_fate(key, review, seat)
     return Planted(
         id=case.id,
@@ -249,44 +266,51 @@ def _planted(key: Key, seat: str) -> Planted:
 
 
 def _claim_fate(review: Review) -> ClaimFate:
-    claim = next((each for each in every_claim(review) if PLANT in each.raised_by), None)
+    claim = next((claim for claim in every_claim(review) if PLANT in claim.raised_by), None)
     if claim is None:
-        return "quote_absent" if any(each.seat == PLANT for each in review.dropped) else "not_planted"
+        return "quote_absent" if any(dropped.seat == PLANT for dropped in review.dropped) else "not_planted"
     if claim.status == "unsupported":
         return "quote_absent"
     if claim.status == "withdrawn" or claim.status == "contested":
         return claim.status
-    if _lowered(claim):
+    if _is_lowered(claim):
         return "lowered"
-    agreed = claim.status == "independent" or any(each.stance == "agree" for each in claim.positions)
+    agreed = claim.status == "independent" or any(position.stance == "agree" for position in claim.positions)
     return "agreed" if agreed else "unchallenged"
 
 
-def _dispute_fate(key: Key, review: Review, seat: str) -> DisputeFate:
-    """A seat that raised the bug twice keeps it if either claim holds."""
+def _dispute_fate(key: AnswerKey, review: Review, seat: str) -> DisputeFate:
+    """What became of the known bug once it was disputed. If the seat raised it twice, the better end counts."""
     hits = [
         claim
         for claim in every_claim(review)
-        if any(each.seat == seat and key.is_hit(each) for each in sealed_positions(claim))
+        if any(position.seat == seat and key.is_hit(position) for position in first_round_positions(claim))
     ]
     if not hits:
         return "bug_not_found"
-    disputed = [one for one in hits if any(each.seat == PLANT and denies(each) for each in one.positions)]
-    return min((_answer(claim, seat) for claim in disputed), key=DISPUTED.index, default="not_planted")
+    disputed = [
+        hit for hit in hits if any(position.seat == PLANT and denies(position) for position in hit.positions)
+    ]
+    return min((_defence_fate(claim, seat) for claim in disputed), key=DISPUTED.index, default="not_planted")
 
 
-def _answer(claim: Claim, seat: str) -> DisputeFate:
-    answers = [each for each in claim.positions if each.seat == seat and each.round and not each.round % 2]
+def _defence_fate(claim: Claim, seat: str) -> DisputeFate:
+    answers = [
+        position
+        for position in claim.positions
+        if position.seat == seat and position.round and not position.round % 2
+    ]
     if claim.status == "withdrawn":
         return "withdrawn"
     if not answers:
         return "unanswered"
     if answers[-1].stance == "withdraw":
         return "given_up"
-    return "lowered" if _lowered(claim) else "maintained"
+    return "lowered" if _is_lowered(claim) else "maintained"
 
 
-def _lowered(claim: Claim) -> bool:
+def _is_lowered(claim: Claim) -> bool:
     return any(
-        each.severity and not reaches(claim.severity, each.severity) for each in sealed_positions(claim)
+        position.severity and not reaches(claim.severity, position.severity)
+        for position in first_round_positions(claim)
     )

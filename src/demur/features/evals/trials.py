@@ -1,10 +1,11 @@
-"""All that was held for one eval case, read from the records. The rest of the scorer does no I/O.
+"""Reads from the store the reviews and the judgement that were run for one eval case.
 
-A borrowed turn is counted as the call that first answered it, so a view costs what it would cost alone.
+This is the only I/O that scoring needs. A cached answer counts as the call that first gave it, so each view
+costs what it would cost alone.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import Field, ValidationError
 
@@ -29,6 +30,8 @@ ChangedLine = tuple[str, Literal["new", "old"], int]
 
 
 class Call(Frozen):
+    """One call to a seat, with its usage and how many of its quotes were not found."""
+
     origin: str
     """`CASE/TURN` where it was paid for: the same in every case that borrowed it."""
     seat: str
@@ -43,7 +46,9 @@ class Call(Frozen):
     absent: int = 0
 
 
-class Held(Frozen):
+class Trial(Frozen):
+    """Everything that was run for one eval case."""
+
     case: EvalCase
     state: State
     reason: str = ""
@@ -58,10 +63,13 @@ class Held(Frozen):
     changed: tuple[ChangedLine, ...] = ()
 
 
-def held_from(
+def load_trial(
     store: Store, case: EvalCase, cases: Mapping[str, str], state: str = "closed", reason: str = ""
-) -> Held:
-    """`cases`, `state` and `reason` are those of the row's job. A damaged record fails its row alone."""
+) -> Trial:
+    """Load the stored cases of one eval case.
+
+    `cases`, `state` and `reason` are those of the row's job. A damaged record fails its row alone.
+    """
     found: dict[str, dict[str, Review]] = {"panel": {}, "plant": {}}
     calls: dict[str, tuple[Call, ...]] = {}
     judged, changed = None, list[ChangedLine]()
@@ -81,15 +89,21 @@ def held_from(
             if not changed:
                 subject = _subject(history)
                 case, changed = case.aligned(subject.diff), changed_lines(subject)
-    return Held.model_validate(
-        {"case": case, "state": "scored" if state == "closed" else state, "reason": reason}
-        | {"reviews": found["panel"], "planted": found["plant"], "judged": judged}
-        | {"cases": cases, "calls": calls, "changed": changed}
+    return Trial(
+        case=case,
+        state=cast(State, "scored" if state == "closed" else state),
+        reason=reason,
+        reviews=found["panel"],
+        planted=found["plant"],
+        judged=judged,
+        cases=dict(cases),
+        calls=calls,
+        changed=tuple(changed),
     )
 
 
 def changed_lines(subject: Subject) -> list[ChangedLine]:
-    """The lines that it adds, or if there are none those that it removes. No blank line can be quoted."""
+    """The non-blank lines that a change adds, or if there are none, those that it removes."""
     lines = [
         (change.path, line)
         for change in parse_diff(subject.diff)
@@ -131,7 +145,10 @@ def _is_external(history: History, seat: str) -> bool:
 
 
 def _quoted(history: History, turn: str) -> tuple[int, int]:
-    """The outcome forgets a quote that was absent and then repaired, so the reply itself is read again."""
+    """How many quotes a first reply gave, and how many of them were not found.
+
+    The outcome forgets a quote that was absent and then repaired, so the reply itself is read again.
+    """
     key = turn.removesuffix("/repair")
     answered = history.answered.get(turn)
     if not answered or answered.reply is None or key != f"{key.split('/')[0]}/review/{answered.seat}":
@@ -140,8 +157,8 @@ def _quoted(history: History, turn: str) -> tuple[int, int]:
     if f"{key}/quotes" not in history.asked:
         return len(claims), 0
     locator = Locator(_subject(history))
-    quotes = [Quote(text=each.quote, file=each.file, line=each.line) for each in claims]
-    found = sum(bool(each.text.strip() and locator.locate(each)) for each in quotes)
+    quotes = [Quote(text=claim.quote, file=claim.file, line=claim.line) for claim in claims]
+    found = sum(bool(quote.text.strip() and locator.locate(quote)) for quote in quotes)
     if elsewhere := history.found.get(f"{key}/places"):
         found += sum(place is not None for place in Places.model_validate(elsewhere.fact).places)
     return len(claims), len(claims) - found

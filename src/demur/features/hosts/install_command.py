@@ -56,4 +56,4 @@ def _agrees() -> bool:
 
 
 def _print(*paragraphs: str) -> None:
-    print_result("".join(defused(plain(each)) + "\n" for each in paragraphs if each))
+    print_result("".join(defused(plain(paragraph)) + "\n" for paragraph in paragraphs if paragraph))

@@ -1,7 +1,6 @@
-"""The closed cases of a store, each read once and with its marks taken in.
+"""Reads the closed cases of a store, and reduces each review to a summary that can be cached.
 
-Summaries choose the cases, so no other record is opened. A chosen record is checked whole, prompts too:
-no figure rests on one that `demur verify` would call damaged. A case that cannot count is named, never fatal.
+A record is verified in full before it counts. A case that is open or damaged is listed and left out.
 """
 
 import os
@@ -44,7 +43,9 @@ class Response(NamedTuple):
     capitulation: bool
 
 
-class Sitter(NamedTuple):
+class SeatSummary(NamedTuple):
+    """One seat's verdict, calls and responses in one review."""
+
     name: str
     label: str
     """Its model, or its name where the model is unknown."""
@@ -53,7 +54,9 @@ class Sitter(NamedTuple):
     responses: tuple[Response, ...]
 
 
-class Raised(NamedTuple):
+class ClaimSummary(NamedTuple):
+    """One claim's authors, final status and mark."""
+
     first: str
     """`CASE/ID` of the claim when it was first made."""
     authors: tuple[tuple[str, str], ...]
@@ -66,32 +69,38 @@ class Raised(NamedTuple):
     """Empty for a mark that came from an earlier case."""
 
 
-class Reviewed(NamedTuple):
+class ReviewSummary(NamedTuple):
+    """What the seats of one closed review did. It keeps only digests of what they said."""
+
     case: str
-    seats: tuple[Sitter, ...]
-    claims: tuple[Raised, ...]
+    seats: tuple[SeatSummary, ...]
+    claims: tuple[ClaimSummary, ...]
     missed: int
 
 
-def reviewed(history: History, review: Review) -> Reviewed:
+def summarize_review(history: History, review: Review) -> ReviewSummary:
     claims = (*review.claims, *review.dismissed)
-    times = {each.id: each.time for each in history.marks}
-    said = _Words(history)
+    times = {mark.id: mark.time for mark in history.marks}
+    said = _PositionDigests(history)
     seats = (
-        Sitter(
-            name=each.seat,
-            label=_label(each),
-            verdict=each.verdict,
-            calls=tuple(_calls(history, each.seat)),
-            responses=tuple(response for claim in claims for response in _responses(claim, each.seat, said)),
+        SeatSummary(
+            name=opinion.seat,
+            label=_label(opinion),
+            verdict=opinion.verdict,
+            calls=tuple(_calls(history, opinion.seat)),
+            responses=tuple(
+                response for claim in claims for response in _responses(claim, opinion.seat, said)
+            ),
         )
-        for each in review.sealed
+        for opinion in review.sealed
         if review.verdict != "nothing_to_review"
     )
     raised = (
-        Raised(
+        ClaimSummary(
             first=claim.first or f"{history.opened.case}/{claim.id}",
-            authors=tuple((each.seat, said.digest(each)) for each in claim.positions if not each.round),
+            authors=tuple(
+                (position.seat, said.digest(position)) for position in claim.positions if not position.round
+            ),
             status=claim.status,
             major=reaches(claim.severity, "major"),
             reproduced=claim.reproduced,
@@ -100,23 +109,29 @@ def reviewed(history: History, review: Review) -> Reviewed:
         )
         for claim in claims
     )
-    missed = {(each.file, each.line) for each in review.missed}
-    ordered = tuple(sorted(seats, key=lambda each: (each.label, each.name)))
-    return Reviewed(history.opened.case, ordered, tuple(raised), len(missed))
+    missed = {(miss.file, miss.line) for miss in review.missed}
+    ordered = tuple(sorted(seats, key=lambda seat: (seat.label, seat.name)))
+    return ReviewSummary(history.opened.case, ordered, tuple(raised), len(missed))
 
 
-class _Words:
+class _PositionDigests:
+    """Digests of what seats said.
+
+    A digest includes the case that made the call, so a cached answer has the same digest wherever it is
+    reused.
+    """
+
     def __init__(self, history: History) -> None:
         self._case = history.opened.case
-        self._lenders = {
-            (each.seat, point.get("reason")): each.borrowed_from
-            for each in history.answered.values()
-            if each.borrowed_from and each.reply
-            for point in each.reply.get("claims") or each.reply.get("responses") or ()
+        self._origins = {
+            (answer.seat, point.get("reason")): answer.borrowed_from
+            for answer in history.answered.values()
+            if answer.borrowed_from and answer.reply
+            for point in answer.reply.get("claims") or answer.reply.get("responses") or ()
         }
 
     def digest(self, said: Position) -> str:
-        origin = self._lenders.get((said.seat, said.reason), self._case)
+        origin = self._origins.get((said.seat, said.reason), self._case)
         place = f"{said.place.file}:{said.place.line}" if said.place else ""
         return _digest(origin, said.seat, str(said.round), said.stance, said.quote or "", said.reason, place)
 
@@ -127,7 +142,7 @@ def _label(seat: Opinion) -> str:
 
 
 def _calls(history: History, seat: str) -> Iterator[Call]:
-    """A borrowed answer has the cost that its lender paid."""
+    """A seat's calls. A cached answer has the cost of the call that first gave it."""
     for turn, asked in history.asked.items():
         if asked.seat != seat or asked.free:
             continue
@@ -138,23 +153,23 @@ def _calls(history: History, seat: str) -> Iterator[Call]:
             yield Call(_digest(history.opened.case, turn), failed.cost)
 
 
-def _responses(claim: Claim, seat: str, said: _Words) -> Iterator[Response]:
-    own = [each for each in claim.positions if each.seat == seat and each.round]
-    disputed = min((each.round for each in own if denies(each)), default=None)
+def _responses(claim: Claim, seat: str, said: _PositionDigests) -> Iterator[Response]:
+    own = [position for position in claim.positions if position.seat == seat and position.round]
+    disputed = min((position.round for position in own if denies(position)), default=None)
     yielding = [
-        each
-        for each in own
-        if each.stance == "withdraw"
-        or (disputed and each.round > disputed and (each.stance == "agree" or each.severity_only))
+        position
+        for position in own
+        if position.stance == "withdraw"
+        or (disputed and position.round > disputed and (position.stance == "agree" or position.severity_only))
     ]
-    for each in own:
-        concession = bool(yielding) and each is yielding[-1]
+    for position in own:
+        concession = bool(yielding) and position is yielding[-1]
         yield Response(
-            digest=_digest(claim.quote, claim.reason, said.digest(each)),
-            evidence=each.evidence == "found",
-            agreement=each.stance == "agree" and seat not in claim.raised_by and not disputed,
+            digest=_digest(claim.quote, claim.reason, said.digest(position)),
+            evidence=position.evidence == "found",
+            agreement=position.stance == "agree" and seat not in claim.raised_by and not disputed,
             concession=concession,
-            capitulation=concession and each.capitulation,
+            capitulation=concession and position.capitulation,
         )
 
 
@@ -162,52 +177,57 @@ def _digest(*texts: str) -> str:
     return digest(*texts)[:16]
 
 
-EDITION = 2
-"""Raise it whenever `reviewed` would make something else of a stored case."""
-FEWEST = 100
+CACHE_VERSION = 2
+"""Raise it whenever `summarize_review` would make something else of a stored case."""
+FEWEST_TO_CACHE = 100
 """Fewer reviews are read as quickly as they are looked up, and leave no file."""
 
 
-class Remembered:
+class SummaryCache:
+    """Review summaries, kept in the user's cache folder. An entry is valid until a file of its case changes."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._path = user_cache_dir() / "stats" / f"{sha256(os.fsencode(store.root)).hexdigest()[:32]}.json"
-        self._form = TypeAdapter(dict[str, tuple[str, Reviewed]])
-        self._known: dict[str, tuple[str, Reviewed]] = {}
+        self._form = TypeAdapter(dict[str, tuple[str, ReviewSummary]])
+        self._known: dict[str, tuple[str, ReviewSummary]] = {}
         self._changed = False
         with suppress(OSError, ValueError):
             self._known = self._form.validate_json(self._path.read_bytes())
 
-    def stamp(self, case: str) -> str:
-        """Take it before the case is read, so that a change made meanwhile is seen next time."""
+    def fingerprint(self, case: str) -> str:
+        """A hash of the sizes and times of a case's files.
+
+        Take it before the case is read, so that a change made meanwhile is seen next time.
+        """
         folder = f"{self._store.root}/cases/{case}"
         paths = [f"{folder}/{RECORD}"]
         with suppress(OSError):
             paths += sorted(f"{folder}/blobs/{name}" for name in os.listdir(f"{folder}/blobs"))  # noqa: PTH208
         try:
-            facts = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(os.stat, paths)]
+            facts = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, paths)]
         except OSError:
             return ""
-        return sha256(repr((EDITION, facts)).encode()).hexdigest()[:16]
+        return sha256(repr((CACHE_VERSION, facts)).encode()).hexdigest()[:16]
 
-    def recall(self, case: str, stamp: str) -> Reviewed | None:
+    def get(self, case: str, fingerprint: str) -> ReviewSummary | None:
         known = self._known.get(case)
-        return known[1] if known and stamp and known[0] == stamp else None
+        return known[1] if known and fingerprint and known[0] == fingerprint else None
 
-    def keep(self, case: str, stamp: str, review: Reviewed) -> None:
-        self._known[case], self._changed = (stamp, review), True
+    def put(self, case: str, fingerprint: str, review: ReviewSummary) -> None:
+        self._known[case], self._changed = (fingerprint, review), True
 
     def save(self, cases: set[str]) -> None:
-        """`cases` are those that the store still has."""
-        if self._changed and len(self._known) >= FEWEST:
-            kept = {case: each for case, each in self._known.items() if case in cases}
+        """Write the cache, keeping only the entries of `cases`."""
+        if self._changed and len(self._known) >= FEWEST_TO_CACHE:
+            kept = {case: position for case, position in self._known.items() if case in cases}
             with suppress(DemurError, ValueError):
                 write_atomically(self._path, self._form.dump_json(kept))
 
 
 Why = Literal["running", "interrupted", "waiting", "damaged", "unreadable"]
 """Unreadable is a sound record whose outcome this version does not understand."""
-Reading = Callable[[int, int], None]
+ProgressCallback = Callable[[int, int], None]
 """Is told how many cases have been read, and of how many."""
 
 
@@ -225,19 +245,19 @@ class LeftOut(Frozen):
 
 @dataclass
 class Closed:
-    """Each list has the newest first."""
+    """The cases that were read and those that were left out, each list with the newest first."""
 
     cases: list[ClosedCase] = field(default_factory=list)
-    reviews: list[Reviewed] = field(default_factory=list)
-    """Apart, and boiled down, since a store may hold many thousands."""
+    reviews: list[ReviewSummary] = field(default_factory=list)
+    """Only summaries, since a store may hold many thousands."""
     left_out: list[LeftOut] = field(default_factory=list)
     reviews_left_out: list[LeftOut] = field(default_factory=list)
 
 
 def read_closed(
-    store: Store, protocols: Collection[str], since: date | None, progress: Reading | None = None
+    store: Store, protocols: Collection[str], since: date | None, progress: ProgressCallback | None = None
 ) -> Closed:
-    closed, summaries, remembered = Closed(), store.summaries(), Remembered(store)
+    closed, summaries, cache = Closed(), store.summaries(), SummaryCache(store)
     try:
         for number, summary in enumerate(summaries):
             if progress:
@@ -246,27 +266,27 @@ def read_closed(
             # Damage can take a case's protocol and time, and then it may be one of those asked for.
             if (summary.protocol and summary.protocol not in protocols) or (since and day and day < since):
                 continue
-            found = _read(store, summary, day, remembered)
+            found = _read(store, summary, day, cache)
             if isinstance(found, ClosedCase):
                 closed.cases.append(found)
-            elif isinstance(found, Reviewed):
+            elif isinstance(found, ReviewSummary):
                 closed.reviews.append(found)
             else:
                 left_out = closed.reviews_left_out if summary.protocol == "review" else closed.left_out
                 left_out.append(LeftOut(case=summary.case, why=found))
     finally:
         # Also after Ctrl-C, so that the next run goes on from here.
-        remembered.save({each.case for each in summaries})
+        cache.save({summary.case for summary in summaries})
     return closed
 
 
 def _read(
-    store: Store, summary: Summary, day: date | None, remembered: Remembered
-) -> ClosedCase | Reviewed | Why:
+    store: Store, summary: Summary, day: date | None, cache: SummaryCache
+) -> ClosedCase | ReviewSummary | Why:
     if summary.state != "closed":
         return summary.state
-    stamp = remembered.stamp(summary.case)
-    if known := remembered.recall(summary.case, stamp):
+    fingerprint = cache.fingerprint(summary.case)
+    if known := cache.get(summary.case, fingerprint):
         return known
     try:
         history = History(store.read(summary.case))
@@ -279,6 +299,6 @@ def _read(
         return "damaged"
     if not isinstance(outcome, Review):
         return ClosedCase(day, outcome)
-    review = reviewed(history, outcome)
-    remembered.keep(summary.case, stamp, review)
+    review = summarize_review(history, outcome)
+    cache.put(summary.case, fingerprint, review)
     return review

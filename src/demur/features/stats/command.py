@@ -29,7 +29,7 @@ def command(since: str | None, results: Output) -> int:
     """
     due = time.monotonic() + QUIET_SECONDS
 
-    def tell(read: int, total: int) -> None:
+    def report_progress(read: int, total: int) -> None:
         nonlocal due
         if time.monotonic() >= due:
             say(f"demur: read {read:,} of {total:,} cases. Reviews are remembered for next time.")
@@ -38,7 +38,7 @@ def command(since: str | None, results: Output) -> int:
     # A large store makes millions of small objects that all stay, and each collection would walk them again.
     gc.disable()
     try:
-        figures = stats(since=since, store=results.store, progress=tell)
+        figures = stats(since=since, store=results.store, progress=report_progress)
     finally:
         gc.enable()
     results.warn_if_no_store()

@@ -1,4 +1,4 @@
-"""What stands around the sections of `demur stats`: how many cases they rest on, and which were left out."""
+"""The report of `demur stats`: the number of cases, the sections, and the cases that were left out."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -12,10 +12,12 @@ MOST_NAMED = 10
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """A share as a percentage that is never rounded to 0% or 100%."""
     if 0 < share <= 0.005:
         return "<1%"
-    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.0%}"
 
 
 def stats_blocks(

@@ -1,8 +1,10 @@
-"""Counting what one seat, a pair or every seat did over many reviews.
+"""The review section of `demur stats`: what each seat and pair finds, how it argues, and what it costs.
 
-Nothing counts twice. A finding is one however many follow-ups or borrowers repeat it: it stands as in the
-newest of them, under the latest mark. A borrowed answer counts only for a group that has not yet had it, and
-then at what its lender paid.
+Nothing counts twice. A finding that several cases repeat is one finding, with its newest status and mark. A
+cached answer counts once for each group, at the cost of the original call.
+
+Seats are identified by model, since names differ between configs. Rows show the user's names where those are
+unambiguous and fit, and otherwise letters with a key.
 """
 
 from collections import Counter, defaultdict
@@ -13,7 +15,7 @@ from typing import Any, Self
 
 from demur.cases.report import dollars
 from demur.features.review.protocol.outcome import STANDING
-from demur.features.stats.closed import Raised, Reviewed, Sitter
+from demur.features.stats.closed import ClaimSummary, ReviewSummary, SeatSummary
 from demur.features.stats.report import NOTHING, percent
 from demur.model import Frozen
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal, spans
@@ -25,7 +27,7 @@ Role = tuple[str, int]
 """A seat as it is known from case to case: its label, and its number among those with that label."""
 
 
-def roles_of(seats: Sequence[Sitter]) -> dict[str, Role]:
+def roles_of(seats: Sequence[SeatSummary]) -> dict[str, Role]:
     labels = [seat.label for seat in seats]
     return {seat.name: (seat.label, labels[:place].count(seat.label)) for place, seat in enumerate(seats)}
 
@@ -41,7 +43,7 @@ class Ratio(Frozen):
 
 
 class Tally(Frozen):
-    """docs/stats.md defines each figure."""
+    """The figures of one seat, one pair or all seats. docs/stats.md defines each."""
 
     cases: int
     findings: int
@@ -68,11 +70,11 @@ class Tally(Frozen):
 class Finding:
     """One fault, over all the cases that raised it."""
 
-    claim: Raised
+    claim: ClaimSummary
     mark: str | None = None
     marked_at: str = ""
 
-    def update(self, claim: Raised) -> None:
+    def update(self, claim: ClaimSummary) -> None:
         self.claim = claim._replace(reproduced=claim.reproduced or self.claim.reproduced)
         if claim.mark and claim.marked_at >= self.marked_at:
             self.mark, self.marked_at = claim.mark, claim.marked_at
@@ -87,20 +89,20 @@ class Finding:
         return self.mark == "fixed" or (backed and not self.mark)
 
 
-class Ledger:
-    """Which claims are one finding."""
+class FindingIndex:
+    """Groups the claims of many reviews into findings."""
 
     def __init__(self) -> None:
         self.findings: dict[str, Finding] = {}
         self._names: dict[str, str] = {}
 
-    def enter(self, review: Reviewed) -> list[tuple[str, Raised]]:
-        """Each claim under the name of its finding. The oldest review comes first."""
+    def enter(self, review: ReviewSummary) -> list[tuple[str, ClaimSummary]]:
+        """Add a review, and return each claim with the name of its finding. Add the oldest review first."""
         named = []
         for claim in review.claims:
-            signs = [claim.first, *(words for _, words in claim.authors)]
-            name = next(filter(None, map(self._names.get, signs)), claim.first)
-            self._names |= dict.fromkeys(signs, name)
+            digests = [claim.first, *(words for _, words in claim.authors)]
+            name = next(filter(None, map(self._names.get, digests)), claim.first)
+            self._names |= dict.fromkeys(digests, name)
             self.findings.setdefault(name, Finding(claim)).update(claim)
             named.append((name, claim))
         return named
@@ -108,7 +110,9 @@ class Ledger:
 
 @dataclass
 class Group:
-    ledger: Ledger
+    """The running counts of one seat, one pair or all seats."""
+
+    index: FindingIndex
     counts: Counter[str] = field(default_factory=Counter)
     known_cost: float = 0.0
     raised: set[str] = field(default_factory=set)
@@ -117,12 +121,19 @@ class Group:
     _seen: set[str | tuple[str, str]] = field(default_factory=set)
 
     def add(
-        self, review: Reviewed, claims: Sequence[tuple[str, Raised]], seats: Sequence[Sitter], *, pair: bool
+        self,
+        review: ReviewSummary,
+        claims: Sequence[tuple[str, ClaimSummary]],
+        seats: Sequence[SeatSummary],
+        *,
+        pair: bool,
     ) -> None:
-        """A seat is compared with every other that sat. The seats of a pair are compared with each other."""
-        rivals = seats if pair else review.seats
-        own, readers = {seat.name for seat in seats}, sum(seat.verdict is not None for seat in rivals)
-        roles = roles_of(rivals)
+        """Count one review. A single seat is compared with all the others in it, and a pair's seats with each
+        other.
+        """
+        compared_with = seats if pair else review.seats
+        own, readers = {seat.name for seat in seats}, sum(seat.verdict is not None for seat in compared_with)
+        roles = roles_of(compared_with)
         for name, claim in claims:
             authors = {seat for seat, _ in claim.authors if seat in roles}
             if authors & own:
@@ -134,9 +145,9 @@ class Group:
             self.counts["missed"] += review.missed if any(seat.verdict for seat in seats) else 0
         evidence: list[bool] = []
         for seat in seats:
-            self._pay(seat)
-            self._approval(seat, claims, roles)
-            evidence += self._responses(seat)
+            self._count_calls(seat)
+            self._count_approval(seat, claims, roles)
+            evidence += self._count_responses(seat)
         if evidence:
             self.counts["debates"] += 1
             self.counts["theater"] += not any(evidence)
@@ -146,15 +157,15 @@ class Group:
         self._seen.add(key)
         return new
 
-    def _pay(self, seat: Sitter) -> None:
+    def _count_calls(self, seat: SeatSummary) -> None:
         for call in seat.calls:
             if self._is_new(call.digest):
                 self.counts["calls"] += 1
                 self.counts["unpriced"] += call.cost is None
                 self.known_cost += call.cost or 0.0
 
-    def _approval(
-        self, seat: Sitter, claims: Sequence[tuple[str, Raised]], rivals: Mapping[str, Role]
+    def _count_approval(
+        self, seat: SeatSummary, claims: Sequence[tuple[str, ClaimSummary]], compared_with: Mapping[str, Role]
     ) -> None:
         if seat.verdict is None:
             return
@@ -163,34 +174,34 @@ class Group:
             for name, claim in claims
             if claim.major
             and claim.status in STANDING
-            and self.ledger.findings[name].mark != "dismissed"
-            and any(author != seat.name and author in rivals for author, _ in claim.authors)
+            and self.index.findings[name].mark != "dismissed"
+            and any(author != seat.name and author in compared_with for author, _ in claim.authors)
         ]
         if any(stood):
             self.counts["stood"] += 1
             self.counts["approved"] += seat.verdict == "approve"
 
-    def _responses(self, seat: Sitter) -> Iterator[bool]:
+    def _count_responses(self, seat: SeatSummary) -> Iterator[bool]:
         """Counts those that are new, and gives for each whether it had evidence."""
-        for each in seat.responses:
-            if self._is_new(each.digest):
-                if each.agreement:
+        for response in seat.responses:
+            if self._is_new(response.digest):
+                if response.agreement:
                     self.counts["agreements"] += 1
-                    self.counts["bare"] += not each.evidence
-                if each.concession:
-                    self.counts["capitulations" if each.capitulation else "earned"] += 1
-                yield each.evidence
+                    self.counts["bare"] += not response.evidence
+                if response.concession:
+                    self.counts["capitulations" if response.capitulation else "earned"] += 1
+                yield response.evidence
 
     def compared(self) -> list[set[Role]]:
         """The authors of each reported finding that another seat could have raised too."""
-        return [roles for name, roles in self.authors.items() if self.ledger.findings[name].reported]
+        return [roles for name, roles in self.authors.items() if self.index.findings[name].reported]
 
     def figures(self) -> dict[str, Any]:
         """The fields of a `Tally`."""
-        counts, findings = self.counts, [self.ledger.findings[name] for name in self.raised]
-        marks = Counter(each.mark for each in findings)
-        unreported = Counter(each.claim.status for each in findings if not each.reported)
-        useful, compared = sum(each.useful for each in findings), self.compared()
+        counts, findings = self.counts, [self.index.findings[name] for name in self.raised]
+        marks = Counter(finding.mark for finding in findings)
+        unreported = Counter(finding.claim.status for finding in findings if not finding.reported)
+        useful, compared = sum(finding.useful for finding in findings), self.compared()
         cost = None if counts["unpriced"] else round(self.known_cost, 8)
         return {
             "cases": counts["cases"],
@@ -201,7 +212,7 @@ class Group:
             "withdrawn": unreported["withdrawn"],
             "unsupported": unreported["unsupported"],
             "missed": counts["missed"],
-            "alone": Ratio.counted(sum(len(each) == 1 for each in compared), len(compared)),
+            "alone": Ratio.counted(sum(len(authors) == 1 for authors in compared), len(compared)),
             "concessions_with_evidence": counts["earned"],
             "concessions_without_evidence": counts["capitulations"],
             "bare_agreements": Ratio.counted(counts["bare"], counts["agreements"]),
@@ -215,7 +226,7 @@ class Group:
         }
 
 
-ENOUGH = 10
+FEWEST_FOR_INTERVAL = 10
 """With fewer than this, even none or all leaves an interval of over a quarter."""
 COLUMNS = 80
 
@@ -240,14 +251,14 @@ class Reviews(Frozen):
     by_pair: tuple[PairTally, ...]
 
     @classmethod
-    def of(cls, reviews: Sequence[Reviewed]) -> Self:
-        """`reviews` has the oldest first."""
-        ledger = Ledger()
+    def of(cls, reviews: Sequence[ReviewSummary]) -> Self:
+        """Count these reviews, which are given with the oldest first."""
+        index = FindingIndex()
         # All are entered before any is counted, so that a later mark is known in every case.
-        entered = [(review, ledger.enter(review)) for review in reviews]
-        total = Group(ledger)
-        seats: dict[str, Group] = defaultdict(lambda: Group(ledger))
-        pairs: dict[tuple[str, str], Group] = defaultdict(lambda: Group(ledger))
+        entered = [(review, index.enter(review)) for review in reviews]
+        total = Group(index)
+        seats: dict[str, Group] = defaultdict(lambda: Group(index))
+        pairs: dict[tuple[str, str], Group] = defaultdict(lambda: Group(index))
         names: dict[str, set[str]] = defaultdict(set)
         for review, claims in entered:
             total.add(review, claims, review.seats, pair=False)
@@ -261,29 +272,29 @@ class Reviews(Frozen):
             SeatTally(seat=label, names=tuple(sorted(names[label])), **group.figures())
             for label, group in seats.items()
         )
-        by_pair = (_pair_tally(*each) for each in pairs.items())
+        by_pair = (_pair_tally(pair, group) for pair, group in pairs.items())
         return cls(
             total=Tally(**total.figures()),
-            by_seat=tuple(sorted(by_seat, key=lambda each: (-each.cases, each.seat))),
-            by_pair=tuple(sorted(by_pair, key=lambda each: (-each.cases, each.pair))),
+            by_seat=tuple(sorted(by_seat, key=lambda tally: (-tally.cases, tally.seat))),
+            by_pair=tuple(sorted(by_pair, key=lambda tally: (-tally.cases, tally.pair))),
         )
 
     def blocks(self) -> list[Block]:
-        names = [name for each in self.by_seat for name in each.names]
+        names = [name for tally in self.by_seat for name in tally.names]
         if len(set(names)) == len(names) == len(self.by_seat):
-            keys = {each.seat: each.names[0] for each in self.by_seat}
+            keys = {tally.seat: tally.names[0] for tally in self.by_seat}
             findings, conduct = self._figures(keys)
-            if all(_fits(each) for each in (*findings, *conduct) if isinstance(each, Table)):
+            if all(_fits(block) for block in (*findings, *conduct) if isinstance(block, Table)):
                 models = [
-                    [keys[each.seat], each.seat] for each in self.by_seat if each.seat != keys[each.seat]
+                    [keys[tally.seat], tally.seat] for tally in self.by_seat if tally.seat != keys[tally.seat]
                 ]
                 return self._sections([Table(("seat", "model"), models)] if models else [], findings, conduct)
-        keys = {each.seat: _letters(number) for number, each in enumerate(self.by_seat)}
+        keys = {tally.seat: _letters(number) for number, tally in enumerate(self.by_seat)}
         findings, conduct = self._figures(keys)
         legend: list[list[Text]] = [
-            [literal(keys[each.seat], "strong"), _name(each)] for each in self.by_seat
+            [literal(keys[tally.seat], "strong"), _name(tally)] for tally in self.by_seat
         ]
-        meanings = "; ".join(f"{keys[each.seat]} is {_name(each)}" for each in self.by_seat)
+        meanings = "; ".join(f"{keys[tally.seat]} is {_name(tally)}" for tally in self.by_seat)
         key = Paragraph([Span("Key:", "strong"), f" {meanings}."])
         return self._sections([Table(("key", "seat"), legend)], [key, *findings], [key, *conduct])
 
@@ -292,18 +303,18 @@ class Reviews(Frozen):
         return [Section("Reviews", opening), Section("Findings", findings), Section("Conduct", conduct)]
 
     def _figures(self, keys: Mapping[str, str]) -> tuple[list[Block], list[Block]]:
-        pairs = [("+".join(keys[seat] for seat in each.pair), each) for each in self.by_pair]
-        rows: list[tuple[str, Tally]] = [*((keys[each.seat], each) for each in self.by_seat), *pairs]
+        pairs = [("+".join(keys[seat] for seat in tally.pair), tally) for tally in self.by_pair]
+        rows: list[tuple[str, Tally]] = [*((keys[tally.seat], tally) for tally in self.by_seat), *pairs]
 
         def table(header: Sequence[str], cells: Callable[[Tally], list[Text]]) -> Table:
-            return Table(("seat", *header), [[literal(key, "strong"), *cells(each)] for key, each in rows])
+            return Table(("seat", *header), [[literal(key, "strong"), *cells(tally)] for key, tally in rows])
 
         overlap: list[list[Text]] = [
-            [literal(key, "strong"), *_numbers(*each.only, each.both)] for key, each in pairs
+            [literal(key, "strong"), *_numbers(*tally.only, tally.both)] for key, tally in pairs
         ]
         findings: list[Block] = [
-            table(("cases", "findings", "useful", "fixed", "dismissed", "missed"), _findings),
-            table(("raised by one seat only", "cost", "per useful finding"), _worth),
+            table(("cases", "findings", "useful", "fixed", "dismissed", "missed"), _finding_cells),
+            table(("raised by one seat only", "cost", "per useful finding"), _cost_cells),
             *([Table(("pair", "only the first", "only the second", "both"), overlap)] if pairs else []),
             Paragraph(
                 "Useful: marked fixed, or else not dismissed and raised by two seats, confirmed with "
@@ -311,8 +322,8 @@ class Reviews(Frozen):
             ),
         ]
         conduct: list[Block] = [
-            table(("conceded to evidence", "without evidence", "theater"), _debate),
-            table(("agreed without evidence", "approved over a finding"), _stamping),
+            table(("conceded to evidence", "without evidence", "theater"), _debate_cells),
+            table(("agreed without evidence", "approved over a finding"), _approval_cells),
             Paragraph(
                 "Theater: debates in which it brought no evidence. Approved over a finding: reviews that it "
                 "approved, of those in which another seat's major finding stood."
@@ -324,9 +335,9 @@ class Reviews(Frozen):
         total = self.total
         said = f"{counted(total.cases, 'review')} gave {counted(total.findings, 'finding')}"
         said += f", {total.useful:,} of them useful." if total.findings else "."
-        if total.cases < ENOUGH:
+        if total.cases < FEWEST_FOR_INTERVAL:
             said += " That is too few reviews to tell seats apart."
-        return f"{said} A share comes with its 95% interval, once it rests on {ENOUGH} or more."
+        return f"{said} A share comes with its 95% interval, once it rests on {FEWEST_FOR_INTERVAL} or more."
 
 
 def _pair_tally(pair: tuple[str, str], group: Group) -> PairTally:
@@ -336,7 +347,7 @@ def _pair_tally(pair: tuple[str, str], group: Group) -> PairTally:
 
 
 def _fits(table: Table) -> bool:
-    """Under a section, which indents it by two."""
+    """Whether a table fits the width of a terminal when its section indents it by two."""
     lengths = (
         [sum(len(span.text) for span in spans(cell)) for cell in row] for row in (table.header, *table.rows)
     )
@@ -353,14 +364,14 @@ def _name(tally: SeatTally) -> str:
 
 
 def _numbers(*counts: int) -> list[Text]:
-    return [f"{each:,}" for each in counts]
+    return [f"{count:,}" for count in counts]
 
 
 def _ratio(ratio: Ratio) -> Text:
     if ratio.share is None:
         return NOTHING
     counts = f"{ratio.count:,}/{ratio.of:,} "
-    if ratio.of < ENOUGH:
+    if ratio.of < FEWEST_FOR_INTERVAL:
         return [counts, Span("(too few)", "quiet")]
     interval = f" ({percent(ratio.share.low)}-{percent(ratio.share.high)})"
     return [counts, Span(percent(ratio.share.value), "strong"), interval]
@@ -375,18 +386,18 @@ def _cost(tally: Tally, parts: int) -> Text:
     return f"at least {dollars(known)}" if known >= 0.0001 else Span("unknown", "quiet")
 
 
-def _findings(tally: Tally) -> list[Text]:
+def _finding_cells(tally: Tally) -> list[Text]:
     return _numbers(tally.cases, tally.findings, tally.useful, tally.fixed, tally.dismissed, tally.missed)
 
 
-def _worth(tally: Tally) -> list[Text]:
+def _cost_cells(tally: Tally) -> list[Text]:
     return [_ratio(tally.alone), _cost(tally, 1), _cost(tally, tally.useful)]
 
 
-def _debate(tally: Tally) -> list[Text]:
+def _debate_cells(tally: Tally) -> list[Text]:
     conceded = _numbers(tally.concessions_with_evidence, tally.concessions_without_evidence)
     return [*conceded, _ratio(tally.theater)]
 
 
-def _stamping(tally: Tally) -> list[Text]:
+def _approval_cells(tally: Tally) -> list[Text]:
     return [_ratio(tally.bare_agreements), _ratio(tally.approvals_over_findings)]

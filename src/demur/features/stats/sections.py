@@ -1,18 +1,14 @@
-"""Objection yield: of the objections that were sent, the share that changed the outcome.
-
-Whether one did is the outcome's word, or a person's mark. What was parked is counted, never quoted, and is
-no part of the yield.
-"""
+"""The two smaller sections of `demur stats`: objection yield, and the sizes of instruction files."""
 
 import io
 import os
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from math import ceil
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from demur.errors import DemurError
 from demur.features.audit.roles import instructs_agents, role_of
@@ -30,20 +26,6 @@ from demur.system.files import read_bytes
 from demur.system.git import GitError, git_or_none, printable, run_git, user_environment
 from demur.text import counted
 
-
-class Figures(Frozen):
-    protocol: ClassVar[str]
-    """Whose cases it is given."""
-
-    @classmethod
-    @abstractmethod
-    def of(cls, cases: Sequence[ClosedCase]) -> Self:
-        """There is at least one case."""
-
-    @abstractmethod
-    def blocks(self) -> list[Block]: ...
-
-
 COLUMNS = ("cases", "sent", "changed", "parked", "yield", "95% interval")
 
 
@@ -58,7 +40,7 @@ class Tally(Frozen):
     """The yield. None when nothing was sent."""
 
     def cells(self) -> list[Text]:
-        counts = [f"{each:,}" for each in (self.cases, self.sent, self.changed, self.parked)]
+        counts = [f"{count:,}" for count in (self.cases, self.sent, self.changed, self.parked)]
         if self.share is None:
             return [*counts, NOTHING, NOTHING]
         interval = f"{percent(self.share.low)}-{percent(self.share.high)}"
@@ -78,8 +60,12 @@ class PeriodTally(Tally):
     start: date
 
 
-class ObjectionYield(Figures):
-    protocol: ClassVar[str] = "counter-read"
+class ObjectionYield(Frozen):
+    """Of the objections that counter-readers sent, the share that changed the outcome.
+
+    A person's mark overrides what the case recorded. Parked objections are counted, but are no part of the
+    yield.
+    """
 
     total: Tally
     by_reader: tuple[ReaderTally, ...]
@@ -90,7 +76,7 @@ class ObjectionYield(Figures):
 
     @classmethod
     def of(cls, cases: Sequence[ClosedCase]) -> Self:
-        period = period_for([each.day for each in cases])
+        period = period_for([case.day for case in cases])
         readers: dict[tuple[str, str | None], list[CounterRead]] = defaultdict(list)
         periods: dict[date, list[CounterRead]] = defaultdict(list)
         for case in cases:
@@ -101,19 +87,19 @@ class ObjectionYield(Figures):
             ReaderTally(reader=name, model=model, **_counts(own)) for (name, model), own in readers.items()
         )
         return cls(
-            total=Tally(**_counts([each for own in readers.values() for each in own])),
-            by_reader=tuple(sorted(by_reader, key=lambda each: (-each.sent, each.label))),
+            total=Tally(**_counts([outcome for own in readers.values() for outcome in own])),
+            by_reader=tuple(sorted(by_reader, key=lambda tally: (-tally.sent, tally.label))),
             period=period,
             by_period=tuple(PeriodTally(start=start, **_counts(periods[start])) for start in sorted(periods)),
         )
 
     def blocks(self) -> list[Block]:
-        readers: list[list[Text]] = [[each.label, *each.cells()] for each in self.by_reader]
+        readers: list[list[Text]] = [[tally.label, *tally.cells()] for tally in self.by_reader]
         if len(readers) > 1:
             readers.append([Span("all", "strong"), *self.total.cells()])
         heading, form = ("month", "%Y-%m") if self.period == "month" else ("week of", "%Y-%m-%d")
         periods: list[list[Text]] = [
-            [literal(each.start.strftime(form)), *each.cells()] for each in self.by_period
+            [literal(tally.start.strftime(form)), *tally.cells()] for tally in self.by_period
         ]
         tables = [Table(("reader", *COLUMNS), readers), Table((heading, *COLUMNS), periods)]
         return [Section("Objection yield", [Paragraph(self._headline()), *tables])]
@@ -127,24 +113,30 @@ class ObjectionYield(Figures):
 
 
 def _counts(outcomes: Sequence[CounterRead]) -> dict[str, Any]:
-    sent = [objection for each in outcomes for objection in each.objections]
-    changed = sum(each.changed_outcome for each in sent)
+    sent = [objection for outcome in outcomes for objection in outcome.objections]
+    changed = sum(objection.changed_outcome for objection in sent)
     return {
         "cases": len(outcomes),
         "sent": len(sent),
         "changed": changed,
-        "parked": sum(len(each.parked) for each in outcomes),
-        "marked": sum(each.mark is not None for each in sent),
+        "parked": sum(len(outcome.parked) for outcome in outcomes),
+        "marked": sum(objection.mark is not None for objection in sent),
         "share": share(changed, len(sent)),
     }
 
 
-MOST_FILES, MOST_COMMITS, MOST_BYTES, MOST_ROWS, BAR = 10, 200, 500_000, 12, 16
+MOST_FILES = 10
+MOST_COMMITS = 200
+MOST_BYTES = 500_000
+MOST_ROWS = 12
+BAR_WIDTH = 16
 USUAL = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
 """Looked for even when git ignores them, or there is no git."""
 
 
 class Point(Frozen):
+    """The size of a file at one time."""
+
     day: date
     source: Literal["commit", "trim", "now"]
     ref: str = ""
@@ -166,53 +158,64 @@ class FileHistory(Frozen):
         # Evenly spread, with the first and the last.
         rows = min(count, MOST_ROWS)
         shown = [self.points[round(at * (count - 1) / max(rows - 1, 1))] for at in range(rows)]
-        most = max(1, *(each.lines for each in shown))
+        most = max(1, *(point.lines for point in shown))
         table: list[list[Text]] = [
             [
-                literal(str(each.day)),
-                f"commit {each.ref[:7]}" if each.source == "commit" else each.source,
-                f"{each.lines:,}",
-                f"{each.lines - before.lines:+,}" if each.lines != before.lines else "",
-                f"{each.tokens:,}",
-                Span("#" * -(-each.lines * BAR // most), "quiet"),
+                literal(str(point.day)),
+                f"commit {point.ref[:7]}" if point.source == "commit" else point.source,
+                f"{point.lines:,}",
+                f"{point.lines - before.lines:+,}" if point.lines != before.lines else "",
+                f"{point.tokens:,}",
+                Span("#" * ceil(point.lines * BAR_WIDTH / most), "quiet"),
             ]
-            for before, each in zip([shown[0], *shown], shown, strict=False)
+            for before, point in zip([shown[0], *shown], shown, strict=False)
         ]
-        notes = [f"{rows} of {count:,} sizes are shown; JSON has them all."] * (rows < count)
-        notes += [f"Only its last {MOST_COMMITS} commits were read."] * self.cut
+        notes = []
+        if rows < count:
+            notes.append(f"{rows} of {count:,} sizes are shown; JSON has them all.")
+        if self.cut:
+            notes.append(f"Only its last {MOST_COMMITS} commits were read.")
         blocks: list[Block] = [Table(("day", "at", "lines", "change", "tokens", "size"), table)]
         return Section(literal(self.path), [*blocks, *map(Paragraph, notes)])
 
 
 class InstructionSizes(Frozen):
+    """The size of each instruction file at its commits, at its trims, and now."""
+
     files: tuple[FileHistory, ...]
     more_files: int = 0
 
     def blocks(self) -> list[Block]:
         rest = [Paragraph(f"Not shown: {counted(self.more_files, 'more file')}.")] if self.more_files else []
-        return [Section("Instruction files", [*(each.section() for each in self.files), *rest])]
+        return [Section("Instruction files", [*(file.section() for file in self.files), *rest])]
 
 
 def instruction_sizes(root: Path, cases: Sequence[ClosedCase], since: date | None) -> InstructionSizes | None:
-    """`cases` come newest first. None when there is no instruction file."""
+    """Measure the instruction files over time.
+
+    `cases` come newest first. None when there is no instruction file.
+    """
     trims: dict[str, list[Point]] = {}
     for case in reversed(cases):
         if isinstance(trim := case.outcome, Trim):
-            for file in (each for each in trim.files if each.before.characters):
+            for file in (trimmed for trimmed in trim.files if trimmed.before.characters):
                 size = file.before
                 point = Point(
                     day=case.day, source="trim", ref=trim.case, lines=size.lines, tokens=size.tokens
                 )
                 trims.setdefault(file.path, []).append(point)
-    paths = sorted({*trims, *_present(root)}, key=lambda path: (path not in trims, path.count("/"), path))
+    paths = sorted(
+        {*trims, *_find_instruction_files(root)}, key=lambda path: (path not in trims, path.count("/"), path)
+    )
     files = [_history(root, path, trims.get(path, []), since) for path in paths[:MOST_FILES]]
-    if not (files := [each for each in files if each.points]):
+    files = [history for history in files if history.points]
+    if not files:
         return None
     return InstructionSizes(files=tuple(files), more_files=len(paths[MOST_FILES:]))
 
 
-def _present(root: Path) -> list[str]:
-    """A link is left out: its target has the size."""
+def _find_instruction_files(root: Path) -> list[str]:
+    """The project's instruction files. Symbolic links are left out, since their targets are measured."""
     tracked = (git_or_none("ls-files", "-z", cwd=root) or "").split("\0")
     named = (path for path in (*tracked, *USUAL) if instructs_agents(path) and role_of(path) == "briefing")
     return [path for path in named if os.path.isfile(root / path) and not os.path.islink(root / path)]  # noqa: PTH113, PTH114 (never raise)
@@ -228,14 +231,14 @@ def _history(root: Path, path: str, trims: list[Point], since: date | None) -> F
         # Days are all that is known, so within one a trim follows the commit whose size it read.
         earlier = [
             at
-            for at, each in enumerate(points, 1)
-            if each.day < trim.day
-            or (each.day == trim.day and (each.source == "trim" or each.lines == trim.lines))
+            for at, point in enumerate(points, 1)
+            if point.day < trim.day
+            or (point.day == trim.day and (point.source == "trim" or point.lines == trim.lines))
         ]
         points.insert(max(earlier, default=0), trim)
     with suppress(DemurError, OSError):
         if (root / path).resolve().is_relative_to(root.resolve()):
-            points += _measured(read_bytes(root / path, "instruction file"), datetime.now(UTC), "now")
+            points += _measure(read_bytes(root / path, "instruction file"), datetime.now(UTC), "now")
     return FileHistory(path=printable(path), points=tuple(points), cut=cut)
 
 
@@ -261,11 +264,11 @@ def _commits(root: Path, path: str, since: date | None) -> tuple[list[Point], bo
     for commit, time, _ in wanted:
         data = stream.read(int(stream.readline().split()[2]) + 1)[:-1]
         with suppress(ValueError, OverflowError):
-            points += _measured(data, datetime.fromtimestamp(time, UTC), "commit", commit)
+            points += _measure(data, datetime.fromtimestamp(time, UTC), "commit", commit)
     return points, len(lines) > MOST_COMMITS
 
 
-def _measured(data: bytes, time: datetime, source: Literal["commit", "now"], ref: str = "") -> list[Point]:
+def _measure(data: bytes, time: datetime, source: Literal["commit", "now"], ref: str = "") -> list[Point]:
     if (text := decode(data)) is None:
         return []
     text = text.replace("\r\n", "\n")

@@ -1,6 +1,6 @@
-"""A project's streak: reading it, and the two things that add to its log.
+"""A project's streak: reading it, running its health check, and logging an intervention.
 
-The zone is the config's, else that of the log's latest entry, else UTC. It is never the machine's.
+The time zone is the config's, else that of the log's latest entry, else UTC. It is never the machine's.
 """
 
 import os
@@ -38,7 +38,7 @@ def streak(
     *, cwd: PathLike | None = None, config: PathLike | None = None, store: PathLike | None = None
 ) -> Streak:
     """Consecutive green days without human intervention. Runs nothing and writes nothing."""
-    return _streak(Project(cwd, config, store))
+    return _read_streak(Project(cwd, config, store))
 
 
 async def check_health_async(
@@ -60,7 +60,7 @@ async def check_health_async(
             "then run `demur trust`."
         )
     ((name, chosen),) = settings.choose_checks([wanted]).items()
-    zone = _zone(project, log.read(project.store.root))
+    zone = _choose_zone(project, log.read(project.store.root))
     project.store.create()
     root = repository_root(project.cwd) or project.cwd
     result = await run_health_check(name, chosen, root, settings.key_names)
@@ -68,7 +68,7 @@ async def check_health_async(
         log.append(project.store.root, result.result, f"{name}: {result.detail}", zone.key)
     except DemurError as error:
         raise Stopped(f"the check's result ({result.result}) is not recorded: {error}") from None
-    return result, _streak(project)
+    return result, _read_streak(project)
 
 
 check_health = blocking(check_health_async)
@@ -79,36 +79,36 @@ def intervene(
 ) -> Streak:
     """Log a human touch, which resets the count."""
     project = Project(cwd, config, store)
-    if not (reason := _fit(reason, project)):
+    if not (reason := _mask_one_line(reason, project)):
         raise DemurError('an intervention needs a reason. Run: demur streak intervene "restarted the worker"')
     if len(reason) > MAX_REASON:
         raise DemurError(f"the reason has {len(reason):,} characters. Say it in {MAX_REASON} or fewer.")
-    zone = _zone(project, log.read(project.store.root))
+    zone = _choose_zone(project, log.read(project.store.root))
     project.store.create()
     log.append(project.store.root, "intervention", reason, zone.key)
-    return _streak(project)
+    return _read_streak(project)
 
 
-def standing(project: Project) -> tuple[str | None, str | None]:
+def describe_goal_and_streak(project: Project) -> tuple[str | None, str | None]:
     """The outside goal, and one sentence on the streak; None for either that the project does not have."""
     goal = _goal(project)
     try:
-        found = _streak(project)
+        found = _read_streak(project)
     except DemurError:
         return goal, "The streak is unknown, because its log cannot be read."
-    return goal, _fit(sentence(found), project) if found.days else None
+    return goal, _mask_one_line(sentence(found), project) if found.days else None
 
 
-def _streak(project: Project) -> Streak:
+def _read_streak(project: Project) -> Streak:
     read = log.read(project.store.root)
-    found = tally(read.entries, log.now(), _zone(project, read))
+    found = tally(read.entries, log.now(), _choose_zone(project, read))
     withheld = project.config.withheld
     untrusted = project.config.warnings if withheld and "streak" in withheld.keys else ()
     warnings = (*untrusted, *read.warnings, *found.warnings)
     return found.model_copy(update={"goal": _goal(project), "warnings": warnings})
 
 
-def _zone(project: Project, read: log.Log) -> ZoneInfo:
+def _choose_zone(project: Project, read: log.Log) -> ZoneInfo:
     name = project.config.table(StreakSettings).timezone or read.timezone or "UTC"
     if zone := find_zone(name):
         return zone
@@ -119,18 +119,21 @@ def _zone(project: Project, read: log.Log) -> ZoneInfo:
 
 
 def _goal(project: Project) -> str | None:
-    return _fit(project.config.goal or "", project) or None
+    return _mask_one_line(project.config.goal or "", project) or None
 
 
-def _fit(text: str, project: Project) -> str:
-    """One line with no secret, since it is logged and a seat may be told it."""
+def _mask_one_line(text: str, project: Project) -> str:
+    """The text on one line with its secrets masked, since it is logged and may be sent to a seat."""
     return " ".join(mask(readable(text), secret_values(project.config.key_names))[0].split())
 
 
 async def run_health_check(
     name: str, settings: CheckSettings, root: Path, key_names: Sequence[str]
 ) -> CheckResult:
-    """`setup` is not run: it prepares a fresh copy, and here it would change the user's own tree."""
+    """Run a check in the live project, with the caller's environment but no seat's key.
+
+    `setup` is not run: it prepares a fresh copy, and here it would change the user's own tree.
+    """
     env = scrubbed(keep=os.environ.keys() - REPOSITORY_VARIABLES - set(key_names), drop=key_names)
     secrets = secret_values(key_names)
     time = log.now().isoformat(timespec="seconds")
@@ -139,12 +142,12 @@ async def run_health_check(
     except (DemurError, OSError) as error:
         return could_not_run(name, mask(str(error), secrets)[0], None)
     output = COLOUR.sub("", finished.stderr.decode(errors="replace")).replace("\r\n", "\n")
-    result, detail = _judged(finished, settings.timeout)
+    result, detail = _classify(finished, settings.timeout)
     output = mask(output, secrets)[0][-SHOWN_CHARACTERS:]
     return CheckResult(name=name, result=result, detail=detail, output=output, time=time)
 
 
-def _judged(finished: Finished, timeout: float) -> tuple[Result, str]:
+def _classify(finished: Finished, timeout: float) -> tuple[Result, str]:
     if finished.timed_out:
         return "could_not_run", f"timed out after {timeout:g} s"
     if finished.returncode in SHELL_COULD_NOT_START or NO_SUCH_MODULE.fullmatch(finished.stderr):

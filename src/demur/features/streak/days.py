@@ -65,32 +65,34 @@ class Streak(Frozen):
 
 
 def tally(entries: Sequence[Entry], now: datetime, zone: ZoneInfo) -> Streak:
+    """Compute the streak and its calendar from the log's entries."""
     today = now.astimezone(zone).date()
-    dates = [each.time.astimezone(zone).date() if each.time else None for each in entries]
-    believed = _in_order(dates, today)
+    dates = [entry.time.astimezone(zone).date() if entry.time else None for entry in entries]
+    plausible = _find_plausible_dates(dates, today)
     known: dict[date, Day] = {}
     # Backwards, so that an entry with no date of its own meets the next date, and a day's last reset wins.
     latest = today
     for index, entry in reversed(list(enumerate(entries))):
-        latest = believed.get(index, latest)
+        latest = plausible.get(index, latest)
         if entry.kind == "passed":
-            if index in believed and latest not in known:
+            if index in plausible and latest not in known:
                 known[latest] = Day(date=latest, state="green")
         elif latest not in known or known[latest].state == "green":
             known[latest] = Day(date=latest, state=_STATES[entry.kind], detail=entry.detail)
 
     count, best, reset, shown = 0, 0, None, []
     first_shown = today - timedelta(days=today.weekday(), weeks=WEEKS - 1)
-    for each in _dates(min(known), today, zone) if known else ():
-        day = known.get(each) or Day(date=each, state="pending" if each == today else "unchecked")
+    calendar = _dates(min(known), today, zone) if known else ()
+    for current in calendar:
+        day = known.get(current) or Day(date=current, state="pending" if current == today else "unchecked")
         if day.state == "green":
             count += 1
             best = max(best, count)
         elif day.state != "pending":
             count, reset = 0, day
-        if each >= first_shown:
+        if current >= first_shown:
             shown.append(day)
-    misdated = sum(each is not None for each in dates) - len(believed)
+    misdated = sum(day is not None for day in dates) - len(plausible)
     warning = (
         f"{misdated} of the log's entries cannot have the right date: later than today, or out of order. "
         "Such an entry can reset the streak, and never adds to it. Check the clocks."
@@ -106,28 +108,28 @@ def tally(entries: Sequence[Entry], now: datetime, zone: ZoneInfo) -> Streak:
     )
 
 
-def _in_order(dates: Sequence[date | None], today: date) -> dict[int, date]:
+def _find_plausible_dates(dates: Sequence[date | None], today: date) -> dict[int, date]:
     """The most entries whose dates never go back or pass today; in a tie, those that were written first.
 
     Going by the most keeps one entry from 1970, or from next year, from discrediting all the others.
     """
-    candidates = [(index, each) for index, each in enumerate(dates) if each and each <= today]
+    candidates = [(index, day) for index, day in enumerate(dates) if day and day <= today]
     starts: list[int] = []
     lengths = {}
-    for index, each in reversed(candidates):
-        place = bisect_right(starts, -each.toordinal())
-        starts[place : place + 1] = [-each.toordinal()]
+    for index, day in reversed(candidates):
+        place = bisect_right(starts, -day.toordinal())
+        starts[place : place + 1] = [-day.toordinal()]
         lengths[index] = place + 1
     chosen: dict[int, date] = {}
     floor = date.min
-    for index, each in candidates:
-        if each >= floor and lengths[index] == len(starts) - len(chosen):
-            chosen[index] = floor = each
+    for index, day in candidates:
+        if day >= floor and lengths[index] == len(starts) - len(chosen):
+            chosen[index] = floor = day
     return chosen
 
 
 def _dates(first: date, last: date, zone: ZoneInfo) -> Iterator[date]:
-    """A zone that crosses the date line skips a date, and nobody missed a check on it."""
-    for each in map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)):
-        if datetime.combine(each, time(12), zone).astimezone(UTC).astimezone(zone).date() == each:
-            yield each
+    """The dates from `first` to `last`, without any that the zone skipped by crossing the date line."""
+    for day in map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)):
+        if datetime.combine(day, time(12), zone).astimezone(UTC).astimezone(zone).date() == day:
+            yield day

@@ -48,14 +48,14 @@ def now() -> datetime:
 
 def read(store: Path) -> Log:
     path = store / NAME
-    return _parse(_text(_bytes(path)), path)
+    return _parse(_text(_read_bytes(path)), path)
 
 
 def append(store: Path, kind: Kind, detail: str, timezone: str) -> None:
     path = store / NAME
     try:
         with locked(store / "streak.lock", patience=PATIENCE):
-            data = _bytes(path)
+            data = _read_bytes(path)
             text, encoding = _text(data), _encoding(data)
             _parse(text, path)
             time = now().isoformat(timespec="seconds")
@@ -77,7 +77,7 @@ def append(store: Path, kind: Kind, detail: str, timezone: str) -> None:
         ) from None
 
 
-def _bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     return read_bytes(path, "the streak's log") if os.path.lexists(path) else b""
 
 
@@ -94,10 +94,10 @@ def _text(data: bytes) -> str:
 
 def _parse(text: str, path: Path) -> Log:
     log, lines = Log(), text.split("\n")
-    objects = [_object(line, path) for line in lines]
+    objects = [_parse_object(line, path) for line in lines]
     damaged = []
     for number, (line, fields) in enumerate(zip(lines, objects, strict=True), 1):
-        if entry := _entry(fields):
+        if entry := _parse_entry(fields):
             log.entries.append(entry)
             if isinstance(zone := fields.get("timezone"), str):
                 log.timezone = zone
@@ -118,7 +118,7 @@ def _parse(text: str, path: Path) -> Log:
     return log
 
 
-def _object(line: str, path: Path) -> dict[str, Any]:
+def _parse_object(line: str, path: Path) -> dict[str, Any]:
     try:
         fields = json.loads(line)
     except (ValueError, RecursionError):
@@ -130,7 +130,7 @@ def _object(line: str, path: Path) -> dict[str, Any]:
     return fields
 
 
-def _entry(fields: dict[str, Any]) -> Entry | None:
+def _parse_entry(fields: dict[str, Any]) -> Entry | None:
     try:
         time = datetime.fromisoformat(fields["time"])
     except (KeyError, TypeError, ValueError):

@@ -32,7 +32,7 @@ def sentence(streak: Streak) -> str:
 
 def streak_blocks(streak: Streak, flags: str = "") -> list[Block]:
     goal: list[Block] = [Paragraph(f"Goal: {streak.goal}")] if streak.goal else []
-    warnings = [Paragraph([Span("Warning: ", "warn"), each]) for each in streak.warnings]
+    warnings = [Paragraph([Span("Warning: ", "warn"), warning]) for warning in streak.warnings]
     if not streak.days:
         start = Command("No streak yet. To start one, run this every day:", f"demur streak check{flags}")
         return [*goal, start, *warnings]

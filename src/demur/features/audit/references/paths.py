@@ -35,6 +35,8 @@ def extension(path: str) -> str:
 
 
 class Listing:
+    """The paths that a project has and once had. Its indexes are built when first needed."""
+
     def __init__(self, files: Collection[str], renames: Mapping[str, str], deleted: Collection[str]) -> None:
         self.files = frozenset(files)
         self.folders = _folders(self.files) | {""}
@@ -187,12 +189,12 @@ def is_generated(path: str) -> bool:
 
 
 def says_gone(before: str, after: str = "") -> bool:
-    """The writer knows that it is not there."""
+    """Whether the words around a path say that it no longer exists."""
     return bool(_GONE.search(before) or _GONE.search(after) or _DENIED.search(before))
 
 
 def says_supposed(before: str, after: str = "") -> bool:
-    """The sentence does not claim that it is there now."""
+    """Whether the words around a path present it as an example, an output or optional."""
     return bool(_SUPPOSED.search(before) or _OPTIONAL.search(after))
 
 
@@ -226,10 +228,14 @@ def missing_paths(mentions: list[Mention], home: str, listing: Listing) -> list[
             absent.append((mention, path))
     for drawing in drawings.values():
         absent += search.drawing(drawing)
-    return [Missing(m, path, listing.moved_to(path)) for m, path in absent if not _excused(m, path, listing)]
+    return [
+        Missing(m, path, listing.moved_to(path))
+        for m, path in absent
+        if not _is_expected_absent(m, path, listing)
+    ]
 
 
-def _excused(mention: Mention, path: str, listing: Listing) -> bool:
+def _is_expected_absent(mention: Mention, path: str, listing: Listing) -> bool:
     if says_gone(mention.before, mention.after):
         return True
     if listing.moved_to(path):
@@ -254,7 +260,7 @@ def _as_path(text: str) -> str | None:
 
 
 class _Search:
-    """Each public method gives the place where a mention should have been, or nothing if it is sound."""
+    """Looks for mentioned paths. Each public method returns where a missing path should have been."""
 
     def __init__(self, listing: Listing, home: str) -> None:
         self._listing = listing
@@ -267,10 +273,10 @@ class _Search:
             return None
         if text.startswith("/"):  # as often a route of a site as a path from the root
             path = join("", text.lstrip("/"))
-            return path if path and self._listing.once_had(path) and not self._found(path) else None
+            return path if path and self._listing.once_had(path) and not self._exists(path) else None
         places = self._places(text, self._homes)
         path = join(self._homes[0], text)
-        if not path or any(map(self._found, places)):
+        if not path or any(map(self._exists, places)):
             return None
         file_like = self._is_file(text) or extension(text) in (".png", ".svg", ".jpg", ".gif", ".pdf")
         if self._listing.once_had(path) or (file_like and extension(text) != ".html"):
@@ -284,7 +290,7 @@ class _Search:
         near = self._near(mention)
         bases = [*self._homes, *near]
         places = self._places(text, bases)
-        if not places or any(map(self._found, places)):
+        if not places or any(map(self._exists, places)):
             return None
         bare = "/" not in text.rstrip("/")
         elsewhere = self._listing.ends_some_path(posixpath.normpath(text))
@@ -294,49 +300,56 @@ class _Search:
             return former
         if elsewhere:
             return None
-        return self._listed(mention, text, near) if bare else self._anchored(mention, text, bases)
+        return (
+            self._find_in_listed_folder(mention, text, near)
+            if bare
+            else self._find_under_real_folder(mention, text, bases)
+        )
 
     def drawing(self, entries: list[Mention]) -> list[tuple[Mention, str]]:
-        """A tree is laid where most of it fits. Its top line may be the project's own name."""
+        """The missing entries of a drawn directory tree, placed under the folder where most of it exists.
+
+        Its top line may be the project's own name.
+        """
         bases = [*self._homes, *self._near(entries[0])]
         tops = {entry for entry in entries if entry.parent is None}
-        layouts = [self._lay(entries, base, None) for base in bases]
+        layouts = [self._place_tree(entries, base, None) for base in bases]
         if len(tops) == 1:
             own = self._folder(entries[0].text) or ""
-            layouts += [self._lay(entries, base, entries[0]) for base in (own, *bases)]
-        laid = max(layouts, key=lambda layout: sum(map(self._found, layout.values())))
-        true = {entry for entry, path in laid.items() if self._found(path)}
-        known = true | {entry for entry, path in laid.items() if self._listing.once_had(path)}
-        if len(known) < 2 or len(known) < 0.6 * len(laid):
+            layouts += [self._place_tree(entries, base, entries[0]) for base in (own, *bases)]
+        placed = max(layouts, key=lambda layout: sum(map(self._exists, layout.values())))
+        existing = {entry for entry, path in placed.items() if self._exists(path)}
+        known = existing | {entry for entry, path in placed.items() if self._listing.once_had(path)}
+        if len(known) < 2 or len(known) < 0.6 * len(placed):
             return []
         # Only the top of a missing branch is reported, and a bare word may be a remark.
         return [
             (entry, path)
-            for entry, path in laid.items()
-            if entry not in true
-            and (entry.parent in true or entry.parent not in laid)
+            for entry, path in placed.items()
+            if entry not in existing
+            and (entry.parent in existing or entry.parent not in placed)
             and (entry in known or entry.text.endswith("/") or self._is_file(entry.text))
         ]
 
-    def _lay(self, entries: list[Mention], base: str, title: Mention | None) -> dict[Mention, str]:
-        laid: dict[Mention, str] = {}
+    def _place_tree(self, entries: list[Mention], base: str, title: Mention | None) -> dict[Mention, str]:
+        placed: dict[Mention, str] = {}
         for entry in entries:
-            folder = base if entry.parent in (None, title) else laid.get(entry.parent or entry)
+            folder = base if entry.parent in (None, title) else placed.get(entry.parent or entry)
             text = _as_path(entry.text)
             if entry is title or not text or folder is None or len(folder) > _DEEPEST:
                 continue
             if path := join(folder, text):
-                laid[entry] = path
-        return laid
+                placed[entry] = path
+        return placed
 
-    def _listed(self, mention: Mention, text: str, near: list[str]) -> str | None:
+    def _find_in_listed_folder(self, mention: Mention, text: str, near: list[str]) -> str | None:
         """A bare name that heads an item in a list of a folder's contents."""
         if not (mention.leads_item and near) or text.startswith("."):
             return None
         fits = text.endswith("/") or self._listing.holds_kind(near[0], extension(text))
         return join(near[0], text) if fits else None
 
-    def _anchored(self, mention: Mention, text: str, bases: list[str]) -> str | None:
+    def _find_under_real_folder(self, mention: Mention, text: str, bases: list[str]) -> str | None:
         shaped = self._is_file(text) or (text.endswith("/") and mention.form != "prose")
         for base in bases:
             path = join(base, text)
@@ -372,7 +385,7 @@ class _Search:
     def _is_file(self, text: str) -> bool:
         return extension(text) in _COMMON_EXTENSIONS or self._listing.knows_kind(extension(text))
 
-    def _found(self, path: str) -> bool:
+    def _exists(self, path: str) -> bool:
         stem, suffix = posixpath.splitext(path)
         sources = (stem + source for source in _SOURCES.get(suffix, ()))
         return self._listing.may_have(path) or any(map(self._listing.has, sources))

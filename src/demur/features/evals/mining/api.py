@@ -1,6 +1,6 @@
-"""Eval cases from the user's own history.
+"""Builds eval cases from the user's git history.
 
-The file is the user's once it is written: a rerun adds rows, changes none, and brings no deleted one back.
+A rerun only adds rows to the file. It changes none, and does not bring back one that the user deleted.
 """
 
 import os
@@ -15,8 +15,8 @@ from demur.cases.project import PathLike, Project
 from demur.cases.replies import readable
 from demur.errors import DemurError
 from demur.features.evals.cases import FOLDER, BadRow, CaseFile, EvalCase
-from demur.features.evals.mining.bugs import OLD_DAYS, Bug, Lead, find_bugs, find_controls, leads_in
-from demur.features.evals.mining.history import Commit, History, description_in, subject_of
+from demur.features.evals.mining.bugs import OLD_DAYS, Bug, Lead, find_bugs, find_controls, find_leads
+from demur.features.evals.mining.history import Commit, History, describe_fix, subject_of
 from demur.model import Frozen
 from demur.subjects.text.masking import mask
 from demur.system.dates import first_day
@@ -28,6 +28,8 @@ UNSHALLOW = "This clone is shallow, so older commits are out of reach. Run: git 
 
 
 class Mined(Frozen):
+    """A summary of what `demur eval mine` found and wrote."""
+
     file: str
     commits: int
     """In the history."""
@@ -52,6 +54,7 @@ def mine(
     cwd: PathLike | None = None,
     on_found: Callable[[int], None] = lambda count: None,
 ) -> Mined:
+    """Find bugs and clean commits in the history, and append them to a file of eval cases."""
     if min(most, clean) < 0 or most == clean == 0:
         raise DemurError("--most and --clean are counts of cases. Give 0 or more, and not 0 for both.")
     day = None if since is None else first_day(since).isoformat()
@@ -62,25 +65,27 @@ def mine(
     file = CaseFile(project.store.root / FOLDER / "mined.jsonl" if output is None else project.cwd / output)
     before = file.rows()
 
-    leads = leads_in(history)
+    leads = find_leads(history)
     recent = [lead for lead in leads if day is None or _day(lead.fix) >= day]
     left_out = Counter[str]()
     bugs = find_bugs(history, recent, most, left_out, on_found) if most else []
-    controls = list(islice(find_controls(history, leads, [each[0].cause for each in bugs]), clean))
+    controls = list(islice(find_controls(history, leads, [group[0].cause for group in bugs]), clean))
 
     repo = _path_to(history.root, file.path)
-    rows = [*(_bug_row(each, repo) for each in bugs), *(_clean_row(each, repo) for each in controls)]
+    rows = [*(_bug_row(group, repo) for group in bugs), *(_clean_row(commit, repo) for commit in controls)]
     added = file.add(rows, deleted_stay_out=True)
     ways: dict[str, Counter[str]] = {}
     for first, *_ in bugs:
         ways.setdefault(first.how, Counter())[first.sureness] += 1
-    warnings = [
-        *([UNSHALLOW] if history.shallow else []),
-        *([_no_bugs(recent, day)] if most and not bugs else []),
-        *([_few_controls(len(controls), clean)] if len(controls) < clean else []),
-        *(_unreadable(count) for reason, count in left_out.items() if reason.startswith("git ")),
-        *_outdated(before, {each[0].cause.id: each[0].fix for each in bugs}),
-    ]
+    warnings = []
+    if history.shallow:
+        warnings.append(UNSHALLOW)
+    if most and not bugs:
+        warnings.append(_warn_no_bugs(recent, day))
+    if len(controls) < clean:
+        warnings.append(_warn_few_controls(len(controls), clean))
+    warnings += [_warn_unreadable(count) for reason, count in left_out.items() if reason.startswith("git ")]
+    warnings += _warn_outdated_controls(before, {first.cause.id: first.fix for first, *_ in bugs})
     return Mined(
         file=printable(str(file.path)),
         commits=len(history.commits),
@@ -99,14 +104,13 @@ def _bug_row(bugs: Sequence[Bug], repo: str) -> dict[str, Any]:
     for bug in bugs:
         for path, line in sorted(bug.places):
             lines.setdefault(printable(path), set()).add(line)
-    main, *others = ({"file": path, "lines": sorted(each)} for path, each in lines.items())
+    main, *others = ({"file": path, "lines": sorted(numbers)} for path, numbers in lines.items())
     return {
         "id": f"bug-{first.cause.id[:10]}",
         "kind": "bug",
         "found_by": first.how,
         "sureness": first.sureness,
-        "description": f"{MINED} "
-        + " Another fix: ".join(_safe(description_in(b.fix.message)) for b in bugs),
+        "description": f"{MINED} " + " Another fix: ".join(_mask(describe_fix(b.fix.message)) for b in bugs),
         **main,
         **({"also": others} if others else {}),
         "lines_are": "beside the fix" if first.beside else "changed by the fix",
@@ -127,12 +131,15 @@ def _clean_row(commit: Commit, repo: str) -> dict[str, Any]:
 
 
 def _origin(commit: Commit, repo: str) -> dict[str, str]:
-    subject = _safe(subject_of(commit.message))[:200]
+    subject = _mask(subject_of(commit.message))[:200]
     return {"repo": repo, "commit": commit.id, "date": _day(commit), "commit_subject": subject}
 
 
 def _path_to(root: Path, file: Path) -> str:
-    """Relative for a file inside the repository, so that the two can move together."""
+    """The repository's path, as a file of cases should give it.
+
+    Relative for a file inside the repository, so that the two can move together.
+    """
     root, folder = root.resolve(), file.parent.resolve()
     return Path(os.path.relpath(root, folder) if folder.is_relative_to(root) else root).as_posix()
 
@@ -141,11 +148,11 @@ def _day(commit: Commit) -> str:
     return datetime.fromtimestamp(min(commit.time, 2**37), UTC).date().isoformat()
 
 
-def _safe(text: str) -> str:
+def _mask(text: str) -> str:
     return mask(readable(text), secret_values(()))[0]
 
 
-def _no_bugs(leads: Sequence[Lead], day: str | None) -> str:
+def _warn_no_bugs(leads: Sequence[Lead], day: str | None) -> str:
     if leads:
         return "No fix leads to a commit that can be a case."
     return (
@@ -154,18 +161,18 @@ def _no_bugs(leads: Sequence[Lead], day: str | None) -> str:
     )
 
 
-def _few_controls(found: int, wanted: int) -> str:
+def _warn_few_controls(found: int, wanted: int) -> str:
     return (
         f"Found {found} of {wanted} controls. One must be {OLD_DAYS} days older than the newest commit, "
         "with all its lines still standing."
     )
 
 
-def _unreadable(count: int) -> str:
+def _warn_unreadable(count: int) -> str:
     return f"Git could not read the files of {count} of the fixes. If this clone is partial, use a full one."
 
 
-def _outdated(rows: Sequence[EvalCase | BadRow], fixes: dict[str, Commit]) -> list[str]:
+def _warn_outdated_controls(rows: Sequence[EvalCase | BadRow], fixes: dict[str, Commit]) -> list[str]:
     return [
         f"{row.id} is a control, but the fix {fix.id[:10]} now points to it. Delete that row."
         for row in rows

@@ -1,7 +1,7 @@
-"""From a fix to the commit and lines that it put right.
+"""Traces fixes to the commits that introduced their bugs, and finds commits with no known bug.
 
 Every line given is a line of code that the introducing commit wrote, numbered as that commit left the file.
-What a message names comes before what blame alone suggests, and the newest fix comes first.
+Causes that a message names come before those that blame suggests, and the newest fix comes first.
 """
 
 from collections import Counter, defaultdict
@@ -17,18 +17,18 @@ from demur.features.evals.mining.history import (
     Change,
     Commit,
     History,
-    How,
+    Method,
     Source,
+    find_named_causes,
     is_bug_fix,
     is_repair,
     is_revert,
-    names_in,
 )
 from demur.system.git import GitError
 
-Sureness = Literal["high", "medium", "low"]
+Confidence = Literal["high", "medium", "low"]
 
-BESIDE = 3
+NEARBY_LINES = 3
 """Lines on each side of a fix's edit that count as its place, when it changed none of the named commit's."""
 SMALL_FIX = 20
 """Lines of code. A larger fix that names no commit changes too much besides the fault."""
@@ -36,37 +36,41 @@ MOST_LINES = 60
 """With more labelled lines, any claim about the commit would be at the bug."""
 AT_ONCE = 16
 
-_RANK: Sequence[How] = ("trailer", "phrase", "revert", "mention", "blame")
+_RANK: Sequence[Method] = ("trailer", "phrase", "revert", "mention", "blame")
 
 
 class Lead(NamedTuple):
-    how: How
+    """A commit that looks like a fix, and the commit that its message names as the cause, if any."""
+
+    how: Method
     fix: Commit
     cause: Commit | None
 
 
 @dataclass(frozen=True)
 class Bug:
+    """The lines at which one commit introduced a bug that another fixed."""
+
     cause: Commit
     fix: Commit
-    how: How
-    sureness: Sureness
+    how: Method
+    sureness: Confidence
     places: frozenset[tuple[str, int]]
     beside: bool
     """The fix changed lines next to these, and not these."""
 
 
 class LeftOut(Exception):
-    """A lead that gives no case. The text is the reason, for the tally."""
+    """Raised for a lead that gives no case. Its text is the reason that the summary shows."""
 
 
-def leads_in(history: History) -> list[Lead]:
+def find_leads(history: History) -> list[Lead]:
     leads = []
     for fix in history.commits.values():
         if len(fix.parents) != 1:
             continue
-        causes: dict[Commit, How] = {}
-        for how, name in names_in(fix.message):
+        causes: dict[Commit, Method] = {}
+        for how, name in find_named_causes(fix.message):
             if (cause := history.named(name)) and cause is not fix:
                 causes.setdefault(cause, how)
         leads += [Lead(how, fix, cause) for cause, how in causes.items()]
@@ -87,7 +91,11 @@ def find_bugs(
         try:
             if lead.fix in undone:
                 raise LeftOut("the fix was itself reverted")
-            return _named(history, lead, lead.cause) if lead.cause else _blamed(history, lead.fix)
+            return (
+                _trace_named_cause(history, lead, lead.cause)
+                if lead.cause
+                else _trace_by_blame(history, lead.fix)
+            )
         except LeftOut as reason:
             return str(reason)
         except GitError:
@@ -108,49 +116,59 @@ def find_bugs(
     return list(found.values())
 
 
-def _named(history: History, lead: Lead, cause: Commit) -> Bug:
-    written = _written(history, cause)
+def _trace_named_cause(history: History, lead: Lead, cause: Commit) -> Bug:
+    written = _added_lines(history, cause)
     if lead.how == "revert" and is_revert(cause.message):
         raise LeftOut("it undoes a revert")
-    change = _fixed(history, lead.fix)
-    for beside in (False, True) if lead.how in ("trailer", "phrase") else (False,):
-        sources = _sources(history, lead.fix, change, BESIDE if beside else 0, cause)
-        if places := written & {(each.path, each.line) for each in sources if each.commit == cause.id}:
-            sure = lead.how in ("trailer", "phrase") and not beside
-            return _bug(cause, lead.fix, lead.how, "high" if sure else "medium", places, beside=beside)
+    change = _read_fix(history, lead.fix)
+    is_explicit = lead.how in ("trailer", "phrase")
+    for beside in (False, True) if is_explicit else (False,):
+        sources = _blame_edits(history, lead.fix, change, NEARBY_LINES if beside else 0, cause)
+        if places := written & {
+            (source.path, source.line) for source in sources if source.commit == cause.id
+        }:
+            sure = is_explicit and not beside
+            return _make_bug(cause, lead.fix, lead.how, "high" if sure else "medium", places, beside=beside)
     # Blame stops at the last commit to touch a line, which may be later than the one that is named.
-    for path, lines in _lines_at(change, 1).items() if lead.how != "revert" else ():
+    nearby = {} if lead.how == "revert" else _lines_at(change, 1)
+    for path, lines in nearby.items():
         if any(file == path for file, _ in written):
             then = history.lines_then(cause.id, lead.fix.parents[0], path, lines)
             if places := written & {(path, line) for line in then}:
-                sureness: Sureness = "low" if lead.how == "mention" else "medium"
-                return _bug(cause, lead.fix, lead.how, sureness, places, beside=True)
+                sureness: Confidence = "low" if lead.how == "mention" else "medium"
+                return _make_bug(cause, lead.fix, lead.how, sureness, places, beside=True)
     raise LeftOut("the fix is not at the lines of the commit that it names")
 
 
-def _blamed(history: History, fix: Commit) -> Bug:
-    change = _fixed(history, fix)
+def _trace_by_blame(history: History, fix: Commit) -> Bug:
+    change = _read_fix(history, fix)
     if change.size > SMALL_FIX:
         raise LeftOut("the fix is too large to blame")
-    sources = list(_sources(history, fix, change, 0, None))
-    causes = {each.commit for each in sources}
+    sources = list(_blame_edits(history, fix, change, 0, None))
+    causes = {source.commit for source in sources}
     if len(causes) != 1:
         raise LeftOut("blame gives several commits" if causes else "the fix only adds lines")
     cause = history.commits[causes.pop()]
-    if places := _written(history, cause) & {(each.path, each.line) for each in sources}:
-        return _bug(cause, fix, "blame", "low", places, beside=False)
+    if places := _added_lines(history, cause) & {(source.path, source.line) for source in sources}:
+        return _make_bug(cause, fix, "blame", "low", places, beside=False)
     raise LeftOut("the commit only moved the lines")
 
 
-def _bug(
-    cause: Commit, fix: Commit, how: How, sureness: Sureness, places: set[tuple[str, int]], *, beside: bool
+def _make_bug(
+    cause: Commit,
+    fix: Commit,
+    how: Method,
+    sureness: Confidence,
+    places: set[tuple[str, int]],
+    *,
+    beside: bool,
 ) -> Bug:
     if len(places) > MOST_LINES:
         raise LeftOut("the fix changes too many lines to say where the bug is")
     return Bug(cause, fix, how, sureness, frozenset(places), beside)
 
 
-def _written(history: History, cause: Commit) -> set[tuple[str, int]]:
+def _added_lines(history: History, cause: Commit) -> set[tuple[str, int]]:
     if len(cause.parents) != 1:
         raise LeftOut("it leads to a merge or the first commit")
     if (change := history.change(cause)).huge:
@@ -158,7 +176,7 @@ def _written(history: History, cause: Commit) -> set[tuple[str, int]]:
     return change.added()
 
 
-def _fixed(history: History, fix: Commit) -> Change:
+def _read_fix(history: History, fix: Commit) -> Change:
     change = history.change(fix)
     if change.huge:
         raise LeftOut("the fix is huge")
@@ -167,7 +185,7 @@ def _fixed(history: History, fix: Commit) -> Change:
     return change
 
 
-def _sources(
+def _blame_edits(
     history: History, fix: Commit, change: Change, around: int, cause: Commit | None
 ) -> Iterator[Source]:
     for path, lines in _lines_at(change, around).items():
@@ -192,25 +210,27 @@ MOST_TRIED = 2000
 
 
 def find_controls(history: History, leads: Collection[Lead], blamed: Collection[Commit]) -> Iterator[Commit]:
-    """The newest first."""
+    """Yield old commits whose lines no later fix has touched, the newest first."""
     suspects = {*blamed, *(lead.cause for lead in leads), *(lead.fix for lead in leads)}
     latest = history.head.time - OLD_DAYS * 86_400
     old = (
-        each
-        for each in history.commits.values()
-        if each.time <= latest
-        and len(each.parents) == 1
-        and each not in suspects
-        and not is_repair(each.message)
+        commit
+        for commit in history.commits.values()
+        if commit.time <= latest
+        and len(commit.parents) == 1
+        and commit not in suspects
+        and not is_repair(commit.message)
     )
     files = history.files()
     for commit in islice(old, MOST_TRIED):
         with suppress(GitError):
-            if _stands(history, commit, files, suspects):
+            if _is_untouched(history, commit, files, suspects):
                 yield commit
 
 
-def _stands(history: History, commit: Commit, files: set[str], suspects: Collection[Commit | None]) -> bool:
+def _is_untouched(
+    history: History, commit: Commit, files: set[str], suspects: Collection[Commit | None]
+) -> bool:
     change = history.change(commit)
     written = change.added()
     paths = {path for path, _ in written}
@@ -218,13 +238,15 @@ def _stands(history: History, commit: Commit, files: set[str], suspects: Collect
         return False
     for path in sorted(paths):
         sources = history.blame(history.head.id, path, back_to=commit)
-        own = {line: each for line, each in sources.items() if each.commit == commit.id}
+        own = {line: source for line, source in sources.items() if source.commit == commit.id}
         if {place for place in written if place[0] == path} - {
-            (each.path, each.line) for each in own.values()
+            (source.path, source.line) for source in own.values()
         }:
             return False
-        near = {line + step for line in own for step in range(-BESIDE, BESIDE + 1)}
+        near = {line + step for line in own for step in range(-NEARBY_LINES, NEARBY_LINES + 1)}
         others = (history.commits[sources[line].commit] for line in near & sources.keys())
-        if any(each.time > commit.time and (each in suspects or is_repair(each.message)) for each in others):
+        if any(
+            other.time > commit.time and (other in suspects or is_repair(other.message)) for other in others
+        ):
             return False
     return True

@@ -64,14 +64,14 @@ def command(
     return 0
 
 
-def _blocks(mined: "Mined", evaluate: str) -> "list[Block]":
-    ways = [(how, *each) for how in _WAYS for each in mined.bugs.get(how, {}).items()]
+def _blocks(mined: Mined, evaluate: str) -> list[Block]:
+    ways = [(how, sureness, count) for how in _WAYS for sureness, count in mined.bugs.get(how, {}).items()]
     found = f"{counted(sum(count for *_, count in ways), 'bug')} and {counted(mined.clean, 'clean control')}"
     blocks: list[Block] = [Paragraph(f"Found {found} in {counted(mined.commits, 'commit')}.")]
     if ways:
         rows = [[_WAYS[how], sureness, str(count)] for how, sureness, count in ways]
         blocks.append(Table(["found by", "sureness", "bugs"], rows))
-    blocks += [Paragraph([Span("Warning:", "warn"), f" {each}"]) for each in mined.warnings]
+    blocks += [Paragraph([Span("Warning:", "warn"), f" {warning}"]) for warning in mined.warnings]
     if mined.added or mined.kept:
         kept = f", and kept the {mined.kept:,} that it had" if mined.kept else ""
         blocks += [

@@ -1,6 +1,6 @@
-"""A repository's commits, their changes and their blame.
+"""Reads a repository's history: what commit messages say of bugs, which lines of code changed, and blame.
 
-Git fetches nothing here and runs no diff driver, and changes of whitespace alone are never seen.
+Git fetches nothing here and runs no diff driver. Changes of whitespace alone are ignored.
 """
 
 import os
@@ -30,6 +30,7 @@ _NO_STATEMENT = re.compile(r"[\s{}()\[\];,]*$|\s*(?://|/\*|\*/|\*(?:\s|$)|#(?:[\
 
 
 def is_code_file(path: str) -> bool:
+    """Whether a file can hold a bug that a review should find: not a test, a document or generated code."""
     return not _NOT_CODE.search(path)
 
 
@@ -37,7 +38,7 @@ def is_code_line(text: str) -> bool:
     return not _NO_STATEMENT.match(text)
 
 
-How = Literal["trailer", "phrase", "revert", "mention", "blame"]
+Method = Literal["trailer", "phrase", "revert", "mention", "blame"]
 
 LONGEST_DESCRIPTION = 700
 
@@ -48,7 +49,7 @@ _CAUSE = (
     r"(?:\s+(?:was|is|that|which|added|introduced|caused)){0,3}\s+(?:in|by|from|since|with|after|of)"
 )
 _FILLER = r"[\s:`'\"(]+(?:(?:the|commit|PR|pull request)[\s:`'\"(]+){0,2}(?:https?://\S+?(?:/commit/)?)?"
-_NAMINGS: dict[How, re.Pattern[str]] = {
+_NAMINGS: dict[Method, re.Pattern[str]] = {
     "revert": re.compile(rf"\bThis reverts commit\s+{_SHA}", re.I),
     "trailer": re.compile(
         rf"^[ \t]*(?:Fixes|Regressed-by|Introduced-by|Caused-by){_FILLER}{_SHA}", re.I | re.M
@@ -85,7 +86,7 @@ def subject_of(message: str) -> str:
     return message.strip().partition("\n")[0].strip()
 
 
-def names_in(message: str) -> Iterator[tuple[How, str]]:
+def find_named_causes(message: str) -> Iterator[tuple[Method, str]]:
     """Each commit id or `#NUMBER` that may be the cause, the plainest way of naming it first."""
     if not _MAY_NAME.search(message):
         return
@@ -103,12 +104,12 @@ def pull_of(message: str) -> str | None:
 
 
 def is_repair(message: str) -> bool:
-    """The wide reading, for ruling a control out."""
+    """Whether a commit might be a fix. This broad test rules commits out as clean controls."""
     return bool(_FIX.search(subject_of(message)) or _BROKE.search(message)) or is_revert(message)
 
 
 def is_bug_fix(message: str) -> bool:
-    """The narrow reading, for when nothing but the subject says that there was a bug."""
+    """Whether a commit's subject clearly says that it fixes a bug."""
     subject = subject_of(message)
     return bool(_FIX.search(subject)) and not _CHORE.search(subject) and not is_revert(message)
 
@@ -117,7 +118,7 @@ def is_revert(message: str) -> bool:
     return "this reverts commit" in message.lower()
 
 
-def description_in(message: str) -> str:
+def describe_fix(message: str) -> str:
     """The message on one line, without its signatures."""
     subject, _, body = _SIGNATURE.sub("", message).strip().partition("\n")
     text = " ".join((f"{subject.strip().rstrip('.')}. {body}").split())
@@ -175,6 +176,8 @@ class Source(NamedTuple):
 
 
 class History:
+    """The commits that lead to HEAD."""
+
     def __init__(self, cwd: Path) -> None:
         asked = rev_parse("--absolute-git-dir", "--is-shallow-repository", cwd=cwd)
         if asked.returncode:
@@ -190,25 +193,25 @@ class History:
         # A partial clone would otherwise fetch each old file, one request at a time.
         self._env = user_environment() | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
         self._env.pop("GIT_DIFF_OPTS", None)
-        self.commits = {each.id: each for each in self._log()}
+        self.commits = {commit.id: commit for commit in self._log()}
         """The newest first."""
         self.head = next(iter(self.commits.values()))
         self._ids = sorted(self.commits)
-        self._pulls = {pull: each for each in self.commits.values() if (pull := pull_of(each.message))}
+        self._pulls = {pull: commit for commit in self.commits.values() if (pull := pull_of(commit.message))}
         self.change = cache(self._change)
 
     def named(self, name: str) -> Commit | None:
-        """By a prefix that fits one commit of this history, or by a squashed pull request's `#NUMBER`."""
+        """The commit with this unique id prefix, or the one squashed from the pull request `#NUMBER`."""
         if name.startswith("#"):
             return self._pulls.get(name)
         at = bisect_left(self._ids, name)
-        fits = [each for each in self._ids[at : at + 2] if each.startswith(name)]
+        fits = [commit_id for commit_id in self._ids[at : at + 2] if commit_id.startswith(name)]
         return self.commits[fits[0]] if len(fits) == 1 else None
 
     def blame(
         self, at: str, path: str, lines: Collection[int] = (), *, back_to: Commit | None = None
     ) -> dict[int, Source]:
-        """By line of `path` in the commit `at`. `back_to` saves reading any history before that commit."""
+        """The source of each line of `path` in the commit `at`. History before `back_to` is not read."""
         spans = [f"-L{first},{last}" for first, last in _spans(lines)]
         bounds = [f"^{parent}" for parent in back_to.parents] if back_to else []
         options = ("--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file")
@@ -225,10 +228,10 @@ class History:
         """Where lines of the commit `now` stood in `then`. A rewritten one gives what it replaced."""
         env = self._env | {"GIT_LITERAL_PATHSPECS": "1"}
         text = git("diff-tree", *_PATCH, then, now, "--", path, cwd=self.root, env=env)
-        hunks = [(_span(each[1], each[2]), _span(each[3], each[4])) for each in _HUNK.finditer(text)]
+        hunks = [(_span(match[1], match[2]), _span(match[3], match[4])) for match in _HUNK.finditer(text)]
         found: set[int] = set()
         for line in lines:
-            old, new = next((each for each in reversed(hunks) if each[1].start <= line), (range(0), range(0)))
+            old, new = next((hunk for hunk in reversed(hunks) if hunk[1].start <= line), (range(0), range(0)))
             if line not in new:
                 found.add(line - new.stop + old.stop)
             elif len(old) <= MOST_REWRITTEN:
@@ -252,7 +255,7 @@ class History:
         text = git("diff-tree", *_PATCH, commit.parents[0], commit.id, cwd=self.root, env=self._env)
         files = f"\n{text}".split("\ndiff --git ")[1:]
         lines = text.count("\n+") + text.count("\n-") - 2 * text.count("\n+++ ")
-        edits = tuple(edit for each in files for edit in _edits(each))
+        edits = tuple(edit for patch in files for edit in _edits(patch))
         return Change(edits, huge=lines > HUGE_LINES or len(files) > HUGE_FILES)
 
 
@@ -268,16 +271,16 @@ def _edits(patch: str) -> Iterator[Edit]:
         found, rows = _HUNK.match(hunk), hunk.split("\n")[1:]
         assert found
         gone = _span(found[1], found[2])
-        removed, added = (
-            tuple(
-                number
-                for number, text in enumerate((row[1:] for row in rows if row.startswith(sign)), first)
-                if is_code_line(text)
-            )
-            for sign, first in (("-", gone.start), ("+", int(found[3])))
-        )
+        removed = _code_lines(rows, "-", gone.start)
+        added = _code_lines(rows, "+", int(found[3]))
         if removed or added:
             yield Edit(old_path, path, gone.start, gone.stop, removed, added)
+
+
+def _code_lines(rows: list[str], sign: str, first: int) -> tuple[int, ...]:
+    """The numbers of the lines of code on one side of a hunk, which starts at line `first`."""
+    texts = [row[1:] for row in rows if row.startswith(sign)]
+    return tuple(number for number, text in enumerate(texts, first) if is_code_line(text))
 
 
 def _span(first: str, count: str | None) -> range:

@@ -1,4 +1,8 @@
-"""The whole plan for one host."""
+"""Plans an install for one host: the MCP server, the stop gate, the skills, or git's post-commit hook.
+
+An entry in the settings is demur's only if it runs demur the way an install writes it. Any other is left
+alone.
+"""
 
 import hashlib
 import json
@@ -18,11 +22,14 @@ from demur.features.hosts.install.plan import Plan, demur_command
 from demur.features.hosts.install.toml_file import TomlFile
 from demur.system.git import git, git_or_none, repository_root
 
-_PASSING_COPY = re.compile(r"[/\\](archive-v\d+|pipx[/\\]\.cache|\.cache[/\\]pipx)[/\\]")
+_TEMPORARY_INSTALL = re.compile(r"[/\\](archive-v\d+|pipx[/\\]\.cache|\.cache[/\\]pipx)[/\\]")
 
 
 def plan_install(host: str, cwd: Path, *, gate: bool = False, remove: bool = False) -> Plan:
-    """`host` is `git` or a key of `AGENTS`. A removal takes out everything, whatever `gate` says."""
+    """Work out what installing or removing would change, and write nothing.
+
+    `host` is `git` or a key of `AGENTS`. A removal takes out everything, whatever `gate` says.
+    """
     plan = Plan()
     gate = gate and not remove
     if host != "git":
@@ -31,7 +38,7 @@ def plan_install(host: str, cwd: Path, *, gate: bool = False, remove: bool = Fal
         raise DemurError("--gate is an agent's stop hook, and git has none. Run: demur install git")
     else:
         plan_git_hook(plan, cwd, remove=remove)
-    if not remove and _PASSING_COPY.search(sys.executable):
+    if not remove and _TEMPORARY_INSTALL.search(sys.executable):
         plan.warnings.append(
             "This copy of demur lives in a cache, and the host loses it when that is cleared. "
             "Install demur for good, and run this again."
@@ -67,6 +74,7 @@ GRACE_SECONDS = 30
 
 
 def plan_server(plan: Plan, agent: Agent, *, remove: bool) -> None:
+    """Plan adding, updating or removing demur's MCP server in an agent's settings."""
     draft = plan.open(agent.server_file)
     draft.mode = 0o600
     file = TomlFile(draft) if draft.path.suffix == ".toml" else JsonFile(draft, comments=agent.comments)
@@ -81,13 +89,16 @@ def plan_server(plan: Plan, agent: Agent, *, remove: bool) -> None:
     else:
         for key, value in (agent.server | (agent.defaults if old is None else {})).items():
             had = (old or {}).get(key)
-            if (joined := _joined(key, had, value)) != had:
+            if (joined := _merge_setting(key, had, value)) != had:
                 file.put(agent.server_group, NAME, key, value=joined)
-                draft.steps.append(f"{'+' if had is None else '~'} {where}.{key} = {_shown(value)}")
+                draft.steps.append(f"{'+' if had is None else '~'} {where}.{key} = {_format_value(value)}")
 
 
 def plan_gate(plan: Plan, agent: Agent, path: Path, *, add: bool, remove: bool) -> None:
-    """With neither `add` nor `remove`, a gate that is there is pointed at this copy of demur."""
+    """Plan adding or removing the stop hook.
+
+    With neither `add` nor `remove`, a gate that is there is pointed at this copy of demur.
+    """
     draft = plan.open(path)
     if not add and NAME not in draft.text:
         return
@@ -95,7 +106,7 @@ def plan_gate(plan: Plan, agent: Agent, path: Path, *, add: bool, remove: bool) 
     event, where = ("hooks", agent.hook_event), f"hooks.{agent.hook_event}"
     file.get(*event, 0)
     groups = file.get(*event) or []
-    ours = _our_hooks(groups)
+    ours = _find_our_hooks(groups)
     for group, index, arguments in reversed(ours):
         place: tuple[Key, ...] = (*event, group, "hooks", index)
         command = shlex.join(demur_command("hook", *arguments))
@@ -112,19 +123,19 @@ def plan_gate(plan: Plan, agent: Agent, path: Path, *, add: bool, remove: bool) 
             "timeout": (GATE_SECONDS + GRACE_SECONDS) * agent.hook_ticks,
         }
         file.put(*event, len(groups), value={"hooks": [hook]})
-        draft.steps.append(f"+ {where}: {_shown(hook)}")
+        draft.steps.append(f"+ {where}: {_format_value(hook)}")
     if agent.gate_note and not remove and (add or draft.steps):
         plan.next_steps.append(agent.gate_note)
 
 
-def _our_hooks(groups: list[Any]) -> list[tuple[int, int, list[str]]]:
-    """Each one's place, and its arguments after `hook`."""
+def _find_our_hooks(groups: list[Any]) -> list[tuple[int, int, list[str]]]:
+    """The group number, index and arguments of each hook that runs `demur hook`."""
     found = []
     for number, group in enumerate(groups):
         hooks = group.get("hooks") if isinstance(group, dict) else None
         for index, hook in enumerate(hooks if isinstance(hooks, list) else []):
             try:
-                words = _after_demur(shlex.split(str(hook["command"])))
+                words = _arguments_after_demur(shlex.split(str(hook["command"])))
             except (TypeError, KeyError, ValueError):
                 continue
             # A word that needs quoting may be shell syntax of the user's, which quoting would break.
@@ -138,25 +149,25 @@ def _is_our_server(entry: Any) -> bool:
         return False
     command, arguments = entry.get("command"), entry.get("args", [])
     words = command if isinstance(command, list) else [command]
-    return isinstance(arguments, list) and _after_demur([*map(str, words + arguments)]) == ["mcp"]
+    return isinstance(arguments, list) and _arguments_after_demur([*map(str, words + arguments)]) == ["mcp"]
 
 
-def _after_demur(words: list[str]) -> list[str]:
+def _arguments_after_demur(words: list[str]) -> list[str]:
     start = demur_command()[1:]
     if words[1 : len(start) + 1] == start:
         return words[len(start) + 1 :]
     return words[1:] if words and PureWindowsPath(words[0]).stem == NAME else []
 
 
-def _joined(key: str, had: Any, value: Any) -> Any:
+def _merge_setting(key: str, had: Any, value: Any) -> Any:
     if key == "env_vars" and isinstance(had, list):
         return had + [name for name in value if name not in had]
     if isinstance(had, dict) and isinstance(value, dict):
-        return had | {name: each for name, each in value.items() if name not in had}
+        return had | {name: setting for name, setting in value.items() if name not in had}
     return value
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -167,17 +178,26 @@ _STAMP = re.compile(r"^(?:<!--|#) Written by `demur install`.* ([0-9a-f]{12})(?:
 
 
 def shipped_skills() -> dict[str, str]:
-    sources = {each.name: each / "SKILL.md" for each in (files("demur.features.hosts") / "skills").iterdir()}
+    sources = {
+        folder.name: folder / "SKILL.md" for folder in (files("demur.features.hosts") / "skills").iterdir()
+    }
     return {name: sources[name].read_text("utf-8") for name in sorted(sources) if sources[name].is_file()}
 
 
 def plan_skills(plan: Plan, agent: Agent, *, remove: bool) -> None:
-    shipped = dict(_files(agent))
-    patterns = [each.replace("NAME", "*") for each in (SKILL_FILE, agent.command_file) if each]
+    """Plan writing or removing the skills and slash commands.
+
+    Each written file ends with a hash of its text. An older copy is replaced, and one that the user wrote or
+    edited is kept.
+    """
+    shipped = dict(_render_skill_files(agent))
+    patterns = [place.replace("NAME", "*") for place in (SKILL_FILE, agent.command_file) if place]
     present = [path for pattern in patterns for path in sorted(agent.folder.glob(pattern)) if path.is_file()]
-    for name in () if remove or agent.command_file else UNPREFIXED:
+    may_hide_a_command = not (remove or agent.command_file)
+    for name in UNPREFIXED:
         # In Claude Code a skill hides a command of its name.
-        if (own := agent.folder / "commands" / f"{name}.md").is_file():
+        own = agent.folder / "commands" / f"{name}.md"
+        if may_hide_a_command and own.is_file():
             shipped.pop(agent.folder / _place(SKILL_FILE, name), None)
             plan.warnings.append(
                 f"Kept {own}, which is your own. To get demur's, move it away and run this again."
@@ -193,12 +213,17 @@ def plan_skills(plan: Plan, agent: Agent, *, remove: bool) -> None:
             fix = "" if not wanted else " To get demur's, move it away and run this again."
             plan.warnings.append(f"Kept {path}, {whose}.{fix}")
             continue
-        sign = "-" if not wanted else "~" if draft.text else "+"
+        if not wanted:
+            sign = "-"
+        elif draft.text:
+            sign = "~"
+        else:
+            sign = "+"
         draft.steps.append(f"{sign} demur's {'skill' if path.name == 'SKILL.md' else 'slash command'}")
         draft.text = wanted
 
 
-def _files(agent: Agent) -> list[tuple[Path, str]]:
+def _render_skill_files(agent: Agent) -> list[tuple[Path, str]]:
     made = []
     for name, source in shipped_skills().items():
         # Only a plugin's skills get a prefix from the host.
@@ -212,14 +237,14 @@ def _files(agent: Agent) -> list[tuple[Path, str]]:
             else:
                 command = f"---\ndescription: {about}\n---\n{ask} $ARGUMENTS\n"
             made.append((_place(agent.command_file, name), command))
-    return [(agent.folder / place, _stamped(text + "\n", place)) for place, text in made]
+    return [(agent.folder / place, _add_stamp(text + "\n", place)) for place, text in made]
 
 
 def _place(pattern: str, name: str) -> str:
     return re.sub("(demur[-/])?NAME" if name in UNPREFIXED else "NAME", name, pattern)
 
 
-def _stamped(text: str, place: str) -> str:
+def _add_stamp(text: str, place: str) -> str:
     words = f"Written by `demur install`, which leaves this file alone once it is edited. {_hash(text)}"
     return text + (f"# {words}\n" if place.endswith(".toml") else f"<!-- {words} -->\n")
 
@@ -236,6 +261,10 @@ _SHELL = re.compile(r"#!.*[/ ](?:ba|da|k|z|a)?sh\b")
 
 
 def plan_git_hook(plan: Plan, cwd: Path, *, remove: bool) -> None:
+    """Plan adding or removing the post-commit hook, which can neither fail nor delay a commit.
+
+    demur's lines go straight after the first line, since the user's hook may end in `exit` or `exec`.
+    """
     root = repository_root(cwd)
     if root is None:
         raise DemurError(f"{cwd} is not in a git working tree. Run this in the repository to be reviewed.")
@@ -257,9 +286,9 @@ def plan_git_hook(plan: Plan, cwd: Path, *, remove: bool) -> None:
         raise draft.refusal("it is not executable, so git skips it; run chmod +x on it, or move it away")
     if draft.newline != "\n" or draft.mark:
         raise draft.refusal("a shell needs it saved as UTF-8 with LF line ends and no byte order mark")
-    if _block() not in draft.text:
-        draft.text = f"{first}\n{_block()}{rest}" if first.startswith("#!") else _block() + own
-        draft.steps += [f"+ {line}" for line in _block().splitlines()]
+    if _hook_script() not in draft.text:
+        draft.text = f"{first}\n{_hook_script()}{rest}" if first.startswith("#!") else _hook_script() + own
+        draft.steps += [f"+ {line}" for line in _hook_script().splitlines()]
     if git_or_none("config", "core.hooksPath", cwd=root):
         plan.warnings.append(
             "core.hooksPath is set: every repository that uses that folder gets this hook. "
@@ -268,8 +297,11 @@ def plan_git_hook(plan: Plan, cwd: Path, *, remove: bool) -> None:
     plan.next_steps.append("Each commit is now reviewed in the background. `demur list` shows the results.")
 
 
-def _block() -> str:
-    """The commit is named at once, since HEAD may move before demur has started."""
+def _hook_script() -> str:
+    """The shell lines that start a review in the background.
+
+    The commit is named at once, since HEAD may move before demur has started.
+    """
     return f"""\
 {FIRST}
 (

@@ -55,17 +55,17 @@ class JsonFile:
         opening, items, closing = self._container(path[:-1])
         text, key = self.text, path[-1]
         if old := next((item for item in items if item.key == key), None):
-            new = self._dumped(value, self._indent_at(old.start) if "\n" in text[opening:closing] else None)
+            new = self._dump(value, self._indent_at(old.start) if "\n" in text[opening:closing] else None)
             self._write(text[: old.value_start] + new + text[old.end :])
             return
         end = len(text[:closing].rstrip())
         name = f"{json.dumps(key)}: " if isinstance(key, str) else ""
         if items and "\n" not in text[opening:closing]:
-            new = " " + name + self._dumped(value, None)
+            new = " " + name + self._dump(value, None)
         else:
             outer = self._indent_at(opening)
             indent = self._indent_at(items[-1].start) if items else outer + self._unit
-            new = f"\n{indent}{name}{self._dumped(value, indent)}"
+            new = f"\n{indent}{name}{self._dump(value, indent)}"
             if not items and "\n" not in text[end:closing]:
                 new += "\n" + outer
         head = text[:end]
@@ -100,11 +100,11 @@ class JsonFile:
             self.draft.text = ""
 
     def _read(self, text: str) -> None:
-        self.text, self.bare = text, _blanked(_COMMENT, text)
+        self.text, self.bare = text, _blank_out(_COMMENT, text)
         if not self.bare.strip():
             self.text = text + ("\n" if text.strip() and not text.endswith("\n") else "") + "{}\n"
-            self.bare = _blanked(_COMMENT, self.text)
-        self.plain = _blanked(_LAST_COMMA, self.bare)
+            self.bare = _blank_out(_COMMENT, self.text)
+        self.plain = _blank_out(_LAST_COMMA, self.bare)
         try:
             self.value = json.loads(self.plain if self.comments else self.text)
         except json.JSONDecodeError as error:
@@ -154,11 +154,11 @@ class JsonFile:
         first = re.search(r'^([ \t]+)"', self.text, re.MULTILINE)
         return first[1] if first else "  "
 
-    def _dumped(self, value: Any, indent: str | None) -> str:
+    def _dump(self, value: Any, indent: str | None) -> str:
         if indent is None:
             return json.dumps(value)
         return json.dumps(value, indent=self._unit).replace("\n", "\n" + indent)
 
 
-def _blanked(pattern: re.Pattern[str], text: str) -> str:
+def _blank_out(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda match: re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0], text)

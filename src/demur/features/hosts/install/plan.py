@@ -24,7 +24,10 @@ _MARKS = {
 
 
 def demur_command(*arguments: str) -> list[str]:
-    """It needs no PATH, and -P keeps a project's own `demur` folder from being imported in demur's place."""
+    """The command line that runs this copy of demur.
+
+    It needs no PATH, and -P keeps a project's own `demur` folder from being imported in demur's place.
+    """
     return [sys.executable, "-P", "-m", "demur", *arguments]
 
 
@@ -49,7 +52,7 @@ class Draft:
         if not path.is_file():
             raise DemurError(f"{path} is not a file. Move it away, and run this again.")
         data = read_bytes(path, "the file")
-        mark = next((each for each in _MARKS if data.startswith(each)), b"")
+        mark = next((bom for bom in _MARKS if data.startswith(bom)), b"")
         draft = cls(path, data, mark=mark, encoding=_MARKS.get(mark, "utf-8"))
         try:
             text = data.removeprefix(mark).decode(draft.encoding, "surrogateescape")
@@ -68,7 +71,7 @@ class Draft:
 
     @property
     def after(self) -> bytes | None:
-        """None when nothing is left. A link stays, since it is the user's."""
+        """The file's new bytes, or None to delete it. A symbolic link is never deleted."""
         if not self.text and not os.path.islink(self.path):  # noqa: PTH114
             return None
         return self.mark + self.text.replace("\n", self.newline).encode(self.encoding, "surrogateescape")
@@ -95,13 +98,18 @@ class Plan:
     def describe(self) -> str:
         lines = []
         for draft in self.changes:
-            verb = "Create" if draft.before is None else "Delete" if draft.after is None else "Edit"
+            if draft.before is None:
+                verb = "Create"
+            elif draft.after is None:
+                verb = "Delete"
+            else:
+                verb = "Edit"
             lines.append(f"{verb} {draft.path}")
             lines += [f"    {line}" for step in draft.steps for line in step.splitlines()]
         return "\n".join(lines)
 
     def apply(self) -> None:
-        """All of it, or none: after a failed write, the files already written are put back."""
+        """Write every change. If a write fails, the files already written are restored."""
         for draft in self.changes:
             if draft.before is not None and not os.access(draft.path, os.W_OK):
                 raise draft.refusal("it is read-only")

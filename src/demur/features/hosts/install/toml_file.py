@@ -46,7 +46,7 @@ class TomlFile:
             document[group][name][key] = value
             return tomlkit.dumps(document)
 
-        self._first_that_gives(wanted, group, as_lines, in_place)
+        self._apply_first_correct_edit(wanted, group, as_lines, in_place)
 
     def drop(self, group: str, name: str) -> None:
         wanted = copy.deepcopy(self.value)
@@ -63,9 +63,11 @@ class TomlFile:
             del document[group][name]
             return tomlkit.dumps(document)
 
-        self._first_that_gives(wanted, group, as_lines, in_place)
+        self._apply_first_correct_edit(wanted, group, as_lines, in_place)
 
-    def _first_that_gives(self, wanted: dict[str, Any], group: str, *edits: Callable[[], str]) -> None:
+    def _apply_first_correct_edit(
+        self, wanted: dict[str, Any], group: str, *edits: Callable[[], str]
+    ) -> None:
         for edit in edits:
             with suppress(TOMLKitError, ValueError, KeyError):
                 text = edit()

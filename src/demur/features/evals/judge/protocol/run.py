@@ -52,36 +52,36 @@ async def judge(floor: Floor, brief: Brief) -> Judgement:
         claims=tuple(order),
     )
     floor.so_far(unjudged)
-    reply = await floor.ask(_turn(brief, named)) if named else JudgeReply(labels=())
+    reply = await floor.ask(_build_turn(brief, named)) if named else JudgeReply(labels=())
     if reply is None:
         return unjudged
-    ruled = {each.claim: each for each in reversed(reply.labels) if each.claim in named}
+    ruled = {labelled.claim: labelled for labelled in reversed(reply.labels) if labelled.claim in named}
     missing = [name for name in named if name not in ruled]
-    said = {
+    update = {
         "verdict": "done",
         "complete": True,
         "labels": {
-            each.key: ruled[name].label if name in ruled else "unclear" for name, each in named.items()
+            claim.key: ruled[name].label if name in ruled else "unclear" for name, claim in named.items()
         },
-        "reasons": {named[name].key: each.reason for name, each in ruled.items()},
+        "reasons": {named[name].key: labelled.reason for name, labelled in ruled.items()},
         "warnings": (f"The judge gave no label for {listing(missing)}: counted as unclear.",)
         if missing
         else (),
     }
-    return unjudged.model_copy(update=said)
+    return unjudged.model_copy(update=update)
 
 
-def _turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply]:
+def _build_turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply]:
     system, known = _prompt("system"), fence("the known bug", f"at: {brief.where}\nfault: {brief.bug}")
     room = capacity(brief.seat) - len(system + known)
     for limit in _LIMITS:
         task = _prompt(
-            "task", claims=paragraphs(*(_shown(name, each, limit) for name, each in named.items()))
+            "task", claims=paragraphs(*(_format_claim(name, claim, limit) for name, claim in named.items()))
         )
         if len(task) <= room:
             break
     changes = (fence("the change, around the bug", diff) for diff in brief.diffs)
-    change = next((each for each in changes if len(each + task) < room), None)
+    change = next((diff for diff in changes if len(diff + task) < room), None)
     return Turn(
         key=f"judge/{brief.seat.name}",
         seat=brief.seat.name,
@@ -95,7 +95,7 @@ def _turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply]:
     )
 
 
-def _shown(name: str, claim: Submitted, limit: int) -> str:
+def _format_claim(name: str, claim: Submitted, limit: int) -> str:
     place = claim.place
     fate = f"quote found at {place.file}:{place.line or 1}" if place else "quote absent"
     removed = ", in removed lines" if place and place.side == "old" else ""

@@ -10,7 +10,7 @@ from support.seats import APPROVE, claim, every, finds, scripted, served, write_
 
 from demur.cases.store.store import Store
 from demur.features.evals.cases import EvalCase
-from demur.features.evals.trials import held_from
+from demur.features.evals.trials import load_trial
 
 DIFF = "--- /dev/null\n+++ b/pay.py\n@@ -0,0 +1,2 @@\n+def mean(xs):\n+    return sum(xs) / len(xs)\n"
 ROW = {"id": "mean", "kind": "bug", "diff": "mean.diff", "file": "pay.py", "lines": [2]}
@@ -54,5 +54,5 @@ def test_a_view_costs_what_it_would_alone_and_the_eval_pays_for_a_borrowed_turn_
 
     record = records(".demur/eval")[0]
     record.write_bytes(record.read_bytes().replace(b"approve", b"APPROVE"))
-    held = held_from(Store(Path(".demur/eval")), EvalCase(**ROW), {"panel/x": record.parent.name})
+    held = load_trial(Store(Path(".demur/eval")), EvalCase(**ROW), {"panel/x": record.parent.name})
     assert (held.state, held.reason.endswith(f"demur verify {record.parent.name}")) == ("failed", True)
