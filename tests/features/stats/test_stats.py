@@ -119,7 +119,7 @@ def test_since_keeps_its_own_day_and_drops_older_cases_whatever_their_state(stor
 
 
 def test_since_counts_back_from_today_in_utc():
-    with patch("demur.features.stats.periods.datetime", type("Clock", (datetime,), {})) as clock:
+    with patch("demur.system.dates.datetime", type("Clock", (datetime,), {})) as clock:
         clock.now = lambda zone: datetime(2026, 3, 15, tzinfo=UTC)
         assert [first_day(each).day for each in ("3d", "2W", " 1 week ago")] == [12, 1, 8]
     assert first_day(datetime(2026, 3, 2, 1, tzinfo=timezone(timedelta(hours=9)))) == date(2026, 3, 1)

@@ -119,7 +119,7 @@ class EvalCase(Frozen):
         return (BugLocation(file=self.file, lines=self.lines), *self.also) if self.kind == "bug" else ()
 
     def aligned(self, diff: str) -> Self:
-        """A copy with `removed` filled in from the diff, so that `is_at` can place a quote of removed lines."""
+        """A copy with `removed` filled in, so that `is_at` can place a quote of removed lines."""
         removed = [
             BugLocation(file=change.path, lines=(line.old,))
             for change in parse_diff(diff)

@@ -95,7 +95,7 @@ def _check_place(name: str, line: int, diff: str, subject: Subject, cwd: Path) -
 
 
 def _find_file(name: str, files: list[str], root: Path, cwd: Path) -> str | None:
-    """The one file that `name` means: relative to the current folder, to the project, or as a path's ending."""
+    """The one file that `name` means: from the current folder, from the project, or by its ending."""
     tidy = posixpath.normpath(name.replace("\\", "/"))
     full = posixpath.normpath((cwd.resolve() / tidy).as_posix())
     for fits in (

@@ -280,7 +280,7 @@ def _claim_fate(review: Review) -> ClaimFate:
 
 
 def _dispute_fate(key: AnswerKey, review: Review, seat: str) -> DisputeFate:
-    """What became of the known bug once it was disputed. If the seat raised it twice, the better end counts."""
+    """What became of the disputed bug. If the seat raised it twice, the better end counts."""
     hits = [
         claim
         for claim in every_claim(review)

@@ -184,7 +184,7 @@ FEWEST_TO_CACHE = 100
 
 
 class SummaryCache:
-    """Review summaries, kept in the user's cache folder. An entry is valid until a file of its case changes."""
+    """Review summaries in the user's cache. An entry is valid until a file of its case changes."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
