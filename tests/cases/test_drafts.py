@@ -8,8 +8,10 @@ from support.model_server import ModelServer, Reply
 from support.seats import served
 
 import demur
-from demur.cases.project import CaseSettings, Project
+from demur.cases.panel import CaseSettings
+from demur.cases.project import Project
 from demur.cases.protocol import Turn
+from demur.cases.runner import Runner
 from demur.cases.store.entries import Opened
 from demur.model import Frozen
 from demur.seats.seat import SeatSettings
@@ -33,10 +35,11 @@ def speak(settings, listener, *, streams=True, sealed=False):
 
     async def run():
         project = Project(None)
-        async with project.seated(CaseSettings({"a": SeatSettings(**settings)})) as sitting:
+        async with Runner(project) as runner:
+            panel = runner.build_panel(CaseSettings({"a": SeatSettings(**settings)}))
             with project.store.open(project.store.new_case()) as record:
                 record.append(Opened(case=record.case, protocol="p", version=1, title="", brief={}, seats={}))
-                floor = sitting.floor(record, listener)
+                floor = runner.floor(record, panel, listener)
                 turn = Turn("t", "a", "speech", "Be brief.", "", "Speak.", Speech, streams=streams)
                 [reply] = await (floor.sealed if sealed else floor.together)([floor.ask(turn)])
                 return reply, floor.history

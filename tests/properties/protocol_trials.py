@@ -10,8 +10,10 @@ from unittest.mock import patch
 
 import demur
 from demur.cases.api import answer_async, transcript
-from demur.cases.project import CaseSettings, Project
+from demur.cases.panel import CaseSettings
+from demur.cases.project import Project
 from demur.cases.protocol import find_protocol
+from demur.cases.runner import Case, Runner
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.review.prove import run
@@ -68,7 +70,7 @@ class Trial:
     versions: list[bytes] = field(default_factory=list)
     """The record's file, each time that a seat was asked."""
 
-    def hold(self, brief_for, origin=None):
+    def hold(self, brief_for):
         """Run the case to its end. `brief_for` is given a function from a seat's name to its `SeatInfo`."""
         self.folder = self.project.new_folder()
         self.store = Store(self.folder / "store")
@@ -76,7 +78,7 @@ class Trial:
         counted = patch.object(run, "run_sandboxed", wraps=run.run_sandboxed)
         # What a power cut leaves is tested with the record. Here, waiting for the disk is half of the time.
         with patch("demur.cases.project.build_seat", self._seat), patch("os.fsync"), counted as sandbox:
-            self.outcome = asyncio.run(self._hold(brief_for, origin))
+            self.outcome = asyncio.run(self._hold(brief_for))
         self.sandbox_runs = sandbox.call_count
         self.entries = self.store.read(self.case)
         self.versions.append(self.record.read_bytes())
@@ -86,7 +88,7 @@ class Trial:
         kind = Explorer if self.sitters[name].kind == "explorer" else MadeUpSeat
         return kind(name, settings, self)
 
-    async def _hold(self, brief_for, origin):
+    async def _hold(self, brief_for):
         price, tokens = Price(input=1, output=5), self.project.context_tokens
         seats = {
             name: SeatSettings(model=f"made-up:{name}", lab=name, price=price, context_tokens=tokens)
@@ -94,11 +96,11 @@ class Trial:
         }
         script = f"echo $0 >> '{self.folder}/checks'; echo spoilt > pay.py; echo > litter; exit $1"
         checks = {x: CheckSettings(command=("sh", "-c", script, x, str(CHECKS[x]))) for x in self.checks}
-        async with Project(**self.where).seated(
-            CaseSettings(seats, checks, self.max_cost, origin)
-        ) as sitting:
-            self.brief = brief_for(sitting.info)
-            outcome = await sitting.open(find_protocol(self.protocol), self.brief, "A case", self._told)
+        async with Runner(Project(**self.where)) as runner:
+            panel = runner.build_panel(CaseSettings(seats, checks, self.max_cost))
+            self.brief = brief_for(panel.info)
+            case = Case(find_protocol(self.protocol), self.brief, "A case", panel)
+            outcome = await runner.run(case, progress=self._told)
         refusals = Counter()
         while outcome.waiting:
             self.shown.append(outcome)

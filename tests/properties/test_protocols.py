@@ -61,10 +61,10 @@ class Draws:
         checks = self.draw(st.lists(st.sampled_from(list(CHECKS)), max_size=2, unique=True))
         return self.project.subject(in_repository=True), tuple(checks)
 
-    def hold(self, sitters, fields, checks=(), origin=None):
+    def hold(self, sitters, fields, checks=()):
         cost = self.draw(st.sampled_from((0.1, 0.2, 0.02, 0.0))) if self.draw(RARELY) else None
         trial = Trial(self.project, self.protocol, sitters, checks, cost)
-        return trial.hold(lambda info: find_protocol(self.protocol).brief(**fields(info)), origin)
+        return trial.hold(lambda info: find_protocol(self.protocol).brief(**fields(info)))
 
 
 def replies(trial, kind):
@@ -117,9 +117,7 @@ def counter_read(draws):
     origin = Origin(cwd=str(draws.project.repo.root), uncommitted=True, piped=piped)
     terms = {"subject": subject, "checks": checks, "origin": origin}
     sitters = draws.seats("a", "b")
-    trial = draws.hold(
-        sitters, lambda info: {"reader": info("a"), "builder": info("b"), **terms}, checks, origin
-    )
+    trial = draws.hold(sitters, lambda info: {"reader": info("a"), "builder": info("b"), **terms}, checks)
     outcome = trial.outcome
     assert len(outcome.objections) <= len(outcome.rounds) <= 2
     parked = [x.strip() for each in replies(trial, "counter_read").values() for x in each["parked"]]

@@ -6,13 +6,13 @@ from typing import Any
 
 from demur.cases.blocking import blocking, wait_for
 from demur.cases.budget import Budget
-from demur.cases.calls import SeatPool
 from demur.cases.floor import Replay
 from demur.cases.outcome import Outcome, Transcript
 from demur.cases.progress import Listener
-from demur.cases.project import PathLike, Project, Shared
+from demur.cases.project import PathLike, Project
 from demur.cases.replies import UnusableError
 from demur.cases.run import load_outcome, replay, run, run_protocol
+from demur.cases.runner import Runner
 from demur.cases.store import verify as checking
 from demur.cases.store.history import History
 from demur.cases.store.store import State, Store
@@ -95,19 +95,14 @@ async def go_on(
 ) -> Outcome:
     """`budgets`, by limit, are for the cases of batches that go on together."""
     case = project.store.find(case)
-    if outcome := load_outcome(History(project.store.read(case))):
+    history = History(project.store.read(case))
+    if outcome := load_outcome(history):
         return outcome
-    with project.store.open(case) as record:
-        history = History(record.entries)
-        if outcome := load_outcome(history):
-            return outcome
-        # A case that cannot be replayed is refused before a seat is built.
-        await replay(history)
-        shared, limit = None, history.opened.max_cost
-        if budgets is not None and limit is not None and history.opened.shares_budget:
-            shared = Shared({}, (), SeatPool(), budgets.setdefault(limit, Budget(limit)))
-        async with project.seated(project.terms_of(history.opened), shared) as sitting:
-            return await run(record, sitting.floor(record, progress))
+    opened, budget = history.opened, None
+    if budgets is not None and opened.max_cost is not None and opened.shares_budget:
+        budget = budgets.setdefault(opened.max_cost, Budget(opened.max_cost))
+    async with Runner(project, budget=budget) as runner:
+        return await runner.resume(case, progress)
 
 
 async def answer_async(
@@ -130,8 +125,8 @@ async def answer_async(
         recorded = Replay(History(record.entries))
         key = _awaited(recorded.history, seat, turn)
         await run_protocol(recorded)
-        async with project.seated(project.terms_of(recorded.history.opened)) as sitting:
-            floor = sitting.floor(record, progress)
+        async with Runner(project) as runner:
+            floor = runner.floor(record, runner.recorded_panel(recorded.history.opened), progress)
             try:
                 floor.accept(recorded.unanswered[key], text)
             except UnusableError as problem:

@@ -33,30 +33,27 @@ class Calls:
         self,
         seats: Mapping[str, Seat],
         secrets: Sequence[str],
-        lines: SeatPool | None = None,
+        pool: SeatPool | None = None,
         scripted: Collection[str] = (),
     ) -> None:
         self.seats, self.scripted = seats, scripted
         self._secrets = secrets
-        self._lines = lines or SeatPool()
+        self._pool = pool or SeatPool()
         self._out: dict[str, SeatError] = {}
 
     async def prepare(self, name: str) -> None:
-        seat, prepared = self.seats[name], self._lines.prepared
+        seat, prepared = self.seats[name], self._pool.prepared
         if seat not in prepared or prepared[seat].cancelled():
             prepared[seat] = asyncio.ensure_future(seat.prepare())
         await prepared[seat]
-
-    async def close(self) -> None:
-        await asyncio.gather(*(seat.close() for seat in self.seats.values()), return_exceptions=True)
 
     async def call(self, request: Request, started: Callable[[], None]) -> Answer:
         """`started` is told when the seat's queue lets the call go out."""
         seat = self.seats[request.seat]
         await self.prepare(seat.name)
-        queue = self._lines.queues.setdefault(seat.queue, asyncio.Semaphore(seat.concurrency))
-        async with queue, self._lines.gate(seat):
-            if out := self._out.get(seat.name) or self._lines.refused.get(seat):
+        queue = self._pool.queues.setdefault(seat.queue, asyncio.Semaphore(seat.concurrency))
+        async with queue, self._pool.gate(seat):
+            if out := self._out.get(seat.name) or self._pool.refused.get(seat):
                 raise SeatError(out.cause, str(out))
             started()
             try:
@@ -67,7 +64,7 @@ class Calls:
                 if error.cause in LASTING:
                     self._out[seat.name] = safe
                     if error.cause != "usage_limit":
-                        self._lines.refused[seat] = safe
+                        self._pool.refused[seat] = safe
                 raise safe from None
 
     def draft(self, tell: Callable[[str], None]) -> Draft:

@@ -13,6 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from demur.cases.outcome import Failure, Outcome
 from demur.cases.report import Report
 from demur.cases.store.entries import Opened
+from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.registry import PROTOCOLS
@@ -136,6 +137,8 @@ class Protocol(Generic[BriefT, OutcomeT]):
     report: Callable[[OutcomeT, View], Report]
     cache_key: Callable[[Opened], str] | None = None
     """A key that is equal for two cases when one can stand for the other. None: the whole brief counts."""
+    confirm_reuse: Callable[[History, Opened, Any], Awaitable[bool]] | None = None
+    """A last test of a stored case, for what it read that no key covers. It is given a `QueryContext`."""
     queries: Mapping[type[Query[Any]], QueryHandler] = field(default_factory=dict)
     """Its own kinds of query. Finding quotes and running checks need no entry."""
     annotations: Callable[[OutcomeT], Iterable[Annotation]] = lambda _: ()

@@ -1,15 +1,19 @@
-"""Telling that a case has been held before, so that it is not paid for twice."""
+"""When a stored case can take the place of a new one, so that nothing is paid for twice.
+
+The store keeps, for each cache key, the last case that opened with it. A `Policy` says how the key is made,
+and what to do with the case that it leads to. Only cases that this machine signed are ever used.
+"""
 
 import json
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from hashlib import sha256
 from secrets import token_hex
 from typing import Any
 
+from demur.cases.outcome import Outcome
 from demur.cases.protocol import find_protocol
-from demur.cases.queries import QueryContext
+from demur.cases.run import load_outcome
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
@@ -18,141 +22,150 @@ from demur.system.signing import is_ours, sign
 
 RULES_REVISION = 2
 """Raise it when a verdict could come out differently, so that no result of the older rules is reused."""
-MOST_SEARCHED = 100
-"""Older counter-readings are found only by the work that they opened on."""
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """The step that returns a stored case's outcome, and calls no seat."""
+
+    stored: History
+
+
+@dataclass(frozen=True)
+class Resume:
+    """The step that goes on with a stored case which is still open."""
+
+    stored: History
+    as_recorded: bool = False
+    """Whether it goes on with the seats and the limit in its record, and not with those of the request."""
+    retry: "Start | None" = None
+    """The step that follows if the case then closes with turns missing."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The step that opens a new case."""
+
+    borrow_from: tuple[str, ...] = ()
+    """Earlier cases whose answers it takes, wherever it would send the very same request."""
+
+
+Step = Reuse | Resume | Start
 
 
 def signed(opened: Opened) -> Opened:
+    """The first entry of a record, with this machine's signature."""
     opened = opened.model_copy(update={"signs_lines": True})
     return opened.model_copy(update={"signature": sign(_as_signed(opened))})
 
 
 def is_signed_locally(opened: Opened) -> bool:
-    """A record is a file that anyone could have put in the store, a branch under review included."""
+    """Whether this machine opened the case. Anyone can put a record in the store, a reviewed branch too."""
     return is_ours(_as_signed(opened), opened.signature)
 
 
-def fingerprint(opened: Opened) -> str:
-    """All that the outcome depends on. What a subject is called, or which commit holds it, is not."""
-    if opened.protocol == "counter-read":
-        return _of_the_work(opened, opened.brief["subject"])
-    # `ends_alone` changes no complete debate.
-    brief = {key: value for key, value in opened.brief.items() if key not in ("earlier", "ends_alone")}
-    if not brief.get("look_up"):
-        # Cases from before there was such a field have the same fingerprint as those that turn it off.
-        brief.pop("look_up", None)
-    if opened.protocol == "post":
-        # What git said counts, and not when it was asked.
-        brief["git"] = re.sub(r"\d{4}-\d\d-\d\dT[\d:+]+", "", brief["git"], count=1)
-    if isinstance(subject := brief.get("subject"), dict):
-        tree = opened.tree if _looks_around(opened) else None
-        brief["subject"] = subject | {"title": None, "snapshot": tree}
-        if hidden := _behind_markers(subject):
-            brief["behind_markers"] = hidden
-    terms = opened.model_dump(include={"protocol", "version", "seats", "checks", "max_cost"})
-    return sha256(json.dumps([RULES_REVISION, terms, brief], sort_keys=True).encode()).hexdigest()
+def _as_signed(opened: Opened) -> bytes:
+    """The bytes that are signed. Defaults are left out, so that a new field voids no stored signature."""
+    fields = opened.model_dump(exclude={"time", "signature"}, exclude_defaults=True)
+    return json.dumps(fields, sort_keys=True).encode()
 
 
-def find_cached_case(wanted: str, store: Store) -> History | None:
-    """The last case that this machine opened with this fingerprint."""
-    try:
-        history = History(store.read(case)) if (case := store.recall(wanted)) else None
-    except DemurError:
-        return None
-    return (
-        history
-        if history and is_signed_locally(history.opened) and fingerprint(history.opened) == wanted
-        else None
-    )
+def cache_key(opened: Opened) -> str:
+    """The key that the case's protocol gives it."""
+    make_key = find_protocol(opened.protocol).cache_key or fingerprint
+    return make_key(opened)
 
 
-def timeouts_aside(opened: Opened) -> str:
-    """The key of a case that timed out, which must be found again once the timeout has been raised."""
-    seats = {name: each | {"timeout": None} for name, each in opened.seats.items()}
-    return sha256(f"timed out {fingerprint(opened.model_copy(update={'seats': seats}))}".encode()).hexdigest()
+def fingerprint(opened: Opened, *, ignore: Collection[str] = (), reads_tree: bool = True) -> str:
+    """A hash of a case's settings and brief, without the brief's fields in `ignore`.
+
+    The subject's title and commit never count. The rest of its repository counts if the protocol reads it
+    (`reads_tree`), if a check runs, or if a seat explores.
+    """
+    brief = {name: value for name, value in opened.brief.items() if name not in ignore}
+    if isinstance(brief.get("subject"), dict):
+        counts_tree = reads_tree or opened.checks or _has_exploring_seat(brief)
+        brief["subject"] = [subject_content(brief["subject"]), opened.tree if counts_tree else None]
+    settings = opened.model_dump(include={"protocol", "version", "seats", "checks", "max_cost"})
+    return hash_of([RULES_REVISION, settings, brief])
 
 
-async def finds_the_same(twin: History, opened: Opened, workspace: QueryContext) -> bool:
-    """Whether the code that the twin looked up is still as its seats saw it. Other files may have changed."""
-    from demur.features.review.protocol.queries import NAMES_KEY, LookUpNames, SymbolMatches
-
-    found = twin.found.get(NAMES_KEY)
-    if not found:
-        return True
-    before, snapshot = (each.brief["subject"]["snapshot"] for each in (twin.opened, opened))
-    # The commit decides which of the tree's files may be shown.
-    if all(before.get(name) == snapshot.get(name) for name in ("tree", "commit")):
-        return True
-    then = SymbolMatches.model_validate(found.fact)
-    return then == await workspace.answer(
-        LookUpNames(snapshot=snapshot, search=then.search), find_protocol(opened.protocol).queries
-    )
+def subject_content(subject: dict[str, Any]) -> dict[str, Any]:
+    """What a recorded subject holds, without its title and its place in the repository."""
+    content = {name: value for name, value in subject.items() if name not in ("title", "snapshot")}
+    if subject.get("masked") and not subject.get("unmasked_digest"):
+        # Nothing shows what the secrets were, so this subject must equal no other.
+        content["unmasked_digest"] = token_hex()
+    return content
 
 
-def earlier_reading(opened: Opened, store: Store) -> History | None:
-    """The last counter-reading here that has seen this work, at its opening or after a revision."""
-    wanted = fingerprint(opened)
-    cases = [each.case for each in store.summaries() if each.protocol == opened.protocol]
-    for case in cases[:MOST_SEARCHED]:
-        with suppress(DemurError):
-            history = History(store.read(case))
-            seen = (_of_the_work(history.opened, subject) for subject in _subjects(history))
-            if is_signed_locally(history.opened) and wanted in seen:
-                return history
-    return find_cached_case(wanted, store)
-
-
-def _subjects(history: History) -> Iterator[dict[str, Any]]:
-    last = history.opened.brief["subject"]
-    yield last
-    failed = history.closed and history.closed.outcome.get("verdict") == "fail"
-    for subject in filter(None, (found.fact.get("subject") for found in history.found.values())):
-        # A failed check ran again only on revised work, so it says nothing of a fix made beside the work.
-        if not failed or _content(subject) != _content(last):
-            yield subject
-        last = subject
-
-
-def _of_the_work(opened: Opened, subject: dict[str, Any]) -> str:
-    """A new account, streak or budget buys no further round. Only a check makes other files count."""
-    tree = (subject.get("snapshot") or {}).get("tree") if opened.checks else None
-    terms = opened.model_dump(include={"protocol", "version", "seats", "checks"})
-    roles = [opened.brief[role]["name"] for role in ("reader", "builder")]
-    facts = [terms, roles, opened.brief.get("goal"), _content(subject), tree]
-    facts += _behind_markers(subject)
+def hash_of(facts: object) -> str:
+    """A cache key made from any JSON value."""
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
-def _behind_markers(subject: dict[str, Any]) -> list[str]:
-    """What tells apart two subjects that differ only in masked text. Empty if nothing was masked.
-
-    A hash of the secrets would let a reader of the record test guesses, so git's trees stand for them.
-    A subject that is not the difference between two trees matches no other.
-    """
-    if not subject.get("masked"):
-        return []
-    snapshot = subject.get("snapshot") or {}
-    if subject.get("diff") and snapshot.get("base"):
-        return [snapshot["base"], snapshot["tree"]]
-    return [token_hex()]
-
-
-def _content(subject: dict[str, Any]) -> list[Any]:
-    return [subject.get(name) for name in ("diff", "generated", "documents", "skipped")]
-
-
-def _looks_around(opened: Opened) -> bool:
-    """Whether anything beyond the subject is read or run."""
-    return bool(opened.checks or opened.brief.get("prove")) or _explores(opened.brief)
-
-
-def _explores(value: Any) -> bool:
+def _has_exploring_seat(value: Any) -> bool:
     if isinstance(value, dict):
-        return value.get("explores") is True or any(map(_explores, value.values()))
-    return isinstance(value, list) and any(map(_explores, value))
+        return value.get("explores") is True or any(map(_has_exploring_seat, value.values()))
+    return isinstance(value, list) and any(map(_has_exploring_seat, value))
 
 
-def _as_signed(opened: Opened) -> bytes:
-    """Defaults are left out, so that a field added later does not void the signatures of stored cases."""
-    fields = opened.model_dump(exclude={"time", "signature"}, exclude_defaults=True)
-    return json.dumps(fields, sort_keys=True).encode()
+def timeout_key(opened: Opened) -> str:
+    """The key of a case that timed out, by which it is found again after the timeout has been raised."""
+    seats = {name: table | {"timeout": None} for name, table in opened.seats.items()}
+    return hash_of(["timed out", cache_key(opened.model_copy(update={"seats": seats}))])
+
+
+def timed_out(outcome: Outcome) -> bool:
+    return any(failure.cause == "timeout" for failure in outcome.failures)
+
+
+def lacks_turns(outcome: Outcome) -> bool:
+    """Whether the case closed incomplete because a turn failed."""
+    return outcome.closed and bool(outcome.failures) and not outcome.complete
+
+
+def choose_step(opened: Opened, stored: History | None, store: Store) -> Step:
+    """The usual rule: reuse a complete case, resume an interrupted one, and otherwise start."""
+    if stored is None:
+        lender = store.recall(timeout_key(opened))
+        return Start((lender,) if lender else ())
+    if outcome := load_outcome(stored):
+        if outcome.complete:
+            return Reuse(stored)
+        # A case that a timeout closed cannot be resumed, so its rerun takes the answers that did come.
+        return Start((stored.opened.case,) if timed_out(outcome) else ())
+    if stored.pending() or store.is_running(stored.opened.case):
+        return Start()
+    # After Ctrl-C, people run the same command again as often as they resume. The whole brief must be
+    # the same, since the case would go on with the recorded one.
+    return Resume(stored) if stored.opened.brief == opened.brief else Start()
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How the runner finds a stored case for a request, and what it does with that case."""
+
+    key: Callable[[Opened], str] = cache_key
+    choose: Callable[[Opened, History | None, Store], Step] = choose_step
+    """It is given the request, and the stored case if there is one."""
+    search: Callable[[Opened, Store], History | None] | None = None
+    """A wider search for the stored case, which is tried before the key."""
+    exclusive: bool = False
+    """Whether requests with one key wait for each other, even across processes, so that only one pays."""
+
+    def find_stored(self, opened: Opened, store: Store) -> History | None:
+        """The last case that this machine opened for the same request."""
+        if self.search and (found := self.search(opened, store)):
+            return found
+        key = self.key(opened)
+        case = store.recall(key)
+        if not case:
+            return None
+        try:
+            history = History(store.read(case))
+        except DemurError:
+            return None
+        if is_signed_locally(history.opened) and self.key(history.opened) == key:
+            return history
+        return None

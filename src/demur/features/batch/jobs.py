@@ -1,14 +1,14 @@
 """One row's work, and what came of it. Both are small and pass through JSON, so a queue can carry them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from demur.cases.outcome import Usage
+from demur.cases.runner import AnyCase, Runner
 from demur.errors import DemurError
-from demur.features.batch.venue import Venue
 from demur.model import Frozen
 
 KINDS = {
@@ -32,12 +32,29 @@ class Done(Frozen):
     reused: bool = False
 
 
+class SkipJob(DemurError):
+    """A job cannot run on this machine, which is not a failure."""
+
+
+class Plan(NamedTuple):
+    """The cases that a job would run."""
+
+    reviews: Sequence[AnyCase]
+    judge_calls: int = 0
+
+
 class Job(Frozen):
+    """One row's work. A subclass builds its cases and runs them on the runner that it is given."""
+
     kind: str
     id: str
 
-    async def run(self, venue: "Venue") -> Done:
-        """Hold its cases. It may be run any number of times, and may raise."""
+    async def run(self, runner: Runner) -> Done:
+        """Run its cases. It may be called any number of times, and may raise."""
+        raise NotImplementedError
+
+    async def plan(self, runner: Runner) -> Plan:
+        """Build its cases for a dry run, with no call and no download. It raises what `run` would."""
         raise NotImplementedError
 
 

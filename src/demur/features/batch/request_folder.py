@@ -13,11 +13,13 @@ from typing import Any
 
 from demur.cases.floor import LiveFloor, Replay
 from demur.cases.outcome import Usage
-from demur.cases.project import CaseSettings, Project
+from demur.cases.panel import CaseSettings
+from demur.cases.project import Project
 from demur.cases.protocol import Turn
 from demur.cases.replies import UnusableError
 from demur.cases.reuse import is_signed_locally
 from demur.cases.run import run_protocol
+from demur.cases.runner import Runner
 from demur.cases.store.entries import Answered
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
@@ -121,8 +123,9 @@ async def _record(project: Project, case: str, given: Mapping[Path, RequestFiles
             name: SeatSettings(model="external", price=tables.get(name, {}).get("price"))
             for name in {each.request.seat for each in given.values()}
         }
-        async with project.seated(CaseSettings(seats)) as sitting:
-            floor = sitting.floor(record, None)
+        async with Runner(project) as runner:
+            panel = runner.build_panel(CaseSettings(seats))
+            floor = runner.floor(record, panel)
             before = {*floor.history.answered, *floor.history.failed}
             for path, files in given.items():
                 if problem := _accept(floor, replay.unanswered.get(files.request.turn), path):

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import cast
 
 from pydantic import Field
 
-from demur.cases.project import Sitting
-from demur.features.batch.jobs import Done, Job
-from demur.features.batch.venue import Venue
+from demur.cases.panel import CaseSettings
+from demur.cases.runner import Case, Runner
+from demur.features.batch.jobs import Done, Job, Plan
+from demur.features.batch.reuse import BATCH_POLICY
 from demur.features.review.api import check_terms, rubric_named
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
@@ -34,26 +34,31 @@ class ReviewJob(Job):
     commit_subject: str = Field("", exclude=True)
     """For the report alone: no worker or seat gets it."""
 
-    async def run(self, venue: Venue) -> Done:
-        seats = venue.project.config.choose_seats(self.seats)
+    async def build_case(self, runner: Runner, *, prepare: bool) -> Case[Brief, Review]:
+        seats = runner.project.config.choose_seats(self.seats)
         check_terms(self.rounds, self.fail_on, len(seats))
         rubric = rubric_named(self.rubric, self.rubric_folder)
-        subject = await venue.freeze(self.repo, self.selection)
+        subject = await runner.freeze(self.repo, self.selection)
+        panel = runner.build_panel(CaseSettings(seats))
+        if prepare:
+            await runner.prepare(panel)
+        brief = Brief(
+            subject=subject,
+            panel=tuple(map(panel.info, seats)),
+            rubric=rubric or pick(subject),
+            focus=panel.mask(self.focus or "") or None,
+            rounds=self.rounds,
+            fail_on=self.fail_on,
+            look_up=not runner.project.config.diff_only,
+        )
+        plan(brief)
+        return Case(REVIEW, brief, subject.title, panel, BATCH_POLICY)
 
-        def brief(sitting: Sitting) -> Brief:
-            made = Brief(
-                subject=subject,
-                panel=tuple(map(sitting.info, seats)),
-                rubric=rubric or pick(subject),
-                focus=sitting.masked(self.focus or "") or None,
-                rounds=self.rounds,
-                fail_on=self.fail_on,
-                look_up=not venue.project.config.diff_only,
-            )
-            plan(made)
-            return made
+    async def plan(self, runner: Runner) -> Plan:
+        return Plan([await self.build_case(runner, prepare=False)])
 
-        review = cast(Review, await venue.hold(REVIEW, seats, brief, subject.title))
+    async def run(self, runner: Runner) -> Done:
+        review = await runner.run(await self.build_case(runner, prepare=True))
         return Done(
             id=self.id,
             state="closed" if review.closed else "waiting",

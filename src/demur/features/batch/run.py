@@ -1,18 +1,21 @@
 """Running jobs. Each ends in a `Done`, whatever goes wrong with it, and stops no other."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field
 
+from demur.cases.budget import Budget
 from demur.cases.project import Project
+from demur.cases.runner import OutOfBudget, Runner, tally
 from demur.cases.store.history import total
+from demur.config.messages import did_you_mean
 from demur.errors import DemurError
-from demur.features.batch.jobs import Done, Job
-from demur.features.batch.venue import OutOfBudget, Venue, tally
+from demur.features.batch.jobs import Done, Job, SkipJob
 from demur.model import Frozen
+from demur.seats.api.providers import PROVIDERS
+from demur.seats.kinds import AGENTS
 from demur.subjects.repo.freeze import NoChange
 from demur.subjects.text.masking import mask_keys
 
@@ -36,31 +39,54 @@ class Run(Frozen):
     temporal: str | None = None
 
 
-@asynccontextmanager
-async def open_venue(run: Run) -> AsyncIterator[Venue]:
+def open_runner(run: Run) -> Runner:
+    """The runner that the jobs of a run share. Bad options raise `DemurError`."""
     if run.at_once < 1:
         raise DemurError(f"--jobs {run.at_once} would run nothing. Give 1 or more.")
-    venue = Venue(Project(run.cwd, run.config, run.store), run.at_once, run.max_cost, run.limits)
-    try:
-        yield venue
-    finally:
-        await venue.close()
+    project = Project(run.cwd, run.config, run.store)
+    return build_runner(project, run.at_once, Budget(run.max_cost), run.limits)
 
 
-async def run_job(job: Job, venue: Venue) -> Done:
+def build_runner(project: Project, at_once: int, budget: Budget, limits: Mapping[str, int]) -> Runner:
+    """A runner for concurrent cases, once the limits are checked and the store exists."""
+    known = [*PROVIDERS, *AGENTS, "command", "local", *(name.lower() for name in project.config.seats)]
+    for name, most in limits.items():
+        if name.lower() not in known:
+            raise DemurError(
+                f"--limit {name}: there is no such provider or seat. {did_you_mean(name, known)}"
+                f"Name one of {', '.join(known)}."
+            )
+        if most < 1:
+            raise DemurError(f"--limit {name}={most} would let no call out. Give 1 or more.")
+    runner = Runner(project, budget=budget, limits=lower_names(limits), at_once=at_once)
+    project.store.create()
+    return runner
+
+
+def lower_names(limits: Mapping[str, int]) -> dict[str, int]:
+    return {name.lower(): most for name, most in limits.items()}
+
+
+async def run_job(job: Job, runner: Runner) -> Done:
+    """Run one job. An error becomes its result, and is not raised."""
     with tally() as paid:
         try:
-            done = await job.run(venue)
-        except OutOfBudget as error:
-            done = Done(id=job.id, state="skipped", reason=str(error), verdict="incomplete")
-        except NoChange as error:
-            done = Done(id=job.id, state="skipped", reason=str(error))
-        except DemurError as error:
-            done = Done(id=job.id, state="failed", reason=str(error))
+            done = await job.run(runner)
         except Exception as error:
-            reason = f"demur failed, which is a bug. Please report it: {type(error).__name__}: {error}"
-            done = Done(id=job.id, state="failed", reason=mask_keys(reason)[:1000])
+            done = result_of_error(job, error)
     return done.model_copy(update={"usage": total(paid)})
+
+
+def result_of_error(job: Job, error: Exception) -> Done:
+    """The result of a job that raised this error."""
+    if isinstance(error, OutOfBudget):
+        return Done(id=job.id, state="skipped", reason=str(error), verdict="incomplete")
+    if isinstance(error, NoChange | SkipJob):
+        return Done(id=job.id, state="skipped", reason=str(error))
+    if isinstance(error, DemurError):
+        return Done(id=job.id, state="failed", reason=str(error))
+    reason = f"demur failed, which is a bug. Please report it: {type(error).__name__}: {error}"
+    return Done(id=job.id, state="failed", reason=mask_keys(reason)[:1000])
 
 
 async def run_jobs(
@@ -73,15 +99,15 @@ async def run_jobs(
         return await run_on_temporal(jobs, run, on_done)
     waiting, ended = iter(enumerate(jobs)), {}
 
-    async def work(venue: Venue) -> None:
+    async def work(runner: Runner) -> None:
         for number, job in waiting:
-            ended[number] = await run_job(job, venue)
+            ended[number] = await run_job(job, runner)
             if on_done:
                 on_done(ended[number])
 
-    async with open_venue(run) as venue:
+    async with open_runner(run) as runner:
         count = min(len(jobs), run.at_once + min(run.at_once - 1, AHEAD))
-        tasks = [asyncio.ensure_future(work(venue)) for _ in range(count)]
+        tasks = [asyncio.ensure_future(work(runner)) for _ in range(count)]
         try:
             await asyncio.gather(*tasks)
         finally:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from demur.cases.panel import CaseSettings
 from demur.cases.store.history import total
 from demur.features.batch.dry_run import estimate_batch
 from demur.features.batch.estimate_report import Forecast
@@ -9,7 +10,7 @@ from demur.features.batch.jobs import Done
 from demur.features.batch.report import Batch, BatchRow
 from demur.features.batch.reviews import ReviewJob
 from demur.features.batch.rows import Line
-from demur.features.batch.run import Run, open_venue, run_jobs
+from demur.features.batch.run import Run, open_runner, run_jobs
 from demur.features.review.api import check_terms, rubric_named
 
 
@@ -18,14 +19,14 @@ async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None
     rubric_named(usual.rubric, usual.rubric_folder)
     check_terms(usual.rounds, usual.fail_on, seats=2)
     jobs = [each for each in lines if isinstance(each, ReviewJob) and each.seats == usual.seats]
-    async with open_venue(run) as venue:
+    async with open_runner(run) as runner:
         if jobs:
-            seats = venue.project.config.choose_seats(usual.seats)
+            seats = runner.project.config.choose_seats(usual.seats)
             if all(each.rounds == usual.rounds for each in jobs):
                 check_terms(usual.rounds, usual.fail_on, len(seats))
             # Workers hold the keys, which this machine need not.
             if not run.temporal:
-                venue.seat(seats)
+                runner.build_panel(CaseSettings(seats))
 
 
 async def run_batch(lines: Sequence[Line], run: Run, on_done: Callable[[Done], None]) -> Batch:

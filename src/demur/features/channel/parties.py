@@ -8,13 +8,14 @@ import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
-from demur.cases.outcome import Outcome
-from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed
-from demur.cases.reuse import find_cached_case, fingerprint
-from demur.cases.run import load_outcome, run
+from demur.cases.panel import CaseSettings, Panel
+from demur.cases.project import PathLike, Project, listed
+from demur.cases.reuse import Policy, Resume, Reuse, Start, Step
+from demur.cases.runner import Case, Runner
+from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
+from demur.cases.store.store import Store
 from demur.config.places import user_file
 from demur.config.trust import is_trusted
 from demur.errors import DemurError
@@ -25,7 +26,6 @@ from demur.features.channel.model import Entry, Overtaken, Refused
 from demur.features.channel.post.definition import POST
 from demur.features.channel.post.protocol.brief import Brief, Message
 from demur.features.channel.post.protocol.entry import body_of
-from demur.features.channel.post.protocol.outcome import Post
 from demur.features.channel.post.protocol.requests import room_of
 from demur.seats.kinds import build_seat
 from demur.subjects.repo.compare import diff_between, subject_from_change
@@ -59,8 +59,9 @@ async def speak(
     """
     project, terms = await asyncio.to_thread(_terms, mailbox, seat, checks, config)
     thread, entries = await asyncio.to_thread(_open_thread, mailbox, party, after)
-    async with project.seated(terms) as sitting:
-        await sitting.prepare()
+    async with Runner(project) as runner:
+        panel = runner.build_panel(terms)
+        await runner.prepare(panel)
         try:
             subject, scope = await asyncio.to_thread(_change, project, mailbox, entries)
         except OSError as error:
@@ -68,21 +69,21 @@ async def speak(
                 f"cannot freeze the branch: {error}. Check permissions and free space."
             ) from None
         brief = Brief(
-            seat=sitting.info(next(iter(terms.seats))),
+            seat=panel.info(next(iter(terms.seats))),
             party=party,
             other=next(name for name in mailbox.parties if name != party),
             supervisor=mailbox.supervisor,
             thread=thread,
-            messages=await asyncio.to_thread(_messages, mailbox, entries, sitting),
+            messages=await asyncio.to_thread(_messages, mailbox, entries, panel),
             places_left=mailbox.thread_cap - len(entries),
-            git=sitting.masked(await asyncio.to_thread(refs.briefing, mailbox, entries)),
+            git=panel.mask(await asyncio.to_thread(refs.briefing, mailbox, entries)),
             subject=subject,
             scope=scope,
             checks=tuple(terms.checks),
-            instructions=sitting.masked(instructions or "") or None,
+            instructions=panel.mask(instructions or "") or None,
         )
         room_of(brief.seat, brief.instructions)
-        post = cast(Post, await _held(project, sitting, brief))
+        post = await runner.run(Case(POST, brief, f"{party} in thread {thread}", panel, REUSE_POLICY))
     if post.type is None:
         why = post.failures[-1].reason.rstrip(".") if post.failures else "it gave no reply"
         raise DemurError(
@@ -91,21 +92,21 @@ async def speak(
         )
     # Git is asked again, since the checks and the seat may have taken minutes.
     news = await asyncio.to_thread(refs.news, mailbox, entries)
-    body = body_of(post, [sitting.masked(each) for each in news])
+    body = body_of(post, [panel.mask(each) for each in news])
     resolved = await asyncio.to_thread(refs.resolve, mailbox, "", body)
     return await asyncio.to_thread(
         mailbox.post, party, post.type, thread, body, after=after, resolved=resolved
     )
 
 
-async def _held(project: Project, sitting: Sitting, brief: Brief) -> Outcome:
-    """A case on this very thread was cut short before its post, so it goes on, unless something failed."""
-    title = f"{brief.party} in thread {brief.thread}"
-    twin = find_cached_case(fingerprint(sitting.opening(POST, brief, title)), project.store)
-    if twin and not twin.failed and not project.store.is_running(twin.opened.case):
-        with project.store.open(twin.opened.case) as record:
-            return load_outcome(History(record.entries)) or await run(record, sitting.floor(record, None))
-    return await sitting.open(POST, brief, title, None, fresh=True)
+def _choose_step(opened: Opened, stored: History | None, store: Store) -> Step:
+    """A stored case on the same thread was cut short before its post. It is used unless a turn failed."""
+    if stored is None or stored.failed or store.is_running(stored.opened.case):
+        return Start()
+    return Reuse(stored) if stored.closed else Resume(stored)
+
+
+REUSE_POLICY = Policy(choose=_choose_step)
 
 
 def _terms(
@@ -155,16 +156,16 @@ def _open_thread(mailbox: Mailbox, party: str, after: int) -> tuple[str, list[En
     return signal.thread, mailbox.thread()
 
 
-def _messages(mailbox: Mailbox, entries: list[Entry], sitting: Sitting) -> tuple[Message, ...]:
+def _messages(mailbox: Mailbox, entries: list[Entry], panel: Panel) -> tuple[Message, ...]:
     corrections = mailbox.corrections(entries)
     return tuple(
         Message(
             number=entry.number,
-            time=sitting.masked(entry.time),
+            time=panel.mask(entry.time),
             sender=entry.sender,
             type=entry.type,
-            refs=sitting.masked(entry.refs),
-            body=sitting.masked(entry.body),
+            refs=panel.mask(entry.refs),
+            body=panel.mask(entry.body),
             corrects=entry.corrects,
             corrected_by=tuple(corrections.get(entry.number, ())),
         )

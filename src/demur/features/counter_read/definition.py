@@ -8,6 +8,7 @@ from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.counter_read.protocol.run import counter_read
 from demur.features.counter_read.queries import HANDLERS
 from demur.features.counter_read.report import report
+from demur.features.counter_read.reuse import work_key
 
 
 def _write_agent_notes(outcome: CounterRead) -> AgentNotes:
@@ -31,6 +32,7 @@ COUNTER_READ = Protocol(
     outcome=CounterRead,
     run=counter_read,
     report=report,
+    cache_key=work_key,
     annotations=annotate,
     annotation_rules=RULES,
     gaps=describe_gaps,

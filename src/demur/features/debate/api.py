@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from demur.cases.blocking import blocking
+from demur.cases.panel import CaseSettings, Panel
 from demur.cases.progress import Listener
-from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed
+from demur.cases.project import PathLike, Project, listed
 from demur.cases.prompts import listing, paragraphs
 from demur.cases.run import load_outcome
+from demur.cases.runner import Case, Runner
 from demur.cases.store.history import History
 from demur.cases.store.store import Store
 from demur.errors import DemurError
@@ -62,16 +64,15 @@ async def debate_async(
     everyone = debaters | ({} if auto else {CHAIR: SeatSettings(model="external")})
     referee = _seat_apart(project, everyone, "referee", referee, first)
     synthesizer = _seat_apart(project, everyone, "synthesizer", synthesizer, last)
-    async with project.seated(CaseSettings(everyone, max_cost=max_cost)) as sitting:
-        await sitting.prepare()
+    async with Runner(project) as runner:
+        panel = runner.build_panel(CaseSettings(everyone, max_cost=max_cost))
+        await runner.prepare(panel)
         brief = Brief(
-            question=sitting.masked(
-                paragraphs((question or "").strip(), finding.question if finding else None)
-            ),
-            panel=tuple(map(sitting.info, debaters)),
-            referee=sitting.info(referee),
-            synthesizer=sitting.info(synthesizer),
-            sources=tuple(_masked(sitting, name, text) for name, text in texts.items()),
+            question=panel.mask(paragraphs((question or "").strip(), finding.question if finding else None)),
+            panel=tuple(map(panel.info, debaters)),
+            referee=panel.info(referee),
+            synthesizer=panel.info(synthesizer),
+            sources=tuple(_masked(panel, name, text) for name, text in texts.items()),
             auto=auto,
             turns=turns,
             finding=finding.name if finding else None,
@@ -82,7 +83,8 @@ async def debate_async(
             brief = brief.model_copy(update={"sources": fitting})
         if why := why_too_long(brief, brief.sources):
             raise DemurError(why)
-        outcome = await sitting.open(DEBATE, brief, brief.title, progress, fresh=fresh or not auto)
+        case = Case(DEBATE, brief, brief.title, panel)
+        outcome = await runner.run(case, fresh=fresh or not auto, progress=progress)
     project.store.note_result(newest, outcome.case)
     return outcome
 
@@ -126,10 +128,10 @@ def _read(project: Project, sources: Sequence[PathLike]) -> dict[str, str]:
     return texts
 
 
-def _masked(sitting: Sitting, name: str, text: str) -> Source:
+def _masked(panel: Panel, name: str, text: str) -> Source:
     """Blank lines at the start stay, so that a quote's line is the file's."""
     start = text[: len(text) - len(text.lstrip())]
-    return Source(name=sitting.masked(name), text=start + sitting.masked(text))
+    return Source(name=panel.mask(name), text=start + panel.mask(text))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from demur.cases.outcome import Usage
-from demur.cases.project import CaseSettings, Project, Sitting
+from demur.cases.panel import CaseSettings
+from demur.cases.project import Project
+from demur.cases.runner import Runner
 from demur.cases.store.history import History, total
 from demur.cases.store.store import Store
 from demur.config.messages import did_you_mean
@@ -66,7 +68,7 @@ class Eval:
             raise DemurError(f"an eval keeps the name {PLANT!r} for its scripted seat. Rename your seat.")
         # With Temporal, the keys and the programs are the workers'.
         for seats in () if run.temporal else (*panels.values(), judge):
-            Sitting(users, CaseSettings(seats, max_cost=run.max_cost))
+            Runner(users).build_panel(CaseSettings(seats, max_cost=run.max_cost))
         self._panels, self._judge = (
             {name: list(each) for name, each in panels.items()},
             next(iter(judge), None),

@@ -8,18 +8,19 @@ import asyncio
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from demur.cases.outcome import Outcome
-from demur.cases.project import Sitting
+from demur.cases.panel import CaseSettings, Panel
 from demur.cases.protocol import SeatInfo
+from demur.cases.runner import Case, OutOfBudget, Runner
 from demur.config.settings import Config
 from demur.errors import DemurError
-from demur.features.batch.jobs import Done, Job
-from demur.features.batch.venue import OutOfBudget, Venue
+from demur.features.batch.jobs import Done, Job, Plan, SkipJob
+from demur.features.batch.reuse import BATCH_POLICY
 from demur.features.evals.cases import NEAR, PLANT, EvalCase
 from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge
@@ -31,6 +32,7 @@ from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import plan, window
 from demur.features.review.protocol.rubrics import pick
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
+from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.diff import decode_diff, looks_like_diff, parse_diff
 from demur.subjects.text.fences import digest
@@ -42,15 +44,15 @@ from demur.system.environment import secret_values
 from demur.system.files import read_bytes
 from demur.system.git import git_or_none
 
-Panel = dict[str, SeatSettings]
+SeatTables = dict[str, SeatSettings]
 
 
-def seat_panels(config: Config, asked: Sequence[Sequence[str]]) -> dict[str, Panel]:
+def seat_panels(config: Config, asked: Sequence[Sequence[str]]) -> dict[str, SeatTables]:
     """By the panel's name, such as `a,b`. An empty panel is the config's."""
-    known: Panel = {}
+    known: SeatTables = {}
     panels = {}
     for names in asked:
-        panel: Panel = {}
+        panel: SeatTables = {}
         for name, seat in config.choose_seats(names).items():
             spellings = chain([name], (f"{name}-{number}" for number in count(2)))
             free = next(each for each in spellings if each not in panel and known.get(each, seat) == seat)
@@ -59,7 +61,7 @@ def seat_panels(config: Config, asked: Sequence[Sequence[str]]) -> dict[str, Pan
     return panels
 
 
-def seat_judge(config: Config, name: str) -> Panel:
+def seat_judge(config: Config, name: str) -> SeatTables:
     """`local` stands for two models, and a judge is one."""
     return dict([next(iter(config.choose_seats([name]).items()))])
 
@@ -142,132 +144,137 @@ class EvalJob(Job):
     rounds: int = 2
     plants: bool = True
 
-    async def run(self, venue: Venue) -> Done:
+    async def run(self, runner: Runner) -> Done:
+        trial = await self._build_trial(runner, prepare=True)
         try:
-            repos = Path(self.repos) if self.repos else None
-            subject = await subject_of(venue, self.case, Path(self.folder), repos)
-        except NotHere as error:
-            return Done(id=self.id, state="skipped", reason=str(error))
-        trial = _Trial(self, venue, subject)
-        try:
-            await trial.hold()
+            await trial.run()
         except DemurError as error:
             return trial.done("skipped" if isinstance(error, OutOfBudget) else "failed", str(error))
         return trial.done("closed" if trial.closed else "waiting")
 
+    async def plan(self, runner: Runner) -> Plan:
+        trial = await self._build_trial(runner, prepare=False)
+        return Plan(list(trial.reviews.values()), judge_calls=int(trial.needs_judge))
+
+    async def _build_trial(self, runner: Runner, *, prepare: bool) -> "_Trial":
+        repos = Path(self.repos) if self.repos else None
+        trial = _Trial(self, runner, await subject_of(runner, self.case, Path(self.folder), repos))
+        await trial.build_reviews(prepare=prepare)
+        return trial
+
 
 class _Trial:
-    """The cases that one job holds, by role."""
+    """The cases of one job, and their outcomes so far, each by its role."""
 
-    def __init__(self, job: EvalJob, venue: Venue, subject: Subject) -> None:
-        self._job, self._venue, self._subject = job, venue, subject
+    def __init__(self, job: EvalJob, runner: Runner, subject: Subject) -> None:
+        self._job, self._runner, self._subject = job, runner, subject
         self._case = job.case.aligned(subject.diff)
-        self._held: dict[str, Outcome] = {}
-        self._sat: dict[str, tuple[SeatInfo, ...]] = {}
-        """By seat, the first panel on which it sat."""
+        self.reviews: dict[str, Case[Brief, Review]] = {}
+        self._outcomes: dict[str, Outcome] = {}
         self._awaited: set[str] = set()
-        """The seats whose sealed review cannot be lent yet."""
+        """The seats whose sealed review has not come yet, and so cannot be shared."""
 
     @property
     def closed(self) -> bool:
-        return all(outcome.verdict != "waiting" for outcome in self._held.values())
+        return all(outcome.verdict != "waiting" for outcome in self._outcomes.values())
+
+    @property
+    def needs_judge(self) -> bool:
+        return bool(self._job.judge and self._case.kind == "bug" and self._case.description.strip())
 
     def done(self, state: Literal["closed", "waiting", "failed", "skipped"], reason: str = "") -> Done:
-        cases = {role: outcome.case for role, outcome in self._held.items()}
+        cases = {role: outcome.case for role, outcome in self._outcomes.items()}
         return Done(id=self._job.id, state=state, reason=reason, cases=cases)
 
-    async def hold(self) -> None:
-        job, case, config = self._job, self._case, self._venue.project.config
-        panels = seat_panels(config, job.panels)
-        for name, panel in panels.items():
-            await self._review(f"panel/{name}", panel, self._seated, job.rounds if len(panel) > 1 else 0)
-        if job.plants and (case.false_claim or case.false_dispute):
-            for name, seat in {name: seat for each in panels.values() for name, seat in each.items()}.items():
-                await self._planted(name, {name: seat})
-        if job.judge and case.kind == "bug" and case.description.strip() and self.closed:
-            await self._judge(seat_judge(config, job.judge))
+    async def build_reviews(self, *, prepare: bool) -> None:
+        """Build a review for each panel, and then one for each seat against the plant."""
+        job, runner = self._job, self._runner
+        first_reviews: dict[str, Case[Brief, Review]] = {}
+        for name, seats in seat_panels(runner.project.config, job.panels).items():
+            panel = runner.build_panel(CaseSettings(seats))
+            if prepare:
+                await runner.prepare(panel)
+            rounds = job.rounds if len(seats) > 1 else 0
+            review = self._add_review(f"panel/{name}", panel, tuple(map(panel.info, seats)), rounds)
+            for seat in seats:
+                first_reviews.setdefault(seat, review)
+        if job.plants and (self._case.false_claim or self._case.false_dispute):
+            for seat, review in first_reviews.items():
+                self._add_plant_review(seat, review)
 
-    def _seated(self, sitting: Sitting) -> tuple[SeatInfo, ...]:
-        panel = tuple(map(sitting.info, sitting.seats))
-        self._sat = dict.fromkeys(sitting.seats, panel) | self._sat
-        return panel
+    def _add_plant_review(self, seat: str, first_review: Case[Brief, Review]) -> None:
+        """Add a review by the seat and the plant.
 
-    async def _planted(self, name: str, seat: Panel) -> None:
+        The plant takes the size and place of a partner from the seat's first review, so that the seat's
+        sealed request is the same in both.
+        """
         plant = Plant(self._case, self._subject)
+        settings = CaseSettings({seat: first_review.panel.settings.seats[seat]})
+        panel = self._runner.build_panel(settings, {PLANT: plant})
+        real, first_seats = panel.info(seat), first_review.brief.panel
+        partner = min((info for info in first_seats if info.name != seat), key=window, default=real)
+        sizes = partner.model_dump(include={"context_tokens", "max_output_tokens"})
+        scripted = SeatInfo(name=PLANT, model=plant.model, **sizes)
+        came_last = len(first_seats) > 1 and first_seats[-1].name == seat
+        order = (scripted, real) if came_last else (real, scripted)
+        self._add_review(f"plant/{seat}", panel, order, max(2, self._job.rounds))
 
-        def seated(sitting: Sitting) -> tuple[SeatInfo, ...]:
-            """The plant takes a partner's size and place, so the seat's sealed request is the same."""
-            real = sitting.info(name)
-            first = self._sat.get(name, (real,))
-            partner = min((each for each in first if each.name != name), key=window, default=real)
-            sizes = partner.model_dump(include={"context_tokens", "max_output_tokens"})
-            scripted = SeatInfo(name=PLANT, model=plant.model, **sizes)
-            return (scripted, real) if first[1:] and first[-1].name == name else (real, scripted)
+    def _add_review(
+        self, role: str, panel: Panel, seats: tuple[SeatInfo, ...], rounds: int
+    ) -> Case[Brief, Review]:
+        job, subject, project = self._job, self._subject, self._runner.project
+        own_rubric = rubric_named(self._case.rubric, Path(job.folder))
+        rubric = own_rubric or rubric_named(job.rubric, project.cwd) or pick(subject)
+        look_up = not project.config.diff_only
+        brief = Brief(subject=subject, panel=seats, rubric=rubric, rounds=rounds, look_up=look_up)
+        plan(brief)
+        self.reviews[role] = Case(REVIEW, brief, f"{job.id}: {role}", panel, BATCH_POLICY)
+        return self.reviews[role]
 
-        await self._review(f"plant/{name}", seat, seated, max(2, self._job.rounds), plant)
+    async def run(self) -> None:
+        for role, review in self.reviews.items():
+            await self._run_review(role, review)
+        if self._job.judge and self.needs_judge and self.closed:
+            await self._run_judge(self._job.judge)
 
-    async def _review(
-        self,
-        role: str,
-        seats: Panel,
-        seated: Callable[[Sitting], tuple[SeatInfo, ...]],
-        rounds: int,
-        plant: Plant | None = None,
-    ) -> None:
+    async def _run_review(self, role: str, review: Case[Brief, Review]) -> None:
+        store, brief = self._runner.project.store, review.brief
+        has_plant = PLANT in review.panel.seats
+        seats = {name: seat for name, seat in review.panel.settings.seats.items() if name != PLANT}
         if self._awaited.intersection(seats):
-            self._awaited.update(() if plant else seats)
+            if not has_plant:
+                self._awaited.update(seats)
             return
-        job, subject, store = self._job, self._subject, self._venue.project.store
-        own = rubric_named(self._case.rubric, Path(job.folder))
-        rubric = own or rubric_named(job.rubric, self._venue.project.cwd) or pick(subject)
-
-        def brief(sitting: Sitting) -> Brief:
-            look_up = not self._venue.project.config.diff_only
-            made = Brief(
-                subject=subject, panel=seated(sitting), rubric=rubric, rounds=rounds, look_up=look_up
-            )
-            plan(made)
-            return made
-
-        # These lead to what the same seats said of this change in an earlier run, on other panels.
-        hints = [
-            digest(subject.diff, rubric.text, name, seat.model_dump_json()) for name, seat in seats.items()
-        ]
-        earlier = filter(None, map(store.recall, hints))
-        lenders = list(dict.fromkeys([*(each.case for each in self._held.values()), *earlier]))
-        self._held[role] = outcome = await self._venue.hold(
-            REVIEW,
-            seats,
-            brief,
-            f"{job.id}: {role}",
-            scripted={PLANT: plant} if plant else {},
-            lenders=lenders,
-        )
-        if any(each.kind == "review" for each in outcome.waiting):
+        # These keys lead to what the same seats said of this change in an earlier run, on other panels.
+        keys = {
+            name: digest(brief.subject.diff, brief.rubric.text, name, seat.model_dump_json())
+            for name, seat in seats.items()
+        }
+        lenders = [outcome.case for outcome in self._outcomes.values()]
+        lenders += filter(None, map(store.recall, keys.values()))
+        outcome = await self._runner.run(review, borrow_from=lenders)
+        self._outcomes[role] = outcome
+        if any(request.kind == "review" for request in outcome.waiting):
             self._awaited.update(seats)
-        # A dry run opens no case, and must not overwrite what leads to a real one.
-        elif outcome.case and not plant:
-            for hint, name in zip(hints, seats, strict=True):
+        elif not has_plant:
+            for name, key in keys.items():
                 if all(failure.seat != name for failure in outcome.failures):
-                    store.remember(hint, outcome.case)
+                    store.remember(key, outcome.case)
 
-    async def _judge(self, seat: Panel) -> None:
-        case, title = self._case, f"{self._job.id}: judge"
-
-        def brief(sitting: Sitting) -> judge.Brief:
-            return judge.Brief(
-                title=title,
-                seat=sitting.info(next(iter(seat))),
-                bug=sitting.masked(case.description),
-                where=where(case),
-                diffs=around(case, self._subject),
-                claims=submitted(self._reviews()),
-            )
-
-        self._held["judge"] = await self._venue.hold(JUDGE, seat, brief, title)
-
-    def _reviews(self) -> list[Review]:
-        return [cast(Review, each) for each in self._held.values() if each.protocol == "review"]
+    async def _run_judge(self, name: str) -> None:
+        runner, case, title = self._runner, self._case, f"{self._job.id}: judge"
+        panel = runner.build_panel(CaseSettings(seat_judge(runner.project.config, name)))
+        await runner.prepare(panel)
+        reviews = [outcome for outcome in self._outcomes.values() if isinstance(outcome, Review)]
+        brief = judge.Brief(
+            title=title,
+            seat=panel.info(next(iter(panel.seats))),
+            bug=panel.mask(case.description),
+            where=where(case),
+            diffs=around(case, self._subject),
+            claims=submitted(reviews),
+        )
+        self._outcomes["judge"] = await runner.run(Case(JUDGE, brief, title, panel, BATCH_POLICY))
 
 
 def submitted(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
@@ -305,27 +312,28 @@ def around(case: EvalCase, subject: Subject) -> tuple[str, ...]:
 _HOSTED = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class NotHere(DemurError):
+class NotHere(SkipJob):
     """This machine lacks the repository or the commit, so the case is skipped."""
 
 
-async def subject_of(venue: Venue, case: EvalCase, folder: Path, repos: Path | None) -> Subject:
+async def subject_of(runner: Runner, case: EvalCase, folder: Path, repos: Path | None) -> Subject:
     """`folder` holds the file of cases. A case with both a commit and a diff falls back on the diff."""
     if case.commit:
         try:
-            root = await asyncio.to_thread(_repository, case, case.commit, folder, repos, venue.project.cwd)
+            root = await asyncio.to_thread(_repository, case, case.commit, folder, repos, runner.project.cwd)
         except NotHere:
             if not case.diff:
                 raise
         else:
-            subject = await venue.freeze(root, Selection(commit=case.commit))
+            subject = await runner.freeze(root, Selection(commit=case.commit))
             snapshot = subject.snapshot and subject.snapshot.model_copy(update={"branch": None})
             return subject.model_copy(update={"title": case.id, "snapshot": snapshot})
     path = folder / (case.diff or "")
     text = decode_diff(read_bytes(path, "diff"))
     if text is None or not looks_like_diff(text):
         raise DemurError(f"{path} is not a diff. Make one with: git diff > change.diff")
-    return subject_from_diff(text, title=case.id, known_secrets=secret_values(venue.project.config.key_names))
+    secrets = secret_values(runner.project.config.key_names)
+    return with_digest(subject_from_diff(text, title=case.id, known_secrets=secrets), [text])
 
 
 def _repository(case: EvalCase, commit: str, folder: Path, repos: Path | None, cwd: Path) -> Path:

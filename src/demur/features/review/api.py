@@ -7,8 +7,10 @@ from typing import Any, TypedDict, Unpack, get_args
 
 from demur.cases.blocking import blocking, wait_for
 from demur.cases.latest import sets_latest
+from demur.cases.panel import CaseSettings, Panel
 from demur.cases.progress import Listener
-from demur.cases.project import CaseSettings, PathLike, Project, Sitting, listed, select
+from demur.cases.project import PathLike, Project, listed, select
+from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
@@ -72,17 +74,12 @@ async def review_async(
 async def _run_review(
     paths: Sequence[PathLike], pull: PullRequest | None, progress: Listener | None, **options: Unpack[Options]
 ) -> Review:
-    async with briefed(paths, options, pull) as (sitting, brief, thread):
-        await sitting.prepare()
-        # Only now is it known which embedded models there are, and so how much each seat holds.
-        brief = brief.model_copy(
-            update={"panel": tuple(map(sitting.info, sitting.seats)), "earlier": thread.earlier}
-        )
+    async with open_review(paths, options, pull) as (runner, case, thread):
+        brief = case.brief
         plan(brief)
-        fresh = options.get("fresh", False)
-        outcome = await sitting.open(REVIEW, brief, brief.subject.title, progress, fresh=fresh)
+        outcome = await runner.run(case, fresh=options.get("fresh", False), progress=progress)
         if outcome.reused and brief.prove and thread.has_tests_unknown_to(outcome):
-            outcome = await sitting.open(REVIEW, brief, brief.subject.title, progress, fresh=True)
+            outcome = await runner.run(case, fresh=True, progress=progress)
         outcome = thread.apply_later_marks(outcome) if outcome.reused else outcome
     if pull:
         # A stored case may have been held on the same diff at another commit.
@@ -94,9 +91,10 @@ review = blocking(review_async)
 
 
 @asynccontextmanager
-async def briefed(
-    paths: Sequence[PathLike], options: Options, pull: PullRequest | None
-) -> AsyncIterator[tuple[Sitting, Brief, ReviewHistory]]:
+async def open_review(
+    paths: Sequence[PathLike], options: Options, pull: PullRequest | None, *, prepare: bool = True
+) -> AsyncIterator[tuple[Runner, Case[Brief, Review], ReviewHistory]]:
+    """A runner, and the review that the options ask for. Without `prepare`, no model is downloaded."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"review() got an unexpected keyword argument {unknown[0]!r}")
     project = Project(options.get("cwd"), options.get("config"), options.get("store"))
@@ -110,27 +108,32 @@ async def briefed(
     choice: dict[str, Any] = {
         k: v for k, v in options.items() if k in ("base", "commit", "staged", "uncommitted")
     }
-    async with project.seated(CaseSettings(seats, checks, options.get("max_cost"))) as sitting:
+    async with Runner(project) as runner:
+        panel = runner.build_panel(CaseSettings(seats, checks, options.get("max_cost")))
         selection = select(paths, options.get("text"), **choice)
         if pull:
             subject, selection = await pull.freeze(project, selection), pull.selection
-            sitting.warnings += pull.warnings(subject)
+            panel.warnings += pull.warnings(subject)
         else:
             subject = await project.freeze(selection)
         if prove:
             _check_runnable(subject)
+        history = ReviewHistory(project, subject, selection)
+        if prepare:
+            await runner.prepare(panel)
         brief = Brief(
             subject=subject,
-            panel=tuple(map(sitting.info, seats)),
+            panel=tuple(map(panel.info, seats)),
             rubric=rubric or pick(subject),
-            focus=sitting.masked(options.get("focus") or "") or None,
+            focus=panel.mask(options.get("focus") or "") or None,
             rounds=rounds,
             checks=tuple(checks),
             fail_on=fail_on,
             prove=prove,
+            earlier=history.earlier,
             look_up=bool(subject.snapshot) and not (options.get("diff_only") or project.config.diff_only),
         )
-        yield sitting, brief, ReviewHistory(project, subject, selection)
+        yield runner, Case(REVIEW, brief, subject.title, panel), history
 
 
 def pull_request_of(options: Options, notify: Notify | None) -> PullRequest | None:
@@ -174,18 +177,20 @@ def estimate_review(*paths: PathLike, notify: Notify | None = None, **options: U
     """What the review would send, and to whom. Nothing is called or downloaded."""
 
     async def estimated() -> Estimate:
-        async with briefed(paths, options, pull_request_of(options, notify)) as (sitting, brief, _):
-            made = estimate(brief, lambda seat, sent, got: sitting.seats[seat].price(sent, got))
-            extra = exploring_warnings(sitting, brief)
-            return made.model_copy(update={"warnings": (*made.warnings, *sitting.warnings, *extra)})
+        pull = pull_request_of(options, notify)
+        async with open_review(paths, options, pull, prepare=False) as (_, case, _):
+            panel, brief = case.panel, case.brief
+            made = estimate(brief, lambda seat, sent, got: panel.seats[seat].price(sent, got))
+            extra = exploring_warnings(panel, brief)
+            return made.model_copy(update={"warnings": (*made.warnings, *panel.warnings, *extra)})
 
     return wait_for(estimated())
 
 
-def exploring_warnings(sitting: Sitting, brief: Brief) -> list[str]:
+def exploring_warnings(panel: Panel, brief: Brief) -> list[str]:
     return [
         f"Seat {name} explores, which adds to these figures: each turn may send its prompt up to "
         f"{MOST_LOOKUPS} more times, with what was looked up. --max-cost caps that too."
-        for name, seat in sitting.seats.items()
+        for name, seat in panel.seats.items()
         if seat.settings.explore and brief.subject.snapshot
     ]

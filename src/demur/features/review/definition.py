@@ -11,6 +11,7 @@ from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.run import review
 from demur.features.review.queries import HANDLERS
 from demur.features.review.report import report
+from demur.features.review.reuse import lookups_still_match, review_key
 from demur.reports.text import name_a_few
 from demur.text import counted
 
@@ -43,6 +44,8 @@ REVIEW = Protocol(
     outcome=Review,
     run=review,
     report=report,
+    cache_key=review_key,
+    confirm_reuse=lookups_still_match,
     annotations=annotate,
     annotation_rules=RULES,
     gaps=describe_gaps,

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from demur.cases.blocking import blocking
 from demur.cases.latest import sets_latest
+from demur.cases.panel import CaseSettings
 from demur.cases.progress import Listener
-from demur.cases.project import CaseSettings, PathLike, Project, listed
+from demur.cases.project import PathLike, Project, listed
+from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
 from demur.features.audit.api import examine_briefing
 from demur.features.audit.settings import AuditSettings
@@ -68,23 +70,24 @@ async def trim_async(
         "No conversation was found for this project, so nothing could be added. "
         "To learn from one, pass --transcript FILE."
     )
-    async with project.seated(CaseSettings(chosen, max_cost=max_cost)) as sitting:
+    async with Runner(project) as runner:
+        panel = runner.build_panel(CaseSettings(chosen, max_cost=max_cost))
         project.store.create()
-        await sitting.prepare()
-        improver, critic = map(sitting.info, chosen)
+        await runner.prepare(panel)
+        improver, critic = map(panel.info, chosen)
         brief = Brief(
             instructions=instructions,
             improver=improver,
             critic=critic,
             conversation=heard,
-            facts=tuple(map(sitting.masked, facts)),
-            outline=tuple(map(sitting.masked, outline)),
+            facts=tuple(map(panel.mask, facts)),
+            outline=tuple(map(panel.mask, outline)),
             max_lines=max_lines,
             warnings=(unfound,) if conversation and heard is None else (),
         )
         plan(brief)
         title = instructions.files[0].path
-        return await sitting.open(TRIM, brief, title, progress, fresh=fresh)
+        return await runner.run(Case(TRIM, brief, title, panel), fresh=fresh, progress=progress)
 
 
 trim = blocking(trim_async)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
 from demur.subjects.text.diff import FileChange, decode_diff, parse_diff
 from demur.subjects.text.file_types import (
@@ -184,9 +185,10 @@ def subject_from_change(
         changes = parse_diff(diff)
         base = _read_base(vault, snapshot.base, changes)
         skipped = [*skipped, *_newly_converted(vault, snapshot.base, snapshot.tree, changes, checkout)]
-    return subject_from_diff(
+    subject = subject_from_diff(
         diff, title=title, snapshot=snapshot, base=base, skipped=skipped, known_secrets=known_secrets
     )
+    return with_digest(subject, [diff])
 
 
 def _read_base(vault: SnapshotStore, tree: str, changes: Sequence[FileChange]) -> Base:

@@ -12,6 +12,7 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.repo.compare import diff_between, subject_from_change
+from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.documents import name_of, read_documents
 from demur.subjects.repo.repository import Repository, RepositoryCache, default_base, named_base
 from demur.subjects.text.diff import decode_diff, looks_like_diff
@@ -163,9 +164,10 @@ def _freeze_text(text: str, cwd: Path, visits: RepositoryCache, secrets: Sequenc
             text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
         )
     documents = [Document(path="stdin", text=text)]
-    return subject_from_documents(
+    subject = subject_from_documents(
         documents, title=title, snapshot=here and _snapshot(*here), known_secrets=secrets
     )
+    return with_digest(subject, [document.text for document in documents])
 
 
 def _freeze_paths(paths: list[Path], cwd: Path, visits: RepositoryCache, secrets: Sequence[str]) -> Subject:
@@ -187,9 +189,10 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: RepositoryCache, secrets
             text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
         )
     documents, skipped = read_documents(paths, contents, top, visits)
-    return subject_from_documents(
+    subject = subject_from_documents(
         documents, title=title, snapshot=here and _snapshot(*here), skipped=skipped, known_secrets=secrets
     )
+    return with_digest(subject, [document.text for document in documents])
 
 
 def _is_diff(path: Path, data: bytes) -> bool:

@@ -51,6 +51,8 @@ class Subject(Frozen):
     snapshot: Snapshot | None = None
     masked: int = 0
     """How many secrets were masked."""
+    unmasked_digest: str = ""
+    """A keyed digest of the text before masking, for cache keys. Empty if nothing was masked."""
 
 
 class Origin(Frozen):

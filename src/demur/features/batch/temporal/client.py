@@ -16,7 +16,7 @@ from temporalio.service import RPCError
 from demur.cases.project import Project
 from demur.errors import DemurError, Stopped
 from demur.features.batch.jobs import Done, Job
-from demur.features.batch.run import Run, open_venue
+from demur.features.batch.run import Run, open_runner
 from demur.features.batch.temporal.connecting import connect, pollers
 from demur.features.batch.temporal.posting import Posting, posted
 from demur.features.batch.temporal.roster import Roster, card_of
@@ -32,8 +32,8 @@ async def run_on_temporal(
 ) -> list[Done]:
     assert run.temporal is not None
     # Opening it finds what is wrong with the terms once, and not on every job.
-    async with open_venue(run) as venue:
-        records = venue.project.store.root
+    async with open_runner(run) as runner:
+        records = runner.project.store.root
     project = Project(run.cwd, run.config, run.within or run.store)
     queue = _Queue(await connect(run.temporal), run.temporal, project)
     if not jobs:

@@ -4,23 +4,24 @@ A job that is cut short, whether by this worker's end or its client's, leaves ca
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from copy import copy
 from pathlib import Path
 
+from demur.cases.budget import Budget
 from demur.cases.project import Project
+from demur.cases.runner import Runner, limit_on
 from demur.cases.store.store import Store
 from demur.errors import DemurError, Stopped
 from demur.features.batch.jobs import Done, Job, job_from
-from demur.features.batch.run import Run, open_venue, run_job
+from demur.features.batch.run import Run, build_runner, lower_names, open_runner, run_job
 from demur.features.batch.temporal.connecting import connect
 from demur.features.batch.temporal.polling import polling
 from demur.features.batch.temporal.posting import Posting
 from demur.features.batch.temporal.roster import Roster, card_of, new_name
 from demur.features.batch.temporal.sharing import SharedBudget, place_in
 from demur.features.batch.temporal.workflow import Ticket
-from demur.features.batch.venue import Venue, limit_on
 from demur.seats.seat import Seat
 
 LOOK_SECONDS = 0.5
@@ -30,8 +31,8 @@ LONGEST_REASON = 2000
 async def work(own: Run, on_ready: Callable[[str], None], on_done: Callable[[Done], None]) -> None:
     """Serve until cancelled. The config is read once. `on_ready` is given the worker's name."""
     assert own.temporal is not None
-    async with open_venue(own) as venue:
-        project = venue.project
+    async with open_runner(own) as runner:
+        project = runner.project
     card, desk = card_of(project), _Desk(project, own, on_done)
     client = await connect(own.temporal, desk.name)
     with Roster(project.store).enrolled(desk.name, card):
@@ -52,9 +53,9 @@ class _Desk:
     def __init__(self, project: Project, own: Run, on_done: Callable[[Done], None]) -> None:
         self.name = new_name()
         self._project, self._at_once, self._on_done = project, own.at_once, on_done
-        self._limits = _lowered(own.limits)
+        self._limits = lower_names(own.limits)
         self._queues = {name: asyncio.Semaphore(most) for name, most in self._limits.items()}
-        self._venues: dict[str, Venue] = {}
+        self._runners: dict[str, Runner] = {}
         self._jobs: dict[asyncio.Task[Done], Posting] = {}
 
     async def take(self, ticket: Ticket) -> str:
@@ -74,21 +75,21 @@ class _Desk:
 
     async def tidy(self) -> None:
         """Stop the jobs of runs whose clients have gone, and then release their seats."""
-        gone = {run for run in self._venues if not Posting(self._project.store, run).is_open}
+        gone = {run for run in self._runners if not Posting(self._project.store, run).is_open}
         for task, posting in self._jobs.items():
             if posting.run in gone:
                 _stop(task)
         for run in gone - {posting.run for posting in self._jobs.values()}:
-            await self._venues.pop(run).close()
+            await self._runners.pop(run).close()
 
     async def close(self) -> None:
         for task in self._jobs:
             _stop(task)
         await asyncio.gather(*self._jobs, return_exceptions=True)
-        await asyncio.gather(*(venue.close() for venue in self._venues.values()))
+        await asyncio.gather(*(runner.close() for runner in self._runners.values()))
 
     async def _run(self, job: Job, posting: Posting) -> Done:
-        task = asyncio.create_task(run_job(job, self._venue(posting)))
+        task = asyncio.create_task(run_job(job, self._runner(posting)))
         self._jobs[task] = posting
         task.add_done_callback(self._jobs.pop)
         try:
@@ -102,11 +103,11 @@ class _Desk:
             return Done(id=job.id, state="skipped", reason="its client has stopped.")
         return task.result()
 
-    def _venue(self, posting: Posting) -> Venue:
-        if posting.run in self._venues:
-            return self._venues[posting.run]
+    def _runner(self, posting: Posting) -> Runner:
+        if posting.run in self._runners:
+            return self._runners[posting.run]
         terms = posting.read("terms")
-        max_cost, limits = terms["max_cost"], _lowered(terms["limits"])
+        max_cost, limits = terms["max_cost"], lower_names(terms["limits"])
 
         @asynccontextmanager
         async def gate(seat: Seat) -> AsyncIterator[None]:
@@ -120,19 +121,16 @@ class _Desk:
         # Relative paths mean what they did to the client. The config, already read, stays this worker's.
         project = copy(self._project)
         project.cwd, project.store = Path(terms["cwd"]), Store(project.store.root / terms["store"])
-        venue = Venue(project, self._at_once, max_cost, limits | self._limits)
-        venue.lines.gate = gate
+        budget = Budget(None)
         if max_cost is not None:
             is_alive = Roster(self._project.store).is_alive
-            venue.budget = SharedBudget(max_cost, posting.folder / "ledger.json", self.name, is_alive)
-        return self._venues.setdefault(posting.run, venue)
+            budget = SharedBudget(max_cost, posting.folder / "ledger.json", self.name, is_alive)
+        runner = build_runner(project, self._at_once, budget, limits | self._limits)
+        runner.pool.gate = gate
+        return self._runners.setdefault(posting.run, runner)
 
 
 def _stop(task: asyncio.Task[Done]) -> None:
     """A second cancellation would cut short a seat that is ending its child processes."""
     if not task.cancelling():
         task.cancel()
-
-
-def _lowered(limits: Mapping[str, int]) -> dict[str, int]:
-    return {name.lower(): most for name, most in limits.items()}

@@ -1,0 +1,26 @@
+"""When a stored review can take the place of a new one."""
+
+from demur.cases.queries import QueryContext
+from demur.cases.reuse import fingerprint
+from demur.cases.store.entries import Opened
+from demur.cases.store.history import History
+from demur.features.review.protocol.queries import NAMES_KEY, LookUpNames, SymbolMatches
+from demur.features.review.queries import HANDLERS
+
+
+def review_key(opened: Opened) -> str:
+    """The cache key of a review. Earlier findings do not count, since every review adds to them."""
+    return fingerprint(opened, ignore=["earlier"], reads_tree=bool(opened.brief.get("prove")))
+
+
+async def lookups_still_match(stored: History, opened: Opened, context: QueryContext) -> bool:
+    """Whether the code that the stored review looked up is unchanged. Other files may have changed."""
+    found = stored.found.get(NAMES_KEY)
+    if not found:
+        return True
+    before, now = stored.opened.brief["subject"]["snapshot"], opened.brief["subject"]["snapshot"]
+    # The commit decides which of the tree's files may be shown.
+    if all(before.get(name) == now.get(name) for name in ("tree", "commit")):
+        return True
+    matches = SymbolMatches.model_validate(found.fact)
+    return matches == await context.answer(LookUpNames(snapshot=now, search=matches.search), HANDLERS)
