@@ -40,7 +40,9 @@ def load_config(cwd: Path, explicit: Path | None = None) -> Config:
         if not is_own:
             project, withheld = _read_project(path, user)
     # A seat that the project replaced still has its key in the environment.
-    keys = [seat.api_key_env for each in (user, project) for seat in each.seats.values() if seat.api_key_env]
+    keys = [
+        seat.api_key_env for tables in (user, project) for seat in tables.seats.values() if seat.api_key_env
+    ]
     return Config(
         **_joined(user, project),
         key_names=tuple(dict.fromkeys([*keys, *PROVIDER_KEY_NAMES])),
@@ -86,7 +88,7 @@ def _joined(user: Tables, project: Tables) -> dict[str, Any]:
     for key, value in project.given().items():
         if isinstance(value, dict):
             taken = {name.casefold() for name in value}
-            kept = {name: each for name, each in getattr(user, key).items() if name.casefold() not in taken}
+            kept = {name: entry for name, entry in getattr(user, key).items() if name.casefold() not in taken}
             joined[key] = kept | value
         else:
             joined[key] = value

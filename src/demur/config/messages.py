@@ -7,7 +7,7 @@ from demur.subjects.text.masking import mask_keys
 
 
 def shown(text: object) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in mask_keys(str(text)))
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in mask_keys(str(text)))
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -56,7 +56,7 @@ def _loaded(text: str) -> dict[str, Any]:
 def parse(data: bytes, path: Path) -> Tables:
     text = re.sub(r"\r\n?", "\n", as_text(data, path, "config file"))
     try:
-        tables = _validated(_spelt_right(_loaded(text), Tables, ()))
+        tables = _validated(_normalize_keys(_loaded(text), Tables, ()))
         for name, seat in tables.seats.items():
             _check_seat(name, seat)
     except tomllib.TOMLDecodeError as error:
@@ -72,7 +72,7 @@ def parse(data: bytes, path: Path) -> Tables:
     return tables
 
 
-def _spelt_right(value: Any, kind: Any, keys: Keys) -> Any:
+def _normalize_keys(value: Any, kind: Any, keys: Keys) -> Any:
     """The value with its keys as the fields spell them, and with tuples for lists."""
     if isinstance(value, list):
         return tuple(value)
@@ -80,21 +80,21 @@ def _spelt_right(value: Any, kind: Any, keys: Keys) -> Any:
         return value
     if get_origin(kind) is dict:
         _check_names(value, keys)
-        return {name: _spelt_right(each, get_args(kind)[1], (*keys, name)) for name, each in value.items()}
+        return {name: _normalize_keys(item, get_args(kind)[1], (*keys, name)) for name, item in value.items()}
     models = [k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Frozen)]
     if not models:
         return value
     fields, table = models[0].model_fields, {}
-    for written, each in value.items():
+    for written, item in value.items():
         key = _folded(written)
-        if key not in fields and len(keys) == 2 and isinstance(each, dict) and not did_you_mean(key, fields):
+        if key not in fields and len(keys) == 2 and isinstance(item, dict) and not did_you_mean(key, fields):
             quoted = f'[{keys[0]}."{keys[1]}.{written}"]'
             raise _Fault((*keys, written), f"is not a setting. Quote a name that has a dot: {quoted}")
         if key not in fields:
             raise _Fault((*keys, written), _unknown(key, list(fields), keys))
         if key in table:
             raise _Fault((*keys, written), "is given twice. Keep one")
-        table[key] = _spelt_right(each, fields[key].annotation, (*keys, key))
+        table[key] = _normalize_keys(item, fields[key].annotation, (*keys, key))
     return table
 
 
@@ -157,7 +157,7 @@ def _check_seat(name: str, seat: SeatSettings) -> None:
         problem = 'needs exactly one of model = "PROVIDER:MODEL" and command = ["PROGRAM", ...]'
         raise _Fault(("seats", name), problem)
     named = [] if seat.api_key_env is None else [("api_key_env", seat.api_key_env)]
-    for key, variable in [*named, *(("pass_env", each) for each in seat.pass_env)]:
+    for key, variable in [*named, *(("pass_env", passed) for passed in seat.pass_env)]:
         if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII) or _looks_like_a_key(variable):
             raise _Fault(
                 ("seats", name, key),

@@ -1,10 +1,9 @@
 """Saving a panel in a `demur.toml`.
 
-Everything else in the file stays as it was, comments included, and no seat's table is changed. A file that
-is not valid is never written, and neither is a result that does not read back as it was meant.
+Everything else in the file stays as it was, comments and encoding included, and no seat's table is changed.
+An invalid file is never written, and neither is a result that does not read back as it was meant.
 """
 
-import codecs
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from demur.config.parse import parse
 from demur.config.places import read_if_present
 from demur.errors import DemurError
 from demur.seats.seat import SeatSettings
+from demur.system.decoding import decode_any
 from demur.system.files import as_text, write_atomically
 
 _OPENING_COMMENT = re.compile(r"(#.*\n)+\n|#:schema .*\n|")
@@ -36,9 +36,16 @@ def save_panel(path: Path, panel: Sequence[str], new_seats: Mapping[str, SeatSet
         raise DemurError(
             shown(f"cannot add to {path} and keep the rest of it. Write the panel there by hand.")
         )
-    mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
-    line_end = "\r\n" if b"\r\n" in old.replace(b"\0", b"") else "\n"
-    write_atomically(path, mark + text.replace("\n", line_end).encode())
+    saved_as = decode_any(old)
+    mark = "\ufeff" if saved_as.bom else ""
+    line_end = "\r\n" if "\r\n" in saved_as.text else "\n"
+    try:
+        data = (mark + text.replace("\n", line_end)).encode(saved_as.encoding)
+    except UnicodeEncodeError:
+        raise DemurError(
+            shown(f"the encoding of {path} cannot express the panel. Save it as UTF-8.")
+        ) from None
+    write_atomically(path, data)
 
 
 def _edited(text: str, panel: Sequence[str], new_seats: Mapping[str, SeatSettings]) -> str:

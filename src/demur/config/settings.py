@@ -1,7 +1,7 @@
 """The joined config, and the choice of seats and checks from it.
 
 A run that needs something from an untrusted file stops and says so. The user's own panel needs nothing
-from that file, so it always sits.
+from that file, so it can always be used.
 """
 
 from collections.abc import Iterable, Sequence
@@ -131,4 +131,4 @@ class Config(Tables):
 
 
 def _match(name: str, names: Iterable[str]) -> str | None:
-    return next((each for each in names if each.casefold() == name.casefold()), None)
+    return next((known for known in names if known.casefold() == name.casefold()), None)

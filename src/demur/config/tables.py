@@ -52,8 +52,8 @@ class Tables(_FeatureTables):
         if not isinstance(checks, dict):
             return checks
         return {
-            name: each if isinstance(each, dict | CheckSettings) else {"command": each}
-            for name, each in checks.items()
+            name: check if isinstance(check, dict | CheckSettings) else {"command": check}
+            for name, check in checks.items()
         }
 
     def table(self, model: type[SettingsT]) -> SettingsT:

@@ -1,4 +1,4 @@
-"""The user's word that a project's config may run commands and name endpoints and keys.
+"""Trust: the user's permission for a project's config to run commands and name endpoints and keys.
 
 Trust is a hash of the file's bytes and, beside it, a hash for each seat of the project's files that it runs.
 Both are in the user's state folder, where no branch can write. Trust holds for one file in one place, and an

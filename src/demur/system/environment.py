@@ -1,4 +1,4 @@
-"""What a child process may know of demur's environment: no key that it was not given by name."""
+"""The environment of a child process. It has no secret that it was not given by name."""
 
 import os
 import re

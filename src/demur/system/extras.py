@@ -32,7 +32,7 @@ def install_command(extra: str) -> str:
 
 
 def _requirements(installed: Distribution, extra: str) -> list[str]:
-    parts = (each.partition(";") for each in installed.requires or ())
+    parts = (requirement.partition(";") for requirement in installed.requires or ())
     return [name.strip() for name, _, marker in parts if re.search(rf"extra == ['\"]{extra}['\"]", marker)]
 
 

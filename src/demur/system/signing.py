@@ -1,6 +1,6 @@
-"""Proof that this user wrote something on this machine, such as the seats in a case's record.
+"""Signatures that show that this user wrote something on this machine, such as a case's seats.
 
-The key is private and never leaves the state folder. With no key, nothing is signed and nothing is ours.
+The key never leaves the state folder. With no key, nothing is signed and no signature is accepted.
 """
 
 import hmac

@@ -18,13 +18,13 @@ _NODE_SHEBANG = re.compile(rb"#!(?:\S*/env +)?(?:\S*/)?node\s*")
 
 def runnable(path: Path) -> str | None:
     """With a suffix that Windows can start. npm leaves a shell script under the bare name."""
-    names = [path.name] if path.suffix.lower() in _SUFFIXES else [path.name + each for each in _SUFFIXES]
+    names = [path.name] if path.suffix.lower() in _SUFFIXES else [path.name + suffix for suffix in _SUFFIXES]
     return next((str(path.parent / name) for name in names if (path.parent / name).is_file()), None)
 
 
 def on_path(name: str, env: Mapping[str, str]) -> str | None:
-    folders = (Path(each.strip('"')) for each in env.get("PATH", "").split(os.pathsep))
-    return next(filter(None, (runnable(each / name) for each in folders if each.is_absolute())), None)
+    folders = (Path(entry.strip('"')) for entry in env.get("PATH", "").split(os.pathsep))
+    return next(filter(None, (runnable(folder / name) for folder in folders if folder.is_absolute())), None)
 
 
 def command_line(program: str, arguments: Sequence[str], env: Mapping[str, str]) -> list[str]:

@@ -1,4 +1,7 @@
-"""The diff between two frozen trees. Each changed file is in it, or is listed as skipped."""
+"""The diff between two frozen trees, and the subject made from it.
+
+Each changed file is in the diff, or is listed as skipped. The base tree says which files are generated.
+"""
 
 import re
 from collections.abc import Sequence
@@ -28,37 +31,37 @@ READ_UNSEEN = 10_000_000
 SAMPLE = 8000
 
 
-def diff_between(vault: SnapshotStore, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
+def diff_between(snapshots: SnapshotStore, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
     try:
-        patch = _patch(vault, old, new, options)
+        patch = _patch(snapshots, old, new, options)
     except GitError as error:
         raise GitError(
             f"{error}. If this is a partial clone, run `git diff {old[:12]}` once to fetch what is missing."
         ) from None
     if b"\nBinary files " not in patch and SUBMODULE.encode() not in patch:
         return _text(patch), []
-    changes = _changes(vault, old, new)
-    decoded, too_large = _decoded(vault, changes)
+    changes = _changes(snapshots, old, new)
+    decoded, too_large = _decoded(snapshots, changes)
     reason = "a submodule or nested repository; review it from inside"
     unread = {e.path: reason for pair, _ in changes for e in pair if e.mode == SUBMODULE}
     huge = {e.path for pair, binary in changes if binary for e in pair if e.id in too_large}
     before, after = _readable(changes, decoded, huge)
     if before or after:
-        patch = _patch(vault, vault.replacing(old, before), vault.replacing(new, after), options)
+        patch = _patch(snapshots, snapshots.replacing(old, before), snapshots.replacing(new, after), options)
     unread |= dict.fromkeys(sorted(huge), f"text over the limit of {MAX_FILE_BYTES // 10**6} MB for a file")
     diff = _text(patch)
     skipped = [Skipped(file=printable(path), reason=why) for path, why in unread.items()]
-    return diff, skipped + _skip_binaries(vault, diff, changes, decoded)
+    return diff, skipped + _skip_binaries(snapshots, diff, changes, decoded)
 
 
 def _text(patch: bytes) -> str:
     return decode_diff(patch) or patch.decode(errors="replace")
 
 
-def _patch(vault: SnapshotStore, old: str, new: str, given: tuple[str, ...]) -> bytes:
+def _patch(snapshots: SnapshotStore, old: str, new: str, given: tuple[str, ...]) -> bytes:
     def diff(*options: str) -> bytes:
         flags = ("-r", "-p", "-M", *given, *options)
-        return vault.start_of("-c", "core.quotePath=false", "diff-tree", *flags, old, new, most=LIMIT + 1)
+        return snapshots.start_of("-c", "core.quotePath=false", "diff-tree", *flags, old, new, most=LIMIT + 1)
 
     def sections(patch: bytes) -> list[bytes]:
         return re.split(rb"(?m)^(?=diff --git )", patch)
@@ -81,8 +84,8 @@ Change = tuple[tuple[Entry, Entry], bool]
 """A path before and after, and whether git calls it binary."""
 
 
-def _changes(vault: SnapshotStore, old: str, new: str) -> list[Change]:
-    fields = vault.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new).split("\0")[:-1]
+def _changes(snapshots: SnapshotStore, old: str, new: str) -> list[Change]:
+    fields = snapshots.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new).split("\0")[:-1]
     count = len(fields) // 3
     changes = []
     for raw, path, lines in zip(
@@ -93,16 +96,18 @@ def _changes(vault: SnapshotStore, old: str, new: str) -> list[Change]:
     return changes
 
 
-def _decoded(vault: SnapshotStore, changes: list[Change]) -> tuple[dict[str, str], set[str]]:
+def _decoded(snapshots: SnapshotStore, changes: list[Change]) -> tuple[dict[str, str], set[str]]:
     """Of the blobs that git calls binary: the id of each text in UTF-8, and the texts too large to read."""
-    sizes = vault.sizes({e.id for pair, binary in changes if binary for e in pair if e.mode in FILE_MODES})
+    sizes = snapshots.sizes(
+        {e.id for pair, binary in changes if binary for e in pair if e.mode in FILE_MODES}
+    )
     likely = {
-        blob: size for blob, size in sizes.items() if size <= READ_UNSEEN or _starts_as_text(vault, blob)
+        blob: size for blob, size in sizes.items() if size <= READ_UNSEEN or _starts_as_text(snapshots, blob)
     }
     fitting = {blob: size for blob, size in likely.items() if size <= MAX_FILE_BYTES}
     decoded = {
-        blob: vault.store(show_nul(text).encode())
-        for blob, data in vault.read_sized(fitting)
+        blob: snapshots.store(show_nul(text).encode())
+        for blob, data in snapshots.read_sized(fitting)
         if (text := decode(data)) is not None
     }
     gone = {old.id for (old, new), _ in changes if new.mode == ABSENT}
@@ -112,10 +117,10 @@ def _decoded(vault: SnapshotStore, changes: list[Change]) -> tuple[dict[str, str
     return decoded, likely.keys() - fitting.keys() - moved
 
 
-def _starts_as_text(vault: SnapshotStore, blob: str) -> bool:
-    start = vault.start_of("cat-file", "blob", blob, most=SAMPLE)
+def _starts_as_text(snapshots: SnapshotStore, blob: str) -> bool:
+    start = snapshots.start_of("cat-file", "blob", blob, most=SAMPLE)
     # The sample may end in the middle of a character.
-    return any(decode(each) is not None for each in (start, start[:-2]))
+    return any(decode(sample) is not None for sample in (start, start[:-2]))
 
 
 def _readable(
@@ -137,7 +142,7 @@ def _readable(
 
 
 def _skip_binaries(
-    vault: SnapshotStore, diff: str, changes: list[Change], decoded: dict[str, str]
+    snapshots: SnapshotStore, diff: str, changes: list[Change], decoded: dict[str, str]
 ) -> list[Skipped]:
     """The entries for files that are still binary. One that was text, or is meant to be, counts as unread.
 
@@ -149,14 +154,16 @@ def _skip_binaries(
         if not change.binary or not {change.old_path, change.path} <= pairs.keys():
             continue
         old, new = pairs[change.old_path][0], pairs[change.path][1]
-        was_text = old.id in decoded and vault.start_of("cat-file", "blob", old.id, most=1) != b""
+        was_text = old.id in decoded and snapshots.start_of("cat-file", "blob", old.id, most=1) != b""
         if change.status == "deleted":
             skipped.append(Skipped(file=change.path, reason=BINARY, harmless=True))
         elif was_text or new.id in decoded or is_text_format(change.path):
             skipped.append(Skipped(file=change.path, reason=NOT_TEXT))
         elif not is_binary_format(change.path):
             # A shell runs a file whose first line is text, whatever follows it.
-            first_line, ended, _ = vault.start_of("cat-file", "blob", new.id, most=SAMPLE).partition(b"\n")
+            first_line, ended, _ = snapshots.start_of("cat-file", "blob", new.id, most=SAMPLE).partition(
+                b"\n"
+            )
             runs = new.mode == EXECUTABLE and bool(ended) and b"\0" not in first_line
             is_script = runs or first_line.startswith(b"#!")
             reason = NOT_TEXT if is_script else BINARY
@@ -170,7 +177,7 @@ CONVERSIONS = ("filter", "working-tree-encoding")
 
 def subject_from_change(
     diff: str,
-    vault: SnapshotStore | None,
+    snapshots: SnapshotStore | None,
     snapshot: Snapshot | None,
     *,
     title: str,
@@ -180,26 +187,26 @@ def subject_from_change(
 ) -> Subject:
     """The subject for a diff. `checkout` is the folder that the snapshot was just taken from, if any."""
     base = None
-    if vault and snapshot and snapshot.base:
+    if snapshots and snapshot and snapshot.base:
         check_size(len(diff))
         changes = parse_diff(diff)
-        base = _read_base(vault, snapshot.base, changes)
-        skipped = [*skipped, *_newly_converted(vault, snapshot.base, snapshot.tree, changes, checkout)]
+        base = _read_base(snapshots, snapshot.base, changes)
+        skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
     subject = subject_from_diff(
         diff, title=title, snapshot=snapshot, base=base, skipped=skipped, known_secrets=known_secrets
     )
     return with_digest(subject, [diff])
 
 
-def _read_base(vault: SnapshotStore, tree: str, changes: Sequence[FileChange]) -> Base:
-    files = vault.files(tree)
+def _read_base(snapshots: SnapshotStore, tree: str, changes: Sequence[FileChange]) -> Base:
+    files = snapshots.files(tree)
     paths = {path for change in changes for path in (change.old_path, change.path)}
     has_attributes = any(map(_is_attributes_file, files))
-    values = vault.attributes(tree, paths, "linguist-generated") if has_attributes else {}
+    values = snapshots.attributes(tree, paths, "linguist-generated") if has_attributes else {}
     blobs = {change.path: files[change.path] for change in changes if change.hunks and change.path in files}
     marked = {
         blob
-        for blob, data in vault.read_each(blobs.values(), MAX_FILE_BYTES)
+        for blob, data in snapshots.read_each(blobs.values(), MAX_FILE_BYTES)
         if b"generated" in data and has_generated_header(decode(data) or "")
     }
     return Base(
@@ -209,7 +216,7 @@ def _read_base(vault: SnapshotStore, tree: str, changes: Sequence[FileChange]) -
 
 
 def _newly_converted(
-    vault: SnapshotStore, base: str, tree: str, changes: Sequence[FileChange], checkout: Path | None
+    snapshots: SnapshotStore, base: str, tree: str, changes: Sequence[FileChange], checkout: Path | None
 ) -> list[Skipped]:
     """The files whose real text is hidden by a conversion that the change itself turns on.
 
@@ -217,16 +224,16 @@ def _newly_converted(
     """
     if not any(_is_attributes_file(change.path) for change in changes):
         return []
-    files = vault.files(tree)
+    files = snapshots.files(tree)
     paths = {change.path for change in changes if change.path in files and not is_binary_format(change.path)}
-    before, after = (vault.attributes(side, paths, *CONVERSIONS) for side in (base, tree))
+    before, after = (snapshots.attributes(side, paths, *CONVERSIONS) for side in (base, tree))
     return [
         Skipped(
             file=path, reason=f"the change gives it {name}={value}, so git holds other text than a checkout"
         )
         for (path, name), value in after.items()
         if value not in ("set", "unset", before.get((path, name)))
-        and not (checkout and _holds(checkout / path, vault.read(files[path])))
+        and not (checkout and _holds(checkout / path, snapshots.read(files[path])))
     ]
 
 

@@ -42,7 +42,7 @@ def read_documents(
             continue
         members = sorted(_members(path))
         reports = visits.reports_among(member for member, _ in members)
-        members = [each for each in members if not _is_loose_report(each[0], reports)] or members
+        members = [member for member in members if not _is_loose_report(member[0], reports)] or members
         if not members:
             raise DemurError(f"folder {path} has no files that are not ignored. Name the files to review.")
         for member, wanted in members:
@@ -55,8 +55,8 @@ def read_documents(
     if texts - locks:
         found |= {name: Skipped(file=name, reason=LOCK_FILE, harmless=True) for name in locks}
     return (
-        [each for each in found.values() if isinstance(each, Document)],
-        [each for each in found.values() if isinstance(each, Skipped)],
+        [item for item in found.values() if isinstance(item, Document)],
+        [item for item in found.values() if isinstance(item, Skipped)],
     )
 
 

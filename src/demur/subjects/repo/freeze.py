@@ -1,6 +1,6 @@
-"""From what the user chose to a subject that later work cannot change.
+"""Freezing: turning the user's selection into a subject that later work cannot change.
 
-Nothing of the user's is written: not their index, tree, refs or objects.
+The user's index, tree, refs and objects are never written.
 """
 
 import os
@@ -69,7 +69,7 @@ def freeze(
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
     diff, skipped = diff_between(repository.vault, snapshot.base, snapshot.tree, *steady)
-    skipped = list({each.file: each for each in unread + skipped}.values())
+    skipped = list({gap.file: gap for gap in unread + skipped}.values())
     if not diff and not skipped:
         raise NoChange(
             f"nothing to review: no changes in {title}. Choose a change with --base REF or --commit REV, "

@@ -43,7 +43,7 @@ def read_instructions(
     cwd: Path, file: str | os.PathLike[str] | None = None, known_secrets: Sequence[str] = ()
 ) -> Instructions:
     root = project_root(cwd)
-    start = _default(cwd.resolve(), root) if file is None else cwd / file
+    start = _find_default(cwd.resolve(), root) if file is None else cwd / file
     name = inside(root, start)
     if name is None:
         raise DemurError(f"{start} is outside the project at {root}, or links out of it. Run demur there.")
@@ -55,28 +55,28 @@ def read_instructions(
         raise DemurError(f"{start} is not a regular file. Name an instruction file.")
     files = [_read(start, name, None, known_secrets)]
     depths, notes = {name: 0}, []
-    for each in files:
-        for written, target in _references(each.text, (root / each.path).parent):
+    for source in files:
+        for written, target in _references(source.text, (root / source.path).parent):
             found = inside(root, target)
             if found in depths:
                 continue
-            why = _why_not(root, found, depths[each.path], len(files))
+            why = _reason_to_skip(root, found, depths[source.path], len(files))
             if found and not why:
                 try:
-                    files.append(_read(root / found, found, each.path, known_secrets))
-                    depths[found] = depths[each.path] + 1
+                    files.append(_read(root / found, found, source.path, known_secrets))
+                    depths[found] = depths[source.path] + 1
                 except DemurError:
                     why = "it cannot be read as text"
             if why:
-                notes.append(f"{each.path} names {written}, which was left out: {why}.")
+                notes.append(f"{source.path} names {written}, which was left out: {why}.")
     if file is None:
-        notes += _passed_over(root, start, set(depths))
-    main = next((each for each in files if not _only_points(each.text)), files[-1])
+        notes += _note_unread_siblings(root, start, set(depths))
+    main = next((source for source in files if not _only_points(source.text)), files[-1])
     agent = _AGENTS.get(start.name.lower().partition(".")[0], "claude")
     folder = root / COMMAND_FOLDERS[agent]
     return Instructions(
         root=printable(str(root)),
-        files=(main, *(each for each in files if each is not main)),
+        files=(main, *(source for source in files if source is not main)),
         notes=tuple(dict.fromkeys(notes)),
         agent=agent,
         command_folder=None if folder.is_file() or folder.parent.is_file() else inside(root, folder),
@@ -88,18 +88,18 @@ def project_root(cwd: Path) -> Path:
     return (repository_root(cwd) or cwd).resolve()
 
 
-def _default(cwd: Path, root: Path) -> Path:
-    for folder in (each for each in (cwd, *cwd.parents) if each.is_relative_to(root)):
+def _find_default(cwd: Path, root: Path) -> Path:
+    for folder in (parent for parent in (cwd, *cwd.parents) if parent.is_relative_to(root)):
         for name in NAMES:
-            if found := _spelt(folder / name):
+            if found := _find_in_any_case(folder / name):
                 return found
     raise DemurError(f"{root} has no {listed(NAMES, 'or')}. Name the instruction file.")
 
 
-def _passed_over(root: Path, start: Path, read: set[str]) -> Iterator[str]:
+def _note_unread_siblings(root: Path, start: Path, read: set[str]) -> Iterator[str]:
     """A note for each other usual file beside `start` that has rules of its own."""
     folder = start.parent.parent if start.parent.name == ".claude" else start.parent
-    for path in (found for usual in NAMES if (found := _spelt(folder / usual))):
+    for path in (found for usual in NAMES if (found := _find_in_any_case(folder / usual))):
         if (name := inside(root, path)) and name not in read:
             read.add(name)
             with suppress(DemurError):
@@ -108,10 +108,10 @@ def _passed_over(root: Path, start: Path, read: set[str]) -> Iterator[str]:
                     yield f"{name} is a separate instruction file, and was not read. To trim it, name it."
 
 
-def _spelt(wanted: Path) -> Path | None:
+def _find_in_any_case(wanted: Path) -> Path | None:
     """The file of that name, in any case."""
-    alike = [each for each in _entries(wanted.parent) if each.name.lower() == wanted.name.lower()]
-    files = [each for each in alike if each.is_file()]
+    alike = [entry for entry in _entries(wanted.parent) if entry.name.lower() == wanted.name.lower()]
+    files = [entry for entry in alike if entry.is_file()]
     return wanted if wanted in files else next(iter(files), None)
 
 
@@ -129,7 +129,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _commands(*folders: Path) -> tuple[str, ...]:
-    return tuple(sorted({printable(each.stem.lower()) for folder in folders for each in _entries(folder)}))
+    return tuple(sorted({printable(entry.stem.lower()) for folder in folders for entry in _entries(folder)}))
 
 
 def _read(path: Path, name: str, via: str | None, secrets: Sequence[str]) -> InstructionFile:
@@ -158,7 +158,7 @@ def _references(text: str, folder: Path) -> Iterator[tuple[str, Path]]:
             yield path, folder / path
 
 
-def _why_not(root: Path, name: str | None, depth: int, count: int) -> str | None:
+def _reason_to_skip(root: Path, name: str | None, depth: int, count: int) -> str | None:
     if name is None:
         return "it is outside the project"
     if _SECRET.search(name):
@@ -180,4 +180,8 @@ def _only_points(text: str) -> bool:
     if _FLAT_LINK.fullmatch(text.strip()):
         return True
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
-    return bool(lines) and len(text) < 300 and all(_IMPORT.search(x) or _LINKED.search(x) for x in lines)
+    return (
+        bool(lines)
+        and len(text) < 300
+        and all(_IMPORT.search(line) or _LINKED.search(line) for line in lines)
+    )

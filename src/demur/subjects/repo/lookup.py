@@ -1,7 +1,8 @@
-"""Reading and searching a frozen tree.
+"""Reading and searching a frozen tree, for demur itself and for a model's tools.
 
 Files come from git's objects, never from the disk, so no path or link leads out of the tree. Text is masked
-before anything looks at it, so a quote can neither reveal a secret nor confirm a guess at one.
+before anything looks at it, so a quote or a search can neither reveal a secret nor confirm a guess at one.
+A model's searches are literal, its results have a size limit, and any error is reported in the result.
 """
 
 import asyncio

@@ -48,9 +48,9 @@ def own_reports(vault: Path) -> list[Path]:
     """The real paths of those that are still as demur wrote them."""
     found = []
     with suppress(OSError):
-        for each in (vault / NOTES).iterdir():
+        for saved in (vault / NOTES).iterdir():
             with suppress(OSError, ValueError):
-                digest, _, place = os.fsdecode(each.read_bytes()).partition(" ")
+                digest, _, place = os.fsdecode(saved.read_bytes()).partition(" ")
                 if (path := Path(place)).is_file() and _digest(path.read_bytes()) == digest:
                     found.append(path)
     return found

@@ -1,7 +1,10 @@
-"""The user's repository, read and never written.
+"""Reading the user's repository, which is never written, and finding where a branch's own work starts.
 
-Files are added through a copy of the index, and new objects go to the vault. The user's own config is in
-force here, since it decides what is ignored and what a commit would hold (line ends, clean filters).
+Files are added through a copy of the index, and new objects go to the snapshot store. The user's own config
+applies here, since it decides what is ignored and what a commit would contain (line ends, clean filters).
+
+A local default branch can be behind its remote or ahead of it, so every candidate is tried as the base, and
+the one whose merge base is nearest to HEAD wins.
 """
 
 import os

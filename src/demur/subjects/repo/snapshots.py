@@ -1,8 +1,10 @@
-"""The private git directory that holds frozen trees.
+"""The snapshot store: a private git directory for frozen trees. Also copies of them, and their cleanup.
 
-It borrows the user's objects and never writes to them. Git runs here with none of the user's or the
-system's config, and the vault's attributes outrank a tree's, so nothing can change or hide a diff, and no
-hook or filter runs. It has no refs and no shared index, so any number of processes can use it at once.
+It reads the user's objects and never writes to them. Git runs here with none of the user's or the system's
+config, and the store's attributes outrank a tree's, so nothing can change or hide a diff, and no hook or
+filter runs. It has no refs and no shared index, so any number of processes can use it at once.
+
+Cleanup keeps a recent object even if nothing names it, because a subject is frozen before its case opens.
 """
 
 import io
@@ -62,7 +64,7 @@ class SnapshotStore(NamedTuple):
         return cls.of_format(path, "sha256" if len(snapshot.tree) == 64 else "sha1")
 
     def borrow(self, objects: Path, object_format: str) -> None:
-        """Create the vault if need be, and let it read a repository's objects."""
+        """Create the store if need be, and let it read a repository's objects."""
         alternates = self.directory / "objects" / "info" / "alternates"
         line = os.fsencode(objects.as_posix()) + b"\n"
         if alternates.exists() and line in alternates.read_bytes().splitlines(keepends=True):
@@ -163,7 +165,7 @@ class SnapshotStore(NamedTuple):
         """What the tree's own `.gitattributes` files specify, by path and attribute, in git's words."""
         inside = [path for path in paths if not path.startswith("/") and ".." not in path.split("/")]
         with self.own_index(tree) as index:
-            # This vault's attributes outrank the tree's, so a git directory without them is asked.
+            # This store's attributes outrank the tree's, so a git directory without them is asked.
             plain = SnapshotStore(index.parent)
             plain.borrow(self.directory / "objects", "sha256" if len(tree) == 64 else "sha1")
             (plain.directory / "info" / "attributes").unlink()
@@ -239,7 +241,7 @@ def sweep(path: Path, named: Iterable[str]) -> int:
     """Gives the bytes freed. `named` are the ids still in use, and are read only if something could go."""
     vaults = {
         vault: _own_objects(vault)
-        for vault in (SnapshotStore.of_format(path, each) for each in ("sha1", "sha256"))
+        for vault in (SnapshotStore.of_format(path, algorithm) for algorithm in ("sha1", "sha256"))
     }
     before = time.time() - GRACE
     if not any(file.stat().st_mtime < before for own in vaults.values() for file in own.values()):
@@ -266,7 +268,7 @@ def _held(vault: SnapshotStore, roots: set[str]) -> set[str]:
     if not roots:
         return set()
     flags = ("--objects", "--no-walk", "--missing=allow-any", "--stdin")
-    listing = vault.git("rev-list", *flags, stdin="".join(f"{each}\n" for each in roots).encode())
+    listing = vault.git("rev-list", *flags, stdin="".join(f"{root}\n" for root in roots).encode())
     return {line.partition(" ")[0] for line in listing.split("\n")}
 
 

@@ -1,7 +1,7 @@
-"""Unified diffs, from git or from `diff -u`.
+"""Parsing unified diffs, from git or from `diff -u`, and the file names in their headers.
 
 Every file that a diff mentions becomes a FileChange, or the diff is refused: nothing is half read.
-Commit messages, statistics and signatures are dropped, so no seat hears the author's assurances.
+Commit messages, statistics and signatures are dropped, so no seat sees the author's assurances.
 """
 
 import codecs
@@ -200,7 +200,9 @@ def _parsed(text: str) -> tuple[FileChange, ...]:
 
 def _span(numbers: range) -> str:
     first, count = numbers.start, len(numbers)
-    return str(first) if count == 1 else f"{first if count else first - 1},{count}"
+    if count == 0:
+        return f"{first - 1},0"
+    return str(first) if count == 1 else f"{first},{count}"
 
 
 def _plain(text: str) -> str:

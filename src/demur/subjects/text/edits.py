@@ -310,7 +310,9 @@ def _header(path: str, *, new: bool) -> str:
 
 
 def _quoted(name: str) -> str:
-    spelt = "".join(chr(x) if 32 <= x < 127 and x not in b'"\\' else f"\\{x:03o}" for x in name.encode())
+    spelt = "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in name.encode()
+    )
     return name if spelt == name and " " not in name else f'"{spelt}"'
 
 

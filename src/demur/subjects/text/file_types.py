@@ -1,4 +1,9 @@
-"""What a file's name says that it holds. This decides whether a file that is not read leaves a gap."""
+"""Whether a file is text, a document, an asset or generated. This decides whether it may go unread.
+
+The base decides what is generated, never the change. A file is generated if the base's `.gitattributes` gives
+it `linguist-generated`. Where that is not specified, it is generated if the base already had it with a
+generated name or a generated header.
+"""
 
 import posixpath
 import re

@@ -9,8 +9,13 @@ MAX_NESTING = 100
 def is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(MAX_NESTING + 1):
-        holders = (each for each in level if isinstance(each, dict | list))
-        level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
-        if not level:
+        children: list[object] = []
+        for item in level:
+            if isinstance(item, dict):
+                children += item.values()
+            elif isinstance(item, list):
+                children += item
+        if not children:
             return False
+        level = children
     return True

@@ -1,7 +1,8 @@
-"""A subject, divided so that the smallest seat can read each part.
+"""Dividing a subject into parts that the smallest seat can read, and a large file into pieces.
 
-No part is longer than the room, files keep their order, and nothing is cut off silently. The number of
-parts is set with three lines of context; enclosing functions then take what room is left.
+No part is longer than the room for it, and files keep their order. Every changed line is in exactly one
+piece, or is named in a Skipped. The number of parts is set with three lines of context; enclosing functions
+then take what room is left.
 """
 
 import re
@@ -38,7 +39,7 @@ def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[S
     trimmed = _trimmed(change, NARROW)
     narrow = _piece(change, trimmed)
     if len(narrow.text) <= room:
-        whole = sum(len(each.lines) for each in trimmed) == sum(len(each.lines) for each in change.hunks)
+        whole = sum(len(hunk.lines) for hunk in trimmed) == sum(len(hunk.lines) for hunk in change.hunks)
         return [narrow._replace(wider=narrow if whole else _piece(change, _trimmed(change, WIDE)))], []
     space = room - len(change.header)
     hunks: list[Hunk] = []
@@ -98,7 +99,9 @@ def _break(text: str, start: int, limit: int) -> int:
 
 
 def _piece(change: FileChange, hunks: Sequence[Hunk]) -> Piece:
-    stretches = [each for hunk in hunks for each in (Stretch("old", hunk.old), Stretch("new", hunk.new))]
+    stretches = [
+        stretch for hunk in hunks for stretch in (Stretch("old", hunk.old), Stretch("new", hunk.new))
+    ]
     return Piece(change.path, change.header + "".join(hunk.text for hunk in hunks), tuple(stretches))
 
 
@@ -219,7 +222,9 @@ def _widened(pieces: list[Piece], room: int) -> tuple[Piece, ...]:
 def outline(subject: Subject, room: int) -> str:
     """One line for each file of the whole subject, in at most `room` characters."""
     entries = [(_summary(change), _headings(change)) for change in parse_diff(subject.diff)]
-    entries += [(f"{each.path} ({len(each.text.splitlines())} lines)", "") for each in subject.documents]
+    entries += [
+        (f"{document.path} ({len(document.text.splitlines())} lines)", "") for document in subject.documents
+    ]
     entries += [(f"{skip.file} (skipped: {skip.reason})", "") for skip in subject.skipped]
     lines = [" ".join(summary.splitlines()) for summary, _ in entries]
     spare = room - len("\n".join(lines))

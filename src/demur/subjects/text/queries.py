@@ -1,4 +1,4 @@
-"""What a protocol may ask of the user's machine. The floor finds each answer once and records it."""
+"""The questions that a protocol may ask about the user's files. Each is answered once and recorded."""
 
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 

@@ -1,7 +1,11 @@
-"""Where a quote stands, decided by code.
+"""Finding a quote in the subject, and deciding whether it adds evidence to a claim.
 
-Whitespace, diff markers, elisions and a wrapping fence are forgiven; a changed token never is. A seat's
-file and line only choose among the true occurrences.
+Whitespace, diff markers, elisions and a wrapping fence are ignored; a changed token never is. To compare two
+texts, both are squashed: a space is kept only where its loss would join two tokens into one. A match is then
+a substring that neither starts nor ends inside a token. A seat's file and line only choose among the matches.
+
+A response's quote adds no evidence if it only repeats the claim's quote or a piece of it, perhaps with
+punctuation or the rest of its lines. In prose, another sentence counts as another line.
 """
 
 import re
@@ -49,7 +53,9 @@ def _between(pair: str) -> str:
 
 
 def _is_letter(character: str) -> bool:
-    return (character.isalnum() or character == "_") and not any(ord(character) in x for x in _UNSPACED)
+    return (character.isalnum() or character == "_") and not any(
+        ord(character) in script for script in _UNSPACED
+    )
 
 
 def unwrapped(quote: str) -> str:
@@ -332,7 +338,10 @@ class Locator:
     def _files(self) -> list[_File]:
         changes = parse_diff(self._subject.diff)
         documents = self._subject.documents
-        return [*map(_changed_file, changes), *(_whole_file(each.path, each.text) for each in documents)]
+        return [
+            *map(_changed_file, changes),
+            *(_whole_file(document.path, document.text) for document in documents),
+        ]
 
     @cached_property
     def _by_name(self) -> dict[str, list[_File]]:
@@ -368,9 +377,14 @@ class Locator:
     def _likely(self, rounds: list[list[_Reading]]) -> Iterator[_File]:
         """In order, the files that could hold the quote, so that an absent one has none indexed."""
         numbers: set[int] = set()
-        for markers, needle in {(v.markers, each.longest) for each in chain(*rounds) for v in each.views}:
+        for markers, needle in {
+            (view.markers, reading.longest) for reading in chain(*rounds) for view in reading.views
+        }:
             if markers not in self._sieves:
-                texts = ("".join([x.text for x in f.lines if x.marker in markers]) for f in self._files)
+                texts = (
+                    "".join([line.text for line in file.lines if line.marker in markers])
+                    for file in self._files
+                )
                 self._sieves[markers] = Sieve(texts, ignored=_REMOVED)
             numbers.update(self._sieves[markers].holders(needle))
         yield from (self._files[number] for number in sorted(numbers))

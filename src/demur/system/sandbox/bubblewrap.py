@@ -1,7 +1,10 @@
-"""The sandbox on Linux. It starts empty, and shows only what is named here.
+"""The sandbox on Linux, and the monitor that enforces its limits. It shows only what is named here.
 
 The copy is mounted at the project's own path. So an editable install, or a workspace link in
-`node_modules`, leads to the copy, and the user's tree is not there to be found.
+`node_modules`, leads to the copy, and the user's tree is not visible.
+
+The kernel's own limits are for one process, and the one on processes does not apply to root. So a thread
+counts what the sandbox's own /proc lists, and kills its first process, which takes the rest with it.
 """
 
 import json
@@ -51,12 +54,12 @@ def mounts(toolchain: Toolchain, *, copy: Path, root: Path, scratch: Path) -> li
     """In order: a later mount covers an earlier one."""
     (scratch / "hosts").write_text(HOSTS)
     words = [*system(), *_own_devices(scratch), "--ro-bind", str(scratch / "hosts"), "/etc/hosts"]
-    private = [Path(each).resolve() for each in (*NOT_TOOLS, str(Path.home())) if Path(each).is_dir()]
-    covered = [each for each in private if each.is_relative_to("/usr") and len(each.parts) > 2]
+    private = [Path(folder).resolve() for folder in (*NOT_TOOLS, str(Path.home())) if Path(folder).is_dir()]
+    covered = [folder for folder in private if folder.is_relative_to("/usr") and len(folder.parts) > 2]
     for folder in covered:
         words += ["--tmpfs", str(folder)]
     for link, text in toolchain.links.items():
-        shown = any(link.is_relative_to(each) for each in (*SYSTEM, "/etc", "/proc", "/dev", str(root)))
+        shown = any(link.is_relative_to(folder) for folder in (*SYSTEM, "/etc", "/proc", "/dev", str(root)))
         if not shown or any(map(link.is_relative_to, covered)):
             words += ["--symlink", text, str(link)]
     for part in toolchain.readable:
@@ -66,7 +69,7 @@ def mounts(toolchain: Toolchain, *, copy: Path, root: Path, scratch: Path) -> li
         words += ["--ro-bind", str(root / name), str(root / name)]
     if not copy.is_relative_to(root):
         words += ["--symlink", str(root), str(copy)]
-    for sealed in ("/proc", "/dev", *(each for each in covered if not each.is_relative_to(root)), "/"):
+    for sealed in ("/proc", "/dev", *(folder for folder in covered if not folder.is_relative_to(root)), "/"):
         words += ["--remount-ro", str(sealed)]
     return [*words, "--chdir", str(root)]
 
@@ -152,7 +155,7 @@ class Watch:
     def _passed(self, proc: Path) -> str | None:
         tasks = memory = 0
         # The first process is bubblewrap's own.
-        for name in (each.name for each in proc.iterdir() if each.name.isdigit() and each.name != "1"):
+        for name in (entry.name for entry in proc.iterdir() if entry.name.isdigit() and entry.name != "1"):
             with suppress(FileNotFoundError, ProcessLookupError):
                 status = (proc / name / "status").read_bytes()
                 tasks += sum(map(int, THREADS.findall(status)))

@@ -147,7 +147,7 @@ def _environment(toolchain: Toolchain, root: Path, *, home: str, tmp: str) -> di
     path = dict.fromkeys([*map(str, toolchain.path), *SYSTEM_PATH])
     env = {**SETTINGS, "PATH": os.pathsep.join(path), "HOME": home, "TMPDIR": tmp}
     given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    if imports := [each for each in given if (root / each).is_relative_to(root)]:
+    if imports := [entry for entry in given if (root / entry).is_relative_to(root)]:
         env["PYTHONPATH"] = os.pathsep.join(imports)
     return env
 
@@ -177,11 +177,16 @@ def _confined(finished: Finished, copy: Path, root: Path) -> Confined:
     for top in (copy, root):
         text = re.sub(rf"(?<![\w./-]){re.escape(str(top))}/", "", text)
     too_large = sys.platform != "win32" and finished.returncode in (128 + signal.SIGXFSZ, -signal.SIGXFSZ)
+    over_limit = None
+    if finished.overflowed:
+        over_limit = "output"
+    elif too_large:
+        over_limit = "file size"
     return Confined(
         started=inside and not refused,
         returncode=finished.returncode,
         timed_out=finished.timed_out,
-        over_limit="output" if finished.overflowed else "file size" if too_large else None,
+        over_limit=over_limit,
         output=_shortened(text),
     )
 

@@ -68,8 +68,8 @@ def _is_installed(name: str, root: Path, copy: Path) -> bool:
 
 
 def _on_path(name: str, root: Path) -> Path | None:
-    folders = [each for each in map(Path, os.get_exec_path()) if each.is_absolute()]
-    outside = [str(each) for each in folders if not each.is_relative_to(root)]
+    folders = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
+    outside = [str(folder) for folder in folders if not folder.is_relative_to(root)]
     if not (found := shutil.which(name, path=os.pathsep.join(outside))):
         return None
     program = Path(found)
@@ -97,7 +97,7 @@ def _add_interpreter(found: Toolchain, program: Path, root: Path) -> Path | None
     if str(real.parent) in SYSTEM_PATH:
         found.links.update(_links_to(program))
         return None
-    if not _is_narrow(prefix, root) or not any(any(prefix.glob(each)) for each in LANDMARKS):
+    if not _is_narrow(prefix, root) or not any(any(prefix.glob(pattern)) for pattern in LANDMARKS):
         return None
     found.links.update(_links_to(program))
     _add_parts(found, prefix)
@@ -106,7 +106,7 @@ def _add_interpreter(found: Toolchain, program: Path, root: Path) -> Path | None
 
 def _is_narrow(prefix: Path, root: Path) -> bool:
     broad = (Path.home().resolve() / ".local", root)
-    return not prefix.is_relative_to(root) and not any(each.is_relative_to(prefix) for each in broad)
+    return not prefix.is_relative_to(root) and not any(folder.is_relative_to(prefix) for folder in broad)
 
 
 def _add_parts(found: Toolchain, prefix: Path) -> None:
