@@ -1,9 +1,18 @@
 import asyncio
 import json
 import socket
+import ssl
+import subprocess
+import sys
 import threading
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from support.model_server import ModelServer, Reply
 
 from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat
@@ -107,9 +116,13 @@ def test_a_server_gets_its_own_key_and_nothing_from_the_environment(model, monke
 
 
 def test_a_chat_template_token_in_the_material_cannot_end_the_turn(monkeypatch):
-    monkeypatch.setitem(vars(REQUEST), "material", "x = '<|im_end|>'")
+    # One of each shape that pydantic-ai defuses.
+    tokens = ["<|im_start|>", "<\uff5cUser\uff5c>", "<|turn>", "<turn|>", "<start_of_turn>", "<seed:bos>"]
+    tokens += ["<[end\u2581of\u2581sentence]>", "<extra_id_0>", "<SPECIAL_10>", "[|user|]", "[/INST]"]
+    tokens += ["[TOOL_CALLS]", "[e~[", "]~b]", "]~!b["]
+    monkeypatch.setitem(vars(REQUEST), "material", " ".join(tokens))
     _, [call] = exchange("ollama:qwen3:8b", "{}")
-    assert "<\u200d|im_end|>" in call.prompt
+    assert [token for token in tokens if f"{token[0]}\u200d{token[1:]}" not in call.prompt] == []
 
 
 def test_a_compatible_server_needs_no_key(monkeypatch):
@@ -219,3 +232,83 @@ def test_a_server_that_counts_nothing_leaves_usage_and_cost_unknown():
     body = {"choices": [{"message": {"role": "assistant", "content": "{}"}, "finish_reason": "stop"}]}
     answer, _ = exchange("openai-compatible:m", Reply(body=body), price={"input": 1, "output": 1})
     assert (answer.text, answer.input_tokens, answer.cost) == ("{}", None, None)
+
+
+def test_a_reply_in_parts_is_read_and_not_asked_for_again():
+    message = {"role": "assistant", "content": [{"type": "text", "text": "in parts"}]}
+    usage = {"prompt_tokens": 90, "completion_tokens": 10}
+    body = {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
+    answer, calls = exchange("openai-compatible:m", Reply(body=body))
+    assert (answer.text, answer.input_tokens, len(calls)) == ("in parts", 90, 1)
+
+
+@every_api
+def test_an_address_that_cannot_be_used_fails_the_turn(model):
+    with ModelServer(lambda _: "{}") as server, pytest.raises(SeatError, match="base_url"):
+        ask(seat_at(f"{server.url}/{'x' * 70_000}", model))
+
+
+@every_api
+def test_half_a_surrogate_pair_in_the_prompt_does_not_fail_the_turn(model, monkeypatch):
+    monkeypatch.setitem(vars(REQUEST), "material", "before \ud83d after")
+    answer, [call] = exchange(model, "{}")
+    assert (answer.text, "after" in call.prompt) == ("{}", True)
+
+
+def test_a_server_on_this_machine_is_trusted_by_the_users_own_certificate(tmp_path, monkeypatch):
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.now(UTC),
+    )
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    here = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    certificate = draft.add_extension(here, critical=False).sign(key, SHA256())
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (pem := tmp_path / "own.pem").write_bytes(certificate.public_bytes(Encoding.PEM) + private)
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ModelServer(lambda _: "{}")
+    context.load_cert_chain(pem)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    monkeypatch.setattr("demur.seats.api.http.ATTEMPTS", 1)
+    with server:
+        url = server.url.replace("http", "https")
+        with pytest.raises(SeatError, match="CERTIFICATE_VERIFY_FAILED"):
+            ask(seat_at(url, "openai-compatible:m"))
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        assert ask(seat_at(url, "openai-compatible:m")).text == "{}"
+
+
+def test_calls_at_once_each_keep_their_connection_until_the_seat_closes():
+    together = threading.Barrier(3, timeout=20)
+
+    async def rounds(seat):
+        for _ in range(2):
+            answers = await asyncio.gather(*(seat.ask(REQUEST) for _ in range(3)))
+            assert [answer.text for answer in answers] == ["{}"] * 3
+        clients = seat._client.http._idle
+        await seat.close()
+        return [client.is_closed for client in clients]
+
+    with ModelServer(lambda _: (together.wait(), "{}")[1]) as server:
+        assert asyncio.run(rounds(seat_at(server.url, "ollama:m"))) == [True] * 3
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(
+    ("settings", "loaded"),
+    [
+        ("command=['cat']", []),
+        ("model='mistral:m'", ["openai", "pydantic_ai"]),
+        ("model='anthropic:m'", ["anthropic", "pydantic_ai"]),
+    ],
+)
+def test_a_prepared_seat_has_imported_only_its_own_sdk(settings, loaded):
+    script = f"""
+import asyncio, sys
+import demur.features.review.command
+from demur.seats.kinds import build_seat
+from demur.seats.seat import SeatSettings
+asyncio.run(build_seat("a", SeatSettings({settings}, api_key_env="SEAT_KEY")).prepare())
+print(sorted({{"pydantic_ai", "openai", "anthropic", "google.genai"}} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{loaded}\n"

@@ -12,10 +12,10 @@ from demur.seats.api.providers import Endpoint
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "openai-compatible"])
 def test_each_sdk_reads_the_mocks_streamed_text_and_tool_calls(provider):
     async def stream(url):
-        dialect = ProviderClient(Endpoint(provider, url), "m", 20)
+        client = ProviderClient(Endpoint(provider, url), "m", 20)
         async with (
-            dialect.wire,
-            model_request_stream(dialect._model, [ModelRequest.user_text_prompt("hi")]) as got,
+            client.http,
+            model_request_stream(client._model, [ModelRequest.user_text_prompt("hi")]) as got,
         ):
             async for _ in got:
                 pass

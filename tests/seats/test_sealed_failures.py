@@ -11,7 +11,7 @@ from support.seats import APPROVE, served, write_config
 
 import demur
 from demur.cases.api import transcript
-from demur.seats.api.errors import fault
+from demur.seats.api.http import fault
 from demur.seats.health import health_from_error
 from demur.seats.seat import IT_SAID, SeatError
 

@@ -119,11 +119,15 @@ def test_an_error_within_a_stream_is_retried_and_then_reported(model, sends):
 
 
 @every_api
-def test_a_server_that_ignores_the_wish_for_a_stream_is_paid_once(model, monkeypatch):
+def test_a_server_that_ignores_the_wish_for_a_stream_is_not_asked_for_one_again(model, monkeypatch):
     usual = model_server.encode
     monkeypatch.setattr(model_server, "encode", lambda call, *rest: usual(replace(call, stream=False), *rest))
-    answer, _, calls = exchange(model, Reply(SPEECH, output_tokens=7))
-    assert (answer.text, answer.output_tokens, calls) == (SPEECH, 7, [True])
+    answer, _, calls = exchange(model, Reply(SPEECH, output_tokens=7), times=2)
+    assert (answer.text, answer.output_tokens, calls) == (SPEECH, 7, [True, False, False])
+    # The first reply was paid for, so the budget must allow the second.
+    monkeypatch.setattr(REQUEST.trail, "repeat", lambda: False)
+    error, _, calls = exchange(model, SPEECH)
+    assert ("--max-cost" in str(error), error.billed, calls) == (True, True, [True])
 
 
 @every_api

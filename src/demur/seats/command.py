@@ -68,21 +68,21 @@ class CommandSeat(Seat):
             raise SeatError("error", str(error)) from None
         if finished.overflowed:
             problem = f"the command printed over {MAX_REPLY_BYTES // 10**6} MB. Make it print only its reply."
-            raise SeatError("too_large", problem + self._last_words(finished.stderr))
+            raise SeatError("too_large", problem + self._output_tail(finished.stderr))
         if finished.returncode:
-            said = self._last_words(finished.stderr or finished.stdout) or " Run it by hand to see why."
-            hint = self._missing_file(folder, _text(finished.stderr))
+            said = self._output_tail(finished.stderr or finished.stdout) or " Run it by hand to see why."
+            hint = self._missing_file_hint(folder, _text(finished.stderr))
             raise SeatError("error", f"the command failed ({finished.ending}).{hint}{said}")
         return Answer(text=_text(finished.stdout))
 
-    def _missing_file(self, folder: Path, said: str) -> str:
+    def _missing_file_hint(self, folder: Path, said: str) -> str:
         """An interpreter names a script that it cannot find by a path that the user never wrote."""
-        for each in map(Path, self._argv[1:]):
-            if each.suffix and not each.is_absolute() and str(folder.name / each) in said:
-                return f" There is no {each} beside the config, and a seat runs in an empty folder."
+        for argument in map(Path, self._argv[1:]):
+            if argument.suffix and not argument.is_absolute() and str(folder.name / argument) in said:
+                return f" There is no {argument} beside the config, and a seat runs in an empty folder."
         return ""
 
-    def _last_words(self, output: bytes) -> str:
+    def _output_tail(self, output: bytes) -> str:
         words = mask(_text(output), self._secrets)[0].strip()[-SHOWN_CHARACTERS:]
         return IT_SAID + words if words else ""
 

@@ -1,4 +1,4 @@
-"""What on this machine could take a seat: agent CLIs, keys in the environment, and Ollama.
+"""Finding the models that this machine can use: agent CLIs, keys in the environment, and Ollama.
 
 Looking is free. No model is called, no key is sent or shown, and only Ollama's address is contacted.
 """
@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 from demur.errors import DemurError
 from demur.model import Frozen
@@ -32,6 +32,8 @@ LOGGED_IN, KEY, MAYBE_LOGGED_IN, OLLAMA = range(4)
 
 
 class Candidate(Frozen):
+    """A model that could be put on the panel, and who would pay for it."""
+
     model: str
     lab: str
     billed: str
@@ -50,20 +52,21 @@ class Source(Frozen):
 
 
 async def discover(key_names: Sequence[str] = ()) -> list[Source]:
-    agents = [_agent(name, key_names) for name in AGENTS]
-    keys = [asyncio.to_thread(_key, provider) for provider in USUAL_MODELS]
-    return list(await asyncio.gather(*agents, *keys, _ollama()))
+    agents = [_find_agent(name, key_names) for name in AGENTS]
+    keys = [asyncio.to_thread(_find_key, provider) for provider in USUAL_MODELS]
+    return list(await asyncio.gather(*agents, *keys, _find_ollama()))
 
 
 def best_of_each_lab(sources: Sequence[Source]) -> list[Candidate]:
-    """In order of preference."""
+    """The most preferred candidate of each lab, the best first."""
     best: dict[str, Candidate] = {}
-    for each in sorted((c for source in sources for c in source.candidates), key=lambda c: c.preference):
-        best.setdefault(each.lab, each)
+    candidates = [candidate for source in sources for candidate in source.candidates]
+    for candidate in sorted(candidates, key=lambda candidate: candidate.preference):
+        best.setdefault(candidate.lab, candidate)
     return list(best.values())
 
 
-async def _agent(name: str, key_names: Sequence[str]) -> Source:
+async def _find_agent(name: str, key_names: Sequence[str]) -> Source:
     if name == "opencode":
         # It cannot be seated until the user names a model.
         if shutil.which(name):
@@ -94,27 +97,28 @@ async def _agent(name: str, key_names: Sequence[str]) -> Source:
     return Source(name=name, state=state, fix="" if sure else login.fix or "", candidates=(offer,))
 
 
-def _key(provider: str) -> Source:
+def _find_key(provider: str) -> Source:
     names = PROVIDERS[provider].key_names
-    name = next((each for each in names if os.environ.get(each, "").strip()), None)
+    name = next((name for name in names if os.environ.get(name, "").strip()), None)
     if name is None:
         return Source(name=names[0], state="not set", fix=f"Run: export {names[0]}=YOUR_KEY", present=False)
     offers = []
-    for model in (f"{provider}:{each}" for each in USUAL_MODELS[provider]):
+    for model in (f"{provider}:{usual}" for usual in USUAL_MODELS[provider]):
         try:
             seat = build_seat(provider, SeatSettings(model=model))
         except DemurError as error:
             return Source(name=name, state="set, but unusable", fix=str(error).partition(": ")[2])
         billed = f"the account of {name}, by the token"
         # A small call, since long prompts have a rate of their own.
-        if (sent := seat.price(1000, 0)) and (received := seat.price(0, 1000)):
+        sent, received = seat.price(1000, 0), seat.price(0, 1000)
+        if sent and received:
             billed += f" (${sent * 1000:.2f} a million in, ${received * 1000:.2f} out)"
         offers.append(Candidate(model=model, lab=seat.lab or provider, billed=billed, preference=KEY))
     return Source(name=name, state="set", candidates=tuple(offers))
 
 
-async def _ollama() -> Source:
-    from demur.seats.api.catalogue import fetch, rows
+async def _find_ollama() -> Source:
+    from demur.seats.api.http import fetch_json, named_rows
 
     try:
         url = ollama_address(os.environ.get("OLLAMA_HOST", ""))
@@ -122,13 +126,14 @@ async def _ollama() -> Source:
         return Source(name="Ollama", state="OLLAMA_HOST is unusable", fix="Write it as HOST:PORT.")
     server = Endpoint("ollama", url.removesuffix("/v1"))
     try:
-        models = rows(await fetch(server, "/api/tags", OLLAMA_SECONDS), "models", "name")
+        models = named_rows(await fetch_json(server, "/api/tags", OLLAMA_SECONDS), "models", "name")
     except SeatError:
         return Source(name="Ollama", state=f"not at {server.url}", fix="Run: ollama serve", present=False)
     offers = []
-    for model in sorted(models, key=lambda each: -size if isinstance(size := each.get("size"), int) else 0):
+    for model in sorted(models, key=_size, reverse=True):
         name = model["name"]
-        if (lab := lab_of_family(name)) and not re.search("embed|guard|rerank", name, re.I):
+        lab = lab_of_family(name)
+        if lab and not re.search("embed|guard|rerank", name, re.I):
             if name.endswith("cloud") or model.get("remote_host"):
                 billed = "your ollama.com account, where it runs"
             else:
@@ -137,7 +142,12 @@ async def _ollama() -> Source:
             offers.append(
                 Candidate(model=f"ollama:{name}", lab=lab, billed=billed, preference=OLLAMA, base_url=own)
             )
-    labs = ", ".join(dict.fromkeys(each.lab for each in offers))
+    labs = ", ".join(dict.fromkeys(offer.lab for offer in offers))
     if not labs:
         return Source(name="Ollama", state="has no model from a known lab", fix="Run: ollama pull qwen3")
     return Source(name="Ollama", state=f"has models from {labs}", candidates=tuple(offers))
+
+
+def _size(model: dict[str, Any]) -> int:
+    size = model.get("size")
+    return size if isinstance(size, int) else 0

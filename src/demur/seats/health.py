@@ -1,6 +1,6 @@
-"""Whether a seat would work, learnt with no request to a model and no download.
+"""Checking whether a seat would work, with no request to a model and no download.
 
-A seat is built as a run builds it, and programs start through the same launcher, so the two agree.
+A seat is built and its programs are started exactly as in a real run, so that the two agree.
 """
 
 import os
@@ -37,7 +37,7 @@ class Health(NamedTuple):
 
 
 def health_from_error(error: Exception, state: State = "wrong") -> Health:
-    """An error's message is its cause and then its fix."""
+    """Split an error's message into what is wrong and, in its last sentence, the fix."""
     message, _, said = str(error).partition(IT_SAID)
     detail, _, fix = re.sub(r"^seat .+?: ", "", message).rpartition(". ")
     return Health(state, detail + (said and f": {said}"), fix) if detail else Health(state, fix)
@@ -47,13 +47,13 @@ async def check_seat(seat: Seat, key_names: Sequence[str]) -> Health:
     kind, _, model = (part.strip() for part in (seat.settings.model or "").partition(":"))
     try:
         if seat.settings.command:
-            return await _command(seat, seat.settings.command, key_names)
+            return await _check_command(seat, seat.settings.command, key_names)
         if isinstance(seat, AgentSeat):
-            return await _agent(seat)
+            return await _check_agent(seat)
         if isinstance(seat, HostedSeat):
-            return await _hosted(seat, kind.lower(), model)
+            return await _check_hosted(seat, kind.lower(), model)
         if isinstance(seat, LocalSeat):
-            return _embedded(seat, model)
+            return _check_local(seat, model)
         return Health("ok", "waits for `demur answer`" if seat.answers_later else "its settings are valid")
     except (DemurError, SeatError) as error:
         return health_from_error(error)
@@ -61,7 +61,7 @@ async def check_seat(seat: Seat, key_names: Sequence[str]) -> Health:
         await seat.close()
 
 
-async def _command(seat: Seat, command: Sequence[str], key_names: Sequence[str]) -> Health:
+async def _check_command(seat: Seat, command: Sequence[str], key_names: Sequence[str]) -> Health:
     """It gets no request and none of its keys, so it may well fail. Only a failure to start counts."""
     environment = scrubbed(drop=key_names)
     program = find_program(command[0], cwd=Path.cwd(), env=environment)
@@ -82,7 +82,7 @@ async def _command(seat: Seat, command: Sequence[str], key_names: Sequence[str])
     return Health("ok", f"{command[0]} starts")
 
 
-async def _agent(seat: AgentSeat) -> Health:
+async def _check_agent(seat: AgentSeat) -> Health:
     login = await seat.login()
     version = f" ({login.version})" if login.version else ""
     if login.state == "no":
@@ -92,8 +92,8 @@ async def _agent(seat: AgentSeat) -> Health:
     return Health("ok", f"logged in{version}" + (f"; bills {login.billed}" if login.billed else ""))
 
 
-async def _hosted(seat: Seat, provider: str, model: str) -> Health:
-    from demur.seats.api.catalogue import model_names
+async def _check_hosted(seat: Seat, provider: str, model: str) -> Health:
+    from demur.seats.api.http import model_names
 
     endpoint = find_endpoint(provider, seat.settings)
     try:
@@ -124,7 +124,7 @@ async def _hosted(seat: Seat, provider: str, model: str) -> Health:
     return Health("ok", f"{endpoint.url} lists {model}{key}")
 
 
-def _embedded(seat: Seat, model: str) -> Health:
+def _check_local(seat: Seat, model: str) -> Health:
     weights = MODELS.get(model.lower() or "qwen")
     if weights and not cached_path(weights).exists():
         return Health(

@@ -1,35 +1,31 @@
-"""From a seat's settings to a seat.
+"""Building the right kind of seat from a seat's settings.
 
-Each kind is imported only when it is used. A setting that a kind would ignore is refused, since the user
-believes that it has an effect.
+A setting that a kind would ignore is refused, since the user believes that it has an effect.
 """
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from importlib import import_module
 
 from demur.errors import DemurError
+from demur.seats.agents.agent import AgentSeat
+from demur.seats.agents.claude import ClaudeSeat
+from demur.seats.agents.codex import CodexSeat
+from demur.seats.agents.gemini import GeminiSeat
+from demur.seats.agents.opencode import OpenCodeSeat
 from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import PROVIDERS, lab_of_family
 from demur.seats.command import CommandSeat
 from demur.seats.local import LocalSeat
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 
-
-class ExternalSeat(Seat):
-    answers_later = True
-    reads_disk = True
-
-    async def ask(self, request: Request) -> Answer:
-        raise SeatError(
-            "error", f"it answers later. Run: demur answer {request.case} --seat {self.name} FILE"
-        )
-
-
 PROVIDER_KEY_NAMES = tuple(name for provider in PROVIDERS.values() for name in provider.key_names)
 
-AGENTS = {"claude": "ClaudeSeat", "codex": "CodexSeat", "gemini": "GeminiSeat", "opencode": "OpenCodeSeat"}
-"""The class of each agent CLI, in the file of that name."""
+AGENTS: dict[str, type[AgentSeat]] = {
+    "claude": ClaudeSeat,
+    "codex": CodexSeat,
+    "gemini": GeminiSeat,
+    "opencode": OpenCodeSeat,
+}
 
 _KINDS = (*AGENTS, *PROVIDERS, "local", "external")
 _OTHER_NAMES = {"claude-code": "claude", "gpt": "openai"}
@@ -40,20 +36,32 @@ _API = _LOCAL | {"explore", "base_url", "api_key_env", "concurrency", "price"}
 _AGENT = _LOCAL | {"base_url", "api_key_env", "pass_env", "concurrency", "price"}
 
 
+class ExternalSeat(Seat):
+    """A person, or the agent that called demur. The case waits for `demur answer`."""
+
+    answers_later = True
+    reads_disk = True
+
+    async def ask(self, request: Request) -> Answer:
+        raise SeatError(
+            "error", f"it answers later. Run: demur answer {request.case} --seat {self.name} FILE"
+        )
+
+
 def names_a_model(text: str) -> bool:
     """Whether a `--seat` value is meant as a model, rightly spelt or not, and not as a name in the config."""
     return ":" in text or text.lower() in _KINDS
 
 
 def expand_local(models: Sequence[str]) -> list[str]:
-    """Name the embedded models: a panel of `local` alone, once or twice, is both, and otherwise the first."""
+    """Replace `local` by an embedded model's name. A panel of only `local`, once or twice, gets both."""
     if len(models) in (1, 2) and all(model.lower() == "local" for model in models):
         return ["local:qwen", "local:granite"]
     return ["local:qwen" if model.lower() == "local" else model for model in models]
 
 
 def build_seat(name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> Seat:
-    """`key_names` are the variables that hold other seats' keys, which a command must not inherit."""
+    """Build a seat. `key_names` are the variables with other seats' keys, which it must not inherit."""
     try:
         return _build(name, settings, key_names)
     except DemurError as error:
@@ -78,10 +86,7 @@ def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
         return LocalSeat(name, settings, model)
     if kind in AGENTS:
         _refuse_others(settings, _AGENT, "an agent seat")
-        agent: Seat = getattr(import_module(f"demur.seats.agents.{kind}"), AGENTS[kind])(
-            name, settings, key_names
-        )
-        return agent
+        return AGENTS[kind](name, settings, key_names)
     if kind not in PROVIDERS:
         raise DemurError(_no_such_provider(settings.model, kind, model))
     _refuse_others(settings, _API, "an API seat")
@@ -100,5 +105,10 @@ def _no_such_provider(spec: str, kind: str, model: str) -> str:
         meant = f"{near}:{model}" if model else near
         return f"there is no provider {kind!r}. Did you mean {meant!r}? {choices}"
     lab = lab_of_family(spec)
-    likely = "openrouter" if "/" in spec else lab if lab in PROVIDERS else "ollama" if lab else "PROVIDER"
+    if "/" in spec:
+        likely = "openrouter"
+    elif lab is None:
+        likely = "PROVIDER"
+    else:
+        likely = lab if lab in PROVIDERS else "ollama"
     return f"{spec!r} names no provider. Write it as {f'{likely}:{spec}'!r}. {choices}"

@@ -1,7 +1,10 @@
-"""A model that runs inside this process, through llama.cpp.
+"""A seat that is a model running inside this process, through llama.cpp, and the download of its weights.
 
 llama.cpp always opens a loopback port, so the port gets a random key and no web pages. Requests go through
 that port, because closing the connection is what stops a generation.
+
+A download's size is stated before it starts. A file has its final name only when it is whole, and two
+processes that want the same one download it once.
 """
 
 import asyncio
@@ -26,9 +29,23 @@ from demur.system.extras import install_command
 from demur.system.files import user_cache_dir
 from demur.system.locks import locked
 
+if TYPE_CHECKING:
+    from demur.seats.api.http import HttpClient
+
+T = TypeVar("T")
+
+SMALLEST_TRUSTED_BYTES = 1_000_000_000
+_CHAT = "/v1/chat/completions"
+CONTEXT = 12_288
+"""With this much, the two default models and their attention caches fit in 16 GB together."""
+_TEMPLATE_TOKEN = re.compile(r"<(?=\|\w+\|>)")
+"""A token such as `<|im_end|>` in the subject would end the turn, unless a zero-width joiner breaks it."""
+
 
 @dataclass(frozen=True)
 class Weights:
+    """Where an embedded model is published."""
+
     repository: str
     lab: str
     gigabytes: float
@@ -72,7 +89,7 @@ def obtain(weights: Weights) -> tuple[Weights, Path]:
             path.parent.mkdir(parents=True, exist_ok=True)
             with locked(path.with_suffix(".lock")):
                 if not path.exists():
-                    _fetch(weights, path)
+                    _download(weights, path)
     # The hub's client raises its own errors, its HTTP library's and its transfer library's.
     except Exception as error:
         reason = (
@@ -89,7 +106,7 @@ def obtain(weights: Weights) -> tuple[Weights, Path]:
     return weights, path
 
 
-def _fetch(weights: Weights, path: Path) -> None:
+def _download(weights: Weights, path: Path) -> None:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     name = weights.file or "model.safetensors"
@@ -114,19 +131,6 @@ def _fetch(weights: Weights, path: Path) -> None:
     shutil.rmtree(partial, ignore_errors=True)
 
 
-if TYPE_CHECKING:
-    from demur.seats.api.http import HttpClient
-
-T = TypeVar("T")
-
-SMALLEST_TRUSTED_BYTES = 1_000_000_000
-_CHAT = "/v1/chat/completions"
-CONTEXT = 12_288
-"""With this much, the two default models and their attention caches fit in 16 GB together."""
-_TEMPLATE_TOKEN = re.compile(r"<(?=\|\w+\|>)")
-"""A token such as `<|im_end|>` in the subject would end the turn, unless a zero-width joiner breaks it."""
-
-
 class LocalSeat(Seat):
     def __init__(self, name: str, settings: SeatSettings, model: str) -> None:
         super().__init__(name, settings)
@@ -134,17 +138,17 @@ class LocalSeat(Seat):
         if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
             raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
         self._server: object = None
-        self._wire: HttpClient | None = None
+        self._http: HttpClient | None = None
         self._served = ""
         # One generation already uses every core.
         self.queue, self.concurrency = "local", 1
         self.timeout = settings.timeout or 1800.0
         if isinstance(self._source, Weights):
-            self._fit(self._source.lab, self._source.gigabytes * 1e9)
+            self._set_limits(self._source.lab, self._source.gigabytes * 1e9)
         else:
-            self._fit(lab_of_family(self._source.name), self._source.stat().st_size)
+            self._set_limits(lab_of_family(self._source.name), self._source.stat().st_size)
 
-    def _fit(self, lab: str | None, size: float) -> None:
+    def _set_limits(self, lab: str | None, size: float) -> None:
         small = self.too_small_to_trust = size < SMALLEST_TRUSTED_BYTES
         self.lab = self.settings.lab or lab
         self.context_tokens = self.settings.context_tokens or (8192 if small else CONTEXT)
@@ -152,7 +156,7 @@ class LocalSeat(Seat):
         self.max_output_tokens = self.settings.max_output_tokens or usual
 
     async def prepare(self) -> None:
-        if self._wire:
+        if self._http:
             return
         from demur.seats.api.http import HttpClient
 
@@ -163,10 +167,10 @@ class LocalSeat(Seat):
         except DemurError as error:
             raise DemurError(f"seat {self.name}: {error}") from None
         self._served = path.stem
-        self._wire = HttpClient(Endpoint("local", url, key=key), self.timeout)
-        self._wire.base_url = url
+        self._http = HttpClient(Endpoint("local", url, key=key), self.timeout)
+        self._http.base_url = url
         # llama.cpp grants no more context than the model was trained for.
-        granted = (await self._wire.get("/props")).json()["default_generation_settings"]["n_ctx"]
+        granted = (await self._http.get("/props")).json()["default_generation_settings"]["n_ctx"]
         self.context_tokens = min(self.context_tokens, granted)
         self.max_output_tokens = min(self.max_output_tokens, self.context_tokens // 2)
 
@@ -175,12 +179,12 @@ class LocalSeat(Seat):
         if isinstance(source, Path):
             return source
         weights, path = await _in_background(lambda: obtain(source))
-        self.model = next(f"local:{name}" for name, each in MODELS.items() if each == weights)
-        self._fit(weights.lab, weights.gigabytes * 1e9)
+        self.model = next(f"local:{name}" for name, known in MODELS.items() if known == weights)
+        self._set_limits(weights.lab, weights.gigabytes * 1e9)
         return path
 
     async def ask(self, request: Request) -> Answer:
-        if self._wire is None:
+        if self._http is None:
             raise SeatError("error", "the model is not loaded. Call prepare() first.")
         items, length = (2, 120) if self.too_small_to_trust else (20, 1500)
         shape = {"name": request.kind, "schema": bounded(request.schema, items, length)}
@@ -194,9 +198,9 @@ class LocalSeat(Seat):
             "temperature": 0.2,
         }
         if request.writing:
-            reply = await _streamed(self._wire, body, request.writing)
+            reply = await _read_stream(self._http, body, request.writing)
         else:
-            reply = (await self._wire.post(_CHAT, json=body)).json()
+            reply = (await self._http.post(_CHAT, json=body)).json()
         choice = reply["choices"][0]
         return Answer(
             text=choice["message"]["content"] or "",
@@ -211,15 +215,15 @@ class LocalSeat(Seat):
         return 0.0
 
     async def close(self) -> None:
-        wire, self._wire = self._wire, None
-        if wire:
-            await wire.aclose()
+        http, self._http = self._http, None
+        if http:
+            await http.aclose()
         # The server stops when its last reference goes.
         self._server = None
 
 
-async def _streamed(
-    wire: "HttpClient", body: dict[str, Any], writing: Callable[[str], None]
+async def _read_stream(
+    http: "HttpClient", body: dict[str, Any], writing: Callable[[str], None]
 ) -> dict[str, Any]:
     """The reply in the shape of a whole one."""
     from demur.seats.api.http import streaming
@@ -227,13 +231,14 @@ async def _streamed(
     text, finish, usage = "", None, None
     body = {**body, "stream": True, "stream_options": {"include_usage": True}}
     with streaming():
-        async with wire.stream("POST", _CHAT, json=body) as response:
+        async with http.stream("POST", _CHAT, json=body) as response:
             async for line in response.aiter_lines():
                 event = json.loads(line.removeprefix("data:")) if line.startswith("data: {") else {}
                 usage = event.get("usage") or usage
                 for choice in event.get("choices", ()):
                     finish = choice.get("finish_reason") or finish
-                    writing(text := text + (choice["delta"].get("content") or ""))
+                    text += choice["delta"].get("content") or ""
+                    writing(text)
     if not (finish and usage):
         raise SeatError("error", "the model broke off its reply. Free some memory, and try again.")
     return {"choices": [{"message": {"content": text}, "finish_reason": finish}], "usage": usage}

@@ -4,6 +4,8 @@ A seat turns one request into one answer, or raises `SeatError`. It never judges
 validation and repair belong to the floor.
 """
 
+import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,6 +23,13 @@ LONGEST_DRAFT = 50_000
 """How much of a reply is shown while it is written."""
 IT_SAID = " It said: "
 """In a `SeatError`, comes before output that may hold the seat's opinion, and so is sealed like a reply."""
+TURNED_AWAY = (401, 402, 403, 404, 405, 413, 429, 501)
+"""With these statuses no model has written anything."""
+_ECHO = (
+    r"parsing tool call|failed to parse input|failed_generation\W{1,3}:"
+    r"|(?:parsing|validation) failed: (?:text|value):|error executing tool|last StructuredOutput error"
+)
+"""What comes before a model's words: in Ollama, llama.cpp, Groq, OpenCode, Gemini CLI and Claude Code."""
 
 Limit = Literal["calls", "bytes", "context", "time", "budget"]
 
@@ -67,18 +76,20 @@ class View(NamedTuple):
 
 @dataclass
 class TurnBudget:
-    """What the floor and a seat share while one turn takes several requests."""
+    """The budget of one turn, which a seat must consult when the turn takes several requests."""
 
-    secure: Callable[[float], bool] = lambda _: True
-    """Asks that the whole turn may cost this many US dollars."""
+    reserve: Callable[[float], bool] = lambda _: True
+    """Reserves this many US dollars for the whole turn. False if the budget does not allow it."""
     repeat: Callable[[], bool] = lambda: True
-    """Asks to send a request again whose reply broke off, and which may have been billed."""
+    """Whether the budget allows sending again a request that may already have been billed."""
     so_far: "Answer | None" = None
     """What the turn has looked up and cost, should it fail now."""
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a seat is asked in one turn."""
+
     case: str
     turn: str
     seat: str
@@ -99,6 +110,11 @@ class Request:
     def prompt(self) -> str:
         return self.material + self.task
 
+    @property
+    def schema_instruction(self) -> str:
+        """Text to add to the prompt for a model that cannot be given the schema in any other way."""
+        return f"\n\nReply with one JSON object that fits this schema:\n{json.dumps(self.schema)}"
+
     def as_json(self) -> dict[str, Any]:
         """The request as command seats and waiting seats get it."""
         names = ("case", "turn", "seat", "kind", "system", "prompt", "schema")
@@ -114,7 +130,7 @@ class Lookup(Frozen):
 
 
 class Answer(Frozen):
-    """What came back, unjudged. None means that the seat did not say."""
+    """A seat's raw reply and its usage. A field is None if the seat did not report it."""
 
     text: str
     model: str | None = None
@@ -142,17 +158,25 @@ class SeatError(Exception):
         self.billed = billed or cause == "timeout"
         """Whether the call may have been billed in full, though no reply came of it."""
 
+    def with_fix(self, fix: str) -> "SeatError":
+        """Return this error with one more sentence of advice, placed before any sealed output."""
+        shown, mark, sealed = str(self).partition(IT_SAID)
+        return SeatError(self.cause, f"{shown} {fix}{mark}{sealed}", billed=self.billed)
+
 
 class Seat(ABC):
-    """Building a seat checks its settings and raises `DemurError`, but starts and downloads nothing."""
+    """Anything that can answer a request.
+
+    Building a seat checks its settings and may raise `DemurError`, but starts and downloads nothing.
+    """
 
     reads_disk = False
-    """Whether it could open the record, and so break a seal."""
+    """Whether it could open the record, and so read another seat's sealed reply."""
     answers_later = False
     explores = False
     """Whether it reads the request's `view`."""
     metered = False
-    """Whether it bills by the token, so that a budget is empty words without its price."""
+    """Whether it bills by the token, so that a budget cannot be kept unless its price is known."""
     too_small_to_trust = False
     """Final only after `prepare`."""
 
@@ -185,3 +209,8 @@ class Seat(ABC):
         if (price := self.settings.price) is None:
             return None
         return (input_tokens * price.input + output_tokens * price.output) / 1e6
+
+
+def own_words(said: str) -> str:
+    """An error's text, up to where it starts to quote a model. Only this part is searched for the cause."""
+    return re.split(_ECHO, said, maxsplit=1, flags=re.IGNORECASE)[0]

@@ -19,9 +19,19 @@ from typing import Any, ClassVar, Literal
 
 from demur.errors import DemurError
 from demur.model import Frozen
-from demur.seats.api.errors import TURNED_AWAY, own_words
 from demur.seats.api.providers import checked_url, lab_of_family
-from demur.seats.seat import IT_SAID, Answer, Cause, Request, Seat, SeatError, SeatSettings, View
+from demur.seats.seat import (
+    IT_SAID,
+    TURNED_AWAY,
+    Answer,
+    Cause,
+    Request,
+    Seat,
+    SeatError,
+    SeatSettings,
+    View,
+    own_words,
+)
 from demur.subjects.repo.safe_copy import safe_copy
 from demur.subjects.text.masking import mask
 from demur.subjects.text.quotes import JOINER
@@ -107,7 +117,7 @@ class AgentSeat(Seat):
         self.environment = self._environment(key_names)
         self._secrets = secret_values([*key_names, *filter(None, [settings.api_key_env])])
         self._copies: dict[View | None, asyncio.Future[Path]] = {}
-        self._held = AsyncExitStack()
+        self._cleanup = AsyncExitStack()
         try:
             self._path = find_program(self.program, cwd=Path.cwd(), env=self.environment)
         except CannotStart:
@@ -116,18 +126,18 @@ class AgentSeat(Seat):
 
     @abstractmethod
     def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
-        """`scratch` is an empty folder outside the copy, for this turn alone."""
+        """Say how to start the program. `scratch` is an empty folder outside the copy, for this turn."""
 
     @abstractmethod
     def answer(self, finished: Finished) -> Answer:
-        """Raises `self.failure(...)`, or `self.crash(finished)` when the output explains nothing."""
+        """Read the program's output. Raise `self.failure(...)`, or `self.crash(...)` if no cause shows."""
 
     @abstractmethod
     async def find_login(self) -> Login:
-        """Free of charge, through `probe`. `login` adds the version and the usual fix."""
+        """Check the login, free of charge, through `probe`. `login` adds the version and the usual fix."""
 
     async def login(self) -> Login:
-        """Raises `SeatError` if the program cannot start."""
+        """Report the login and the version. Raises `SeatError` if the program cannot start."""
         started = await self.probe("--version")
         if started.returncode:
             raise self.crash(started)
@@ -137,7 +147,7 @@ class AgentSeat(Seat):
         return found.model_copy(update={"version": version and version[0], "fix": fix})
 
     async def ask(self, request: Request) -> Answer:
-        _need_network()
+        _require_network()
         try:
             copy = await self._copy(request.view)
             async with empty_folder() as scratch:
@@ -169,11 +179,11 @@ class AgentSeat(Seat):
         try:
             await asyncio.gather(*copies, return_exceptions=True)
         finally:
-            await self._held.aclose()
+            await self._cleanup.aclose()
 
     async def probe(self, *arguments: str, **variables: str) -> Finished:
         """Run the program as a turn would, but in an empty folder, for something that calls no model."""
-        _need_network()
+        _require_network()
         try:
             async with empty_folder() as folder:
                 argv = [self._path, *arguments]
@@ -188,7 +198,7 @@ class AgentSeat(Seat):
         return finished
 
     def as_text(self, prompt: str) -> str:
-        """The prompt, so that the program finds no command or mention in it. Quotes ignore the joiner."""
+        """Escape the prompt so that the program finds no command or mention in it. Quotes still match."""
         if self.mention and self.mention.search(prompt):
             note = "An invisible U+200D was put after some $ or @ signs below. It is not in the real text."
             return note + "\n\n" + self.mention.sub(rf"\g<0>{JOINER}", prompt)
@@ -206,12 +216,13 @@ class AgentSeat(Seat):
         return self.failure(cause, f"HTTP {status}" if status in range(400, 600) else "", sealed=said)
 
     def failure(self, cause: Cause, said: str = "", *, sealed: str = "") -> SeatError:
-        """The cause in demur's words, the program's own, the fix, and last what may be the model's."""
+        """Build an error from the cause, the program's message, the fix, and last the sealed text."""
         key = self.settings.api_key_env
+        no_access = ("is not logged in", f"Run: {self.login_command}")
+        if key:
+            no_access = ("was refused", f"Check the key in {key}.")
         problem, fix = {
-            "not_logged_in": ("was refused", f"Check the key in {key}.")
-            if key
-            else ("is not logged in", f"Run: {self.login_command}"),
+            "not_logged_in": no_access,
             "usage_limit": ("has used up its plan", "When it resets, run: demur resume"),
             "bad_model": (
                 f"cannot use {self.chosen_model or 'its default model'}",
@@ -225,12 +236,12 @@ class AgentSeat(Seat):
             "timeout": ("gave up waiting for its server", "Try again with: demur resume"),
             "too_large": ("found the request too large", "Lower the seat's context_tokens."),
         }.get(cause, ("failed", "Try again with: demur resume"))
-        words, rest = self._short(said).rstrip("."), self._short(sealed)
+        words, rest = self._shorten(said).rstrip("."), self._shorten(sealed)
         message = f"{self.program} {problem}{words and f' ({words})'}. {fix}"
         return SeatError(cause, f"{message.rstrip('.')}.{IT_SAID}{rest}" if rest else message)
 
     def crash(self, finished: Finished) -> SeatError:
-        """For an ending that the program's own format does not explain."""
+        """Build the error for an exit that the program's output does not explain."""
         stderr = finished.stderr.decode(errors="replace")
         # A flag is refused before the first event. After it, the log may be about the model's own commands.
         never_started = finished.returncode and not events(finished.stdout)
@@ -238,16 +249,21 @@ class AgentSeat(Seat):
             return self.failure("unknown_flag", line[0])
         return self.failure("error", f"{finished.ending}, with no reply", sealed=stderr)
 
-    def _short(self, said: str) -> str:
+    def _shorten(self, said: str) -> str:
         words, half = " ".join(mask(said, self._secrets)[0].split()), SHOWN_CHARACTERS // 2
         return f"{words[:half]} ... {words[-half:]}" if len(words) > SHOWN_CHARACTERS else words
 
     def _environment(self, key_names: Sequence[str]) -> dict[str, str]:
-        foreign = [n for n in os.environ if n.startswith(AGENT_PREFIXES) and not n.startswith(self.prefixes)]
+        foreign = [
+            name
+            for name in os.environ
+            if name.startswith(AGENT_PREFIXES) and not name.startswith(self.prefixes)
+        ]
         kept = [*self.login_variables, *self.settings.pass_env]
         environment = scrubbed(keep=kept, drop=[*key_names, *foreign])
         if name := self.settings.api_key_env:
-            if not (key := os.environ.get(name, "").strip()):
+            key = os.environ.get(name, "").strip()
+            if not key:
                 raise DemurError(f"{name} is not set. Set it, or remove api_key_env to use your login.")
             environment[self.key_variable or name] = key
         if self.settings.base_url is not None:
@@ -263,7 +279,7 @@ class AgentSeat(Seat):
                 if view
                 else empty_folder()
             )
-            self._copies[view] = asyncio.ensure_future(self._held.enter_async_context(copy))
+            self._copies[view] = asyncio.ensure_future(self._cleanup.enter_async_context(copy))
         # One turn's timeout must not take the copy from the others.
         return await asyncio.shield(self._copies[view])
 
@@ -281,12 +297,12 @@ def events(output: bytes) -> list[dict[str, Any]]:
 
 
 def cause_in(said: str, words: Mapping[Cause, str], status: int | None = None) -> Cause:
-    """By the words, or else by the status. A bare 429 is a busy server, not a used-up plan."""
-    told = (cause for cause, each in words.items() if re.search(each, own_words(said), re.IGNORECASE))
+    """Find the cause by the message, or else by the status. A 429 alone is not a used-up plan."""
+    told = (cause for cause, pattern in words.items() if re.search(pattern, own_words(said), re.IGNORECASE))
     return next(told, _STATUSES.get(status, "error"))
 
 
-def _need_network() -> None:
+def _require_network() -> None:
     if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1":
         raise SeatError(
             "unreachable",

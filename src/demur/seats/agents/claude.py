@@ -76,17 +76,19 @@ class ClaudeSeat(AgentSeat):
 
     def answer(self, finished: Finished) -> Answer:
         stream = events(finished.stdout)
-        result = next((each for each in reversed(stream) if each.get("type") == "result"), None)
+        result = next((event for event in reversed(stream) if event.get("type") == "result"), None)
         if result is None:
             raise self.crash(finished)
         if result.get("is_error") or finished.returncode:
             raise self._refusal(result, finished)
         reply, usage = result.get("structured_output"), result.get("usage") or {}
-        served = [each.get("message", {}).get("model") for each in stream if each.get("type") == "assistant"]
+        served = [
+            event.get("message", {}).get("model") for event in stream if event.get("type") == "assistant"
+        ]
         # It prints a list price on a subscription too, which nobody pays.
-        by_key = any(each.get("apiKeySource", "none") != "none" for each in stream)
+        by_key = any(event.get("apiKeySource", "none") != "none" for event in stream)
         return Answer(
-            text=result.get("result") or "" if reply is None else json.dumps(reply, ensure_ascii=False),
+            text=(result.get("result") or "") if reply is None else json.dumps(reply, ensure_ascii=False),
             model=next(filter(None, [*reversed(served), *(result.get("modelUsage") or {})]), None),
             input_tokens=sum(usage.get(count) or 0 for count in _INPUT_COUNTS) or None,
             output_tokens=usage.get("output_tokens"),
@@ -105,7 +107,8 @@ class ClaudeSeat(AgentSeat):
         return Login(state="yes", billed=self._billed(status))
 
     def _billed(self, status: dict[str, Any]) -> str:
-        if (provider := status.get("apiProvider", "firstParty")) != "firstParty":
+        provider = status.get("apiProvider", "firstParty")
+        if provider != "firstParty":
             return f"your {provider} account"
         if self.environment.get("ANTHROPIC_AUTH_TOKEN"):
             return "the token in ANTHROPIC_AUTH_TOKEN"
@@ -120,7 +123,8 @@ class ClaudeSeat(AgentSeat):
         replaced = status or result.get("api_error") or ended in _OWN_ENDINGS
         if result.get("result") and not (result.get("is_error") and replaced):
             return self.failure("error", finished.ending, sealed=result["result"])
-        if not (said := result.get("result") or " ".join(map(str, result.get("errors") or []))):
+        said = result.get("result") or " ".join(map(str, result.get("errors") or []))
+        if not said:
             return self.failure("error", finished.ending)
         if cause := _API_ERRORS.get(result.get("api_error")):
             return self.failure(cause, said.removeprefix("Not logged in · Please run /login"))

@@ -115,7 +115,7 @@ class CodexSeat(AgentSeat):
 
     def answer(self, finished: Finished) -> Answer:
         stream = events(finished.stdout)
-        last = {each.get("type"): each for each in stream}
+        last = {event.get("type"): event for event in stream}
         if failed := last.get("turn.failed"):
             said = (failed.get("error") or {}).get("message") or finished.ending
             found = re.match(r"(?:unexpected|exceeded retry limit, last) status:? (\d{3})\b", said)
@@ -123,7 +123,7 @@ class CodexSeat(AgentSeat):
             raise self.refusal(said, cause_in(said, _WORDS, status), status)
         if finished.returncode or "turn.completed" not in last:
             raise self.crash(finished)
-        items = [each.get("item") or {} for each in stream if each.get("type") == "item.completed"]
+        items = [event.get("item") or {} for event in stream if event.get("type") == "item.completed"]
         messages = [item.get("text") or "" for item in items if item.get("type") == "agent_message"]
         usage = last["turn.completed"].get("usage") or {}
         return Answer(
@@ -150,6 +150,7 @@ class CodexSeat(AgentSeat):
         key = "cli_auth_credentials_store"
         with suppress(DemurError, RuntimeError, tomllib.TOMLDecodeError):
             folder = Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
-            if isinstance(store := tomllib.loads(read_text(folder / "config.toml", "config")).get(key), str):
+            store = tomllib.loads(read_text(folder / "config.toml", "config")).get(key)
+            if isinstance(store, str):
                 return {key: store}
         return {}

@@ -122,22 +122,24 @@ class GeminiSeat(AgentSeat):
             # A failed request leaves a report, with the prompt in it, in the temporary folder.
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)),
         }
-        shape = f"Reply with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
-        return Launch(arguments, self.as_text(f"{request.prompt}\n\n{shape}"), environment, cwd=scratch)
+        return Launch(
+            arguments, self.as_text(request.prompt + request.schema_instruction), environment, cwd=scratch
+        )
 
     def answer(self, finished: Finished) -> Answer:
         result = _last_object(finished.stdout)
         if finished.returncode or result.get("error") or not isinstance(result.get("response"), str):
             raise self._refusal(finished, result.get("error") or _last_object(finished.stderr).get("error"))
         models = (result.get("stats") or {}).get("models") or {}
-        counts = [each.get("tokens") or {} for each in models.values()]
+        counts = [stats.get("tokens") or {} for stats in models.values()]
         # Without a chosen model, a small one is asked first which should answer.
-        main = [name for name, each in models.items() if "main" in each.get("roles", ["main"])]
+        main = [name for name, stats in models.items() if "main" in stats.get("roles", ["main"])]
         return Answer(
             text=result["response"],
             model=main[-1] if main else None,
-            input_tokens=sum(each.get("prompt", 0) for each in counts) or None,
-            output_tokens=sum(each.get("candidates", 0) + each.get("thoughts", 0) for each in counts) or None,
+            input_tokens=sum(count.get("prompt", 0) for count in counts) or None,
+            output_tokens=sum(count.get("candidates", 0) + count.get("thoughts", 0) for count in counts)
+            or None,
         )
 
     async def find_login(self) -> Login:
@@ -167,7 +169,9 @@ class GeminiSeat(AgentSeat):
         if chosen := re.search(r'^(?!\s*//).*?"selectedType"\s*:\s*"([\w-]+)"', text, re.MULTILINE):
             return chosen[1]
         switches = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
-        return next((each for name, each in switches.items() if self.environment.get(name) == "true"), None)
+        return next(
+            (method for name, method in switches.items() if self.environment.get(name) == "true"), None
+        )
 
     def _refusal(self, finished: Finished, error: object) -> SeatError:
         stderr = finished.stderr.decode(errors="replace")

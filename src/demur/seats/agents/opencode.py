@@ -75,7 +75,7 @@ class OpenCodeSeat(AgentSeat):
         self._key_name = settings.api_key_env
         if not (settings.api_key_env or settings.base_url):
             usual = KEY_NAMES.get(self._provider, ())
-            self._key_name = next((each for each in usual if os.environ.get(each, "").strip()), None)
+            self._key_name = next((key for key in usual if os.environ.get(key, "").strip()), None)
             if self._key_name:
                 self.environment[self._key_name] = os.environ[self._key_name].strip()
         self._config = self._own_config()
@@ -98,10 +98,9 @@ class OpenCodeSeat(AgentSeat):
             *("--agent", _agent_name(request), "--model", str(self.chosen_model)),
         ]
         config = json.dumps(_merged(self._config, {"agent": agent}), ensure_ascii=False)
-        shape = f"Reply with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
         # It may read all of any git repository that the copy lies in, so git must not find one.
         environment = {CONFIG: config, "GIT_DIR": str(scratch / "no-repository")}
-        return Launch(arguments, self.as_text(f"{request.prompt}\n\n{shape}"), environment)
+        return Launch(arguments, self.as_text(request.prompt + request.schema_instruction), environment)
 
     async def ask(self, request: Request) -> Answer:
         """No setting limits its retries, and it obeys a `Retry-After` of days, so its log is watched."""
@@ -121,26 +120,26 @@ class OpenCodeSeat(AgentSeat):
         stream, log = events(finished.stdout), finished.stderr.decode(errors="replace")
         if fallback := re.search(r"agent \S+ .*Falling back to default agent", log):
             raise self.failure("unknown_flag", fallback[0])
-        if errors := [each.get("error") or {} for each in stream if each.get("type") == "error"]:
+        if errors := [event.get("error") or {} for event in stream if event.get("type") == "error"]:
             raise self._refusal(errors[0], log)
-        steps = [each.get("part") or {} for each in stream if each.get("type") == "step_finish"]
+        steps = [event.get("part") or {} for event in stream if event.get("type") == "step_finish"]
         if finished.returncode and not stream and "opencode run [message" in log:
             raise self.failure("unknown_flag", "it printed its usage")
         if finished.returncode or not steps:
             raise self.crash(finished)
         # What it said between tools is not the reply.
-        parts = [each.get("part") or {} for each in stream if each.get("type") == "text"]
-        last = [each.get("text", "") for each in parts if each.get("messageID") == steps[-1].get("messageID")]
-        counts = [each.get("tokens") or {} for each in steps]
-        sent = sum(each.get("input", 0) + sum(each.get("cache", {}).values()) for each in counts)
+        parts = [event.get("part") or {} for event in stream if event.get("type") == "text"]
+        last = [part.get("text", "") for part in parts if part.get("messageID") == steps[-1].get("messageID")]
+        counts = [step.get("tokens") or {} for step in steps]
+        sent = sum(count.get("input", 0) + sum(count.get("cache", {}).values()) for count in counts)
         asked = _LOGGED_MODEL.search(log)
         return Answer(
             text="\n".join(last),
             model=f"{asked[1]}/{asked[2]}" if asked else None,
             input_tokens=sent or None,
-            output_tokens=sum(each.get("output", 0) + each.get("reasoning", 0) for each in counts) or None,
+            output_tokens=sum(count.get("output", 0) + count.get("reasoning", 0) for count in counts) or None,
             # It reports 0 for a model whose price it does not know.
-            cost=None if self.settings.price else sum(each.get("cost") or 0 for each in steps) or None,
+            cost=None if self.settings.price else sum(step.get("cost") or 0 for step in steps) or None,
             cut_off=steps[-1].get("reason") == "length",
         )
 
@@ -152,7 +151,7 @@ class OpenCodeSeat(AgentSeat):
             return Login(state="unknown", fix=str(self.crash(listing)))
         text = re.sub(r"\x1b\[[\d;]*m", "", listing.stdout.decode(errors="replace"))
         saved = re.findall(r"^\W+(\w.*) (?:api|oauth|wellknown)\s*$", text, re.MULTILINE)
-        if own := next((each for each in saved if _letters(each) == _letters(self._provider)), None):
+        if own := next((account for account in saved if _letters(account) == _letters(self._provider)), None):
             return Login(state="yes", billed=f"the {own} account that OpenCode is logged in to")
         if self._key_name:
             return Login(state="yes", billed=f"the API key in {self._key_name}, by the token")

@@ -1,7 +1,8 @@
-"""What is known about each model API without calling it.
+"""What is known about each model API without calling it: its address, its key, its labs and its prices.
 
-The provider is always the user's word. Only the lab is derived from a model's name, and only to warn about
-a panel whose seats share one.
+The user always names the provider. Only the lab is derived from a model's name, and only to warn about a
+panel whose seats share one. Prices and context sizes come from the data that genai-prices ships; an unknown
+one is None, never 0. A setting that may be a secret pasted in the wrong place is never repeated in an error.
 """
 
 import os
@@ -15,6 +16,9 @@ from urllib.parse import urlsplit
 
 from demur.errors import DemurError
 from demur.seats.seat import SeatSettings
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 
 class Provider(NamedTuple):
@@ -83,6 +87,8 @@ def lab_of(provider: str, model: str) -> str | None:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where an API seat sends its requests, and with which key."""
+
     provider: str
     url: str
     key_name: str | None = None
@@ -103,7 +109,8 @@ def find_endpoint(provider: str, settings: SeatSettings) -> Endpoint:
     else:
         url = checked_url(provider, settings.base_url)
     names = PROVIDERS[provider].key_names
-    if (chosen := settings.api_key_env) is not None:
+    chosen = settings.api_key_env
+    if chosen is not None:
         if not re.fullmatch(r"[A-Za-z_]\w*", chosen, re.ASCII) or (len(chosen) > 30 and not chosen.isupper()):
             raise DemurError("api_key_env must be a variable's name, such as MY_KEY, and not the key itself.")
         names = (chosen,)
@@ -154,10 +161,6 @@ def checked_url(provider: str, given: str | None) -> str:
     # The SDKs add these themselves.
     ending = {"anthropic": "/v1", "google": "/v1beta"}.get(provider, "/chat/completions")
     return url.removesuffix(ending)
-
-
-if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
 
 
 def listed_context(endpoint: Endpoint, model: str) -> int | None:

@@ -2,10 +2,11 @@
 
 Lookups are capped by count, bytes, the seat's context, time and the budget. At any cap the last request
 offers no tools and carries the results as text, since some servers ignore `tool_choice`. That request is paid
-for in advance. The turn's trail is kept up to date, so a turn that fails still shows what it read and cost.
+for in advance. The totals are kept up to date, so a turn that fails still shows what it read and cost.
 """
 
 import json
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -70,6 +71,8 @@ class _Search(BaseModel):
 
 
 class Exploration:
+    """The requests and tool calls of one turn."""
+
     def __init__(self, seat: Seat, request: Request, browser: Browser, send: Send) -> None:
         self._seat, self._request, self._browser, self._send = seat, request, browser, send
         self._deadline = time.monotonic() + seat.timeout / 2
@@ -82,7 +85,9 @@ class Exploration:
         self._bytes_left = ALL_BYTES
 
     async def answer(self) -> Answer:
-        while not (limit := self._limit() or self._unaffordable()):
+        while True:
+            if limit := self._limit() or self._reserve_budget():
+                return await self._conclude(limit)
             response = await self._ask(self._request, Conversation(TOOLS, self._messages), self._size)
             if not response.tool_calls:
                 return self._total()
@@ -94,7 +99,6 @@ class Exploration:
                     return await self._conclude(limit)
                 results.append(ToolReturnPart(call.tool_name, await self._look_up(call), call.tool_call_id))
             self._messages += [response, ModelRequest(parts=results)]
-        return await self._conclude(limit)
 
     async def _conclude(self, limit: Limit) -> Answer:
         added = "\n\n".join(["", *map(_fenced, self._lookups), _ANSWER_NOW])
@@ -113,12 +117,12 @@ class Exploration:
         free = self._seat.context_tokens - self._request.max_output_tokens - self._size
         return min(self._bytes_left, free * CHARS_PER_TOKEN)
 
-    def _unaffordable(self) -> Limit | None:
+    def _reserve_budget(self) -> Limit | None:
         """Set aside the worst case of one more request, and of the last one after it."""
         last = self._opening + (ALL_BYTES - self._bytes_left + self._room()) // CHARS_PER_TOKEN
         worst = [self._seat.price(size, self._request.max_output_tokens) for size in (self._size, last)]
-        spent = [each.cost for each in self._answers]
-        return None if self._request.trail.secure(sum(filter(None, [*spent, *worst]))) else "budget"
+        spent = [answer.cost for answer in self._answers]
+        return None if self._request.trail.reserve(sum(filter(None, [*spent, *worst]))) else "budget"
 
     async def _ask(self, request: Request, conversation: Conversation | None, size: int) -> ModelResponse:
         response, answer = await self._send(request, conversation)
@@ -137,7 +141,9 @@ class Exploration:
         room = min(RESULT_BYTES, self._room() - _FRAMING - _LONGEST_ARGUMENTS)
         result = await self._run(call.tool_name, arguments, room)
         lookup = Lookup(
-            tool=_start(call.tool_name, 40), arguments=_start(arguments, _LONGEST_ARGUMENTS), result=result
+            tool=_first_bytes(call.tool_name, 40),
+            arguments=_first_bytes(arguments, _LONGEST_ARGUMENTS),
+            result=result,
         )
         self._lookups.append(lookup)
         self._request.trail.so_far = self._total()
@@ -163,10 +169,10 @@ class Exploration:
         answers, first = self._answers, self._answers[0]
         return answers[-1].model_copy(
             update={
-                "input_tokens": sum(each.input_tokens or 0 for each in answers),
-                "output_tokens": sum(each.output_tokens or 0 for each in answers),
-                "cost": _sum([each.cost for each in answers]),
-                "estimated": any(each.estimated for each in answers),
+                "input_tokens": sum(answer.input_tokens or 0 for answer in answers),
+                "output_tokens": sum(answer.output_tokens or 0 for answer in answers),
+                "cost": _sum([answer.cost for answer in answers]),
+                "estimated": any(answer.estimated for answer in answers),
                 "prompt_tokens": first.input_tokens,
                 "lookups": tuple(self._lookups),
             }
@@ -177,13 +183,13 @@ def _fenced(lookup: Lookup) -> str:
     return fence(f"data from the repository: {lookup.tool} {lookup.arguments}", lookup.result)
 
 
-def _start(text: str, most: int) -> str:
+def _first_bytes(text: str, most: int) -> str:
     return text.encode(errors="replace")[:most].decode(errors="ignore")
 
 
 def _tokens(text: str) -> int:
-    """By bytes, since a file in another script takes a token or more for each character."""
-    return -(-len(text.encode(errors="replace")) // CHARS_PER_TOKEN)
+    """Estimate the tokens by bytes, since text in another script takes a token or more a character."""
+    return math.ceil(len(text.encode(errors="replace")) / CHARS_PER_TOKEN)
 
 
 def _sum(costs: Sequence[float | None]) -> float | None:
