@@ -27,6 +27,7 @@ SLOW_PIECES = [
         "mysql ",
         "echo passw",
     ),
+    *("login(", "(", "a,password\n", " -u a ", "base64"),
     *("password: |\n", "secret(", "'aB3!xY' ", "eyJ", "pass_", "login -", "a-", "password=a", "${"),
 ]
 

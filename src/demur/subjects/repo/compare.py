@@ -18,6 +18,7 @@ from demur.subjects.text.file_types import (
     is_text_format,
 )
 from demur.subjects.text.intake import BINARY, LIMIT, check_size, show_nul, subject_from_diff
+from demur.subjects.text.masking import WholeFiles, needs_whole_file
 from demur.subjects.text.subject import Skipped, Snapshot, Subject
 from demur.system.decoding import decode
 from demur.system.files import MAX_FILE_BYTES
@@ -186,16 +187,36 @@ def subject_from_change(
     checkout: Path | None = None,
 ) -> Subject:
     """The subject for a diff. `checkout` is the folder that the snapshot was just taken from, if any."""
-    base = None
+    base = whole = None
     if snapshots and snapshot and snapshot.base:
         check_size(len(diff))
         changes = parse_diff(diff)
         base = _read_base(snapshots, snapshot.base, changes)
+        edited = [change for change in changes if change.hunks and change.status not in ("added", "deleted")]
+        whole = WholeFiles(
+            old=_read_for_masking(snapshots, snapshot.base, [change.old_path for change in edited]),
+            new=_read_for_masking(snapshots, snapshot.tree, [change.path for change in edited]),
+        )
         skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
     subject = subject_from_diff(
-        diff, title=title, snapshot=snapshot, base=base, skipped=skipped, known_secrets=known_secrets
+        diff,
+        title=title,
+        snapshot=snapshot,
+        base=base,
+        whole=whole,
+        skipped=skipped,
+        known_secrets=known_secrets,
     )
     return with_digest(subject, [diff])
+
+
+def _read_for_masking(snapshots: SnapshotStore, tree: str, paths: Sequence[str]) -> dict[str, str]:
+    """The text of those files whose hunks alone do not show what is a secret, by path."""
+    files = snapshots.files(tree) if paths else {}
+    blobs = {path: files[path] for path in paths if path in files}
+    contents = dict(snapshots.read_each(blobs.values(), MAX_FILE_BYTES)) if blobs else {}
+    texts = {path: decode(contents.get(blob, b"")) or "" for path, blob in blobs.items()}
+    return {path: show_nul(text) for path, text in texts.items() if needs_whole_file(path, text)}
 
 
 def _read_base(snapshots: SnapshotStore, tree: str, changes: Sequence[FileChange]) -> Base:

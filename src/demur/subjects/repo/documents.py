@@ -19,6 +19,7 @@ from demur.subjects.text.file_types import (
     is_text_format,
     why_named,
 )
+from demur.subjects.text.masking import holds_secrets
 from demur.subjects.text.subject import Document, Skipped
 from demur.system.decoding import decode
 from demur.system.files import as_text, read_bytes
@@ -34,7 +35,10 @@ def read_documents(
     found: dict[str, Document | Skipped] = {}
     for path in paths:
         if path in contents:
-            name = name_of(path, top)
+            # A link to a file of secrets takes that file's name, since masking goes by the name.
+            target = path.resolve()
+            is_link_to_secrets = path.is_symlink() and holds_secrets(name_of(target, top))
+            name = name_of(target if is_link_to_secrets else path, top)
             text = as_text(contents[path], path, "file")
             if _is_encoded_document(name, text):
                 raise DemurError(f"file {path} is binary. Save it as plain text.")

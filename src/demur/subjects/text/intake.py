@@ -12,7 +12,7 @@ from demur.subjects.text.file_types import (
     is_document,
     is_text_format,
 )
-from demur.subjects.text.masking import mask, mask_diff, mask_file
+from demur.subjects.text.masking import WholeFiles, mask, mask_diff, mask_file
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
 
 LIMIT = 50_000_000
@@ -25,6 +25,7 @@ def subject_from_diff(
     title: str,
     snapshot: Snapshot | None = None,
     base: Base | None = None,
+    whole: WholeFiles | None = None,
     skipped: Iterable[Skipped] = (),
     known_secrets: Iterable[str] = (),
 ) -> Subject:
@@ -59,12 +60,12 @@ def subject_from_diff(
             generated.append(change.text)
         else:
             kept.append(change.text)
-    diff, masked = mask_diff(show_nul("".join(kept)), known)
+    diff, masked = mask_diff(show_nul("".join(kept)), known, whole)
     return Subject(
         kind="diff",
         title=mask(title, known)[0],
         diff=diff,
-        generated=mask_diff("".join(generated), known)[0],
+        generated=mask_diff("".join(generated), known, whole)[0],
         skipped=tuple(dict.fromkeys(left_out)),
         snapshot=snapshot,
         masked=masked,

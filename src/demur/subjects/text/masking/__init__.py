@@ -8,13 +8,28 @@ again inside what it has just scanned. `known` values are masked wherever they s
 from collections.abc import Iterable
 from functools import partial
 
-from demur.subjects.text.masking.context import find_in_context
-from demur.subjects.text.masking.diffs import hide_in_diff
-from demur.subjects.text.masking.files import find_kubernetes_values, find_values, holds_secrets
-from demur.subjects.text.masking.markers import MARKER, Secret, hide
+from demur.subjects.text.masking.context import find_in_context, has_value_below_name
+from demur.subjects.text.masking.files import (
+    find_kubernetes_values,
+    find_settings,
+    find_values,
+    holds_secrets,
+    is_source,
+)
+from demur.subjects.text.masking.markers import MARKER, Secret, WholeFiles, hide, hide_in_diff
 from demur.subjects.text.masking.shapes import find_keys, find_shapes, without_open_key
 
-__all__ = ["MARKER", "holds_secrets", "mask", "mask_diff", "mask_file", "mask_keys", "without_open_key"]
+__all__ = [
+    "MARKER",
+    "WholeFiles",
+    "holds_secrets",
+    "mask",
+    "mask_diff",
+    "mask_file",
+    "mask_keys",
+    "needs_whole_file",
+    "without_open_key",
+]
 
 
 def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
@@ -29,9 +44,19 @@ def mask_file(path: str, text: str, known: Iterable[str] = ()) -> tuple[str, int
     return hide(text, _find(tuple(known), (path,), text))
 
 
-def mask_diff(diff: str, known: Iterable[str] = ()) -> tuple[str, int]:
-    """Like `mask_file` for each file of a diff. A file that loses and gains secrets has them numbered."""
-    return hide_in_diff(diff, partial(_find, tuple(known)))
+def mask_diff(diff: str, known: Iterable[str] = (), whole: WholeFiles | None = None) -> tuple[str, int]:
+    """Like `mask_file` for each file of a diff. A file that loses and gains secrets has them numbered.
+
+    A file that is in `whole` is judged by all of its text, and any other by its hunks alone.
+    """
+    return hide_in_diff(diff, partial(_find, tuple(known)), whole)
+
+
+def needs_whole_file(path: str, text: str) -> bool:
+    """Whether lines far from a hunk of this file can decide what is a secret in the hunk."""
+    if holds_secrets(path) or "PRIVATE KEY" in text:
+        return True
+    return ("kind" in text and "Secret" in text) or has_value_below_name(text)
 
 
 def mask_keys(text: str, known: Iterable[str] = ()) -> str:
@@ -43,9 +68,11 @@ def _find(known: tuple[str, ...], paths: tuple[str, ...], text: str) -> list[Sec
     secrets = [
         *find_keys(text, known),
         *find_shapes(text),
-        *find_in_context(text),
+        *find_in_context(text, in_source=not paths or any(map(is_source, paths))),
         *find_kubernetes_values(text),
     ]
-    for path in filter(holds_secrets, paths):
-        secrets += find_values(path, text)
+    for path in set(paths):
+        secrets += find_settings(path, text)
+        if holds_secrets(path):
+            secrets += find_values(path, text)
     return secrets

@@ -1,26 +1,33 @@
 """Secrets that only their surroundings give away, in any syntax.
 
-Three rules apply, from the most evidence to the least:
+Four rules apply, from the most evidence to the least:
 
 1. A name for a secret, then a link such as `=`, `(`, `>` or `value:`, then a value. The stronger the name
    and the link, the less random the value needs to be.
-2. A random token, or a literal that looks like a password, shortly after a word about secrets or logging in.
-3. A long random literal anywhere, unless the words before it call it a hash, an id or public.
+2. A random token, or a literal that looks like a password, shortly after a word about secrets, connecting,
+   signing or encrypting.
+3. A random literal anywhere, unless the words before it call it a hash, an id or public.
+4. Even a plain word in the place of a password: an argument of a call that logs in, or a cell of a table.
 """
 
 import re
 from collections.abc import Iterator
 
-from demur.subjects.text.masking.markers import MARKER, Secret, Span
-from demur.subjects.text.masking.names import STEMS, Strength, is_label, strength_of
+from demur.subjects.text.masking.markers import MARKER, Secret, Span, split_lines
 from demur.subjects.text.masking.values import (
+    STEMS,
+    Strength,
+    could_be_password,
     is_expression,
     is_harmless,
+    is_label,
+    is_mixed,
     is_random_token,
     is_random_with_signs,
     is_words,
     looks_like_password,
     looks_random,
+    strength_of,
 )
 
 REACH = 160
@@ -67,6 +74,7 @@ _VALUE = re.compile(
     re.VERBOSE,
 )
 _BLOCK_START = re.compile(r"""(?P<style>[|>][-+]?|<<[-~]?['"]?\w+['"]?|"{3}|'{3})?[ \t]*\r?\n""")
+_LONG_BLOCK_START = re.compile(r"""[:=] *+(?:[|>][-+]?|<<[-~]?['"]?\w+['"]?|"{3}|'{3})[ \t]*+\r?\n""")
 _BLOCK_LINE = re.compile(r"([ \t]*+)(?:- )?([^\r\n]*+)\r?\n?")
 _LINE_END = re.compile(r"[ \t]*+(?:\r?\n|\Z|\\n|[ ]#|\"[,}\]])")
 _REST_OF_LINE = re.compile(r"""([^\s"'`\\]{8,128}+)[ \t]*+(?:\r?\n|\Z|\\n|(?<= )#|"[,}\]])""")
@@ -82,34 +90,88 @@ _TYPE = re.compile(
 )
 _LOOKUP = re.compile(r"(?i)(?:env|get|set|put|fetch|define|config|property|add)\w*[(!]+\s*\\?[\"':]\Z")
 _LITERAL = re.compile(
-    r"""(?P<quote>["'])(?P<quoted>[^\s"'\\]{6,200}+)(?=\\?(?P=quote))
-    |(?:(?<![\w+/\\%])|(?<=\\[nrt]))(?P<bare>\w[\w+/-]{5,}+(?:\.[\w-]{20,}+){0,3}(?:[!@#$%^&*][\w!@#$%^&*]*+)?={0,2})""",
+    r"""(?P<quote>["'])(?P<quoted>[^\s"'\\]{6,200}+)(?=(?:\\[rn]|\\)?(?P=quote))
+    |(?:(?<![\w+/\\%])|(?<=\\[nrt]))(?=[^\s\d]{0,15}+\d|[\w+/-]{16})
+      (?P<bare>\w[\w+/-]{5,}+(?:\.[\w-]{20,}+){0,3}(?:[!@#$%^&*][\w!@#$%^&*]*+)?={0,2})""",
     re.VERBOSE | re.ASCII,
 )
-_SIGNING_IN = re.compile(
-    r"(?i)log_?in|sign_?in|auth(?!or)|credential|connect|\bbind|identified|passw|securestring"
+_USES_SECRETS = re.compile(
+    r"log_?[io]n|sign(?!al|ed|ific)|auth(?!or)|cred|conn|\bbind|identified|passw|secur|crypt|cipher|hmac|jwt"
+    r"|cookie|session|unlock|vault|key_?store|pkcs|pfx|encoder|pbkdf|argon|fernet|admin|\broot\b|user|account"
+    r"|client|ldap|smtp|imap|ftp|ssh|sql|\bpdo\b|jdbc|redis|mongo|wifi|ssid|psk|secret"
 )
-_WORD_AND_NUMBER = re.compile(r"[A-Za-z][a-z]{5,}\d{2,4}")
-_STRONG_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*\w[!#@])[A-Za-z][A-Za-z\d!@#$%^&*]{7,40}")
+_USES_KEYS = re.compile(r"(?<![a-z])(?:api|app|sdk)|key|token|\binit")
+_ARGUMENTS = re.compile(r"""\((?=((?:[^()]|\([^()]{0,80}+\)){1,300}+)\))""")
+_LOGIN_FUNCTION = re.compile(
+    r"""(?:(?P<connects>connect(?:ion)?|\bpdo|mysqli|\bftp|client|datasource|sequelize)
+      |log_?[io]n\w{0,20}|sign_?in\w{0,24}|auth|authenticat\w{1,12}|credentials?(?:\.\w{1,20})?|\bbasic
+      |bind(?:_s)?|wifi\.\w{1,10}|(?:create|add)_?(?:super)?user|pw_set|userpassword|certificate2
+      |jwt\.\w{4,6}|createhmac|(?:en|de)crypt)\Z""",
+    re.VERBOSE,
+)
+_ARGUMENT = re.compile(r"""\s*+(?:\\?["'](?P<text>[^"'\\\n]*+)\\?["']|[^,]*+)\s*+(?:,|\Z)""")
+_PLAIN_PASSWORD = re.compile(
+    r"(?!(?i:localhost|username|password|postgres|database|optional)\Z|[a-z]+(?:ed|tions?|ments?|able)\Z)"
+    r"[A-Za-z]{8,}+[\d!]*"
+)
+_STRONG_PASSWORD = re.compile(
+    r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*\w[!#@])[A-Za-z\d][A-Za-z\d!@#$%^&*]{7,40}"
+)
 _NAMED_AFTERWARDS = re.compile(
     r"""(?i)\\?["'`]? (?:is|as) (?:\w{1,20} ){1,3}(?:password|secret|token|key)\b"""
 )
+_TABLE_HEADING = re.compile(r"""(?m)^(?:(?=\|)|[\w"]++(?=,\S))(?P<separator>[,|])[\w "*`,|-]++\r?$""")
+_NEXT_LINE = re.compile(r"\n(?![^\n]{0,200}(?i:password))([^\n]++)")
+_PLAIN_WORD = re.compile(
+    r"""(?:[ ]?\??=[ ]?|:(?:\*\*)?[ ]?|[ ](?:\d[ ])?(?=\w++(?:\r?\n|[ ]-))|[ ]is[ ](?=\w++\.?\r?\n))
+    ([A-Za-z]++)(?=["'`,;}&]|\.?\r?\n|\Z|[ ]\}|[ ]-|[ ]\w+=|[ ]\#)""",
+    re.VERBOSE,
+)
+_HASH_CALL = re.compile(r"""(?i)(?:hash|md5|sha\d|encode|crypt)\w*\(b?\\?["']\Z""")
+_ENDS_IN_PATH = re.compile(r"[\w][./@#]\Z")
 _PUBLIC = re.compile(
-    r"(?i)sha-?\d|md5|hash|digest|checksum|integrity|h1:|boundary|revision|commit|fingerprint|nonce|etag|uuid|base64,|public"
-    r"|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z|(?:(?<![a-z])|(?-i:(?=I)))ids?(?:\W*\Z|_|[ ]\()"
+    r"(?i)sha-?\d(?!\d*[\"'],)|md5|hash|digest|checksum|integrity|h1:|boundary|revision|commit|fingerprint|nonce|etag|uuid"
+    r"|base64,|public|ssh-(?:rsa|ed25519)|ecdsa-|://\S*\Z"
+    r"|(?:(?<![a-z])|(?-i:(?=I)))(?<!app)(?<!app_)ids?(?:[^\w,]*\Z|_|[ ]\()"
 )
 
 
-def find_in_context(text: str) -> Iterator[Secret]:
-    for name in _NAME.finditer(text):
-        if _STEM.search(name[0].lower()):
-            # In prose and labels, `API key` is one name.
-            first_word = name[0].lower() == "key" and _WORD_BEFORE.search(
-                text, max(0, name.start() - 16), name.start()
-            )
-            if strength := strength_of((first_word[0] if first_word else "") + name[0][-80:]):
-                yield from _after_name(text, name, strength)
-    yield from ([span] for span in _unnamed(text))
+def find_in_context(text: str, *, in_source: bool) -> Iterator[Secret]:
+    """The secrets that these rules find. In source code, a word without quotation marks is likely a name."""
+    for at, line in split_lines(text):
+        if _STEM.search(line.lower()):
+            for name in _NAME.finditer(text, at, at + len(line)):
+                if strength := _strength_in_text(name):
+                    yield from _after_name(text, name, strength)
+                    if strength == Strength.PASSWORD and not in_source:
+                        yield from ([span] for span in _plain_word_after(name))
+    spans = (*_unnamed(text, in_source=in_source), *_in_login_calls(text), *_in_columns(text))
+    yield from ([span] for span in spans)
+
+
+def has_value_below_name(text: str) -> bool:
+    """Whether a value of several lines, such as a YAML block, follows a name for a secret."""
+    for opening in _LONG_BLOCK_START.finditer(text):
+        names = _NAME.findall(text[max(0, opening.start() - 80) : opening.start()])
+        if names and strength_of(names[-1]):
+            return True
+    return False
+
+
+def _strength_in_text(name: re.Match[str]) -> Strength:
+    # In prose and labels, `API key` is one name.
+    if name[0].lower() == "key":
+        first_word = _WORD_BEFORE.search(name.string, max(0, name.start() - 16), name.start())
+        if first_word:
+            return strength_of(first_word[0] + name[0])
+    return strength_of(name[0][-80:])
+
+
+def _plain_word_after(name: re.Match[str]) -> Iterator[Span]:
+    """A password of letters alone in a command, a setting or a note, where it cannot name a variable."""
+    word = _PLAIN_WORD.match(name.string, name.end())
+    if word and _PLAIN_PASSWORD.fullmatch(word[1]) and not is_label(word[1], name[0]):
+        yield word.span(1)
 
 
 def _after_name(text: str, name: re.Match[str], strength: Strength) -> Iterator[Secret]:
@@ -232,7 +294,7 @@ def _is_setting(value: str, name: str, link: re.Match[str], before: str, *, alon
         return link["default"].startswith(":")
     if link["space"]:
         is_flag = (
-            before.endswith("--")
+            before.endswith(("--", " -"))
             and not value.isupper()
             and not _MORE_WORDS.match(link.string, link.end() + len(value))
         )
@@ -287,33 +349,87 @@ def _is_lone_secret(value: str, strength: Strength) -> bool:
     return is_random_token(value) or (strength > Strength.HINT and looks_like_password(value))
 
 
-def _unnamed(text: str) -> Iterator[Span]:
+def _unnamed(text: str, *, in_source: bool) -> Iterator[Span]:
     for literal in _LITERAL.finditer(text):
         group = "quoted" if literal["quoted"] else "bare"
-        value, start = literal[group], literal.start(group)
-        if (value.islower() or len(value) < 16) and not re.search(r"\d", value):
+        value = literal[group]
+        if (value.islower() or len(value) < 12) and not re.search(r"\d", value):
             continue
-        is_random = is_random_token(value)
-        is_chosen = looks_like_password(value) or (group == "quoted" and _WORD_AND_NUMBER.fullmatch(value))
-        if not is_random and (not is_chosen or is_harmless(value)):
+        if is_random_token(value) or could_be_password(value):
+            is_literal = group == "quoted" or not in_source or bool(re.search("[!@#$%^&*]", value))
+            if _is_unnamed_secret(literal, group, is_literal=is_literal):
+                yield literal.span(group)
+
+
+def _is_unnamed_secret(literal: re.Match[str], group: str, *, is_literal: bool) -> bool:
+    """Whether the statement around a value that could be a key or a password suggests that it is one."""
+    text, value = literal.string, literal[group]
+    before = _statement_before(text, literal.start(group))
+    if _PUBLIC.search(before.rpartition("\n")[2][-60:]) or _PUBLIC.match(value):
+        # What is being hashed is a password, unlike the hash that comes out.
+        return len(value) <= 24 and bool(_HASH_CALL.search(before) and _USES_SECRETS.search(before.lower()))
+    near = max(map(strength_of, _NAME.findall(before)), default=Strength.NONE)
+    if is_random_token(value):
+        if near > Strength.HINT or _is_generated(value):
+            return True
+        if is_literal and "-" not in value and _USES_KEYS.search(before.lower()):
+            return True
+    if is_literal and (near > Strength.HINT or _USES_SECRETS.search(before.lower())):
+        return group == "quoted" or not _ENDS_IN_PATH.search(before[-2:])
+    if is_literal and _is_password_anywhere(value):
+        return True
+    return bool(_NAMED_AFTERWARDS.match(text, literal.end()))
+
+
+def _in_login_calls(text: str) -> Iterator[Span]:
+    """Even a plain word, where a call that logs in takes it after the user, or after the host and user."""
+    for call in _ARGUMENTS.finditer(text):
+        if "," not in call[1] or not re.search("[\"']", call[1]):
             continue
-        before = text[max(0, start - REACH) : start].replace(MARKER, "").rpartition("\n")[2]
-        if _PUBLIC.search(before[-60:]) or _PUBLIC.match(value):
+        function = _LOGIN_FUNCTION.search(text[max(0, call.start() - 40) : call.start()].lower())
+        if function is None:
             continue
-        near = max(map(strength_of, _NAME.findall(before)), default=Strength.NONE)
-        is_literal = group == "quoted" or bool(re.search("[!@#$%^&*]", value))
-        if (
-            (is_random and (near > Strength.HINT or _is_generated(value)))
-            or (is_literal and (near == Strength.PASSWORD or _SIGNING_IN.search(before)))
-            or (group == "quoted" and _STRONG_PASSWORD.fullmatch(value))
-            or _NAMED_AFTERWARDS.match(text, literal.end())
-        ):
-            yield literal.span(group)
+        arguments = list(_ARGUMENT.finditer(text, *call.span(1)))
+        for argument in arguments[2 if function["connects"] else 1 :]:
+            value = argument["text"] or ""
+            if could_be_password(value) or (_PLAIN_PASSWORD.fullmatch(value) and not is_harmless(value)):
+                yield argument.span("text")
+
+
+def _in_columns(text: str) -> Iterator[Span]:
+    """The cells under a heading such as `password`, in CSV or in a Markdown table."""
+    for heading in _TABLE_HEADING.finditer(text):
+        separator = heading["separator"]
+        names = [name.strip(' "*`') for name in heading[0].rstrip().split(separator)]
+        columns = [index for index, name in enumerate(names) if strength_of(name) == Strength.PASSWORD]
+        row = _NEXT_LINE.match(text, heading.end())
+        while columns and row and row[1].count(separator) == len(names) - 1:
+            cells = list(re.finditer(f"(?:^|(?<=[{separator}]))[^{separator}]*", row[1]))
+            for cell in (cells[index] for index in columns if index < len(cells)):
+                value = cell[0].strip(' "`\r')
+                if could_be_password(value) or _PLAIN_PASSWORD.fullmatch(value):
+                    start = row.start(1) + cell.start() + cell[0].find(value)
+                    yield start, start + len(value)
+            row = _NEXT_LINE.match(text, row.end())
+
+
+def _statement_before(text: str, end: int) -> str:
+    """The line up to `end`, with the lines above it that end in an opening bracket or a comma."""
+    *above, statement = text[max(0, end - REACH) : end].replace(MARKER, "").split("\n")
+    while above and above[-1].rstrip().endswith(("(", ",")) and not re.search("[:=]", statement):
+        statement = f"{above.pop()}\n{statement}"
+    return statement
+
+
+def _is_password_anywhere(value: str) -> bool:
+    """Whether a value looks so much like a password that it needs no name."""
+    is_generated = len(value) < 24 and is_mixed(value, 14) and looks_random(value, 14)
+    return is_generated or bool(_STRONG_PASSWORD.fullmatch(value))
 
 
 def _is_generated(value: str) -> bool:
     """Whether a random value that nothing names has the length and the mix of characters of a key."""
-    is_mixed = all(len(re.findall(kind, value)) >= 2 for kind in ("[a-z]", "[A-Z]", r"\d"))
+    has_all_kinds = all(len(re.findall(kind, value)) >= 2 for kind in ("[a-z]", "[A-Z]", r"\d"))
     is_one_piece = 8 * len(re.findall("[-_./:]", value)) < len(value)
     has_prefix = re.fullmatch(r"[A-Za-z]{2,10}[_-](?:v\d_)?[A-Za-z\d]{27,}", value)
-    return 24 <= len(value) <= LONGEST_UNNAMED and bool(has_prefix or (is_mixed and is_one_piece))
+    return 24 <= len(value) <= LONGEST_UNNAMED and bool(has_prefix or (has_all_kinds and is_one_piece))

@@ -29,6 +29,8 @@ _KEY_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _KEY_START = r"(?:(?<![\w\\-])|(?<=(?<![\w-])-)|(?<=\\[nrt])|(?<=\\n-))"
 """A key starts a word, or follows a diff's minus sign or an escaped line end."""
 _ARGUMENT = r"""\\?["']?([^\s"'\\]{3,200}+)"""
+_STRING = r"""\\?["'][^\s"'\\]{1,80}+\\?["']"""
+_SECRET_STRING = r"""\\?["']([^\s"'\\]{4,200}+)\\?["']"""
 _OPTIONS = r"(?:[^\n]{0,200}? )?"
 _AFTER_USER = r"""[^\s/:@"'\\]{0,200}+:([^\s/"'\\]{3,200})@"""
 _IN_POSITION = {
@@ -47,7 +49,9 @@ _IN_POSITION = {
     ("curl", "wget", "http "): re.compile(
         rf"""(?:curl|wget|http) {_OPTIONS}(?:-[uUa]|--user|--auth)[ =]?\\?["']?[^\s:"']{{1,80}}:{_ARGUMENT}"""
     ),
-    ("mysql", "mariadb", "7z"): re.compile(rf"(?:mysql\w{{0,8}}|mariadb|7z) {_OPTIONS}-p{_ARGUMENT}"),
+    ("mysql", "mariadb", "7z"): re.compile(
+        rf"(?:mysql\w{{0,8}}|mariadb|7z)[\"',]{{0,2}} {_OPTIONS}[\"']?-p{_ARGUMENT}"
+    ),
     ("sshpass", "login", "mongo", "mosquitto"): re.compile(
         rf"(?:sshpass|login|mongo\w{{0,7}}|mosquitto_\w{{3}}) {_OPTIONS}-[pP] (?![\d-]){_ARGUMENT}"
     ),
@@ -60,6 +64,41 @@ _IN_POSITION = {
     ),
     ("IDENTIFIED", "identified"): re.compile(
         r"(?i)identified (?:with \w{1,40} )?(?:by|as) (?=\\?[\"']|\S{1,200};)" + _ARGUMENT
+    ),
+    (" -u", " -U"): re.compile(
+        rf" (?:-[uU]|--user(?:name)?)[ =]\S{{1,80}} {_OPTIONS}-[pPw] (?![\d-])(?=\S{{6}}){_ARGUMENT}"
+    ),
+    ("auth",): re.compile(rf"auth ?[=:] ?[(\[]{_STRING}, ?{_SECRET_STRING}"),
+    ("btoa", "ase64", "b64e", "auth", "Auth", "USERPWD", "cred", "Buffer.from"): re.compile(
+        r"(?:btoa|[Bb]ase64[\w.]{0,40}+|b64encode|[Aa]uth|USERPWD|cred\w{0,8}+|Buffer\.from)"
+        r"""["']?[ =:,(]{1,4}(?:\[\]byte\(|b)?\\?["'][\w.@-]{2,60}:([^\s"'\\:/]{6,200}+)\\?["']"""
+    ),
+    ("base64",): re.compile(rf"""echo (?:-n )?["']?(?:\w{{1,40}}:)?{_ARGUMENT}["']? ?\| ?base64(?! -)"""),
+    (" -U", "--user"): re.compile(rf""" (?:-U ?|--user[ =])["']?[\w.\\/-]{{1,80}}%{_ARGUMENT}"""),
+    ("openssl",): re.compile(rf"openssl {_OPTIONS}(?:-k |pass:){_ARGUMENT}"),
+    ("_user ", "net user", "wpa_pass", "change_pass"): re.compile(
+        rf"(?:ctl add_user|change_password|net user|wpa_passphrase) \S{{1,80}} (?!/){_ARGUMENT}"
+    ),
+    ("_passwd -",): re.compile(rf"_passwd (?:-c )?-b \S{{1,200}} \S{{1,80}} {_ARGUMENT}"),
+    ("hashpw", "crypt", "assword", "PASSWORD(", "Hash::"): re.compile(
+        r"(?:hashpw|password_hash|bcrypt(?:\.hash\w{0,4})?|\bcrypt|PASSWORD|[pP]assword_?[hH]ash|[hH]ash_?[pP]assword|make_password"
+        r"|Hash::make|[pP]asswordEncoder(?:\(\))?\.encode)"
+        rf"\(b?{_SECRET_STRING}"
+    ),
+    ("assword",): re.compile(
+        r"""[Pp]assword[\]"'\\]{1,5}"""
+        r"""(?:\){1,2}\.(?:send_?[kK]eys|type|fill)\(|(?<=#password["']), ?)""" + _SECRET_STRING
+    ),
+    ("assword:",): re.compile(
+        r"""[Pp]assword: ?["']\s{1,40}(?:\{\s*)?send (?:-- )?["']([^\s"'\\]{4,200})\\r"""
+    ),
+    ("toCharArray",): re.compile(rf"{_SECRET_STRING}\.toCharArray\(\)[,)]"),
+    ("SecureString", "SecretKeySpec", "hmac.new"): re.compile(
+        rf"(?:ConvertTo-SecureString (?:-String )?|SecretKeySpec\(|hmac\.new\(b?){_SECRET_STRING}"
+    ),
+    ('type="password"',): re.compile(rf'type="password"[^>\n]{{0,200}}? value={_SECRET_STRING}'),
+    ("assword:", "ecret:"): re.compile(
+        r"\$\{[\w.-]{0,80}(?:[Pp]assword|[Ss]ecret):(?![-=?+])([^\s}]{4,200}+)\}"
     ),
     ("machine ",): re.compile(rf"machine \S{{1,200}}\s+login \S{{1,200}}\s+password {_ARGUMENT}"),
 }
@@ -95,9 +134,9 @@ def without_open_key(text: str, known: Iterable[str] = ()) -> str:
         text = text.rstrip(_KEY_CHARACTERS)
         starts = (
             at
-            for each in spellings
-            for at in range(max(0, len(text) - len(each)), len(text))
-            if text[at] == each[0] and each.startswith(text[at:])
+            for spelling in spellings
+            for at in range(max(0, len(text) - len(spelling)), len(text))
+            if text[at] == spelling[0] and spelling.startswith(text[at:])
         )
         if (start := min(starts, default=None)) is None:
             return text
@@ -122,7 +161,7 @@ def _holds(text: str, words: Iterable[str]) -> bool:
 
 def _vendors(text: str) -> Iterator[Span]:
     if possible := [openings for openings in _VENDOR_KEYS if _holds(text, openings)]:
-        initials = "".join(sorted({each[0] for openings in possible for each in openings}))
+        initials = "".join(sorted({opening[0] for openings in possible for opening in openings}))
         shapes = "|".join(_VENDOR_KEYS[openings] for openings in possible)
         found = re.finditer(f"(?=[{initials}]){_KEY_START}(?:{shapes})", text, re.ASCII)
         yield from (match.span() for match in found)
@@ -137,7 +176,7 @@ def _in_position(text: str) -> Iterator[Span]:
 
 def _key_middles(text: str) -> Iterator[Secret]:
     """Full lines of a key's body, for a hunk that shows neither its start nor its end."""
-    if "-----" not in text:
+    if not re.search("-----(?:BEGIN|END) (?:CERTIFICATE|[A-Z ]{0,20}PUBLIC)", text):
         lines = [line for line in _KEY_LINE.finditer(text) if looks_random(line[1]) and not line[1].islower()]
         yield [line.span(1) for line in lines] if len(lines) > 1 else []
 
