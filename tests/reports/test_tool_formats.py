@@ -16,8 +16,8 @@ from support.outcomes import busy, claim, pending, place, review, saying
 from demur.cases.outcome import Failure, Mark
 from demur.cases.render import render
 from demur.errors import DemurError
-from demur.features.audit.annotations import annotate_audit
-from demur.features.audit.results import Audit, Finding, Kind, ProjectAudit
+from demur.features.audit.models import Audit, Finding, Kind, ProjectAudit
+from demur.features.audit.report import annotate_audit
 from demur.features.channel.post.protocol.outcome import Post
 from demur.features.counter_read.protocol import outcome as counter
 from demur.features.debate.protocol import outcome as debate

@@ -12,7 +12,7 @@ from support.repos import Repo
 
 from demur import audit
 from demur.features.audit.api import examine_briefing
-from demur.features.audit.settings import AuditSettings
+from demur.features.audit.models import AuditSettings
 from demur.features.audit.survey import Survey
 
 SENTENCE = "The nightly job moves every finished row into the archive and then counts them again.\n"

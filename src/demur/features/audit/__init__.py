@@ -12,5 +12,5 @@ FEATURE = Feature(
         ),
     ),
     tools=(Tool("audit", "Audit the paperwork", "demur.features.audit.tool"),),
-    config=ConfigTable("audit", "demur.features.audit.settings:AuditSettings", harmless=True),
+    config=ConfigTable("audit", "demur.features.audit.models:AuditSettings", harmless=True),
 )

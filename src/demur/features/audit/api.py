@@ -21,9 +21,8 @@ from demur.features.audit.checks import (
     repeats_across,
     repeats_within,
 )
-from demur.features.audit.markup import Document
-from demur.features.audit.results import Audit, Finding, ProjectAudit
-from demur.features.audit.settings import AuditSettings
+from demur.features.audit.documents import Document
+from demur.features.audit.models import Audit, AuditSettings, Finding, ProjectAudit
 from demur.features.audit.survey import Survey
 from demur.subjects.text.masking import mask_keys
 from demur.system.git import printable

@@ -11,11 +11,9 @@ from urllib.parse import unquote
 
 import yaml
 
-from demur.features.audit.markup import Document, Header, Section
+from demur.features.audit.documents import MARKUP, PAPERWORK, Document, Header, Section, instructs_agents
+from demur.features.audit.models import AuditSettings, Finding, Paperwork
 from demur.features.audit.references import References
-from demur.features.audit.results import Finding, Paperwork
-from demur.features.audit.roles import MARKUP, PAPERWORK, instructs_agents
-from demur.features.audit.settings import AuditSettings
 from demur.features.audit.survey import DAY, Survey, ignored_among, lines_changed
 
 _ABOUT_THE_FOLDER_ABOVE = re.compile(r"(?:(?<=/)|^)(?:\.[^/]+|docs?|notes|planning)/.*", re.I)

@@ -8,9 +8,8 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
-from demur.features.audit.annotations import annotate_audit
 from demur.features.audit.api import audit
-from demur.features.audit.report import report, summary
+from demur.features.audit.report import annotate_audit, report, summary
 from demur.reports.render import FOR_TOOLS
 from demur.system.git import repository_root
 

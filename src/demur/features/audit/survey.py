@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.errors import DemurError
-from demur.features.audit.markup import Document
-from demur.features.audit.roles import PAPERWORK, Role, is_foreign, role_of, sites_among
-from demur.features.audit.settings import AuditSettings
+from demur.features.audit.documents import PAPERWORK, Document, Role, is_foreign, role_of, sites_among
+from demur.features.audit.models import AuditSettings
 from demur.system.decoding import decode
 from demur.system.files import read_bytes
 from demur.system.git import git_or_none, repository_root, run_git

@@ -21,7 +21,6 @@ from demur.cases.store.store import Store, Summary
 from demur.errors import DemurError
 from demur.features.review.protocol.claims import denies
 from demur.features.review.protocol.outcome import Claim, Opinion, Position, Review, Status, reaches
-from demur.features.stats.periods import day_of
 from demur.model import Frozen
 from demur.subjects.text.fences import digest
 from demur.system.files import user_cache_dir, write_atomically
@@ -262,7 +261,7 @@ def read_closed(
         for number, summary in enumerate(summaries):
             if progress:
                 progress(number, len(summaries))
-            day = day_of(summary.time)
+            day = _day_of(summary.time)
             # Damage can take a case's protocol and time, and then it may be one of those asked for.
             if (summary.protocol and summary.protocol not in protocols) or (since and day and day < since):
                 continue
@@ -278,6 +277,13 @@ def read_closed(
         # Also after Ctrl-C, so that the next run goes on from here.
         cache.save({summary.case for summary in summaries})
     return closed
+
+
+def _day_of(time: str) -> date | None:
+    """The day of a record's time stamp, if it has one."""
+    with suppress(ValueError):
+        return date.fromisoformat(time[:10])
+    return None
 
 
 def _read(

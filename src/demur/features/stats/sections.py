@@ -3,18 +3,17 @@
 import io
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from math import ceil
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from demur.errors import DemurError
-from demur.features.audit.roles import instructs_agents, role_of
+from demur.features.audit.documents import instructs_agents, role_of
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.stats.closed import ClosedCase
-from demur.features.stats.periods import Period, period_for, start_of
 from demur.features.stats.report import NOTHING, percent
 from demur.features.trim.protocol.outcome import Trim
 from demur.model import Frozen
@@ -25,6 +24,20 @@ from demur.system.decoding import decode
 from demur.system.files import read_bytes
 from demur.system.git import GitError, git_or_none, printable, run_git, user_environment
 from demur.text import counted
+
+Period = Literal["week", "month"]
+
+LONGEST_BY_WEEK = timedelta(weeks=12)
+
+
+def period_for(days: Collection[date]) -> Period:
+    return "month" if days and max(days) - min(days) > LONGEST_BY_WEEK else "week"
+
+
+def start_of(period: Period, day: date) -> date:
+    """A week starts on Monday."""
+    return day.replace(day=1) if period == "month" else day - timedelta(days=day.weekday())
+
 
 COLUMNS = ("cases", "sent", "changed", "parked", "yield", "95% interval")
 

@@ -12,7 +12,7 @@ from demur.cases.project import PathLike, Project, listed
 from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
 from demur.features.audit.api import examine_briefing
-from demur.features.audit.settings import AuditSettings
+from demur.features.audit.models import AuditSettings
 from demur.features.audit.survey import Survey
 from demur.features.trim.definition import TRIM
 from demur.features.trim.protocol.models import Brief

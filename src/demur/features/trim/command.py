@@ -13,7 +13,7 @@ from demur.cli.panel_offer import offering_panel
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
-from demur.features.audit.roles import instructs_agents
+from demur.features.audit.documents import instructs_agents
 from demur.features.trim.api import trim_async
 from demur.features.trim.protocol.outcome import Trim
 from demur.system.git import repository_root

@@ -1,6 +1,6 @@
-"""The judge: one turn that compares every claim with a known bug.
+"""The judge protocol: one turn in which a seat compares every claim with a known bug.
 
-It sees no names, no severities and no debate. The order of the claims follows from their words alone.
+The judge sees no names, no severities and no debate. The order of the claims follows from their words alone.
 """
 
 from collections.abc import Mapping

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from demur.features.audit.references.mentions import Mention
+from demur.features.audit.mentions import Mention
 
 
 def ancestors(path: str) -> Iterator[str]:
