@@ -15,7 +15,7 @@ from ratios import Ratio, summarise, under
 from timing import DEBATE, DEMUR, own_machine
 
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.watcher.waiting import seen_waiting
+from demur.features.channel.watcher.turns import seen_waiting
 
 RUNS, TARGET = 9, 0.25
 

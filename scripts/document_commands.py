@@ -1,6 +1,5 @@
 """Writes docs/commands.md from the commands themselves. Run it after changing a command or an option."""
 
-import argparse
 import inspect
 import re
 from pathlib import Path
@@ -8,7 +7,8 @@ from pathlib import Path
 import click
 
 from demur.cli.table import EXITS, demur
-from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
+from demur.features.channel.command import SHARED_OPTIONS
+from demur.features.channel.command import command as channel
 from demur.features.evals.mining.command import command as mine
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
@@ -50,6 +50,7 @@ SIGINT, SIGTERM and SIGHUP end every seat and check, and give 130.
 `demur --version` prints the version. [Setup](setup.md#tab-completion) has tab completion.
 """
 SHARED = {"config", "store", "form", "output"}
+WATCHER = {"wait", "watch", "watch-once", "watch-status"}
 MINE = "Build eval cases from this repository's history."
 
 GUIDES = {
@@ -136,30 +137,28 @@ def section(name: str, context: click.Context) -> str:
 
 def channel_entries() -> list[str]:
     return [
-        entry(f"channel {name}", summary, "watcher.md" if file == "watch" else GUIDES["channel"])
-        for name, (file, summary) in SUBCOMMANDS.items()
+        entry(f"channel {name}", command.help, "watcher.md" if name in WATCHER else GUIDES["channel"])
+        for name, command in channel.commands.items()
     ]
 
 
 def channel_blocks() -> list[str]:
-    """These have argparse parsers, in which the last group of options is the shared one."""
-    shared = parser_for("read")._action_groups[-1]._group_actions
-    blocks = ["All take these, except that `init` and `migrate` take no `--channel`.", flags(shared)]
-    for name, (_, summary) in SUBCOMMANDS.items():
-        skipped = {"help", *(each.dest for each in shared)}
-        actions = parser_for(name)._actions
-        own = [each for each in actions if each.dest not in skipped and each.help != argparse.SUPPRESS]
-        blocks += [f"### demur channel {name}", summary, *([flags(own)] if own else [])]
+    blocks = ["All take these, except that `init` and `migrate` take no `--channel`.", flags(SHARED_OPTIONS)]
+    for name, command in channel.commands.items():
+        blocks += [f"### demur channel {name}", command.help]
+        options = [param for param in command.params if isinstance(param, click.Option) and not param.hidden]
+        if own := [option for option in options if option not in SHARED_OPTIONS]:
+            blocks.append(flags(own))
     return blocks
 
 
-def flags(actions: list[argparse.Action]) -> str:
-    lines = ["| option | meaning |", "| --- | --- |"]
-    for each in actions:
-        value = "" if each.nargs == 0 else each.metavar or r"\|".join(each.choices or [each.dest.upper()])
-        required = " Required." if each.required else ""
-        lines.append(f"| `{' '.join([*each.option_strings, value]).strip()}` | {each.help}{required} |")
-    return "\n".join(lines)
+def flags(options: list[click.Option]) -> str:
+    records = [option.get_help_record(click.Context(channel)) for option in options]
+    return "\n".join(["| option | meaning |", "| --- | --- |", *map(row, records)])
+
+
+def row(cells: tuple[str, str]) -> str:
+    return "| `{}` | {} |".format(*(cell.replace("|", r"\|") for cell in cells))
 
 
 def rows(context: click.Context, *, shared: bool) -> list[str]:
@@ -167,7 +166,7 @@ def rows(context: click.Context, *, shared: bool) -> list[str]:
     # A command with only some of these gives them a meaning of its own.
     common = SHARED if {each.name for each in options} >= SHARED else set()
     records = [each.get_help_record(context) for each in options if (each.name in common) == shared]
-    return ["| `{}` | {} |".format(*(cell.replace("|", r"\|") for cell in record)) for record in records]
+    return [row(record) for record in records]
 
 
 if __name__ == "__main__":

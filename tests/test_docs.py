@@ -17,7 +17,7 @@ import demur as library
 from demur.cli.table import demur
 from demur.config.load import load_config
 from demur.features.batch.rows import Row
-from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
+from demur.features.channel.command import command as channel
 from demur.features.channel.watcher.config import load_config as load_watcher
 from demur.features.evals.cases import read_cases
 from demur.features.review.api import rubric_named
@@ -35,7 +35,7 @@ def parse(arguments):
     """As the command line does, but nothing runs."""
     name, *rest = arguments
     if name == "channel":
-        parser_for(rest[0]).parse_args(rest[1:])
+        channel.commands[rest[0]].make_context(rest[0], rest[1:])
     elif name.startswith("-"):
         with pytest.raises(click.exceptions.Exit):
             demur.make_context("demur", arguments)
@@ -45,7 +45,7 @@ def parse(arguments):
 
 
 def test_the_reference_links_every_command_and_subcommand_to_a_guide():
-    names = [*demur.list_commands(None), "eval mine", *(f"channel {name}" for name in SUBCOMMANDS)]
+    names = [*demur.list_commands(None), "eval mine", *(f"channel {name}" for name in channel.commands)]
     linked = re.findall(r"^\| \[`(.+?)`\]\(#.+\| \[.+\]\(.+\) \|$", read(REFERENCE["PAGE"]), re.MULTILINE)
     assert sorted(linked) == sorted(names)
 
@@ -96,12 +96,12 @@ def test_no_command_escapes_the_tests_in_an_unlabelled_block():
 
 def test_every_flag_in_the_prose_about_a_command_is_one_of_its_flags():
     flags = {
-        name: {"--help"} for name in [*REFERENCE["GUIDES"], *(f"channel {each}" for each in SUBCOMMANDS)]
+        name: {"--help"} for name in [*REFERENCE["GUIDES"], *(f"channel {each}" for each in channel.commands)]
     }
     for name, context in REFERENCE["contexts"]().items():
         flags[name].update(flag for each in context.command.params for flag in each.opts)
-    for name in SUBCOMMANDS:
-        flags[f"channel {name}"].update(re.findall(r"--[\w-]+", parser_for(name).format_usage()))
+    for name, command in channel.commands.items():
+        flags[f"channel {name}"].update(flag for option in command.params for flag in option.opts)
     wrong = []
     for page in PAGES:
         for span in re.findall(r"`demur ([a-z][^`]*)`", FENCE.sub("", read(page))):

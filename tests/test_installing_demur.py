@@ -94,7 +94,7 @@ def test_an_install_is_whole_reviews_and_names_a_command_that_adds_an_extra(
     notify = [
         prefix / "bin/python",
         "-c",
-        "from demur.features.channel.notify.services import require_apprise as check; check()",
+        "from demur.features.channel.notify_services import require_apprise as check; check()",
     ]
     advice = shlex.split(run(*notify, code=1).rpartition("Run: ")[2])
     ways = {"pip": ["-m", "pip"], "pipx": ["inject", "demur"], "uv": ["tool", "install"]}

@@ -13,7 +13,7 @@ from support.mailboxes import assert_sound, debate, problems
 
 from demur.features.channel import disk
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Refused
+from demur.features.channel.models import Refused
 
 CAP = 4
 SENDERS, KINDS, THREADS = ("a", "b", "owner"), ("question", "info", "verdict", "close"), ("t", "u")

@@ -13,12 +13,11 @@ from support.damage import damaged, dice, share
 from support.mailboxes import with_history
 
 from demur.errors import DemurError
-from demur.features.channel.chain import Link
-from demur.features.channel.layout import Layout
-from demur.features.channel.log import Log, as_text, digest, render, split
+from demur.features.channel.disk import Layout
+from demur.features.channel.log import Link, Log, as_text, digest, render, split
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Entry
-from demur.features.channel.torn import Intent
+from demur.features.channel.models import Entry
+from demur.features.channel.snapshot import Intent
 
 HEADER = b"## MSG-7 | 2026-01-01T00:00:00+00:00 | from: a | type: close | thread: new | refs: -"
 

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from demur.cases.protocol import find_protocol
 from demur.cases.render import render
 from demur.cases.store.entries import Answered
-from demur.features.channel.post.protocol import brief as posting
-from demur.features.channel.post.protocol.entry import ADDED, body_of
+from demur.features.channel.post.protocol import models as posting
+from demur.features.channel.post.protocol.run import ADDED, body_of
 from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Source
 from demur.features.evals.judge.protocol.outcome import Submitted
 from demur.features.review.protocol.rubrics import pick

@@ -18,7 +18,7 @@ from demur.cases.render import render
 from demur.errors import DemurError
 from demur.features.audit.models import Audit, Finding, Kind, ProjectAudit
 from demur.features.audit.report import annotate_audit
-from demur.features.channel.post.protocol.outcome import Post
+from demur.features.channel.post.protocol.models import Post
 from demur.features.counter_read.protocol import outcome as counter
 from demur.features.debate.protocol import outcome as debate
 from demur.features.review.fingerprints import fingerprints

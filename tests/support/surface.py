@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 import demur
 from demur.cases.api import transcript
 from demur.cli.table import demur as top
-from demur.features.channel.commands.table import SUBCOMMANDS, parser_for
+from demur.features.channel.command import command as channel
 from demur.features.review.api import estimate_review
 from demur.registry import TOOLS
 
@@ -58,19 +58,25 @@ def _commands(command, owner):
             values="a flag" if facts.get("is_flag") else "many" if many else "one",
         )
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():
-        yield from _commands(command.get_command(context, name), f"{owner} {name}")
+        if command.get_command(context, name) is not channel:
+            yield from _commands(command.get_command(context, name), f"{owner} {name}")
 
 
 def _channel():
-    for name in SUBCOMMANDS:
-        for each in parser_for(name)._actions:
+    """The fixtures list these with their help flags, and an argument by its name."""
+    yield "demur channel exists"
+    yield "demur channel takes argument 1 (many)"
+    parent = click.Context(top, **top.context_settings)
+    for name, command in channel.commands.items():
+        for parameter in command.get_params(click.Context(command, parent)):
+            facts = parameter.to_info_dict()
             yield from _parameter(
                 f"demur channel {name}",
-                each.option_strings or [each.dest],
-                default=each.default if each.dest != "help" else None,
-                required=each.required,
-                choices=each.choices,
-                values="a flag" if each.nargs == 0 else "one",
+                parameter.opts,
+                default=None if parameter.name == "help" else facts["default"],
+                required=parameter.required,
+                choices=facts["type"].get("choices"),
+                values="a flag" if facts.get("is_flag") else "one",
             )
 
 

@@ -6,6 +6,11 @@ import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
+import click
+from click.shell_completion import shell_complete
+
+from demur.cli.mistakes import as_meant, explained
+from demur.cli.table import demur
 from demur.cli.terminal.signals import Interrupted, on_signals, shield
 from demur.cli.terminal.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
@@ -45,24 +50,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    # Importing click takes longer than a post to a channel.
-    if arguments and arguments[0] == "channel":
-        from demur.features.channel.commands import table
-
-        return table.run(arguments[1:])
-    return _through_click(arguments)
-
-
-def _through_click(arguments: Sequence[str]) -> int:
     """Not click's own `main`, which exits with 1 on a closed pipe."""
-    import click
-
-    from demur.cli.mistakes import as_meant, explained
-    from demur.cli.table import demur
-
     if instruction := os.environ.get("_DEMUR_COMPLETE"):
-        from click.shell_completion import shell_complete
-
         return shell_complete(demur, {}, "demur", "_DEMUR_COMPLETE", instruction)
     try:
         with demur.make_context("demur", as_meant(arguments)) as context:

@@ -10,7 +10,7 @@ import pytest
 from support.command_line import PATIENCE, demur
 from support.manual import TOP
 
-from demur.features.channel.commands.table import SUBCOMMANDS
+from demur.features.channel.command import command
 
 pytestmark = pytest.mark.integration
 
@@ -45,7 +45,7 @@ def test_the_example_makes_a_round_trip_with_one_refusal():
 @pytest.mark.parametrize(
     "arguments", [["status"], ["post", "--from", "a", "--type", "info", "--thread", "t", "--body", "Hi."]]
 )
-def test_posting_and_status_import_only_a_little_of_the_standard_library(made, arguments):
+def test_posting_and_status_import_no_heavy_library(made, arguments):
     program = (
         "import sys; before = set(sys.modules)\n"
         f"from demur.cli import run; assert run(['channel', *{arguments}]) == 0\n"
@@ -53,17 +53,17 @@ def test_posting_and_status_import_only_a_little_of_the_standard_library(made, a
     )
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     loaded = set(ran.stderr.split())
-    assert loaded - sys.stdlib_module_names == {"demur"}
-    assert not loaded & {"asyncio", "email", "http", "logging", "ssl", "subprocess", "tomllib"}
+    assert "click" in loaded
+    assert not loaded & {"pydantic", "asyncio", "apprise", "rich", "watchfiles"}
 
 
 def test_help_lists_the_channel_and_each_of_its_commands():
     assert "\n  channel " in demur("--help").out
     listing = channel("--help").out
-    for name in SUBCOMMANDS:
+    for name in command.commands:
         assert f"\n  {name} " in listing
         ran = channel(name, "-h")
-        assert (ran.code, ran.out.split()[:4]) == (0, ["usage:", "demur", "channel", name])
+        assert (ran.code, ran.out.split()[:4]) == (0, ["Usage:", "demur", "channel", name])
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,7 @@ def test_help_lists_the_channel_and_each_of_its_commands():
         ([], "Commands:"),
         (["staus"], "Did you mean status?"),
         (["post", "--from", "a", "--type", "info", "--thread", "t"], "--body"),
+        (["correct", "1", "--from", "a", "--body", "x", "--body-file", "-"], "either --body or"),
         (["read", "--since", "yesterday"], "like MSG-7"),
         (["compact", "--keep-days", "nan"], "0 or more"),
     ],

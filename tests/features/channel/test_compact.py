@@ -5,7 +5,7 @@ import pytest
 from support.mailboxes import assert_sound, debate, debate_post, edit, killed_at, problems, with_history
 
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Refused
+from demur.features.channel.models import Refused
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from support.manual import TOP
 
 from demur.features.channel.log import Log
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Overtaken, Refused
+from demur.features.channel.models import Overtaken, Refused
 
 HEADER = "## MSG-9 | 2026-01-01T00:00:00+00:00 | from: owner | type: close | thread: new | refs: -"
 

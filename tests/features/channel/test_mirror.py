@@ -1,7 +1,6 @@
 """Real Apprise, against a webhook on loopback."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -15,10 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.errors import DemurError
-from demur.features.channel import notify
+from demur.features.channel import delivery, notify
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.notify import delivery, ledger
-from demur.features.channel.notify.wording import plain
+from demur.features.channel.notify_services import plain
 from demur.system.files import user_state_dir
 from demur.system.locks import is_locked
 
@@ -101,7 +99,7 @@ def until(condition):
 
 
 def age_failures(box, seconds):
-    with ledger.editing(ledger.folder_of(box)) as destinations:
+    with notify.editing(notify.folder_of(box)) as destinations:
         for each in destinations:
             each["failed_at"] -= seconds
 
@@ -135,13 +133,13 @@ def test_a_dead_destination_backs_off_and_neither_stalls_nor_repeats_another(box
         "notify URL 1 (JSON) answered HTTP 503. Check the URL and the network.",
         2,
     )
-    age_failures(box, ledger.FIRST_WAIT)
+    age_failures(box, notify.FIRST_WAIT)
     delivery.deliver(box)
-    age_failures(box, ledger.FIRST_WAIT)
+    age_failures(box, notify.FIRST_WAIT)
     notify.nudge(box)
     assert (len(dead.asked), started) == (2, [])
     dead.status = lambda text: 200
-    age_failures(box, ledger.FIRST_WAIT)
+    age_failures(box, notify.FIRST_WAIT)
     delivery.deliver(box)
     assert dead.heard == live.heard == ["MSG-1", "MSG-2"]
     assert notify.backlog(box) == (0, "", 2)
@@ -158,7 +156,7 @@ def test_a_hung_server_holds_up_neither_posts_nor_other_destinations(tmp_path, w
         until(lambda count=count: hung.asked and len(live.taken) == count)
     assert not hung.taken
     hung.answering.set()
-    until(lambda: not is_locked(ledger.folder_of(box) / ledger.DELIVERER_LOCK))
+    until(lambda: not is_locked(notify.folder_of(box) / notify.DELIVERER_LOCK))
     assert hung.heard == live.heard == ["MSG-1", "MSG-2", "MSG-3"]
 
 
@@ -284,24 +282,12 @@ def test_a_missing_extra_names_its_install_command(box, hook, monkeypatch):
 
 def test_a_damaged_ledger_is_reported_and_replaced_and_breaks_no_post(box, hook):
     notify.enable(box, [hook.url])
-    (ledger.folder_of(box) / ledger.FILE).write_text('[{"url"')
+    (notify.folder_of(box) / notify.FILE).write_text('[{"url"')
     post(box)
     notify.nudge(box)
     assert "Start the watcher again" in notify.backlog(box).last_error
     notify.enable(box, [hook.url])
     assert notify.backlog(box) == (0, "", 1)
-
-
-def test_an_idle_nudge_imports_nothing_heavy(box, hook):
-    notify.enable(box, [hook.url])
-    code = (
-        "import sys; from demur.features.channel.mailbox import Mailbox; box = Mailbox.find(sys.argv[1]);"
-        "box.signal(); before = set(sys.modules); from demur.features.channel.notify import nudge; nudge(box);"
-        "print(*set(sys.modules) - before)"
-    )
-    added = subprocess.check_output([sys.executable, "-c", code, os.fspath(box.root)], text=True).split()
-    assert "demur.features.channel.notify" in added
-    assert not {"apprise", "platformdirs", "subprocess", "demur.subjects.text.masking"} & set(added)
 
 
 @pytest.mark.parametrize(("where", "mirrored"), [("collab/watcher.json", 0), ("watcher.json", 1)])

@@ -14,9 +14,9 @@ from demur.config.trust import trust
 from demur.errors import DemurError
 from demur.features.channel import refs
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Refused
+from demur.features.channel.models import Refused
 from demur.features.channel.parties import check_party, speak
-from demur.features.channel.post.protocol.entry import ADDED
+from demur.features.channel.post.protocol.run import ADDED
 
 pytestmark = pytest.mark.integration
 

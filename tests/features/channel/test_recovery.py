@@ -6,10 +6,11 @@ from itertools import count
 import pytest
 from support.mailboxes import assert_sound, debate_post, die, fork, killed_at, was_killed, with_history
 
-from demur.features.channel import disk, lock
-from demur.features.channel.layout import Layout
+from demur.features.channel import disk
+from demur.features.channel import disk as lock
+from demur.features.channel.disk import Layout
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Refused
+from demur.features.channel.models import Refused
 
 pytestmark = pytest.mark.integration
 
@@ -138,7 +139,7 @@ def test_a_reader_that_cannot_write_still_sees_the_truth(box):
 
 
 def test_another_tools_lock_is_honoured_for_its_lease(box, monkeypatch):
-    monkeypatch.setattr(lock, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(lock, "LOCK_WAIT_SECONDS", 0.05)
     (box.root / ".lock").touch()
     with pytest.raises(Refused, match="another writer holds"):
         answer(box)
@@ -150,9 +151,9 @@ def test_another_tools_lock_is_honoured_for_its_lease(box, monkeypatch):
 
 def test_a_live_holder_of_our_own_is_not_robbed_however_old_its_lock(box):
     layout = Layout(box.root, None)
-    with lock.held(layout):
+    with lock.locked_for_writing(layout):
         let_the_lease_run_out(box)
-        with pytest.raises(lock.Busy), lock.held(layout, patience=0.02):
+        with pytest.raises(lock.LockBusy), lock.locked_for_writing(layout, patience=0.02):
             pass
         assert layout.lock.exists()
 

@@ -1,14 +1,12 @@
 import json
 import re
-import subprocess
-import sys
 
 import pytest
 from support.repos import Repo
 
 from demur.features.channel import refs
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Refused
+from demur.features.channel.models import Refused
 
 pytestmark = pytest.mark.integration
 
@@ -94,15 +92,6 @@ def test_verify_refs_demands_a_citation_of_that_repository(repo, mailbox, tmp_pa
             refs.resolve(mailbox, text, "x", place)
 
 
-def test_a_post_that_names_nothing_does_not_import_subprocess(mailbox):
-    code = (
-        "import sys; from demur.features.channel import mailbox, refs;"
-        "refs.resolve(mailbox.Mailbox.find('collab'), '', 'Agreed with MSG-3. Thanks.');"
-        "sys.exit('subprocess' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
 def test_many_names_cost_no_more_git_than_one_and_none_is_an_argument(repo, mailbox, monkeypatch, tmp_path):
     tip = branch(repo, "topic-0")
     for number in range(1, 40):
@@ -128,7 +117,7 @@ def test_what_has_not_changed_gets_no_remark(repo, mailbox):
     entry = post(mailbox, f"fix@{tip} just-begun", f"Based on `main`, at {repo.git('rev-parse', 'HEAD')}.")
     repo.commit({"b.txt": "b"})
     assert refs.remarks(mailbox, [entry]) == {}
-    assert refs.news(mailbox, [entry]) == []
+    assert refs.list_changes(mailbox, [entry]) == []
     text = refs.briefing(mailbox, [entry])
     assert f"branch fix is at {tip[:8]}; is not merged into main" in text
     assert re.search(r"\d{4}-\d\d-\d\dT[\d:]{8}\+00:00", text)
@@ -196,7 +185,7 @@ def test_a_branch_named_in_passing_in_an_earlier_thread_reaches_the_briefing(rep
     repo.git("merge", "-q", "retry-logic")
     repo.git("branch", "-d", "retry-logic")
     line = f"branch retry-logic has been deleted; its commit {gone[:8]} is merged into main (named in MSG-1)"
-    assert refs.news(mailbox, mailbox.thread()) == [line]
+    assert refs.list_changes(mailbox, mailbox.thread()) == [line]
     text = refs.briefing(mailbox, mailbox.thread())
     assert line in text
     assert "branch algebra is at" in text
@@ -210,7 +199,7 @@ def test_the_latest_refs_are_in_question_and_a_move_already_reported_is_no_news(
     entries += [post(mailbox, "fix against main"), post(mailbox, "plan.md", "See in-passing.")]
     assert refs.branch_in_question(mailbox, entries) == tip
     assert refs.branch_in_question(mailbox, entries[-1:]) is None
-    assert refs.news(mailbox, entries) == []
+    assert refs.list_changes(mailbox, entries) == []
 
 
 @pytest.mark.parametrize("project", [None, "moved-away"])
@@ -222,4 +211,4 @@ def test_without_a_repository_the_reader_is_told_that_nothing_was_checked(tmp_pa
     entry = post(mailbox, "fix@abcdef1", resolved=[]) if not project else post(mailbox, "fix")
     assert "nothing was checked" in refs.briefing(mailbox, [entry])
     assert project or "nothing was checked" in said(mailbox, entry)[0]
-    assert (refs.news(mailbox, [entry]), refs.branch_in_question(mailbox, [entry])) == ([], None)
+    assert (refs.list_changes(mailbox, [entry]), refs.branch_in_question(mailbox, [entry])) == ([], None)

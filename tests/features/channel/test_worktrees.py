@@ -7,7 +7,7 @@ from support.repos import Repo
 
 from demur.errors import DemurError
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.worktrees import kept, worktree
+from demur.features.channel.watcher.agent import list_kept_worktrees, worktree
 
 
 @pytest.fixture
@@ -66,13 +66,14 @@ def test_a_worktree_stays_only_if_work_would_be_lost(repo, mailbox, file, steps,
             git(folder, *step)
         raise KeyboardInterrupt
     with worktree(mailbox, "reviewer", [], heard.append):
-        assert heard == kept(mailbox) == [folder] * stays
+        assert heard == list_kept_worktrees(mailbox) == [folder] * stays
     assert (folder.exists(), worktrees(repo)) == (stays, 1 + stays)
 
 
 def test_what_a_killed_run_left_is_dealt_with_next_time_and_a_live_run_is_left_alone(repo, mailbox):
     code = (
-        "from demur.features.channel.mailbox import Mailbox; from demur.features.channel.worktrees import worktree\n"
+        "from demur.features.channel.mailbox import Mailbox\n"
+        "from demur.features.channel.watcher.agent import worktree\n"
         "box = Mailbox.find('collab')\n"
         "with worktree(box, 'builder', []) as a, worktree(box, 'builder', []) as b:\n"
         "    print(a, b, sep='\\n', flush=True); input()"
@@ -89,7 +90,7 @@ def test_what_a_killed_run_left_is_dealt_with_next_time_and_a_live_run_is_left_a
     heard = []
     with worktree(mailbox, "reviewer", [], heard.append):
         assert not clean.exists()
-    assert heard == kept(mailbox) == [dirty]
+    assert heard == list_kept_worktrees(mailbox) == [dirty]
     assert worktrees(repo) == 2
 
 
@@ -99,7 +100,7 @@ def test_without_a_repository_the_folder_is_empty_and_private(tmp_path):
         assert (list(unused.iterdir()), unused.stat().st_mode & 0o777) == ([], 0o700)
         (used / "notes.txt").write_text("work")
     assert not unused.exists()
-    assert kept(mailbox) == [used]
+    assert list_kept_worktrees(mailbox) == [used]
 
 
 def test_a_state_folder_inside_the_checkout_is_not_used(repo, mailbox, monkeypatch):

@@ -22,11 +22,12 @@ from demur.errors import DemurError
 from demur.features.channel import refs
 from demur.features.channel.branches import Branches
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Entry, Overtaken, Refused
+from demur.features.channel.models import Entry, Overtaken, Refused
 from demur.features.channel.post.definition import POST
-from demur.features.channel.post.protocol.brief import Brief, Message
-from demur.features.channel.post.protocol.entry import body_of
+from demur.features.channel.post.protocol.models import Brief, Message
+from demur.features.channel.post.protocol.run import body_of
 from demur.features.channel.post.protocol.requests import room_of
+from demur.features.channel.post.protocol.run import body_of
 from demur.seats.kinds import build_seat
 from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.repository import Repository

@@ -6,24 +6,30 @@ Only a refused citation stops a post. Where git cannot answer, the reader is tol
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from demur.errors import DemurError
-from demur.features.channel.mentions import CITED, Mention, mentions
-from demur.features.channel.model import Entry, Refused
-
-if TYPE_CHECKING:
-    from demur.features.channel.mailbox import Mailbox
-    from demur.features.channel.standings import Standing
+from demur.features.channel.branches import (
+    CITED,
+    Branches,
+    Mention,
+    RefState,
+    identify,
+    mentions,
+    read_states,
+)
+from demur.features.channel.mailbox import Mailbox
+from demur.features.channel.models import Entry, Refused
 
 EARLIER_ENTRIES = 50
 MOST_LINES = 30
 LONGEST_LINE = 300
 
 
-def repository_of(mailbox: "Mailbox") -> Path | None:
+def repository_of(mailbox: Mailbox) -> Path | None:
     """The channel's project, else the repository that holds its folder."""
     if mailbox.project:
         return mailbox.project
@@ -32,7 +38,7 @@ def repository_of(mailbox: "Mailbox") -> Path | None:
 
 
 def resolve(
-    mailbox: "Mailbox", refs: str, body: str, repo: Path | str | None = None, *, force: bool = False
+    mailbox: Mailbox, refs: str, body: str, repo: Path | str | None = None, *, force: bool = False
 ) -> list[dict[str, Any]]:
     """What the refs and the body name now, to be kept with the entry.
 
@@ -45,23 +51,23 @@ def resolve(
             raise Refused(
                 f"--verify-refs found no name@sha citation in refs {refs!r}. Add --refs BRANCH@SHA."
             )
-        _demand(cited, Path(repo), "Commit first, then cite the hash that git prints.")
+        _require_commits(cited, Path(repo), "Commit first, then cite the hash that git prints.")
     found = mentions(refs, body)
     repository = repository_of(mailbox) if found else None
     if cited and mailbox.project and not force:
-        _demand(
+        _require_commits(
             cited, mailbox.project, "Cite a commit of this channel's project; the supervisor may use --force."
         )
     try:
-        return _read(repository, found) if repository else []
+        return _look_up(repository, found) if repository else []
     except DemurError:
         return []
 
 
-def remarks(mailbox: "Mailbox", entries: Sequence[Entry]) -> dict[int, list[str]]:
+def remarks(mailbox: Mailbox, entries: Sequence[Entry]) -> dict[int, list[str]]:
     """By entry number: what has moved, been merged or been deleted since that entry."""
     try:
-        changes = [standing for standing in _standings(mailbox, entries) if standing.changed]
+        changes = [standing for standing in _current_states(mailbox, entries) if standing.changed]
     except DemurError as error:
         return {
             entry.number: [_unchecked(error)]
@@ -74,41 +80,41 @@ def remarks(mailbox: "Mailbox", entries: Sequence[Entry]) -> dict[int, list[str]
     return said
 
 
-def briefing(mailbox: "Mailbox", entries: Sequence[Entry]) -> str:
+def briefing(mailbox: Mailbox, entries: Sequence[Entry]) -> str:
     """For a woken agent's prompt: how everything that the thread names stands now."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
     try:
-        thread, earlier = _survey(mailbox, entries)
+        thread, earlier = _states_of_thread_and_recent(mailbox, entries)
     except DemurError as error:
         return f"At {now}, {_unchecked(error)}\nTake no entry's word for the state of a branch."
     lines = [f"What git says at {now}. Where an entry says otherwise, the entry is out of date."]
-    lines += [f"- {line}" for line in _lines(thread)] or [
+    lines += [f"- {line}" for line in _summary_lines(thread)] or [
         "- This thread names no branch or commit that git knows."
     ]
     if earlier:
         lines += [
             "Named in other recent entries, and changed since:",
-            *(f"- {line}" for line in _lines(earlier)),
+            *(f"- {line}" for line in _summary_lines(earlier)),
         ]
     return "\n".join([*lines, "Infer nothing else about the repository from the thread."])
 
 
-def news(mailbox: "Mailbox", entries: Sequence[Entry]) -> list[str]:
+def list_changes(mailbox: Mailbox, entries: Sequence[Entry]) -> list[str]:
     """The lines of the briefing that tell of a change. Empty when nothing could be checked."""
     try:
-        thread, earlier = _survey(mailbox, entries)
+        thread, earlier = _states_of_thread_and_recent(mailbox, entries)
     except DemurError:
         return []
-    return _lines([standing for standing in thread + earlier if standing.changed])
+    return _summary_lines([standing for standing in thread + earlier if standing.changed])
 
 
-def branch_in_question(mailbox: "Mailbox", entries: Sequence[Entry]) -> str | None:
+def branch_in_question(mailbox: Mailbox, entries: Sequence[Entry]) -> str | None:
     """The present tip of the last thing in the thread's refs; for a deleted branch, the commit that it had.
 
     Within one entry, as in `fix against main`, the default branch gives way to anything else.
     """
     try:
-        found = _standings(mailbox, [entry for entry in entries if entry.refs])
+        found = _current_states(mailbox, [entry for entry in entries if entry.refs])
     except DemurError:
         return None
     usable = [standing for standing in reversed(found) if standing.named.in_refs and standing.commit]
@@ -117,9 +123,7 @@ def branch_in_question(mailbox: "Mailbox", entries: Sequence[Entry]) -> str | No
     )
 
 
-def _demand(cited: list[str], repository: Path, advice: str) -> None:
-    from demur.features.channel.branches import Branches
-
+def _require_commits(cited: list[str], repository: Path, advice: str) -> None:
     try:
         known = Branches(repository).commits(cited)
     except DemurError as error:
@@ -131,10 +135,7 @@ def _demand(cited: list[str], repository: Path, advice: str) -> None:
             raise Refused(f"refs cite {sha!r}, which is not a commit in {repository}. {advice}")
 
 
-def _read(repository: Path, found: list[Mention]) -> list[dict[str, Any]]:
-    from demur.features.channel.branches import Branches
-    from demur.features.channel.standings import identify
-
+def _look_up(repository: Path, found: list[Mention]) -> list[dict[str, Any]]:
     branches = Branches(repository)
     commits = branches.commits(mention.sha or mention.name for mention in found)
     named = identify(branches, found, commits)
@@ -143,28 +144,27 @@ def _read(repository: Path, found: list[Mention]) -> list[dict[str, Any]]:
     return [item._replace(merged=heads.get(item) in merged)._asdict() for item in named]
 
 
-def _standings(mailbox: "Mailbox", entries: Sequence[Entry]) -> list["Standing"]:
+def _current_states(mailbox: Mailbox, entries: Sequence[Entry]) -> list[RefState]:
     repository = repository_of(mailbox)
     if repository is None:
         raise DemurError("this channel has no project and is not inside a git repository.")
     if not any(entry.resolved or mentions(entry.refs, entry.body) for entry in entries):
         return []
-    from demur.features.channel.branches import Branches
-    from demur.features.channel.standings import standings
-
-    return standings(Branches(repository), entries)
+    return read_states(Branches(repository), entries)
 
 
-def _survey(mailbox: "Mailbox", entries: Sequence[Entry]) -> tuple[list["Standing"], list["Standing"]]:
+def _states_of_thread_and_recent(
+    mailbox: Mailbox, entries: Sequence[Entry]
+) -> tuple[list[RefState], list[RefState]]:
     """The thread's names, and the changed branches of other recent entries: each once, as last named."""
     numbers = {entry.number for entry in entries}
     first = min(numbers) if numbers else mailbox.signal().seq + 1
     others = [
         entry for entry in mailbox.since(max(0, first - 1 - EARLIER_ENTRIES)) if entry.number not in numbers
     ]
-    latest: dict[str, Standing] = {}
+    latest: dict[str, RefState] = {}
     in_thread = set()
-    for standing in _standings(
+    for standing in _current_states(
         mailbox, sorted([*others[-EARLIER_ENTRIES:], *entries], key=lambda e: e.number)
     ):
         key = standing.named.ref or standing.named.commit
@@ -178,9 +178,9 @@ def _survey(mailbox: "Mailbox", entries: Sequence[Entry]) -> tuple[list["Standin
     return [standing for key, standing in latest.items() if key in in_thread], earlier
 
 
-def _lines(standings: list["Standing"]) -> list[str]:
+def _summary_lines(standings: list[RefState]) -> list[str]:
     """Changes come first, then the newest, so that what is left out matters least."""
-    ranked = sorted(standings, key=lambda standing: (not standing.changed, -standing.entry))
+    ranked = sorted(read_states, key=lambda standing: (not standing.changed, -standing.entry))
     lines = [
         f"{standing.sentence[:LONGEST_LINE]} (named in MSG-{standing.entry})"
         for standing in ranked[:MOST_LINES]
@@ -190,3 +190,38 @@ def _lines(standings: list["Standing"]) -> list[str]:
 
 def _unchecked(error: DemurError) -> str:
     return f"nothing was checked: {' '.join(str(error).split())}"
+
+
+@dataclass(frozen=True, slots=True)
+class AnnotatedEntry:
+    entry: Entry
+    corrected_by: list[int]
+    remarks: list[str]
+
+    def as_text(self) -> str:
+        notes = [f"corrects MSG-{self.entry.corrects}"] if self.entry.corrects else []
+        notes += [f"corrected by MSG-{number}" for number in self.corrected_by]
+        notes += [" ".join(remark.split()) for remark in self.remarks]
+        return "\n".join([self.entry.header, *(f"> {note}" for note in notes), "", self.entry.body, ""])
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.entry.id,
+            **asdict(self.entry),
+            "corrected_by": self.corrected_by,
+            "remarks": self.remarks,
+        }
+
+
+def read_annotated(
+    mailbox: Mailbox, thread: str | None = None, since: int | None = None
+) -> list[AnnotatedEntry]:
+    """With neither `thread` nor `since`, the open thread."""
+    if thread is None and since is not None:
+        entries = mailbox.since(since)
+    else:
+        entries = [each for each in mailbox.thread(thread) if each.number > (since or 0)]
+    corrections, notes = mailbox.corrections(entries), remarks(mailbox, entries)
+    return [
+        AnnotatedEntry(each, corrections.get(each.number, []), notes.get(each.number, [])) for each in entries
+    ]

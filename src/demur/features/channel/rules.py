@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from demur.features.channel.layout import Settings, check_slug
+from demur.features.channel.disk import Settings, check_slug
 from demur.features.channel.log import CORRECTS
-from demur.features.channel.model import TYPES, Entry, Refused, Signal
+from demur.features.channel.models import TYPES, Entry, Refused, Signal
 from demur.subjects.text.masking import mask_keys
 
 # Wider than a real header, so that no reader of the log, however lenient, finds one in a body.
@@ -41,7 +41,7 @@ def since_opening(newest_first: Iterable[Entry], thread: str, settings: Settings
         above = entry.number
 
 
-def standing(signal: Signal, settings: Settings) -> str:
+def describe_turn(signal: Signal, settings: Settings) -> str:
     either = " or ".join(settings.parties)
     if not signal.thread:
         return f"No thread is open; {either} may open one."
@@ -90,7 +90,7 @@ def clean_body(body: str) -> str:
 
 
 def check_turn(signal: Signal, settings: Settings, sender: str, kind: str, thread: str, force: bool) -> None:
-    now = standing(signal, settings)
+    now = describe_turn(signal, settings)
     supervising = sender == settings.supervisor
     if force and not supervising:
         raise Refused(f"only the supervisor, {settings.supervisor}, may use --force. {now}")
@@ -111,6 +111,6 @@ def check_turn(signal: Signal, settings: Settings, sender: str, kind: str, threa
 def check_cap(signal: Signal, settings: Settings, entries: Callable[[], list[Entry]]) -> None:
     if signal.thread and signal.seq >= settings.thread_cap and len(entries()) >= settings.thread_cap:
         raise Refused(
-            f"the thread is at its cap of {settings.thread_cap} entries. {standing(signal, settings)}"
+            f"the thread is at its cap of {settings.thread_cap} entries. {describe_turn(signal, settings)}"
             f" Only a close is accepted now, in turn or from {settings.supervisor}."
         )

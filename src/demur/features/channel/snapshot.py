@@ -5,16 +5,83 @@ given out is never given again.
 """
 
 import json
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import takewhile
+from hashlib import sha256
+from itertools import islice, takewhile
+from typing import NamedTuple
 
-from demur.features.channel import disk, rules, torn
-from demur.features.channel.chain import Chain
-from demur.features.channel.layout import Layout, Settings
-from demur.features.channel.log import Log, Span, backwards, digest
-from demur.features.channel.model import Entry, Signal
+from demur.features.channel import disk, rules
+from demur.features.channel.disk import Layout, Settings, as_json_bytes
+from demur.features.channel.log import Chain, Link, Log, Span, as_link, backwards, digest, render, split
+from demur.features.channel.models import Entry, Finding, Signal
+
+_NEXT_ENTRY = re.compile(rb"\r?\n## MSG-\d+ \| [^|\n]+ \| from: [\w-]+ \| type: [\w-]+ \| thread: ")
+
+
+class Intent(NamedTuple):
+    offset: int
+    text: bytes
+    link: Link
+
+    def write(self, layout: Layout) -> None:
+        record = {"offset": self.offset, "text": self.text.decode(), "link": self.link.facts()}
+        disk.replace(layout.intent, json.dumps(record).encode())
+
+
+def read_intent(layout: Layout) -> Intent | None:
+    """A damaged intent counts as none: its text must be the one entry that its link names."""
+    try:
+        record = json.loads(disk.read(layout.intent) or b"")
+        offset, text = int(record["offset"]), record["text"].encode()
+        link = as_link(json.dumps(record["link"]).encode())
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        return None
+    said = [(entry.number, digest(entry)) for entry, _ in split(text.decode())]
+    if link and offset >= 0 and text.startswith(b"\n## ") and said == [(link.number, link.digest)]:
+        return Intent(offset, text, link)
+    return None
+
+
+def find_own_partial_entry(log: Log, intent: Intent) -> Span | None:
+    """The intended entry, if it stops short or the other tool has since given its number to another."""
+    header = intent.text.split(b"\n")[1]
+    start = min(intent.offset, log.size)
+    if not log.read(start).startswith(b"\n" + header):
+        # The log may have been compacted or converted since.
+        moved = log.read().rfind(b"\n" + header)
+        start = moved if moved >= 0 else start
+    tail = log.read(start)
+    following = _NEXT_ENTRY.search(tail, 1)
+    length = following.start() if following else len(tail)
+    written = tail[:length].replace(b"\r\n", b"\n")
+    if written.rstrip() == intent.text.rstrip() and written.endswith(b"\n"):
+        if b"\n## MSG-%d | " % intent.link.number not in tail[length:]:
+            return None
+    elif not written or not intent.text.startswith(written):
+        return None
+    return Span(start, start + length)
+
+
+def find_foreign_partial_entry(log: Log, seq: int) -> Span | None:
+    """An entry numbered past `seq` that has no body or no last line feed, or the start of its header."""
+    opening = b"\n## MSG-%d | " % (seq + 1)
+    last = next(log.backwards(), None)
+    edge = log.read(max(0, log.size - 1024))
+    if last and last.number == seq + 1:
+        if last.body and edge.endswith(b"\n"):
+            return None
+        start = log.read().rfind(opening)
+        return Span(start, log.size) if start >= 0 else None
+    before, _, line = edge.rpartition(b"\n")
+    stub = b"\n" + line
+    is_stub = opening.startswith(stub) or stub.startswith(opening)
+    if line and is_stub and (before.endswith(b"\n") or len(stub) == log.size):
+        return Span(log.size - len(stub), log.size)
+    return None
 
 
 def as_signal(data: bytes | None) -> Signal | None:
@@ -37,7 +104,7 @@ class Snapshot:
         while True:
             self.signal_bytes = disk.read(layout.signal)
             self.log = Log(layout.log)
-            self.intent = torn.read_intent(layout)
+            self.intent = read_intent(layout)
             self.chain = Chain(layout)
             if disk.read(layout.signal) == self.signal_bytes:
                 break
@@ -59,10 +126,10 @@ class Snapshot:
 
     def _find_remains(self) -> Span | None:
         unchained = self.intent and self.intent.link.number > self.chain.last.number
-        if self.intent and unchained and (span := torn.own_remains(self.log, self.intent)):
+        if self.intent and unchained and (span := find_own_partial_entry(self.log, self.intent)):
             return span
         if self.written and self.written.seq >= self.chain.last.number:
-            return torn.foreign_remains(self.log, self.written.seq)
+            return find_foreign_partial_entry(self.log, self.written.seq)
         return None
 
     def _catch_up(self) -> Signal:
@@ -139,3 +206,69 @@ class Snapshot:
         if not known:
             return entries
         return [replace(entry, resolved=known.get(digest(entry), [])) for entry in entries]
+
+
+_RECENT = 24
+
+
+def commit(now: Snapshot, entry: Entry) -> None:
+    link = Link(entry.number, digest(entry), resolved=entry.resolved or None)
+    intent = Intent(now.log.size, render(entry), link)
+    signal = _with_explicit_turn(now, rules.advance(now.signal, entry, now.settings))
+    intent.write(now.layout)
+    disk.append(now.layout.log, intent.text)
+    disk.replace(now.layout.signal, as_json_bytes(signal.as_json()), durable=False)
+    now.chain.extend([link])
+    now.layout.intent.unlink()
+
+
+def remove_partial_entry(now: Snapshot) -> None:
+    """Afterwards the snapshot is out of date."""
+    if not now.remains:
+        return
+    _set_aside(now, f"MSG-{now.intent.link.number if now.intent else now.signal.seq + 1}", now.remains_bytes)
+    if now.remains.start == now.log.size:
+        os.truncate(now.layout.log, now.remains.start)
+    else:
+        disk.replace(now.layout.log, now.log.read())
+
+
+def catch_up(now: Snapshot) -> list[Finding]:
+    """Bring the chain and the signal level with the log."""
+    links: dict[int, Link] = {}
+    if now.signal.seq > now.chain.last.number:
+        for entry in now.since(now.chain.last.number):
+            link = Link(entry.number, digest(entry), adopted=True)
+            ours = now.intent and now.intent.link.digest == link.digest
+            links.setdefault(entry.number, now.intent.link if now.intent and ours else link)
+    notes = []
+    signal = _with_explicit_turn(now, now.signal)
+    if signal != now.written:
+        if now.signal_bytes and not now.written:
+            _set_aside(now, "signal", now.signal_bytes)
+        disk.replace(now.layout.signal, as_json_bytes(signal.as_json()), durable=False)
+        if not now.written or now.written.seq != signal.seq:
+            was = "behind" if now.written else "missing" if now.signal_bytes is None else "unreadable"
+            notes.append(Finding("signal", None, f"The signal was {was}, and has been rebuilt from the log."))
+    now.chain.extend(links.values())
+    now.layout.intent.unlink(missing_ok=True)
+    return notes
+
+
+def _set_aside(now: Snapshot, what: str, data: bytes) -> None:
+    disk.replace(now.layout.side / f"set-aside-{what}-{sha256(data).hexdigest()[:8]}.txt", data)
+
+
+def _with_explicit_turn(now: Snapshot, signal: Signal) -> Signal:
+    """PyPI `debate` reads an empty turn as nobody's. Name the party that is likelier to be using it."""
+    if signal.turn or not signal.thread or now.settings.brokered:
+        return signal
+    parties = now.settings.parties
+    if now.written and now.written.thread == signal.thread and now.written.turn in parties:
+        return replace(signal, turn=now.written.turn)
+    recent = [entry for entry in islice(now.log.backwards(), _RECENT) if entry.sender in parties]
+    links = now.chain.since(recent[-1].number) if recent else ()
+    ours = {link.number for link in links if not link.adopted}
+    on_demur = {entry.sender: entry.number in ours for entry in reversed(recent)}
+    rank = {False: 0, None: 1, True: 2}
+    return replace(signal, turn=min(reversed(parties), key=lambda party: rank[on_demur.get(party)]))

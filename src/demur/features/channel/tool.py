@@ -9,10 +9,9 @@ from pydantic import Field
 
 from demur.errors import DemurError
 from demur.features.channel import notify
-from demur.features.channel.excerpt import excerpt
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Entry, Signal
-from demur.features.channel.refs import resolve
+from demur.features.channel.models import Entry, Signal
+from demur.features.channel.refs import read_annotated, resolve
 from demur.mcp.calls import GLANCE_SECONDS, Call, Cwd, ToolContext
 from demur.mcp.pages import paged
 from demur.mcp.results import REPORT_BYTES, fenced_page
@@ -64,7 +63,7 @@ async def channel(
 
     if action == "post":
         entry = await asyncio.to_thread(post)
-        notify.nudge(mailbox)
+        notify.request_delivery(mailbox)
         return f"Posted {entry.id}. {_standing(await asyncio.to_thread(mailbox.signal))}"
     if action == "wait":
         first = await asyncio.to_thread(mailbox.signal)
@@ -99,7 +98,7 @@ def _standing(signal: Signal) -> str:
 
 def _read(mailbox: Mailbox, thread: str | None, since: int | None, page: int) -> str:
     signal = mailbox.signal()
-    shown = excerpt(mailbox, thread, since)
+    shown = read_annotated(mailbox, thread, since)
     lines = [f"Parties: {' and '.join(mailbox.parties)}. Last entry: {signal.seq}. {_standing(signal)}"]
     if not shown:
         return f"{lines[0]} There is nothing to read here."

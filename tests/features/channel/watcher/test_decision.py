@@ -1,14 +1,14 @@
 import pytest
 
-from demur.features.channel.model import Signal
+from demur.features.channel.models import Signal
 from demur.features.channel.watcher.config import WatcherConfig
-from demur.features.channel.watcher.decision import Attempts, Scene, decide
+from demur.features.channel.watcher.decision import Attempts, Observation, decide
 
 POSTED = 10_000
 
 
 def decision(seconds, attempts=None, *, turn="b", thread="t", seen=None, running=(), **settings):
-    scene = Scene(Signal(1, turn, thread), ("a", "b"), POSTED, seen or {}, running)
+    scene = Observation(Signal(1, turn, thread), ("a", "b"), POSTED, seen or {}, running)
     config = WatcherConfig(commands={"b": ["agent"]}, retry_seconds=100, **settings)
     return decide(scene, attempts or Attempts(), config, POSTED + seconds)
 

@@ -10,8 +10,9 @@ import pytest
 from support.command_line import PATIENCE, demur, ended, eventually, is_running, started
 
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.watcher import events, starting, woken
-from demur.features.channel.watcher.waiting import seen_waiting, wait_for_turn
+from demur.features.channel.watcher import agent as starting
+from demur.features.channel.watcher import turns
+from demur.features.channel.watcher.turns import seen_waiting, wait_for_turn
 
 pytestmark = pytest.mark.integration
 
@@ -196,7 +197,7 @@ def test_a_woken_agent_cannot_post_late_or_wait_or_use_a_copy_of_the_channel(cha
     channel.post("reviewer", "verdict", "Mend it.")
     channel.post("builder", "fix-report", "Mended.")
     Mailbox.create(tmp_path / "tree" / "collab", ["builder", "reviewer"])
-    for name, value in woken.variables(channel.mailbox, 1, tmp_path / "tree").items():
+    for name, value in turns.agent_variables(channel.mailbox, 1, tmp_path / "tree").items():
         monkeypatch.setenv(name, value)
     post = ["channel", "post", "--from", "reviewer", "--type", "info", "--thread", "fix", "--body", "Late."]
     assert demur(*post, "--root", "collab").code == 1
@@ -242,11 +243,11 @@ def test_wait_tells_by_its_exit_code_why_it_ended(channel):
 @pytest.mark.parametrize("way", ["events", "polling"])
 def test_a_change_is_noticed_by_either_way_alone(tmp_path, monkeypatch, way):
     if way == "events":
-        monkeypatch.setattr(events, "POLL_SECONDS", 3600)
+        monkeypatch.setattr(turns, "POLL_SECONDS", 3600)
     else:
         monkeypatch.setitem(sys.modules, "watchfiles", None)
     changed = threading.Event()
-    with events.on_change(tmp_path / "signal.json", changed.set):
+    with turns.on_change(tmp_path / "signal.json", changed.set):
         assert eventually(lambda: (tmp_path / "signal.json").write_text("{}") and changed.is_set())
 
 

@@ -1,7 +1,7 @@
 """The report of what a seat wrote for a party to a channel."""
 
 from demur.cases.report import Report
-from demur.features.channel.post.protocol.outcome import Post
+from demur.features.channel.post.protocol.models import Post
 from demur.reports import locations
 from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, View, section
 

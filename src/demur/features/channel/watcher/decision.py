@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from demur.features.channel.model import Signal
+from demur.features.channel.models import Signal
 from demur.features.channel.watcher.config import WatcherConfig
 
 MOST_STARTS = 2
@@ -27,7 +27,7 @@ class Attempts:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Observation:
     """The channel at one moment."""
 
     signal: Signal
@@ -48,7 +48,7 @@ class Decision:
     fallback: bool = False
 
 
-def decide(scene: Scene, attempts: Attempts, config: WatcherConfig, now: float) -> Decision:
+def decide(scene: Observation, attempts: Attempts, config: WatcherConfig, now: float) -> Decision:
     signal, entry = scene.signal, f"MSG-{scene.signal.seq}"
     if not signal.thread:
         return Decision("idle", "no thread is open")
@@ -72,7 +72,7 @@ def decide(scene: Scene, attempts: Attempts, config: WatcherConfig, now: float) 
     return Decision("start", f"{entry} is for {party}", party, due, live)
 
 
-def _is_live(party: str, scene: Scene, config: WatcherConfig) -> bool:
+def _is_live(party: str, scene: Observation, config: WatcherConfig) -> bool:
     """`wait` returns as the turn comes, so a party that was there lately is taken to be at work."""
     seen = scene.seen_waiting.get(party)
     return party in config.live or (seen is not None and seen >= scene.posted_at - config.fallback_seconds)

@@ -6,7 +6,7 @@ lingers after its post does not hold up the other party; a party never runs twic
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Literal
@@ -14,26 +14,27 @@ from typing import Literal
 from demur.errors import DemurError
 from demur.features.channel import notify
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.model import Overtaken, Refused, Signal
+from demur.features.channel.models import Overtaken, Refused, Signal
+from demur.features.channel.watcher.agent import check_turn, instructions, run_command
 from demur.features.channel.watcher.config import WatcherConfig
 from demur.features.channel.watcher.decision import Attempts, Decision, decide
-from demur.features.channel.watcher.events import on_change
-from demur.features.channel.watcher.starting import check_turn, run_command
-from demur.features.channel.watcher.state import State
-from demur.features.channel.watcher.status import look
+from demur.features.channel.watcher.state import State, observe
+from demur.features.channel.watcher.turns import on_change
 
 Ending = Literal["closed", "escalated", "tick_limit"]
-SeatTurn = Callable[[str, int], Awaitable[object]]
-"""Has a party's seat answer the entry of that number."""
 
 
 class Watcher:
-    def __init__(
-        self, mailbox: Mailbox, config: WatcherConfig, seat_turn: SeatTurn, tell: Callable[[str], None]
-    ) -> None:
+    def __init__(self, mailbox: Mailbox, config: WatcherConfig, tell: Callable[[str], None]) -> None:
+        if config.seats:
+            # Seats need pydantic, which a watcher that only runs commands should not wait for.
+            from demur.features.channel.parties import check_party
+
+            for seat in config.seats.values():
+                check_party(mailbox, seat, config.checks, config.seat_config)
         if mailbox.brokered:
             raise Refused("this channel is brokered, so no party may post to it. Use: demur review")
-        self.mailbox, self.config, self.seat_turn, self.tell = mailbox, config, seat_turn, tell
+        self.mailbox, self.config, self.tell = mailbox, config, tell
         self.state = State(mailbox, config)
         self.running: dict[str, asyncio.Task[None]] = {}
         self.stirred = asyncio.Event()
@@ -42,7 +43,7 @@ class Watcher:
     async def once(self) -> None:
         async with self._on_duty():
             self._tick()
-        notify.nudge(self.mailbox)
+        notify.request_delivery(self.mailbox)
 
     async def watch(
         self,
@@ -97,7 +98,7 @@ class Watcher:
     def _tick(self) -> Decision:
         for party in [party for party, task in self.running.items() if task.done()]:
             self.running.pop(party).result()
-        scene, now = look(self.mailbox, self.running), time.time()
+        scene, now = observe(self.mailbox, self.running), time.time()
         signal, attempts = scene.signal, self.state.attempts(scene.signal)
         decision = decide(scene, attempts, self.config, now)
         if decision.action in ("start", "retry"):
@@ -114,7 +115,7 @@ class Watcher:
             self._tell_once(f"stuck {signal.seq}", f"STUCK: {decision.reason}")
         elif decision.action == "wait" and decision.party not in self.running:
             self._tell_once(f"wait {signal.seq} {attempts.count}", decision.reason)
-        notify.nudge(self.mailbox)
+        notify.request_delivery(self.mailbox)
         return decision
 
     def _tell_once(self, key: str, line: str) -> None:
@@ -144,8 +145,18 @@ class Watcher:
             self.tell(f"{who} ended; {entry} {'is answered' if posted else 'has no answer from it'}")
 
     async def _seat(self, party: str, signal: Signal) -> None:
+        from demur.features.channel.parties import speak
+
         try:
             async with asyncio.timeout(self.config.timeout_seconds):
-                await self.seat_turn(party, signal.seq)
+                await speak(
+                    self.mailbox,
+                    party,
+                    self.config.seats[party],
+                    checks=self.config.checks,
+                    after=signal.seq,
+                    instructions=instructions(self.mailbox, self.config.prompts.get(party, "")),
+                    config=self.config.seat_config,
+                )
         except TimeoutError:
             raise DemurError(f"stopped after timeout_seconds, {self.config.timeout_seconds:g} s") from None

@@ -7,7 +7,7 @@ from demur.cases.prompts import fence, listing, paragraphs
 from demur.cases.protocol import SeatInfo
 from demur.cases.sizing import capacity
 from demur.errors import DemurError
-from demur.features.channel.post.protocol.brief import Brief, Message
+from demur.features.channel.post.protocol.models import Brief, Message
 from demur.subjects.text.parts import outline, split
 from demur.subjects.text.queries import CheckResult
 

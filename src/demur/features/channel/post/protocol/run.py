@@ -1,13 +1,14 @@
 """A post: run the checks, then give the seat one turn."""
 
+import re
+from collections.abc import Sequence
+
 from demur.cases.prompts import paragraphs, prompts, too_small_notice
 from demur.cases.protocol import Floor, Turn
 from demur.cases.sizing import reply_tokens
-from demur.features.channel.post.protocol.brief import Brief
-from demur.features.channel.post.protocol.outcome import Post
-from demur.features.channel.post.protocol.replies import LastReply, Reply
+from demur.features.channel.post.protocol.models import Brief, LastReply, Post, Reply
 from demur.features.channel.post.protocol.requests import show
-from demur.subjects.text.queries import RunCheck
+from demur.subjects.text.queries import CheckResult, RunCheck
 
 _prompt = prompts(__package__)
 
@@ -61,3 +62,27 @@ def _task(brief: Brief) -> str:
         brief.instructions and f"Your standing instructions:\n\n{brief.instructions}",
         _prompt("types", left=str(brief.places_left)) if brief.places_left > 0 else _prompt("full", **names),
     )
+
+
+ADDED = "Added by demur, not by the model:"
+_IMITATION = re.compile(r"\s*(#+\s*MSG-\d+\s*\||<!--)|[\W_]*added\W+by\W+demur", re.IGNORECASE)
+
+
+def body_of(post: Post, news: Sequence[str]) -> str:
+    """`news` is what has changed in git since the thread spoke of it, a sentence each."""
+    said = (post.body or "").replace("\ufeff", "").replace("\0", "\ufffd")
+    # The log's readers end a line wherever `splitlines` does.
+    words = [f"> {line}" if _IMITATION.match(line) else line for line in said.splitlines()]
+    facts = [
+        *news,
+        *([f"The change in question is {post.scope}."] if post.diffed else [f"No diff: {post.scope}."]),
+        *map(_check, post.checks),
+        *post.gaps,
+        *(["This model is too small to trust."] if post.notice else []),
+        f"Written by seat {post.seat}. The record: demur show {post.case}",
+    ]
+    return paragraphs("\n".join(words), ADDED, "\n".join(f"- {' '.join(fact.split())}" for fact in facts))
+
+
+def _check(check: CheckResult) -> str:
+    return f"Check {check.name} {check.result.replace('_', ' ')} at {check.time}: {check.detail}"

@@ -17,8 +17,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from demur.errors import DemurError
+from demur.features.channel import notify, notify_services
 from demur.features.channel.mailbox import Mailbox
-from demur.features.channel.notify import ledger, services
 from demur.system.locks import locked
 
 LOOK_SECONDS = 0.2
@@ -34,22 +34,22 @@ class Message:
 
 
 def deliver(mailbox: Mailbox) -> None:
-    folder = ledger.folder_of(mailbox)
+    folder = notify.ledger_folder(mailbox)
     # A timeout means that another deliverer holds the lock, and that one will look again.
     with suppress(TimeoutError):
-        while ledger.due(folder, mailbox):
-            with locked(folder / ledger.DELIVERER_LOCK, patience=0.5):
+        while notify.list_due_urls(folder, mailbox):
+            with locked(folder / notify.DELIVERER_LOCK, patience=0.5):
                 _serve_all(folder, mailbox)
 
 
 def _serve_all(folder: Path, mailbox: Mailbox) -> None:
     # On a full disk this fails before anything is sent, where every nudge would repeat a message.
-    with ledger.editing(folder):
+    with notify.edit_ledger(folder):
         pass
     busy: dict[str, Future[None]] = {}
     with ThreadPoolExecutor(max_workers=64) as threads:
         while True:
-            for url in ledger.due(folder, mailbox):
+            for url in notify.list_due_urls(folder, mailbox):
                 if url not in busy:
                     busy[url] = threads.submit(_serve, folder, mailbox, url)
             if not busy:
@@ -60,22 +60,22 @@ def _serve_all(folder: Path, mailbox: Mailbox) -> None:
 
 
 def _serve(folder: Path, mailbox: Mailbox, url: str) -> None:
-    destinations = ledger.read(folder)
+    destinations = notify.read_ledger(folder)
     urls = [each["url"] for each in destinations]
     if url not in urls:
         return
     place, known = urls.index(url) + 1, _tokens(urls)
     try:
-        service = services.connect(url, place)
-        for message in _owed(mailbox, destinations[place - 1]):
+        service = notify_services.connect(url, place)
+        for message in _pending_messages(mailbox, destinations[place - 1]):
             if message.body:
                 title = f"{message.title} ({mailbox.name or mailbox.root.resolve().name})"
-                services.send(
+                notify_services.send(
                     service, place, title, message.body, urgent=bool(message.escalation), known=known
                 )
             with _editing(folder, url) as destination:
                 _advance(destination, message)
-            if all(each["url"] != url for each in ledger.read(folder)):
+            if all(each["url"] != url for each in notify.read_ledger(folder)):
                 return
     except Exception as error:
         # Only demur's own errors are known to hold no token.
@@ -86,20 +86,20 @@ def _serve(folder: Path, mailbox: Mailbox, url: str) -> None:
 
 
 @contextmanager
-def _editing(folder: Path, url: str) -> Iterator[ledger.Destination]:
+def _editing(folder: Path, url: str) -> Iterator[notify.Destination]:
     """A destination that was removed meanwhile stays removed."""
-    with ledger.editing(folder) as destinations:
-        yield next((each for each in destinations if each["url"] == url), ledger.starting(url, 0))
+    with notify.edit_ledger(folder) as destinations:
+        yield next((each for each in destinations if each["url"] == url), notify.new_destination(url, 0))
 
 
-def _advance(destination: ledger.Destination, message: Message) -> None:
+def _advance(destination: notify.Destination, message: Message) -> None:
     if message.entry is not None:
         destination["entry"] = message.entry
     destination["escalations"] = [e for e in destination["escalations"] if e["id"] != message.escalation]
     destination["failures"], destination["failed_at"], destination["error"] = 0, 0.0, ""
 
 
-def _owed(mailbox: Mailbox, destination: ledger.Destination) -> Iterator[Message]:
+def _pending_messages(mailbox: Mailbox, destination: notify.Destination) -> Iterator[Message]:
     """Entries and escalations in the order in which they happened."""
     waiting = list(destination["escalations"])
     reached, unreadable = destination["entry"], None
@@ -117,7 +117,7 @@ def _owed(mailbox: Mailbox, destination: ledger.Destination) -> Iterator[Message
         raise unreadable
 
 
-def _escalation(escalation: ledger.Escalation) -> Message:
+def _escalation(escalation: notify.Escalation) -> Message:
     return Message("Escalation", escalation["text"] or "(no text)", escalation=escalation["id"])
 
 
