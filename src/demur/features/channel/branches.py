@@ -1,8 +1,8 @@
-"""What git says about branches, tags and commits at one moment.
+"""The branches, tags and commits that entries name, and what git says of them now.
 
-Each question costs a fixed number of git processes, however many names it covers. No text of an entry is ever
-an argument: names are looked up in git's own list, and questions go on its standard input, each opening with
-a hash. Nothing is written.
+In a body, only a word that looks like a name, is in backticks or is next to a word such as "branch" is
+looked up. Each question costs a fixed number of git processes, and an entry's text is never an argument.
+For an entry of the other tool, a change is reported only where it cites `name@sha`.
 """
 
 import os

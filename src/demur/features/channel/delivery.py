@@ -61,7 +61,7 @@ def _serve_all(folder: Path, mailbox: Mailbox) -> None:
 
 def _serve(folder: Path, mailbox: Mailbox, url: str) -> None:
     destinations = notify.read_ledger(folder)
-    urls = [each["url"] for each in destinations]
+    urls = [destination["url"] for destination in destinations]
     if url not in urls:
         return
     place, known = urls.index(url) + 1, _tokens(urls)
@@ -75,7 +75,7 @@ def _serve(folder: Path, mailbox: Mailbox, url: str) -> None:
                 )
             with _editing(folder, url) as destination:
                 _advance(destination, message)
-            if all(each["url"] != url for each in notify.read_ledger(folder)):
+            if all(destination["url"] != url for destination in notify.read_ledger(folder)):
                 return
     except Exception as error:
         # Only demur's own errors are known to hold no token.
@@ -89,7 +89,10 @@ def _serve(folder: Path, mailbox: Mailbox, url: str) -> None:
 def _editing(folder: Path, url: str) -> Iterator[notify.Destination]:
     """A destination that was removed meanwhile stays removed."""
     with notify.edit_ledger(folder) as destinations:
-        yield next((each for each in destinations if each["url"] == url), notify.new_destination(url, 0))
+        yield next(
+            (destination for destination in destinations if destination["url"] == url),
+            notify.new_destination(url, 0),
+        )
 
 
 def _advance(destination: notify.Destination, message: Message) -> None:

@@ -1,4 +1,13 @@
-"""Small file operations. `workspace.files` would cost a post more in imports than the post itself takes."""
+"""A channel's files: where they are, what its config says, how they are written, and the lock for writers.
+
+The shared files have the names that PyPI `debate` gives them. What demur adds is in one side folder, which
+that tool ignores.
+
+The lock, shared with `debate`, is a file that exists while someone writes. It cannot show that its holder
+has died, so demur first takes a kernel lock (on the file `gate`) and then signs the lock file. Whoever has
+the kernel lock and finds that signature knows that the holder is dead. An unsigned lock is another tool's,
+and is respected for its whole lease.
+"""
 
 import json
 import os

@@ -1,7 +1,11 @@
-"""The Markdown log and its archives, read from the end so that recent entries cost the same at any size.
+"""The Markdown log and its hash chain, read from the end so that recent entries cost the same at any size.
 
 A line is a header exactly where PyPI `debate` sees one. A digest covers an entry's fields, not its bytes,
 so a BOM, CRLF and the blank lines that compaction adds change nothing.
+
+The chain has one line for each entry, whose hash covers the line before. Lines are only added for numbers
+above the last, so adopting another tool's entries cannot approve an edit to an old one. `head.json` repeats
+the last hash, so that a shortened chain is noticed.
 """
 
 import io

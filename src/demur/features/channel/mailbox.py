@@ -1,7 +1,8 @@
-"""The mailbox: every read and write of a channel goes through here.
+"""The mailbox, through which a channel is made, found, renamed, read and written.
 
-Writers hold the lock and first repair what a crash left. Readers take no lock unless there is something
-to repair, and give the true state even where they may not write.
+Writers take the lock and first repair what a crash left. Readers take no lock unless there is something to
+repair. A channel exists once its config does, so the config is written last. The channel that was alone in
+a folder stays the default there, whichever tool adds another.
 """
 
 import json
@@ -51,15 +52,15 @@ def choose(root: Path, channel: str | None) -> Layout:
         raise Refused(
             f"there is no channel in {root}. Check --root, or run: demur channel init --parties A,B"
         )
-    names = ", ".join(each.name or UNNAMED for each in here)
+    names = ", ".join(other.name or UNNAMED for other in here)
     if channel is not None:
-        chosen = [each for each in here if (each.name or UNNAMED) == channel]
+        chosen = [other for other in here if (other.name or UNNAMED) == channel]
         if not chosen:
             raise Refused(f"there is no channel {channel!r} in {root}. Pass --channel with one of: {names}.")
     elif len(here) == 1 or here[0].name is None:
         chosen = here[:1]
     else:
-        chosen = [each for each in here if each.default.exists()]
+        chosen = [other for other in here if other.default.exists()]
         if len(chosen) != 1:
             raise Refused(f"{root} holds more than one channel. Pass --channel with one of: {names}.")
     if here[0].name is not None and unnamed.side.exists():
@@ -78,8 +79,8 @@ def create(root: Path, config: dict[str, Any], label: str | None) -> Layout:
     layout = Layout(root, None if label is None else _new_name(root, label))
     root.mkdir(parents=True, exist_ok=True)
     _check_no_conflict(layout, label)
-    for each in channels(root):
-        remember_default(each)
+    for other in channels(root):
+        remember_default(other)
     with lock.locked_for_writing(layout):
         _check_no_conflict(layout, label)
         layout.log.touch()

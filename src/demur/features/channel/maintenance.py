@@ -1,4 +1,8 @@
-"""Hold the log and its archives against the chain, and name each entry that differs."""
+"""Work on the whole log: checking it against the hash chain, and moving closed threads to the archive.
+
+The archive is written before the log, and nothing is archived twice. So a kill leaves an entry in both
+places at worst, and the next compaction finishes the move.
+"""
 
 import re
 from collections import Counter
@@ -43,8 +47,10 @@ def verify(now: Snapshot, repairs: list[Finding]) -> Verification:
         number = re.match(r"set-aside-MSG-(\d+)", path.name)
         what = f"An unfinished attempt at MSG-{number[1]}" if number else "An unreadable signal"
         found.append(Finding("set_aside", int(number[1]) if number else None, f"{what} is kept in {path}."))
-    problems = sorted((each for each in found if each.kind not in _NOTES), key=lambda each: each.number or 0)
-    return Verification(len(copies), problems, [each for each in found if each.kind in _NOTES])
+    problems = sorted(
+        (finding for finding in found if finding.kind not in _NOTES), key=lambda finding: finding.number or 0
+    )
+    return Verification(len(copies), problems, [finding for finding in found if finding.kind in _NOTES])
 
 
 def _span(first: int, last: int) -> str:
@@ -111,7 +117,7 @@ def _check_numbers(numbers: Iterable[int], seq: int) -> Iterator[Finding]:
     for below, above in pairwise(sorted({0, *numbers, seq + 1})):
         # A long gap is one finding; in a short one, each entry is named.
         long = above - below > 10
-        gaps = [(below + 1, above - 1)] if long else [(each, each) for each in range(below + 1, above)]
+        gaps = [(below + 1, above - 1)] if long else [(number, number) for number in range(below + 1, above)]
         for first, last in gaps:
             message = f"{_span(first, last)} was removed: it is in neither the log nor an archive."
             yield Finding("removed", first, message)

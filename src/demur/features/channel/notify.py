@@ -59,8 +59,10 @@ def read_ledger(folder: Path, *, forgiving: bool = False) -> list[Destination]:
     """With `forgiving`, a damaged ledger reads as empty, so that it can be replaced."""
     try:
         found: list[Destination] = json.loads((folder / FILE).read_bytes() or b"[]")
-        for each in found:
-            if any(type(each.get(key)) is not type(value) for key, value in new_destination("", 0).items()):
+        for destination in found:
+            if any(
+                type(destination.get(key)) is not type(value) for key, value in new_destination("", 0).items()
+            ):
                 raise ValueError
         return list(found)
     except (FileNotFoundError, NotADirectoryError):
@@ -93,11 +95,15 @@ def edit_ledger(folder: Path, *, forgiving: bool = False) -> Iterator[list[Desti
 
 def list_due_urls(folder: Path, mailbox: Mailbox) -> list[str]:
     """The URLs that lack something and are not waiting out a failure."""
-    ready = [each for each in read_ledger(folder) if not _is_waiting(each)]
+    ready = [destination for destination in read_ledger(folder) if not _is_waiting(destination)]
     if not ready:
         return []
     last = last_entry(mailbox)
-    return [each["url"] for each in ready if each["escalations"] or last not in (None, each["entry"])]
+    return [
+        destination["url"]
+        for destination in ready
+        if destination["escalations"] or last not in (None, destination["entry"])
+    ]
 
 
 def last_entry(mailbox: Mailbox) -> int | None:
@@ -137,13 +143,13 @@ def enable(mailbox: Mailbox, urls: Sequence[str]) -> None:
             f"notify URLs would be kept inside the channel's folder, {root}. "
             "Give the channel a folder of its own, or set XDG_STATE_HOME to a path outside it."
         )
-    known = {each["url"] for each in read_ledger(folder, forgiving=True)}
+    known = {destination["url"] for destination in read_ledger(folder, forgiving=True)}
     for place, url in enumerate(wanted, 1):
         notify_services.require_apprise()
         if url not in known:
             notify_services.connect(url, place)
     with edit_ledger(folder, forgiving=True) as destinations:
-        kept = {each["url"]: each for each in destinations}
+        kept = {destination["url"]: destination for destination in destinations}
         last = mailbox.signal().seq if wanted else 0
         destinations[:] = [kept.get(url) or new_destination(url, last) for url in dict.fromkeys(wanted)]
 
@@ -167,8 +173,8 @@ def escalate(mailbox: Mailbox, text: str) -> None:
     last = last_entry(mailbox) or 0
     escalation = Escalation(id=os.urandom(8).hex(), after=last, text=notify_services.masked(text))
     with edit_ledger(folder) as destinations:
-        for each in destinations:
-            each["escalations"].append(escalation)
+        for destination in destinations:
+            destination["escalations"].append(escalation)
     request_delivery(mailbox)
 
 
@@ -188,9 +194,11 @@ def backlog(mailbox: Mailbox) -> Backlog:
         return Backlog(last_error=str(error))
     if not destinations:
         return Backlog()
-    entries = max(0, mailbox.signal().seq - min(each["entry"] for each in destinations))
-    escalations = {escalation["id"] for each in destinations for escalation in each["escalations"]}
-    latest = max(destinations, key=lambda each: each["failed_at"])
+    entries = max(0, mailbox.signal().seq - min(destination["entry"] for destination in destinations))
+    escalations = {
+        escalation["id"] for destination in destinations for escalation in destination["escalations"]
+    }
+    latest = max(destinations, key=lambda destination: destination["failed_at"])
     return Backlog(entries + len(escalations), latest["error"], len(destinations))
 
 

@@ -1,7 +1,7 @@
-"""The one file that knows Apprise.
+"""Sending a notification through Apprise, with its text masked, stripped of markup and then shortened.
 
-No message repeats a URL, or what Apprise or a server said, since any of them may hold a token. A
-destination is named by its place in the `notify` list.
+Services read markup and mentions even in plain text, so those characters are swapped for look-alikes.
+No error repeats a URL or a server's answer, which may hold a token: it gives the URL's place in the list.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
-"""Against confident staleness: what an entry says of the repository is checked with git, never inferred.
+"""Checks of what entries say about the repository, and the notes that tell a reader what has changed.
 
-`resolve` notes what the names in an entry stand for as it is posted; the rest compare that with the present.
-This file is on the posting path, so whatever runs git is imported only once there is something to look up.
+`resolve` records what an entry's names stand for when it is posted; the rest compare that with the present.
 Only a refused citation stops a post. Where git cannot answer, the reader is told that nothing was checked.
+Notes are printed between a header and the first blank line, where no body can put anything.
 """
 
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ def resolve(
 def remarks(mailbox: Mailbox, entries: Sequence[Entry]) -> dict[int, list[str]]:
     """By entry number: what has moved, been merged or been deleted since that entry."""
     try:
-        changes = [standing for standing in _current_states(mailbox, entries) if standing.changed]
+        changes = [state for state in _current_states(mailbox, entries) if state.changed]
     except DemurError as error:
         return {
             entry.number: [_unchecked(error)]
@@ -75,8 +75,8 @@ def remarks(mailbox: Mailbox, entries: Sequence[Entry]) -> dict[int, list[str]]:
             if entry.resolved or CITED.search(entry.refs)
         }
     said: dict[int, list[str]] = {}
-    for standing in changes:
-        said.setdefault(standing.entry, []).append(standing.sentence)
+    for state in changes:
+        said.setdefault(state.entry, []).append(state.sentence)
     return said
 
 
@@ -105,7 +105,7 @@ def list_changes(mailbox: Mailbox, entries: Sequence[Entry]) -> list[str]:
         thread, earlier = _states_of_thread_and_recent(mailbox, entries)
     except DemurError:
         return []
-    return _summary_lines([standing for standing in thread + earlier if standing.changed])
+    return _summary_lines([state for state in thread + earlier if state.changed])
 
 
 def branch_in_question(mailbox: Mailbox, entries: Sequence[Entry]) -> str | None:
@@ -117,10 +117,8 @@ def branch_in_question(mailbox: Mailbox, entries: Sequence[Entry]) -> str | None
         found = _current_states(mailbox, [entry for entry in entries if entry.refs])
     except DemurError:
         return None
-    usable = [standing for standing in reversed(found) if standing.named.in_refs and standing.commit]
-    return (
-        max(usable, key=lambda standing: (standing.entry, not standing.is_default)).commit if usable else None
-    )
+    usable = [state for state in reversed(found) if state.named.in_refs and state.commit]
+    return max(usable, key=lambda state: (state.entry, not state.is_default)).commit if usable else None
 
 
 def _require_commits(cited: list[str], repository: Path, advice: str) -> None:
@@ -164,27 +162,24 @@ def _states_of_thread_and_recent(
     ]
     latest: dict[str, RefState] = {}
     in_thread = set()
-    for standing in _current_states(
+    for state in _current_states(
         mailbox, sorted([*others[-EARLIER_ENTRIES:], *entries], key=lambda e: e.number)
     ):
-        key = standing.named.ref or standing.named.commit
-        if standing.entry in numbers:
+        key = state.named.ref or state.named.commit
+        if state.entry in numbers:
             in_thread.add(key)
         # A bare name from the other tool says nothing of where the branch was, so an older reading is better.
-        if standing.named.tip or key not in latest or not latest[key].named.tip:
-            latest[key] = standing
-    rest = [standing for key, standing in latest.items() if key not in in_thread and not standing.is_default]
-    earlier = [standing for standing in rest if standing.changed and standing.named.kind == "branch"]
-    return [standing for key, standing in latest.items() if key in in_thread], earlier
+        if state.named.tip or key not in latest or not latest[key].named.tip:
+            latest[key] = state
+    rest = [state for key, state in latest.items() if key not in in_thread and not state.is_default]
+    earlier = [state for state in rest if state.changed and state.named.kind == "branch"]
+    return [state for key, state in latest.items() if key in in_thread], earlier
 
 
-def _summary_lines(standings: list[RefState]) -> list[str]:
+def _summary_lines(states: list[RefState]) -> list[str]:
     """Changes come first, then the newest, so that what is left out matters least."""
-    ranked = sorted(read_states, key=lambda standing: (not standing.changed, -standing.entry))
-    lines = [
-        f"{standing.sentence[:LONGEST_LINE]} (named in MSG-{standing.entry})"
-        for standing in ranked[:MOST_LINES]
-    ]
+    ranked = sorted(states, key=lambda state: (not state.changed, -state.entry))
+    lines = [f"{state.sentence[:LONGEST_LINE]} (named in MSG-{state.entry})" for state in ranked[:MOST_LINES]]
     return lines + ([f"{len(ranked) - MOST_LINES} more are not listed"] if len(ranked) > MOST_LINES else [])
 
 
@@ -220,8 +215,9 @@ def read_annotated(
     if thread is None and since is not None:
         entries = mailbox.since(since)
     else:
-        entries = [each for each in mailbox.thread(thread) if each.number > (since or 0)]
+        entries = [entry for entry in mailbox.thread(thread) if entry.number > (since or 0)]
     corrections, notes = mailbox.corrections(entries), remarks(mailbox, entries)
     return [
-        AnnotatedEntry(each, corrections.get(each.number, []), notes.get(each.number, [])) for each in entries
+        AnnotatedEntry(entry, corrections.get(entry.number, []), notes.get(entry.number, []))
+        for entry in entries
     ]

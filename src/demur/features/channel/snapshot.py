@@ -1,7 +1,12 @@
-"""A channel at one moment, as it truly stands whatever a crash or another tool left behind.
+"""A channel's state at one moment, and the writes that add to it or repair it after a crash.
 
-Taking a snapshot writes nothing and needs no lock. The log outranks the signal, and a number once
-given out is never given again.
+Taking a snapshot writes nothing and needs no lock. The log is believed over the signal, and no number is
+used twice. Writes need the lock, and lose nothing if they are killed between two steps.
+
+A post writes its intent, the log, the signal and the chain, and then removes the intent. The chain follows
+the signal because, until then, the other tool may give the number to someone else. The intent identifies
+demur's own half-written entry; another tool's is one that lies beyond the signal and stops short. Bytes cut
+from the log are first saved in the side folder.
 """
 
 import json
@@ -248,7 +253,9 @@ def catch_up(now: Snapshot) -> list[Finding]:
             _set_aside(now, "signal", now.signal_bytes)
         disk.replace(now.layout.signal, as_json_bytes(signal.as_json()), durable=False)
         if not now.written or now.written.seq != signal.seq:
-            was = "behind" if now.written else "missing" if now.signal_bytes is None else "unreadable"
+            was = "missing" if now.signal_bytes is None else "unreadable"
+            if now.written:
+                was = "behind"
             notes.append(Finding("signal", None, f"The signal was {was}, and has been rebuilt from the log."))
     now.chain.extend(links.values())
     now.layout.intent.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from demur.reports.blocks import Block, Bullets, Code, Paragraph, Span, View, se
 
 def report(post: Post, view: View) -> Report:
     wrote = f"a message of type {post.type}" if post.type else "no message"
-    failed = "".join(f"; check {each.name} failed" for each in post.checks if each.result == "failed")
+    failed = "".join(f"; check {check.name} failed" for check in post.checks if check.result == "failed")
     scope = f"The change in question is {post.scope}." if post.diffed else f"No diff: {post.scope}."
     advice: list[Block] = [Paragraph(scope)]
     if post.body:

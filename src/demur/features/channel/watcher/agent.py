@@ -1,7 +1,8 @@
-"""The prompt and the command line of a started agent.
+"""Running a party's command: its own worktree, its prompt, and the process.
 
-The rules are pinned: a config adds to them and cannot remove them. Placeholders are filled in one pass over
-the owner's text alone, so nothing that came from an entry or from git is ever expanded.
+A worktree is removed only when git shows that nothing would be lost. Beside one in use are NAME.lock and
+NAME.start, which holds its first commit. A config can add to the prompt's rules but not remove them, and
+placeholders are filled only in the owner's text, never in text from an entry or from git.
 """
 
 import hashlib
@@ -227,9 +228,7 @@ async def run_command(
     # Found from here, not from the worktree, so that a branch cannot supply its own reviewer.
     program = find_program(command_line(mailbox, [name], "")[0], cwd=Path.cwd(), env=environment)
     entries = mailbox.thread()
-    with worktree(
-        mailbox, party, entries, lambda kept: tell(f"unsaved work is kept in {list_kept_worktrees}")
-    ) as folder:
+    with worktree(mailbox, party, entries, lambda kept: tell(f"unsaved work is kept in {kept}")) as folder:
         # An agent is meant to read the branch's files, so in the worktree only those that it runs count.
         _refuse_edited_scripts(party, SCRIPT_RUN.findall(" ".join([name, *arguments])), folder)
         _refuse_edited_scripts(party, [program, *arguments], Path.cwd(), relative=False)

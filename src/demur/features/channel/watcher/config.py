@@ -41,7 +41,7 @@ class WatcherConfig:
         return party in self.commands or party in self.seats
 
 
-KEYS = [each.name for each in fields(WatcherConfig) if each.name != "warnings"]
+KEYS = [item.name for item in fields(WatcherConfig) if item.name != "warnings"]
 PARTY_KEYS = ("commands", "prompts", "debounce_seconds", "seats", "live")
 COMMENTS = ("_", "$", "#", "//", "comment")
 
@@ -90,15 +90,15 @@ def _build(data: object) -> WatcherConfig:
         return default if data.get(key) is None else read(key, data[key])
 
     usual = WatcherConfig()
-    commands: dict[str, tuple[str, ...]] = get("commands", _each(_argv), {})
+    commands: dict[str, tuple[str, ...]] = get("commands", _per_party(_argv), {})
     config = WatcherConfig(
         state_path=get("state_path", _path, None),
         commands={party: argv for party, argv in commands.items() if argv},
-        prompts=get("prompts", _each(_text), {}),
-        debounce_seconds=get("debounce_seconds", _each(_seconds), {}),
+        prompts=get("prompts", _per_party(_text), {}),
+        debounce_seconds=get("debounce_seconds", _per_party(_seconds), {}),
         retry_seconds=get("retry_seconds", _seconds, usual.retry_seconds),
         timeout_seconds=get("timeout_seconds", _seconds, usual.timeout_seconds),
-        seats=get("seats", _each(_name), {}),
+        seats=get("seats", _per_party(_name), {}),
         seat_config=get("seat_config", _path, None),
         checks=get("checks", _names, ()),
         live=get("live", _names, ()),
@@ -121,11 +121,11 @@ def _check_parties(config: WatcherConfig, parties: Collection[str]) -> None:
             raise _Wrong(f"{party} has both a seat and a command. Keep one.")
 
 
-def _each(read: Callable[[str, object], T]) -> Callable[[str, object], dict[str, T]]:
+def _per_party(read: Callable[[str, object], T]) -> Callable[[str, object], dict[str, T]]:
     def table(key: str, value: object) -> dict[str, T]:
         if not isinstance(value, dict):
             raise _Wrong(f'{key} must be an object with a key for each party, as in {{"reviewer": ...}}.')
-        return {party: read(f"{key}.{party}", each) for party, each in value.items() if each is not None}
+        return {party: read(f"{key}.{party}", item) for party, item in value.items() if item is not None}
 
     return table
 
@@ -143,7 +143,7 @@ def _name(key: str, value: object) -> str:
 
 
 def _names(key: str, value: object) -> tuple[str, ...]:
-    return tuple(_name(key, each) for each in (value if isinstance(value, list) else [value]))
+    return tuple(_name(key, item) for item in (value if isinstance(value, list) else [value]))
 
 
 def _path(key: str, value: object) -> Path:
@@ -153,7 +153,7 @@ def _path(key: str, value: object) -> Path:
 def _argv(key: str, value: object) -> tuple[str, ...]:
     if not isinstance(value, list):
         raise _Wrong(f'{key} must be a list, such as ["claude", "-p", "{{prompt}}"]. No shell is used.')
-    argv = tuple(_text(f"each item of {key}", each) for each in value)
+    argv = tuple(_text(f"each item of {key}", item) for item in value)
     if any("{prompt}" in word for word in (*argv[:1], *_shell_code(argv))):
         raise _Wrong(
             f"{key} would run {{prompt}} as code, and the prompt quotes the thread. In a script, write "
@@ -171,7 +171,7 @@ def _shell_code(argv: Sequence[str]) -> Sequence[str]:
         if program in ("sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "su"):
             for index, flag in enumerate(rest):
                 if re.fullmatch(r"-[a-z]*c[a-z]*|--command", flag):
-                    return [each for each in rest[index + 1 :] if not each.startswith("-")][:1]
+                    return [item for item in rest[index + 1 :] if not item.startswith("-")][:1]
     return ()
 
 

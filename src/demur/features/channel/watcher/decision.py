@@ -61,7 +61,7 @@ def decide(scene: Observation, attempts: Attempts, config: WatcherConfig, now: f
         return Decision("wait", f"{entry} waits for {' or '.join(candidates)}, with no command or seat")
     if party in scene.running:
         return Decision("wait", f"{party} is at work", party)
-    live = any(_is_live(each, scene, config) for each in candidates)
+    live = any(_is_live(candidate, scene, config) for candidate in candidates)
     if attempts.count:
         return _after_a_start(party, signal, attempts, config, now, live)
     delay = max(config.debounce_seconds.get(party, 0), config.fallback_seconds if live else 0)

@@ -1,7 +1,7 @@
-"""The watcher's memory, outside the channel, and the locks that keep a channel to one watcher.
+"""The watcher's state file, the locks that allow one watcher for a channel, and the status that they show.
 
-The state file and its lock are the ones that PyPI `debate` uses, so either tool can take over from the
-other. A second lock, in the channel, stops a watcher of ours that was given another state file.
+The state file and its lock are those of PyPI `debate`, so either tool can take over from the other. A second
+lock, in the channel, stops a demur watcher that was given another state file.
 """
 
 import hashlib
@@ -52,7 +52,7 @@ class State:
         if self._usual != self.path:
             with suppress(DemurError):
                 found.append(self._attempts_in(self._usual, signal))
-        return max(found, key=lambda each: (each.escalated, each.count))
+        return max(found, key=lambda attempts: (attempts.escalated, attempts.count))
 
     def record(self, signal: Signal, attempts: Attempts) -> None:
         """Only the latest entry can be acted on, so it is the only one kept."""

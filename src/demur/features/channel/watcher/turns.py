@@ -1,7 +1,8 @@
-"""What binds the post of an agent that the watcher started.
+"""An agent's side of taking turns: waiting for its turn, and posting after the watcher has started it.
 
-It is accepted only while the entry that woke the agent is still the latest, and the writer adds what git
-says has changed. So the log has the facts whatever the agent believes, at no cost in turns or entries.
+A started agent's post is accepted only while the entry that it answers is the latest. A waiting agent holds
+a lock and records the time before releasing it, so the watcher knows that it is there. The signal file is
+polled as well as watched, since a network folder may send no events.
 """
 
 import math

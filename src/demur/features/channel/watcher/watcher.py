@@ -141,7 +141,7 @@ class Watcher:
             if self.mailbox.signal().seq == signal.seq:
                 self.state.record(signal, replace(attempts, failure=str(error)))
         else:
-            posted = any(each.sender == party for each in self.mailbox.since(signal.seq))
+            posted = any(entry.sender == party for entry in self.mailbox.since(signal.seq))
             self.tell(f"{who} ended; {entry} {'is answered' if posted else 'has no answer from it'}")
 
     async def _seat(self, party: str, signal: Signal) -> None:

@@ -1,4 +1,4 @@
-"""Everything that a post needs. It is recorded, so a new field needs a default."""
+"""The brief, the replies and the outcome of a post. They are stored, so a new field needs a default."""
 
 from typing import Annotated, Literal
 

@@ -55,15 +55,15 @@ def _thread(messages: Sequence[Message], room: int) -> Shown:
     most = max(2, room // (_LEAST_BODY + _AROUND_A_BODY))
     dropped = messages[1 : 1 + max(0, len(messages) - most)]
     kept = [*messages[:1], *messages[1 + len(dropped) :]]
-    texts = [paragraphs(each.refs and f"refs: {each.refs}", each.body) for each in kept]
+    texts = [paragraphs(message.refs and f"refs: {message.refs}", message.body) for message in kept]
     longest = max(_LEAST_BODY, _level([len(text) for text in texts], room - _AROUND_A_BODY * len(kept)))
-    cut = [each for each, text in zip(kept, texts, strict=True) if len(text) > longest]
+    cut = [message for message, text in zip(kept, texts, strict=True) if len(text) > longest]
     gaps = [
-        f"For lack of room, {listing([f'MSG-{each.number}' for each in some])} {how}."
+        f"For lack of room, {listing([f'MSG-{message.number}' for message in some])} {how}."
         for some, how in ((dropped, "could not be shown"), (cut, "could be shown only in part"))
         if some
     ]
-    fences = [fence(_label(each), _cut(text, longest)) for each, text in zip(kept, texts, strict=True)]
+    fences = [fence(_label(message), _cut(text, longest)) for message, text in zip(kept, texts, strict=True)]
     return Shown(paragraphs(*gaps, *fences), tuple(gaps))
 
 
@@ -105,8 +105,8 @@ def _change(brief: Brief, room: int) -> Shown:
         can = "Read the files in your copy" if brief.seat.explores else "You cannot judge the code from this"
         lead = f"This is {brief.scope}. {gap} {can}, and say what you have not read."
         return Shown(paragraphs(lead, fence("outline, not the diff", outline(subject, room))), (gap,))
-    left_out = "\n".join(f"{each.file}: {each.reason}" for each in subject.skipped)
-    unread = [each.file for each in subject.skipped if not each.harmless]
+    left_out = "\n".join(f"{skipped.file}: {skipped.reason}" for skipped in subject.skipped)
+    unread = [skipped.file for skipped in subject.skipped if not skipped.harmless]
     text = paragraphs(
         f"This is {brief.scope}.",
         *(fence("diff", part.text) for part in division.parts),

@@ -1,4 +1,4 @@
-"""A post: run the checks, then give the seat one turn."""
+"""A post: run the checks, give the seat one turn, and build the entry's body from its reply."""
 
 import re
 from collections.abc import Sequence
@@ -51,7 +51,9 @@ async def post(floor: Floor, brief: Brief) -> Post:
         return outcome
     results = {check.result for check in checks}
     complete = not outcome.gaps and "could_not_run" not in results
-    verdict = "fail" if "failed" in results else "done" if complete else "incomplete"
+    verdict = "done" if complete else "incomplete"
+    if "failed" in results:
+        verdict = "fail"
     return outcome.model_copy(update={**reply.model_dump(), "verdict": verdict, "complete": complete})
 
 
