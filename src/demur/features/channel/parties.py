@@ -25,7 +25,6 @@ from demur.features.channel.mailbox import Mailbox
 from demur.features.channel.models import Entry, Overtaken, Refused
 from demur.features.channel.post.definition import POST
 from demur.features.channel.post.protocol.models import Brief, Message
-from demur.features.channel.post.protocol.run import body_of
 from demur.features.channel.post.protocol.requests import room_of
 from demur.features.channel.post.protocol.run import body_of
 from demur.seats.kinds import build_seat
@@ -92,8 +91,8 @@ async def speak(
             f"To see the turn, run in {project.cwd}: demur show {post.case} --transcript"
         )
     # Git is asked again, since the checks and the seat may have taken minutes.
-    news = await asyncio.to_thread(refs.news, mailbox, entries)
-    body = body_of(post, [panel.mask(each) for each in news])
+    news = await asyncio.to_thread(refs.list_changes, mailbox, entries)
+    body = body_of(post, [panel.mask(change) for change in news])
     resolved = await asyncio.to_thread(refs.resolve, mailbox, "", body)
     return await asyncio.to_thread(
         mailbox.post, party, post.type, thread, body, after=after, resolved=resolved
@@ -133,7 +132,7 @@ def _trusted(path: Path, mailbox: Mailbox) -> Path:
     real, own = Path(os.path.realpath(path)), user_file()
     if (own and real == Path(os.path.realpath(own))) or is_trusted(path, data):
         return path
-    shared = [each.resolve() for each in (mailbox.root, mailbox.project) if each]
+    shared = [place.resolve() for place in (mailbox.root, mailbox.project) if place]
     folders = {path.parent.resolve(), real.parent}
     if any(repository_root(folder) or any(map(folder.is_relative_to, shared)) for folder in folders):
         raise DemurError(

@@ -5,8 +5,7 @@ import re
 from demur.cases.protocol import Protocol
 from demur.cases.reuse import fingerprint
 from demur.cases.store.entries import Opened
-from demur.features.channel.post.protocol.models import Brief
-from demur.features.channel.post.protocol.models import Post
+from demur.features.channel.post.protocol.models import Brief, Post
 from demur.features.channel.post.protocol.run import post
 from demur.features.channel.post.report import report
 from demur.reports.annotations import annotate_failed_checks, describe_unrun_checks
