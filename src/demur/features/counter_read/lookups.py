@@ -1,7 +1,7 @@
-"""Whether the files, commits and branches that an account names are really there.
+"""Answers to a counter-read's queries: whether names in the account exist, and what the work is now.
 
-No file is opened, nothing outside the project is looked at, and git runs four times at most. A word that
-may be mere prose is listed only if it is found, so that `missing` can be believed.
+Looking up names opens no file and stays inside the project. A word that may be ordinary prose is listed only
+if it is found, so that `missing` is reliable.
 """
 
 import os
@@ -64,7 +64,7 @@ def look_up(account: str, cwd: Path | None) -> Mentions:
         if word.text not in found and (mention := _mention(word, project)):
             found[word.text] = mention
     # What is missing matters most, so it is the last to be left out.
-    mentions = sorted(found.values(), key=lambda each: each.result != "missing")
+    mentions = sorted(found.values(), key=lambda mention: mention.result != "missing")
     left_out = max(0, len(mentions) - MOST_MENTIONS)
     return Mentions(
         mentions=tuple(mentions[:MOST_MENTIONS]), left_out=left_out, time=time, commit=project.head
@@ -74,11 +74,13 @@ def look_up(account: str, cwd: Path | None) -> Mentions:
 def _words(account: str) -> Iterator[_Word]:
     prose = _ADDRESS.sub(" ", account.replace("**", " "))
     matches = list(_WORD.finditer(prose))
-    texts = ["", *((each[1] or each[0]).rstrip(".").replace("\\", "/") for each in matches), ""]
+    texts = ["", *((match[1] or match[0]).rstrip(".").replace("\\", "/") for match in matches), ""]
     for at, match in enumerate(matches):
         before, text, after = texts[at : at + 3]
         marked = bool(match[1]) or prose[match.start() - 1 : match.start()] in ("`", '"')
-        before, after = (x.lower() if x.lower() in ("branch", "commit") else "" for x in (before, after))
+        before, after = (
+            word.lower() if word.lower() in ("branch", "commit") else "" for word in (before, after)
+        )
         if 1 < len(text) <= 200 and (marked or before or after or re.search(r"[./-]|^[0-9a-f]{7,}$", text)):
             yield _Word(text, marked, before, after)
 
@@ -133,6 +135,12 @@ def _in_git(kind: Literal["commit", "branch"], name: str, there: bool, project: 
     return Mention(kind=kind, name=name, result="found" if there else "missing")
 
 
+def _describe_path(path: Path) -> str:
+    if path.is_dir():
+        return "a folder"
+    return "" if path.stat().st_size else "empty"
+
+
 def _file(name: str, project: _Project) -> Mention:
     outside = Mention(kind="file", name=name, result="not_looked_up", detail="outside the project")
     named = (Path(os.path.normpath(folder / name)) for folder in (project.cwd, project.root))
@@ -146,7 +154,7 @@ def _file(name: str, project: _Project) -> Mention:
                 return outside
             if path.exists():
                 where = "" if path in paths else f"at {path.relative_to(project.root).as_posix()}"
-                state = "a folder" if path.is_dir() else "" if path.stat().st_size else "empty"
+                state = _describe_path(path)
                 detail = ", ".join(filter(None, (where, state))).encode(errors="replace").decode()
                 return Mention(kind="file", name=name, result="found", detail=detail)
         except (OSError, RuntimeError):

@@ -66,7 +66,7 @@ def report(outcome: CounterRead, view: View) -> Report:
 
 
 def builders_turn(outcome: CounterRead) -> Pending | None:
-    return next((each for each in outcome.waiting if each.kind in _EXAMPLES), None)
+    return next((pending for pending in outcome.waiting if pending.kind in _EXAMPLES), None)
 
 
 def reply_to(pending: Pending, choice: str, reason: str) -> dict[str, str]:
@@ -87,7 +87,7 @@ def question(outcome: CounterRead, view: View) -> list[Block]:
         if last
         else []
     )
-    current = [_objection(each, outcome, None) for each in outcome.objections[-1:]]
+    current = [_objection(objection, outcome, None) for objection in outcome.objections[-1:]]
     return [*said, *_facts(outcome, None), *locations.skipped(outcome.skipped, view), *current]
 
 
@@ -102,16 +102,20 @@ def _note(outcome: CounterRead, view: View, most: int | None, *, terse: bool = F
     if decision := outcome.decision:
         advice.append(_said(f"Decision, {decision.decision}", decision.reason, most))
     body: list[Block] = [
-        Paragraph(f"{each.id} ({_fate(each)}): {_cut(each.point, 30)}")
+        Paragraph(f"{objection.id} ({_fate(objection)}): {_cut(objection.point, 30)}")
         if terse
-        else _objection(each, outcome, most)
-        for each in outcome.objections
+        else _objection(objection, outcome, most)
+        for objection in outcome.objections
     ]
     if most is None:
         body += _in_full(outcome, view)
     else:
         words = [outcome.held_on, decision and decision.reason]
-        words += [text for each in outcome.objections for text in (each.point, each.if_right, each.reason)]
+        words += [
+            text
+            for objection in outcome.objections
+            for text in (objection.point, objection.if_right, objection.reason)
+        ]
         cut = terse or any(_cut(text, most).endswith(CUT) for text in words if text)
         body += _facts(outcome, most)
         if cut or outcome.parked or outcome.objections or outcome.checks or outcome.skipped:
@@ -126,7 +130,8 @@ def _headline(outcome: CounterRead) -> str:
     if outcome.verdict == "closed" and outcome.decision:
         return f"shipped over the objection of {outcome.reader}"
     if outcome.verdict == "closed" and outcome.rounds:
-        return f"{outcome.reader} said {', then '.join(_ANSWERS[each.answer] for each in outcome.rounds)}"
+        answers = [_ANSWERS[reading.answer] for reading in outcome.rounds]
+        return f"{outcome.reader} said {', then '.join(answers)}"
     return _HEADLINES.get(outcome.verdict, "the case is still open")
 
 
@@ -154,39 +159,36 @@ def _fate(objection: Objection) -> str:
 def _facts(outcome: CounterRead, most: int | None) -> list[Block]:
     """In one paragraph. The counts are never cut."""
     results = Counter(
-        each.result.replace("_", " ") + (" before the revision" if each.before_revision else "")
-        for each in outcome.checks
+        check.result.replace("_", " ") + (" before the revision" if check.before_revision else "")
+        for check in outcome.checks
     )
     facts = [f"Checks: {', '.join(f'{n} {result}' for result, n in results.items())}."] if results else []
-    if amiss := [f"{each.name}: {each.detail}" for each in outcome.checks if each.result != "passed"]:
+    if amiss := [f"{check.name}: {check.detail}" for check in outcome.checks if check.result != "passed"]:
         facts.append(f"({_cut('; '.join(amiss), most)})")
-    if unread := {each.file for each in outcome.skipped if not each.harmless}:
+    if unread := {skip.file for skip in outcome.skipped if not skip.harmless}:
         facts.append(f"{counted(len(unread), 'file')} not read: {_cut(listed(sorted(unread)), most)}.")
-    if unknown := sum(each.result == "not_looked_up" for each in outcome.mentions):
+    if unknown := sum(mention.result == "not_looked_up" for mention in outcome.mentions):
         facts.append(f"{counted(unknown, 'name')} in the account not looked up.")
-    if missing := [each.name for each in outcome.mentions if each.result == "missing"]:
+    if missing := [mention.name for mention in outcome.mentions if mention.result == "missing"]:
         facts.append(f"In the account but missing ({len(missing)}): {_cut(listed(missing), most)}")
     return [Paragraph(" ".join(facts))] if facts else []
 
 
 def _in_full(outcome: CounterRead, view: View) -> list[Block]:
     checks = [
-        each.model_copy(update={"detail": f"{each.detail}, before the revision"})
-        if each.before_revision
-        else each
-        for each in outcome.checks
+        check.model_copy(update={"detail": f"{check.detail}, before the revision"})
+        if check.before_revision
+        else check
+        for check in outcome.checks
     ]
-    mentions: list[Text] = [
-        [f"{each.kind} {each.name}: {each.result.replace('_', ' ')}", each.detail and f" ({each.detail})"]
-        for each in outcome.mentions
-    ]
+    mentions: list[Text] = [mention.describe() for mention in outcome.mentions]
     model = ", ".join(filter(None, (outcome.reader_model, outcome.reader_lab)))
     reading: list[Text] = [
         f"Reader: {outcome.reader}{f' ({model})' if model else ''}. Builder: {outcome.builder}.",
         *(
-            f"Round {each.number}: {_ANSWERS[each.answer]}"
-            + (f", read in {each.parts} parts." if each.parts > 1 else ".")
-            for each in outcome.rounds
+            f"Round {reading_round.number}: {_ANSWERS[reading_round.answer]}"
+            + (f", read in {reading_round.parts} parts." if reading_round.parts > 1 else ".")
+            for reading_round in outcome.rounds
         ),
         *(f"{name}: {text}" for name, text in (("Goal", outcome.goal), ("Streak", outcome.streak)) if text),
     ]
@@ -203,7 +205,7 @@ def _parked(outcome: CounterRead, view: View) -> list[Block]:
         return []
     if view.for_agent or not view.everything:
         return [Paragraph(f"{counted(len(outcome.parked), 'point')}, kept for the user alone.")]
-    why = {each.point: f" (not sent: {_WHY[each.why]})" for each in outcome.unsent}
+    why = {unsent.point: f" (not sent: {_WHY[unsent.why]})" for unsent in outcome.unsent}
     return [Bullets([[point, Span(why.get(point, ""), "quiet")] for point in outcome.parked])]
 
 

@@ -1,4 +1,7 @@
-"""Starting a debate. One that a person chairs is always a new case."""
+"""The Python API that starts a debate, on a question or on a review's finding.
+
+A debate that a person chairs is always a new case. A finding's code comes from the review's record.
+"""
 
 import re
 from collections.abc import Sequence
@@ -113,15 +116,15 @@ def _seat_apart(
     )
     taken = {CHAIR, *map(str.casefold, seated)}
     names = (name, role, *(f"{role}-{number}" for number in range(2, len(taken) + 2)))
-    free = next(each for each in names if each.casefold() not in taken)
+    free = next(name for name in names if name.casefold() not in taken)
     seated[free] = settings
     return free
 
 
 def _read(project: Project, sources: Sequence[PathLike]) -> dict[str, str]:
     texts = {}
-    for each in sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]:
-        path = project.cwd / each
+    for source in sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]:
+        path = project.cwd / source
         texts[name_of(path, project.cwd)] = text = read_text(path, "source")
         if not text.strip():
             raise DemurError(f"source {path} is empty. Name a file that holds text.")
@@ -159,11 +162,11 @@ def finding_of(store: Store, name: str) -> Finding:
         raise DemurError(f"review {case} is still open. To finish it, run: demur resume {case}")
     claims = {claim.id.casefold(): claim for claim in (*review.claims, *review.dismissed)}
     if (claim := claims.get(wanted.casefold())) is None:
-        ids = [each.id for each in claims.values()]
+        ids = [known.id for known in claims.values()]
         fix = f"It has {listing(ids)}." if ids else "It found nothing."
         raise DemurError(f"review {case} has no finding {wanted[:40]!r}. {fix}")
     subject = Subject.model_validate(history.opened.brief["subject"])
-    places = [place for place in (claim.place, *(each.place for each in claim.positions)) if place]
+    places = [place for place in (claim.place, *(position.place for position in claim.positions)) if place]
     files = _files(subject)
     quoted = dict.fromkeys((claim.file, *(place.file for place in places)))
     beyond = [place for place in places if place.within == "repository" or place.file not in files]
@@ -172,14 +175,18 @@ def finding_of(store: Store, name: str) -> Finding:
 
 
 def _files(subject: Subject) -> dict[str, Source]:
-    files = {each.path: Source(name=each.path, text=each.text) for each in subject.documents}
+    files = {document.path: Source(name=document.path, text=document.text) for document in subject.documents}
     for text in re.split(r"(?m)^(?=diff --git )", subject.diff):
-        files |= {each.path: Source(name=each.path, text=text, is_diff=True) for each in parse_diff(text)}
+        files |= {
+            changed.path: Source(name=changed.path, text=text, is_diff=True) for changed in parse_diff(text)
+        }
     return files
 
 
 def _excerpts(places: list[Place]) -> tuple[Source, ...]:
-    named = {f"{each.file} (from line {each.line})" if each.line else each.file: each for each in places}
+    named = {
+        f"{place.file} (from line {place.line})" if place.line else place.file: place for place in places
+    }
     return tuple(Source(name=name, text=place.excerpt) for name, place in named.items())
 
 

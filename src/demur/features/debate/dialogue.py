@@ -46,7 +46,7 @@ def chaired(start: "Callable[[Listener], Awaitable[Outcome]]", results: Output) 
     advice = how_to_go_on(case, results)
     if outcome is None or not (outcome.closed or outcome.waiting or outcome.failures):
         raise Interrupted(advice)
-    if not results.output and [each.seat for each in outcome.waiting] == [CHAIR]:
+    if not results.output and [pending.seat for pending in outcome.waiting] == [CHAIR]:
         say(f"demur: the debate waits for you. {advice}")
         return outcome.exit_code
     return results.outcome(outcome)

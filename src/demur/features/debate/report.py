@@ -65,7 +65,7 @@ def report(debate: Debate, view: View) -> Report:
 
 
 def waits_for_chair(debate: Debate) -> bool:
-    return any(each.kind == "steer" for each in debate.waiting)
+    return any(pending.kind == "steer" for pending in debate.waiting)
 
 
 def tally(debate: Debate) -> str:
@@ -81,8 +81,8 @@ def digest(debate: Debate) -> str:
     groups = {
         f"Answer{mark}": [debate.answer] if debate.answer else [],
         "What would change it": [debate.what_would_change_it] if debate.what_would_change_it else [],
-        "Dissent": [f"{each.seat}, turn {each.turn}: {each.text}" for each in debate.dissent],
-        "Unmet demand": [f"{each.id}, {each.seat}: {each.text}" for each in debate.unmet_demands],
+        "Dissent": [f"{dispute.seat}, turn {dispute.turn}: {dispute.text}" for dispute in debate.dissent],
+        "Unmet demand": [f"{demand.id}, {demand.seat}: {demand.text}" for demand in debate.unmet_demands],
         "Failed": [_failed(debate)] if debate.failed_turns else [],
     }
     lines = []
@@ -109,7 +109,9 @@ def _headline(debate: Debate) -> str:
 
 
 def _advice(debate: Debate) -> list[Block]:
-    spoken = f"{counted(len(debate.turns), 'turn')} among {listed([each.seat for each in debate.seats])}"
+    spoken = (
+        f"{counted(len(debate.turns), 'turn')} among {listed([debater.seat for debater in debate.seats])}"
+    )
     sentences = [
         f"{_ENDED[debate.ended]}, after {spoken}." if debate.ended else f"So far, {spoken}.",
         "Nobody chaired it." if debate.auto else "",
@@ -121,7 +123,7 @@ def _advice(debate: Debate) -> list[Block]:
 
 
 def _failed(debate: Debate) -> str:
-    turns = [f"{each.number} ({each.seat})" for each in debate.turns if each.failed]
+    turns = [f"{turn.number} ({turn.seat})" for turn in debate.turns if turn.failed]
     return f"{'Turns' if turns[1:] else 'Turn'} {listed(turns)} failed"
 
 
@@ -130,7 +132,7 @@ def _answer(debate: Debate) -> list[Block]:
         return []
     blocks: list[Block] = []
     if debate.rests_on_unmet_demand:
-        ids = listed([each.id for each in debate.unmet_demands])
+        ids = listed([demand.id for demand in debate.unmet_demands])
         blocks.append(Paragraph(Span(f"This rests on an unmet demand for evidence: {ids}.", "bad")))
     blocks.append(Paragraph(debate.answer))
     if debate.rests_on:
@@ -142,16 +144,18 @@ def _answer(debate: Debate) -> list[Block]:
 
 
 def _dissent(debate: Debate) -> list[Block]:
-    return section(Span("Standing dissent", "warn"), [_objection(each, debate) for each in debate.dissent])
+    return section(
+        Span("Standing dissent", "warn"), [_objection(dispute, debate) for dispute in debate.dissent]
+    )
 
 
 def _objection(objection: Disagreement, debate: Debate) -> Section:
-    turns = {each.number: each for each in debate.turns}
+    turns = {turn.number: turn for turn in debate.turns}
     blocks: list[Block] = [Paragraph(objection.text)]
     if objection.turn in turns:
         blocks += _quote_blocks(turns[objection.turn])
-    first = next(each for each in debate.dissent if each.target == objection.target)
-    in_view = any(each.turn == objection.target for each in debate.dissent)
+    first = next(dispute for dispute in debate.dissent if dispute.target == objection.target)
+    in_view = any(dispute.turn == objection.target for dispute in debate.dissent)
     if first is objection and not in_view and (target := turns.get(objection.target)):
         blocks.append(Paragraph(Span(f"{target.seat} had said: {_gist(target.text)}", "quiet")))
     return Section(_between(objection), blocks)
@@ -164,13 +168,13 @@ def _between(objection: Disagreement) -> str:
 
 
 def _unmet(debate: Debate) -> list[Text]:
-    return [_describe_demand(each) for each in debate.unmet_demands]
+    return [_describe_demand(demand) for demand in debate.unmet_demands]
 
 
 def _positions(debate: Debate) -> list[Block]:
     """A position that is printed elsewhere in full is only pointed at."""
-    above = {each.turn: "under Standing dissent" for each in debate.dissent}
-    elsewhere = {each.number: "below" for each in debate.turns[len(debate.turns) - _shown(debate) :]} | above
+    above = {dispute.turn: "under Standing dissent" for dispute in debate.dissent}
+    elsewhere = {turn.number: "below" for turn in debate.turns[len(debate.turns) - _shown(debate) :]} | above
 
     def side(position: Position) -> Section:
         where = elsewhere.get(position.turn)
@@ -178,23 +182,23 @@ def _positions(debate: Debate) -> list[Block]:
         changed = ", after changing its mind" if position.changed_mind else ""
         return Section(f"{position.seat}, in turn {position.turn}{changed}", [Paragraph(words)])
 
-    if all(each.turn in elsewhere for each in debate.positions):
+    if all(position.turn in elsewhere for position in debate.positions):
         return []
-    sides = [side(each) for each in debate.positions]
+    sides = [side(position) for position in debate.positions]
     return section("Positions", [Sides(*sides)] if len(sides) == 2 else sides)
 
 
 def _settled(debate: Debate) -> list[Block]:
     items: list[Text] = [
-        f"{_between(each)}: {each.status} in turn {each.settled_in}."
-        for each in debate.ledger.disagreements
-        if each.status != "standing"
+        f"{_between(dispute)}: {dispute.status} in turn {dispute.settled_in}."
+        for dispute in debate.ledger.disagreements
+        if dispute.status != "standing"
     ]
-    items += [_describe_concession(each) for each in debate.turns if each.concession]
-    items += [_describe_demand(each) for each in debate.ledger.demands if each.met]
-    items += [f"Turn {each.number} restates turn {each.restates}." for each in debate.turns if each.restates]
+    items += [_describe_concession(turn) for turn in debate.turns if turn.concession]
+    items += [_describe_demand(demand) for demand in debate.ledger.demands if demand.met]
+    items += [f"Turn {turn.number} restates turn {turn.restates}." for turn in debate.turns if turn.restates]
     blocks = _bullets(items)
-    above = {each.turn for each in debate.dissent}
+    above = {dispute.turn for dispute in debate.dissent}
     for speech in debate.turns[: len(debate.turns) - _shown(debate)]:
         if not speech.failed and speech.number not in above and (quote := _quote_blocks(speech)):
             blocks.append(Section(f"Evidence from {speech.seat} in turn {speech.number}", quote))
@@ -207,13 +211,13 @@ def _shown(debate: Debate) -> int:
 
 
 def _transcript(debate: Debate, view: View) -> list[Block]:
-    turns = [_describe_turn(each) for each in debate.turns]
+    turns = [_describe_turn(turn) for turn in debate.turns]
     cut = len(turns) - _shown(debate)
     blocks: list[Block] = []
     if turns[:cut]:
         summary = counted(cut, "earlier turn" if turns[cut:] else "turn")
         blocks.append(view.fold(f"{summary}.", turns[:cut]))
-    steers = _bullets([_describe_steer(each) for each in debate.steers])
+    steers = _bullets([_describe_steer(steer) for steer in debate.steers])
     steered = [view.fold(f"{counted(len(debate.steers), 'steer')} by the chair.", steers)] if steers else []
     return section("Transcript", [*steered, *blocks, *turns[cut:]])
 
@@ -229,12 +233,12 @@ def _steering(debate: Debate, view: View) -> list[Block]:
     if debate.suggestion:
         blocks.append(Paragraph(Span(_describe_suggestion(debate.suggestion), "strong")))
     blocks.append(command("To take that:", action="accept"))
-    if spoken := [each for each in debate.turns if each.seat != CHAIR and not each.failed]:
+    if spoken := [turn for turn in debate.turns if turn.seat != CHAIR and not turn.failed]:
         last = spoken[-1]
-        busy = next(each.seat for each in reversed(debate.turns) if each.seat != CHAIR)
-        others = [each.seat for each in debate.seats if each.seat != busy]
-        speaker = next((each for each in others if each != last.seat), others[0])
-        target = next((each for each in reversed(spoken) if each.seat != speaker), last)
+        busy = next(turn.seat for turn in reversed(debate.turns) if turn.seat != CHAIR)
+        others = [debater.seat for debater in debate.seats if debater.seat != busy]
+        speaker = next((seat for seat in others if seat != last.seat), others[0])
+        target = next((turn for turn in reversed(spoken) if turn.seat != speaker), last)
         moves = "To pick the speaker and the move (counter, steelman, question, concede or ground):"
         blocks += [
             command(moves, action="direct", speaker=speaker, move="counter", target=target.number),
@@ -315,7 +319,8 @@ def _describe_concession(speech: Speech) -> str:
 def _describe_demand(asked: Demand) -> Text:
     of = f" of {asked.of}" if asked.of else ""
     about = f", for turn {asked.target}" if asked.target else ""
-    met = f" Met by {asked.met_by}{f' in turn {asked.met_in}' if asked.met_in else ''}." if asked.met else ""
+    when = f" in turn {asked.met_in}" if asked.met_in else ""
+    met = f" Met by {asked.met_by}{when}." if asked.met else ""
     lead = f"{asked.id} {asked.seat} asked{of} in turn {asked.turn}{about}:"
     return [Span(lead, "strong"), f" {asked.text}", Span(met, "quiet")]
 
@@ -333,7 +338,7 @@ def _describe_suggestion(suggestion: Suggestion) -> str:
 
 def _describe_steer(act: Steer) -> str:
     given = (act.speaker, act.move, act.target and f"turn {act.target}", act.name)
-    details = ", ".join(str(each) for each in given if each)
+    details = ", ".join(str(detail) for detail in given if detail)
     return "".join(
         (
             f"After turn {act.after}: {act.action}",

@@ -56,7 +56,7 @@ async def trim_async(
     max_lines = project.config.table(TrimSettings).max_lines if max_lines is None else max_lines
     _check(messages, max_lines, contradicts=transcript is not None and not conversation)
     chosen = _seats(project, listed(seats))
-    own_keys = [each.api_key_env for each in chosen.values() if each.api_key_env]
+    own_keys = [seat.api_key_env for seat in chosen.values() if seat.api_key_env]
     secrets = secret_values((*project.config.key_names, *own_keys))
     named = None if file is None else project.cwd / file
     instructions = await asyncio.to_thread(read_instructions, project.cwd, named, secrets)
@@ -116,7 +116,7 @@ def _surveyed(project: Project, root: Path, instructions: Instructions) -> tuple
     survey = Survey(root, project.config.table(AuditSettings))
     facts = [
         f"{finding.file}:{finding.line}: {finding.message}"
-        for each in instructions.files
-        for finding in examine_briefing(survey, each.path, each.text)
+        for file in instructions.files
+        for finding in examine_briefing(survey, file.path, file.text)
     ]
     return facts, [printable(line) for line in survey.outline(_OUTLINE_LINES)]

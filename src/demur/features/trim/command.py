@@ -67,18 +67,18 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Output,
     if patch and results.form != "text":
         raise DemurError(f"--patch cannot be shown as {results.form}. Leave out one of the two.")
     results.refuse_overwrite([file, transcript])
-    _spare_instructions(results.output)
+    _refuse_to_overwrite_instructions(results.output)
     terms |= {"conversation": not no_transcript, "config": results.config, "store": results.store}
 
     def hold(_panel: Sequence[str]) -> "Outcome":
         return run_case(lambda tell: trim_async(file, progress=tell, **terms), results)
 
     outcome = offering_panel(hold, results, [transcript or ""])
-    _spare_what_was_read(outcome, results)
+    _refuse_to_overwrite_imports(outcome, results)
     return _patch(outcome, results) if patch else results.outcome(outcome)
 
 
-def _spare_instructions(output: Path | None) -> None:
+def _refuse_to_overwrite_instructions(output: Path | None) -> None:
     """`-o CLAUDE.md` reads like a way to apply the result, and would put the report in the file's place."""
     if output and output.is_file() and instructs_agents(output.resolve().name):
         raise DemurError(
@@ -87,12 +87,12 @@ def _spare_instructions(output: Path | None) -> None:
         )
 
 
-def _spare_what_was_read(outcome: "Outcome", results: Output) -> None:
+def _refuse_to_overwrite_imports(outcome: "Outcome", results: Output) -> None:
     """Which files are imported is known only now."""
     if results.output and isinstance(outcome, Trim):
         root = repository_root(Path.cwd()) or Path.cwd()
         try:
-            results.refuse_overwrite([root / each.path for each in outcome.files if each.before.characters])
+            results.refuse_overwrite([root / file.path for file in outcome.files if file.before.characters])
         except DemurError as error:
             raise Stopped(
                 f"{error} The case is kept. Run: demur show {outcome.case}{results.flags}"

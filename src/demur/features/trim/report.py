@@ -36,8 +36,8 @@ def report(trim: Trim, view: View) -> Report:
         return Report(awaited(trim), [_conversation(trim)], [])
 
     def shown(title: str, *groups: str) -> list[Block]:
-        own = [each for each in trim.proposals if _group(each) in groups]
-        return section(title, [in_full(each, trim, view) for each in own])
+        own = [proposal for proposal in trim.proposals if _group(proposal) in groups]
+        return section(title, [in_full(proposal, trim, view) for proposal in own])
 
     body = [
         *shown("Additions, high priority", "add high"),
@@ -64,7 +64,7 @@ def _group(proposal: Proposal) -> str:
 def _headline(trim: Trim) -> str:
     if not trim.proposals:
         return f"nothing to change in {trim.file}" if trim.complete else "no proposal was heard"
-    counts = Counter[str](each.status for each in trim.proposals)
+    counts = Counter[str](proposal.status for proposal in trim.proposals)
     order = ("accepted", "contested", "rejected", "unsupported")
     tally = ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
     if not trim.patch:
@@ -83,7 +83,7 @@ def _cautions(trim: Trim) -> list[Block]:
     if trim.max_lines is not None and (over := trim.after.lines - trim.max_lines) > 0:
         words = f" {counted(over, 'line')} more than the {trim.max_lines:,} allowed, even with the patch."
         said.append([Span("Over budget:", "warn"), words])
-    return [Paragraph(each) for each in said]
+    return [Paragraph(text) for text in said]
 
 
 def _conversation(trim: Trim) -> Paragraph:
@@ -107,7 +107,7 @@ def _set_aside(drafts: Sequence[Draft], view: View) -> list[Block]:
     if not drafts:
         return []
     summary = f"{counted(len(drafts), 'proposal')} beyond the fifth, which the Critic never saw."
-    inside = [block for each in drafts for block in drafted(each)]
+    inside = [block for draft in drafts for block in drafted(draft)]
     return section("Set aside", [view.fold(summary, inside)])
 
 
@@ -119,19 +119,23 @@ def _impact(trim: Trim) -> list[Block]:
         )
     changes = {"lines": trim.lines, "characters": trim.characters, "tokens (estimated)": trim.tokens}
     blocks: list[Block] = [
-        Table(("the patch", "added", "removed", "net"), [_row(*each) for each in changes.items()])
+        Table(("the patch", "added", "removed", "net"), [_row(*change) for change in changes.items()])
     ]
     files: list[Text] = [
-        [literal(each.path), f": {_resized(each.before, each.after)}"]
-        for each in trim.files
-        if each.before != each.after
+        [literal(file.path), f": {_resized(file.before, file.after)}"]
+        for file in trim.files
+        if file.before != file.after
     ]
     if files:
         blocks.append(Bullets(files))
-    if any(_group(each) == "command" for each in trim.proposals):
+    if any(_group(proposal) == "command" for proposal in trim.proposals):
         blocks.append(Paragraph("The patch counts a new command's file, which loads only when it is called."))
     lines, tokens = trim.after.lines - trim.before.lines, trim.after.tokens - trim.before.tokens
-    grown = [counted(lines, "line")] * (lines > 0) + [f"about {counted(tokens, 'token')}"] * (tokens > 0)
+    grown = []
+    if lines > 0:
+        grown.append(counted(lines, "line"))
+    if tokens > 0:
+        grown.append(f"about {counted(tokens, 'token')}")
     if grown:
         blocks.append(Paragraph([Span("Net growth:", "warn"), f" the instructions gain {listed(grown)}."]))
     if trim.max_lines is not None and trim.after.lines <= trim.max_lines:
@@ -150,17 +154,21 @@ def _resized(before: Size, after: Size) -> str:
 
 
 def _next(trim: Trim, view: View) -> list[Block]:
-    accepted = [each.id for each in trim.proposals if each.status == "accepted"]
-    contested = [each.id for each in trim.proposals if each.status == "contested" and each.edits]
+    accepted = [proposal.id for proposal in trim.proposals if proposal.status == "accepted"]
+    contested = [
+        proposal.id for proposal in trim.proposals if proposal.status == "contested" and proposal.edits
+    ]
     if not trim.closed or not (accepted or contested):
         return []
     blocks: list[Block] = [Paragraph("This run changed no file.")]
     if accepted:
         blocks.append(Command(f"To apply {listed(accepted)}:", view.command("apply", trim.case)))
     if contested:
-        taken = next(each for each in trim.proposals if each.id == contested[0])
-        chosen = [*(each for each in accepted if each != taken.overlaps), taken.id]
-        way = f" in place of {taken.overlaps}" if taken.overlaps else " as well" * bool(accepted)
+        taken = next(proposal for proposal in trim.proposals if proposal.id == contested[0])
+        chosen = [*(accepted_id for accepted_id in accepted if accepted_id != taken.overlaps), taken.id]
+        way = " as well" if accepted else ""
+        if taken.overlaps:
+            way = f" in place of {taken.overlaps}"
         lead = f"To take {taken.id}{way}, name all that you want:"
         blocks.append(Command(lead, view.command("apply", trim.case, *chosen)))
     elif accepted[1:]:
@@ -251,23 +259,23 @@ def _why(proposal: Proposal, trim: Trim, view: View) -> list[Block]:
     blocks: list[Block] = [_said("Why", proposal.reason)]
     if not proposal.messages:
         return blocks
-    numbers = listed([str(each) for each in proposal.messages])
+    numbers = listed([str(number) for number in proposal.messages])
     cited = [
-        each
-        for each in (trim.conversation.cited if trim.conversation else ())
-        if each.number in proposal.messages
+        message
+        for message in (trim.conversation.cited if trim.conversation else ())
+        if message.number in proposal.messages
     ]
     inside: list[Block] = [
         block
-        for each in cited
-        for block in (Paragraph(f"Message {each.number}, {each.role}:"), Code(each.text))
+        for message in cited
+        for block in (Paragraph(f"Message {message.number}, {message.role}:"), Code(message.text))
     ]
     summary: Text = [Span("Cites: ", "quiet"), f"message{'s' * (len(proposal.messages) > 1)} {numbers}"]
     return [*blocks, view.fold(summary, inside)]
 
 
 def _last(proposal: Proposal, role: str) -> Position | None:
-    return next((each for each in reversed(proposal.positions) if each.role == role), None)
+    return next((position for position in reversed(proposal.positions) if position.role == role), None)
 
 
 def _side(role: str, proposal: Proposal, trim: Trim) -> Section:
@@ -283,8 +291,11 @@ def _debate(proposal: Proposal) -> list[Block]:
     if first := proposal.first:
         blocks += [Paragraph("As first proposed:"), Code("\n".join(_diff(first.old, first.new, whole=True)))]
     said: list[Text] = [
-        [Span(f"Round {each.round}, {each.role.title()}, {each.stance}: ", "quiet"), flat(each.reason)]
-        for each in proposal.positions
+        [
+            Span(f"Round {position.round}, {position.role.title()}, {position.stance}: ", "quiet"),
+            flat(position.reason),
+        ]
+        for position in proposal.positions
     ]
     return [*blocks, *([Bullets(said)] if said else [])]
 

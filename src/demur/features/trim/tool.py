@@ -54,7 +54,14 @@ class Caller(NamedTuple):
         named = (meta.get("threadId"), meta.get("sessionID"), session.strip())
         return cls(
             next((host for host in (*AGENTS, "opencode") if host in name), ""),
-            next((each for each in named if isinstance(each, str) and _ID.fullmatch(each)), ""),
+            next(
+                (
+                    session_id
+                    for session_id in named
+                    if isinstance(session_id, str) and _ID.fullmatch(session_id)
+                ),
+                "",
+            ),
             str(meta.get("claudecode/toolUseId") or ""),
         )
 

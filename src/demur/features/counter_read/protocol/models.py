@@ -1,4 +1,8 @@
-"""Everything that a counter-reading needs. It is recorded, so a new field needs a default."""
+"""The input of a counter-read, and the replies that its seats may give.
+
+The brief is recorded, so a new field needs a default. An objection that lacks a part still parses, so that
+the reader's `hold` is not lost with it.
+"""
 
 from typing import Annotated, Literal, Self
 

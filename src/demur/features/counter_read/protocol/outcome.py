@@ -96,11 +96,11 @@ class CounterRead(Outcome):
 
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         """A mark corrects the yield, and never the verdict."""
-        last = {each.id: each for each in marks if each.mark in MARKS}
+        last = {recorded.id: recorded for recorded in marks if recorded.mark in MARKS}
         objections = tuple(
-            each.model_copy(update={"mark": mark, "changed_outcome": MARKS[mark.mark]})
-            if (mark := last.get(each.id))
-            else each
-            for each in self.objections
+            objection.model_copy(update={"mark": mark, "changed_outcome": MARKS[mark.mark]})
+            if (mark := last.get(objection.id))
+            else objection
+            for objection in self.objections
         )
         return self.model_copy(update={"marks": tuple(marks), "objections": objections})

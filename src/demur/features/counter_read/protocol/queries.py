@@ -16,6 +16,10 @@ class Mention(Frozen):
     detail: str = ""
     """Such as `empty`, or why it was not looked up."""
 
+    def describe(self) -> str:
+        detail = f" ({self.detail})" if self.detail else ""
+        return f"{self.kind} {self.name}: {self.result.replace('_', ' ')}{detail}"
+
 
 class Mentions(Frozen):
     mentions: tuple[Mention, ...] = ()

@@ -1,7 +1,7 @@
-"""One round of the reader's: every part is read, and at most one objection comes of it.
+"""One round of the reader, which reads every part of the work and sends at most one objection.
 
-An idle objection gets one repair turn and is then parked. The round's answer is the gravest that the reader
-gave, so parking an objection never softens a hold.
+An objection must quote the work, be about the work and name a consequence. One that does not gets one repair
+turn, and is then parked. The round's answer is the reader's most severe, so parking never softens a `hold`.
 """
 
 import re
@@ -22,7 +22,7 @@ from demur.subjects.text.quotes import Locator
 
 
 @dataclass(frozen=True)
-class Said:
+class JudgedReply:
     """One reply, as code judged it."""
 
     answer: Answer
@@ -33,18 +33,18 @@ class Said:
     parked: tuple[str, ...] = ()
 
 
-async def read(state: CounterReadState) -> Said | None:
+async def read(state: CounterReadState) -> JudgedReply | None:
     """Hold the next round. The result has its answer and its objection, or is None when no reply came."""
     number, locator = len(state.rounds) + 1, Locator(state.subject)
-    parts = await state.floor.together(_read_part(state, number, x, locator) for x in state.plan.parts)
-    last = sorted((replies[-1] for replies in parts if replies), key=_gravity, reverse=True)
+    parts = await state.floor.together(_read_part(state, number, part, locator) for part in state.plan.parts)
+    last = sorted((replies[-1] for replies in parts if replies), key=_severity, reverse=True)
     chosen = next((said for said in last if said.idle is None), None)
     for said in (said for replies in parts for said in replies):
         point = said.raised.point.strip()
         if point and said is not chosen:
             state.unsent.append(Unsent(round=number, point=point, why=said.idle or "not_gravest"))
             state.parked.append(point)
-        state.parked += [each.strip() for each in said.parked]
+        state.parked += [point.strip() for point in said.parked]
     state.rounds.append(Round(number=number, answer=last[0].answer if last else None, parts=len(parts)))
     if chosen and chosen.place:
         objection = Objection(
@@ -60,12 +60,12 @@ async def read(state: CounterReadState) -> Said | None:
     return replace(chosen or last[0], answer=last[0].answer) if last else None
 
 
-def _gravity(said: Said) -> int:
+def _severity(said: JudgedReply) -> int:
     return get_args(Answer).index(said.answer)
 
 
-async def _read_part(state: CounterReadState, number: int, part: Part, locator: Locator) -> list[Said]:
-    async def ask(turn: Turn[ReaderReply]) -> Said | None:
+async def _read_part(state: CounterReadState, number: int, part: Part, locator: Locator) -> list[JudgedReply]:
+    async def ask(turn: Turn[ReaderReply]) -> JudgedReply | None:
         reply = await state.floor.ask(turn)
         if reply is None:
             return None
@@ -73,11 +73,11 @@ async def _read_part(state: CounterReadState, number: int, part: Part, locator: 
         place = locator.locate(Quote(text=raised.quote), part.files) if raised.quote.strip() else None
         idle = why_idle(raised, place)
         if reply.decision != "close":
-            return Said(reply.decision, raised, place, idle, reply.parked)
+            return JudgedReply(reply.decision, raised, place, idle, reply.parked)
         if idle is None:
             # A reply that closes and also makes a sound objection is no clean approval.
-            return Said("close_with_change", raised, place, None, reply.parked)
-        return Said("close", raised, place, "closed", reply.parked)
+            return JudgedReply("close_with_change", raised, place, None, reply.parked)
+        return JudgedReply("close", raised, place, "closed", reply.parked)
 
     turn = _turn(state, number, part)
     first = await ask(turn)
@@ -124,7 +124,7 @@ def _state(state: CounterReadState) -> str:
     return f"The work has {'been revised' if changed else 'not changed'}, and you see it as it stands now."
 
 
-_HOLLOW = """
+_FILLER = """
 a about above actually all already also am an and any anything applicable apply are as at be because been
 better but by can change changed changes consequence consequences correct could d did didn differ difference
 different differently do does doesn don effect either else etc for from good happen happens has have here i
@@ -135,7 +135,7 @@ result right s said same see significant significantly so some something stated 
 sure t tba tbd that the then there thing things this to todo true unaffected unchanged unclear unknown very
 was way we whatsoever will with won would yes
 """
-_HOLLOW_WORDS = frozenset(_HOLLOW.split())
+_FILLER_WORDS = frozenset(_FILLER.split())
 _DENIAL = re.compile(
     r"\W*(?:if i(?: am|'m) right\W*)?(?:nothing|none|n/a|no (?:change|impact|effect|difference))"
     r"(?: (?:really|much|would|will|changes?))*\s*(?:[,;:.(\u2013\u2014]|- )",
@@ -167,5 +167,5 @@ def is_test(path: str) -> bool:
 
 def _substance(text: str) -> set[str]:
     """The words that say something, without their endings."""
-    words = set(_WORD.findall(text.casefold())) - _HOLLOW_WORDS
+    words = set(_WORD.findall(text.casefold())) - _FILLER_WORDS
     return {re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word) for word in words}

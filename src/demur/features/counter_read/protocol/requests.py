@@ -1,4 +1,7 @@
-"""The words of a counter-reading. What code found stands outside the fences, where no seat can write."""
+"""The text of a counter-read's requests, and how the work is divided to fit a seat.
+
+What code found goes outside the fences, where no seat can write.
+"""
 
 from collections.abc import Sequence
 
@@ -37,10 +40,7 @@ def account(brief: Brief, room: int) -> str | None:
 def facts(checks: Sequence[Checked], mentions: Mentions, room: int) -> str:
     ran = told_of(checks, room // 2, lambda check: ", before the work was revised" * check.before_revision)
     said = [ran or "No check was run."]
-    rows = [
-        f"{each.kind} {each.name}: {each.result.replace('_', ' ')}{each.detail and f' ({each.detail})'}"
-        for each in mentions.mentions
-    ]
+    rows = [mention.describe() for mention in mentions.mentions]
     if mentions.left_out:
         rows.append(f"and {mentions.left_out} more, not listed")
     if rows:
@@ -53,13 +53,21 @@ def exchange(objections: Sequence[Objection], room: int) -> str:
     """The objections that were sent, and the builder's answers."""
     each_text = room // (4 * max(1, len(objections)))
     said = []
-    for each in objections:
-        where = each.place.file + ("" if each.place.line is None else f":{each.place.line}")
-        label = f"objection {each.id}; quote found at {where}"
-        said.append(exhibit(label, each_text, point=each.point, quote=each.quote, if_right=each.if_right))
-        if each.action:
+    for objection in objections:
+        where = objection.place.file + ("" if objection.place.line is None else f":{objection.place.line}")
+        label = f"objection {objection.id}; quote found at {where}"
+        said.append(
+            exhibit(
+                label, each_text, point=objection.point, quote=objection.quote, if_right=objection.if_right
+            )
+        )
+        if objection.action:
             said.append(
-                exhibit(f"the builder {each.action}ed {each.id}", each_text, reason=each.reason or "")
+                exhibit(
+                    f"the builder {objection.action}ed {objection.id}",
+                    each_text,
+                    reason=objection.reason or "",
+                )
             )
     return paragraphs(*said)
 

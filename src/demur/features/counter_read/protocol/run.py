@@ -1,4 +1,7 @@
-"""The counter-reading, from first turn to outcome. Nothing that a seat says adds a round."""
+"""The counter-read protocol, from the first turn to the outcome.
+
+No reply can add a round. The builder's requests never include what was parked.
+"""
 
 from demur.cases.prompts import paragraphs
 from demur.cases.protocol import Floor, ReplyT, Turn
@@ -7,7 +10,7 @@ from demur.errors import DemurError
 from demur.features.counter_read.protocol import requests
 from demur.features.counter_read.protocol.models import Brief, BuilderReply, DecisionReply
 from demur.features.counter_read.protocol.outcome import Answer, CounterRead, Decision
-from demur.features.counter_read.protocol.reader import Said, read
+from demur.features.counter_read.protocol.reader import JudgedReply, read
 from demur.features.counter_read.protocol.requests import WHY, plan, share
 from demur.features.counter_read.protocol.state import CounterReadState
 
@@ -26,7 +29,7 @@ async def counter_read(floor: Floor, brief: Brief) -> CounterRead:
         if reply is None:
             return state.end("incomplete", "The builder gave no answer, so the objection stands.")
         if said.answer == "close_with_change" and reply.action == "accept":
-            await state.look_again()
+            await state.refreeze_work()
             return _accepted(state)
         if not last:
             await state.prepare_second_round()
@@ -40,7 +43,7 @@ async def counter_read(floor: Floor, brief: Brief) -> CounterRead:
     return state.end(verdict, f"{when}, the builder decided to {decision.decision} the work.")
 
 
-def _with_nothing_sent(state: CounterReadState, said: Said | None) -> CounterRead:
+def _with_nothing_sent(state: CounterReadState, said: JudgedReply | None) -> CounterRead:
     if said is None:
         why = "The reader gave no answer." if state.plan.parts else "Nothing in the work could be read."
         return state.end("incomplete", why)

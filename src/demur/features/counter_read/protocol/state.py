@@ -50,12 +50,14 @@ class CounterReadState:
             self.mentions = await self.floor.query("mentions", LookUpMentions(account=self.brief.account))
         self.show()
 
-    async def look_again(self) -> Refrozen:
+    async def refreeze_work(self) -> Refrozen:
         """Freeze the work anew, and note on the last objection whether it changed."""
         number, snapshot = len(self.rounds), self.subject.snapshot
         query = Refreeze(since=snapshot.base if snapshot else None)
         now = await self.floor.query(f"round-{number}/work", query)
-        changed = _content(now.subject) != _content(self.subject) if now.subject else now.empty or None
+        changed = True if now.empty else None
+        if now.subject:
+            changed = _content(now.subject) != _content(self.subject)
         accepted = self.objections[-1].action == "accept"
         self.amend(work_changed=changed, changed_outcome=accepted and bool(changed))
         if now.problem:
@@ -71,7 +73,7 @@ class CounterReadState:
         return now
 
     async def prepare_second_round(self) -> None:
-        now = await self.look_again()
+        now = await self.refreeze_work()
         self.unread = None if now.piped else now.problem
         try:
             self.plan = plan(self.subject, self.brief.reader)
@@ -95,11 +97,11 @@ class CounterReadState:
             verdict, ending = "fail", f"{ending} But a check failed: {listing(failed)}."
         elif verdict == "closed" and gaps:
             verdict, ending = "incomplete", f"{ending} But {listing(gaps)}."
-        sent = {each.point for each in self.objections}
+        sent = {objection.point for objection in self.objections}
         parked = {
             "ending": ending,
-            "parked": tuple(dict.fromkeys(each for each in self.parked if each and each not in sent)),
-            "unsent": tuple(dict.fromkeys(each for each in self.unsent if each.point not in sent)),
+            "parked": tuple(dict.fromkeys(point for point in self.parked if point and point not in sent)),
+            "unsent": tuple(dict.fromkeys(unsent for unsent in self.unsent if unsent.point not in sent)),
             "held_on": held_on,
         }
         return self._outcome(verdict, complete=not gaps and verdict != "incomplete").model_copy(update=parked)
@@ -109,13 +111,13 @@ class CounterReadState:
             self.floor.query(f"{key}/{name}", RunCheck(name=name, snapshot=self.subject.snapshot))
             for name in names
         )
-        self.checks |= {each.name: Checked(**dict(each)) for each in results}
+        self.checks |= {check.name: Checked(**dict(check)) for check in results}
 
     def _gaps(self) -> list[str]:
         gaps = {
             "a turn failed": self.floor.failures,
-            "a check could not run": any(each.result == "could_not_run" for each in self.checks.values()),
-            "some of the work went unread": any(not each.harmless for each in self.plan.skipped),
+            "a check could not run": any(check.result == "could_not_run" for check in self.checks.values()),
+            "some of the work went unread": any(not skip.harmless for skip in self.plan.skipped),
             "the work as it now stands was not read": self.unread,
             "the reader is too small to trust": self.brief.reader.too_small_to_trust,
         }
@@ -128,7 +130,7 @@ class CounterReadState:
             complete=complete,
             title=brief.subject.title,
             notice=too_small_notice([brief.reader]),
-            warnings=tuple(dict.fromkeys((*self._cautions(), *self._warnings))),
+            warnings=tuple(dict.fromkeys((*self._input_warnings(), *self._warnings))),
             reader=brief.reader.name,
             reader_model=brief.reader.model,
             reader_lab=brief.reader.lab,
@@ -143,7 +145,7 @@ class CounterReadState:
             streak=brief.streak,
         )
 
-    def _cautions(self) -> list[str]:
+    def _input_warnings(self) -> list[str]:
         brief, parts, masked = self.brief, len(self.plan.parts), self.subject.masked
         cautions = {
             f"This is a new case on work that case {brief.repeats} had already read.": brief.repeats,
@@ -156,7 +158,7 @@ class CounterReadState:
         }
         return [
             *panel_warnings([brief.reader, brief.builder]),
-            *(x for x, holds in cautions.items() if holds),
+            *(warning for warning, holds in cautions.items() if holds),
         ]
 
 

@@ -11,7 +11,7 @@ from demur.features.debate.protocol.outcome import CHAIR, Demand, Disagreement, 
 from demur.subjects.text.quotes import adds_evidence
 
 STALLED_TURNS = 3
-"""So many in a row that bring nothing new, and nothing is moving."""
+"""The debate has stalled after this many turns in a row that add nothing."""
 
 _WORD = re.compile(r"[\u2e80-\u9fff]|\w+")
 _DECISIVE = re.compile(r"\d.*|no|not|never|cannot|t")
@@ -67,7 +67,11 @@ def find_demands(turns: Sequence[Speech], met_by_chair: Collection[str]) -> tupl
             continue
         name = f"D{len(made) + 1}"
         answer = next((later for later in turns[turn.number :] if _meets(later, turn)), None)
-        met_by = answer.seat if answer else CHAIR if name in met_by_chair else None
+        met_by = None
+        if answer:
+            met_by = answer.seat
+        elif name in met_by_chair:
+            met_by = CHAIR
         made.append(
             Demand(
                 id=name,
@@ -122,7 +126,7 @@ def has_stalled(turns: Sequence[Speech]) -> bool:
 def _adds_something(turn: Speech, earlier: Sequence[Speech]) -> bool:
     return not turn.failed and (
         turn.restates is None
-        or (turn.place is not None and all(turn.place != each.place for each in earlier))
-        or (turn.demand is not None and all(turn.demand != each.demand for each in earlier))
-        or (turn.concession == "free" and all(each.concession != "free" for each in earlier))
+        or (turn.place is not None and all(turn.place != earlier_turn.place for earlier_turn in earlier))
+        or (turn.demand is not None and all(turn.demand != earlier_turn.demand for earlier_turn in earlier))
+        or (turn.concession == "free" and all(earlier_turn.concession != "free" for earlier_turn in earlier))
     )

@@ -1,4 +1,7 @@
-"""Everything that a debate needs. It is recorded when the case opens, so a new field needs a default."""
+"""The input of a debate, and the replies that its seats and its chair may give.
+
+The brief is recorded when the case opens, so a new field needs a default.
+"""
 
 from typing import Literal
 

@@ -1,7 +1,7 @@
-"""The question, sources and transcript as a seat is shown them.
+"""The requests of a debate, with the question, the sources and the transcript.
 
-What was said stands in a fence, and what code found stands outside it. Sources are shown whole or refused.
-A transcript that does not fit is cut where the seat can see the cut.
+What a seat said goes inside a fence, and what code found goes outside it. Sources are sent whole or refused.
+A transcript that does not fit is shortened, and the cuts are marked.
 """
 
 from collections.abc import Sequence
@@ -189,7 +189,7 @@ def steering(state: DebateState, suggestion: Suggestion) -> Turn[SteerReply]:
 
 def synthesis(state: DebateState) -> Turn[SynthesisReply]:
     seat = state.brief.synthesizer
-    standing = [str(each.turn) for each in state.outcome().dissent]
+    standing = [str(dispute.turn) for dispute in state.outcome().dissent]
     unmet = [f"{demand.id} (turn {demand.turn})" for demand in state.unmet]
     task = _prompt("synthesis", dissent=", ".join(standing) or "none", unmet=", ".join(unmet) or "none")
     return Turn(

@@ -7,7 +7,7 @@ from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Brief
 from demur.features.debate.protocol.outcome import Debate, Ending, Speech, Suggestion
 from demur.features.debate.protocol.state import DebateState, ruled
 
-_STILL = Suggestion(move="end", by="default", note=f"the last {STALLED_TURNS} turns brought nothing new")
+_STALLED = Suggestion(move="end", by="default", note=f"the last {STALLED_TURNS} turns brought nothing new")
 
 
 async def debate(floor: Floor, brief: Brief) -> Debate:
@@ -18,7 +18,10 @@ async def debate(floor: Floor, brief: Brief) -> Debate:
     if state.answerable(None):
         await _round_two(floor, state)
         state.stage = "open_floor"
-        state.ended = await (_unattended if brief.auto else _chaired)(floor, state)
+        if brief.auto:
+            state.ended = await _run_unattended(floor, state)
+        else:
+            state.ended = await _run_with_chair(floor, state)
     else:
         state.ended = "failed"
     if state.ended != "decided" and state.answerable(None):
@@ -42,7 +45,7 @@ async def _round_two(floor: Floor, state: DebateState) -> None:
         await _speak(floor, state, await _suggest(floor, state))
 
 
-async def _unattended(floor: Floor, state: DebateState) -> Ending:
+async def _run_unattended(floor: Floor, state: DebateState) -> Ending:
     if not all(map(state.answerable, state.seats)):
         return "failed"
     for _ in range(min(state.brief.turns, MOST_TURNS)):
@@ -53,7 +56,7 @@ async def _unattended(floor: Floor, state: DebateState) -> Ending:
     return "turns"
 
 
-async def _chaired(floor: Floor, state: DebateState) -> Ending:
+async def _run_with_chair(floor: Floor, state: DebateState) -> Ending:
     last = len(state.turns) + MOST_TURNS
     while len(state.turns) < last:
         suggestion, heard = await _suggest(floor, state), len(state.turns)
@@ -77,7 +80,7 @@ async def _chaired(floor: Floor, state: DebateState) -> Ending:
 async def _suggest(floor: Floor, state: DebateState) -> Suggestion:
     floor.so_far(state.outcome())
     if has_stalled(state.turns):
-        return _STILL
+        return _STALLED
     return ruled(state, await floor.ask(requests.ruling(state)))
 
 
@@ -92,7 +95,7 @@ def _enter(floor: Floor, state: DebateState, key: str, blank: Speech, reply: Spe
     if reply:
         state.enter(blank, reply)
     else:
-        reasons = (each.reason for each in floor.failures if each.turn in (key, f"{key}/repair"))
+        reasons = (failure.reason for failure in floor.failures if failure.turn in (key, f"{key}/repair"))
         state.enter_failure(blank, next(reasons, None))
 
 

@@ -1,10 +1,14 @@
-"""The state of a debate, and the outcome that shows it.
+"""The state of a debate, and the rules for who speaks next.
 
-Every turn gets the next number, failed or not. Dissent, unmet demands and failed turns are attached here,
-so no reply can leave them out.
+Every turn gets the next number, even a failed one. Code adds dissent, unmet demands and failed turns to the
+outcome, so no reply can leave them out.
+
+The referee suggests a speaker and code corrects the suggestion: nobody speaks twice in a row or is left out,
+every seat speaks once in round two, and a speaker answers another seat's turn.
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 from demur.cases.prompts import listing, panel_warnings, too_small_notice
 from demur.features.debate.protocol.ledger import (
@@ -97,7 +101,7 @@ class DebateState:
             "replies_to": replies_to,
             "quote": quote,
             "place": place,
-            "evidence": "found" if place else "absent" if quote else "none",
+            "evidence": _classify_evidence(quote, place),
             "demand": _given(reply.demand),
             "concession": concession,
             "refusal": _given(reply.refuses) if concession == "refused" else None,
@@ -144,17 +148,28 @@ class DebateState:
             steers=tuple(self.steers),
             ended=self.ended,
             answer=answer,
-            answered_by="synthesizer" if synthesis else "chair" if answer else None,
+            answered_by=self._answered_by(),
             what_would_change_it=synthesis.what_would_change_it if synthesis else None,
             rests_on=tuple(n for n in self.answerable(None) if synthesis and n in (synthesis.rests_on or ())),
             rests_on_unmet_demand=answer is not None and bool(unmet),
-            dissent=tuple(each for each in disagreements if each.status == "standing"),
+            dissent=tuple(dispute for dispute in disagreements if dispute.status == "standing"),
             unmet_demands=unmet,
             failed_turns=failed,
         )
 
+    def _answered_by(self) -> Literal["synthesizer", "chair"] | None:
+        if self.synthesis:
+            return "synthesizer"
+        return "chair" if self.decision else None
+
     def debaters_turns(self) -> list[Speech]:
         return [turn for turn in self.turns if turn.seat != CHAIR]
+
+
+def _classify_evidence(quote: str | None, place: Place | None) -> str:
+    if place:
+        return "found"
+    return "absent" if quote else "none"
 
 
 def _given(text: str | None) -> str | None:

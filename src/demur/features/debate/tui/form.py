@@ -1,6 +1,6 @@
-"""Where the chair composes a steer. It opens under the debate, which stays in view.
+"""The form in which the chair composes a steer: its questions, its widgets and the reply that it makes.
 
-What was typed is kept, for each kind of steer, until the case has taken it.
+Typed text is kept, for each kind of steer, until the case has accepted it.
 """
 
 import os
@@ -52,10 +52,12 @@ def build_question(steer: str, debate: Debate, chosen: int | None) -> Question:
     if steer == "challenge":
         return _challenge(debate, chosen)
     if steer == "met":
-        unmet = [each for each in debate.ledger.demands if not each.met]
+        unmet = [demand for demand in debate.ledger.demands if not demand.met]
         if not unmet:
             raise DemurError("No demand for evidence is unmet.")
-        demands = Options("meets", {each.id: f"{each.id} {squeezed(each.text, 55)}" for each in unmet})
+        demands = Options(
+            "meets", {demand.id: f"{demand.id} {squeezed(demand.text, 55)}" for demand in unmet}
+        )
         return Question(
             steer, "Mark a demand met", "What meets it? (optional)", (demands,), {"action": "interject"}
         )
@@ -85,7 +87,7 @@ def build_reply(asked: Question, picked: Reply, text: str, folder: Path) -> Repl
 def _path(typed: str, folder: Path) -> Path:
     """A file dropped on a terminal arrives in quotes, or with its spaces escaped."""
     names = (typed, typed.strip("'\""), typed.replace("\\ ", " "))
-    paths = [folder / os.path.expanduser(each) for each in names]  # noqa: PTH111 - Path's raises on ~nobody
+    paths = [folder / os.path.expanduser(name) for name in names]  # noqa: PTH111 - Path's raises on ~nobody
     return next(filter(os.path.exists, paths), paths[0])
 
 
@@ -93,24 +95,24 @@ def _direct(debate: Debate, chosen: int | None) -> Question:
     next_up = debate.suggestion
     speaker, move, target = (next_up.speaker, next_up.move, next_up.target) if next_up else (None,) * 3
     turns: dict[str | int, str] = {
-        each.number: f"#{each.number} {each.seat}" for each in debate.turns if not each.failed
+        turn.number: f"#{turn.number} {turn.seat}" for turn in debate.turns if not turn.failed
     }
     options = (
-        Options("speaker", {each.seat: each.seat for each in debate.seats}, speaker),
-        Options("move", {each: each for each in MOVES}, move),
+        Options("speaker", {debater.seat: debater.seat for debater in debate.seats}, speaker),
+        Options("move", {move: move for move in MOVES}, move),
         Options("target", turns, chosen or target or max(turns, default=None)),
     )
     return Question("direct", "Pick who speaks, and how", None, options, {"action": "direct"})
 
 
 def _challenge(debate: Debate, chosen: int | None) -> Question:
-    open_to_it = {each.number: each for each in debate.turns if not each.failed and each.seat != CHAIR}
+    open_to_it = {turn.number: turn for turn in debate.turns if not turn.failed and turn.seat != CHAIR}
     turn = open_to_it.get(chosen or max(open_to_it, default=0))
     if turn is None:
         raise DemurError("Choose a turn in which a seat spoke, with ↑ and ↓.")
     title = f"Challenge #{turn.number} {turn.seat}: “{squeezed(turn.text, 45)}”"
     fixed: Reply = {"action": "challenge", "target": turn.number}
-    moves = Options("move", {each: each for each in MOVES}, "ground")
+    moves = Options("move", {move: move for move in MOVES}, "ground")
     return Question("challenge", title, "Your objection. Leave it empty to ask for support.", (moves,), fixed)
 
 
@@ -130,7 +132,7 @@ class Choice(Widget, can_focus=True):
 
     def offer(self, options: Options) -> None:
         self.options = options
-        self.value = next((each for each in options.labels if each == options.first), "")
+        self.value = next((value for value in options.labels if value == options.first), "")
         self.value = self.value or next(iter(options.labels), "")
         self.refresh()
 
@@ -186,7 +188,7 @@ class Form(Vertical):
 
     @property
     def picked(self) -> Reply:
-        return {each.options.field: each.value for each in self._choices if each.display}
+        return {choice.options.field: choice.value for choice in self._choices if choice.display}
 
     def open(self, asked: Question) -> None:
         self.asked, self.display = asked, True
@@ -200,7 +202,10 @@ class Form(Vertical):
         self._entry.load_text(self._drafts.get(asked.steer, ""))
         self._entry.move_cursor(self._entry.document.end)
         # At once, or the first letters of a quick typist would be lost.
-        self.screen.set_focus(self._entry if asked.hint else self._choices[0] if asked.options else None)
+        if asked.hint:
+            self.screen.set_focus(self._entry)
+        else:
+            self.screen.set_focus(self._choices[0] if asked.options else None)
 
     def close(self) -> None:
         if self.asked:

@@ -1,7 +1,7 @@
-"""The screen of a debate. It keeps no rule and no state of the case: it draws the latest outcome, and sends
-each steer through the API, as `demur answer` would.
+"""The terminal screen of a debate. It draws the latest outcome, and sends each steer through the API.
 
-The case runs in one task at a time. Leaving cancels that task and waits for it, so no seat outlives it.
+The case runs in one task at a time. Leaving the screen cancels that task and waits for it, so that no seat
+keeps running and the case can be resumed.
 """
 
 import asyncio
@@ -166,7 +166,7 @@ class DebateScreen(App[None], inherit_bindings=False):
         if self._form.asked is None:
             self._turns.choose(None)
         self._form.close()
-        self._complain(None)
+        self._show_problem(None)
 
     def action_resume(self) -> None:
         if not self.busy and not self.debate.closed:
@@ -177,9 +177,9 @@ class DebateScreen(App[None], inherit_bindings=False):
             return
         try:
             self._form.open(build_question(steer, self.debate, self._turns.chosen))
-            self._complain(None)
+            self._show_problem(None)
         except DemurError as error:
-            self._complain(str(error))
+            self._show_problem(str(error))
 
     def action_go(self) -> None:
         asked = self._form.asked
@@ -188,31 +188,31 @@ class DebateScreen(App[None], inherit_bindings=False):
                 self._begin(partial(self.case.steer, {"action": "accept"}))
             return
         if not self._is_chairs_turn():
-            self._complain("The debate is not waiting for you. Press enter again when it is.")
+            self._show_problem("The debate is not waiting for you. Press enter again when it is.")
             return
         text = self._form.text
         try:
             reply = build_reply(asked, self._form.picked, text, Path(self.case.cwd or ".").resolve())
         except DemurError as error:
-            self._complain(str(error))
+            self._show_problem(str(error))
             return
         self._form.close()
         self._begin(partial(self.case.steer, reply), (asked, text))
 
     def _is_chairs_turn(self) -> bool:
-        return not self.busy and any(each.seat == CHAIR for each in self.debate.waiting)
+        return not self.busy and any(pending.seat == CHAIR for pending in self.debate.waiting)
 
     def _begin(self, work: Start, sent: tuple[Question, str] | None = None) -> None:
         self.busy = True
         self._turns.choose(None)
-        self._complain(None)
-        self._work = asyncio.create_task(self._see_through(work, sent))
+        self._show_problem(None)
+        self._work = asyncio.create_task(self._run_step(work, sent))
 
-    async def _see_through(self, work: Start, sent: tuple[Question, str] | None) -> None:
+    async def _run_step(self, work: Start, sent: tuple[Question, str] | None) -> None:
         before = len(self.debate.steers)
         problem = None
         try:
-            self._take(await work(self._hear))
+            self._take(await work(self._handle_progress))
         except Exception as error:
             if not (isinstance(error, DemurError) and self.case.id):
                 self.failure = error
@@ -229,7 +229,7 @@ class DebateScreen(App[None], inherit_bindings=False):
         self.busy, self._written = False, ""
         self._under_way.clear()
         self._draw()
-        self._complain(problem or (new[-1].refused if new else None))
+        self._show_problem(problem or (new[-1].refused if new else None))
         if self.debate.closed:
             self._turns.show_conclusion()
 
@@ -243,7 +243,7 @@ class DebateScreen(App[None], inherit_bindings=False):
             self._written = ""
         self.debate = outcome
 
-    def _hear(self, event: Progress) -> None:
+    def _handle_progress(self, event: Progress) -> None:
         self.case.id = event.case
         if self._leaving:
             return
@@ -261,7 +261,7 @@ class DebateScreen(App[None], inherit_bindings=False):
             self._under_way.pop(event.turn, None)
         self._draw()
 
-    def _complain(self, problem: str | None) -> None:
+    def _show_problem(self, problem: str | None) -> None:
         self._texts["problem"].display = bool(problem)
         self._texts["problem"].update(said((f"✗ {problem}" if problem else "", BAD)))
         self._draw_foot()
@@ -315,14 +315,14 @@ class DebateScreen(App[None], inherit_bindings=False):
             if not events:
                 return said(("Working…", QUIET))
             doing = "are writing" if events[1:] else DOING.get(events[0].kind, "is writing")
-            return said((f"{listed([each.seat for each in events])} {doing}…", QUIET))
+            return said((f"{listed([event.seat for event in events])} {doing}…", QUIET))
         if debate.closed:
             return said(("The debate is closed.", "bold"), (" Quit to see the report.", QUIET))
         if self._is_chairs_turn():
             return wording.suggestion(debate, debate.suggestion) if debate.suggestion else said("Your turn.")
         if not debate.waiting:
             return said("The debate has stopped. Nothing recorded is lost.")
-        seats = list(dict.fromkeys(each.seat for each in debate.waiting))
+        seats = list(dict.fromkeys(pending.seat for pending in debate.waiting))
         command = shlex.join(["demur", "answer", debate.case, "--seat", seats[0], "FILE", *self.case.flags])
         return said(
             (f"Waiting for {listed(seats)}.", f"bold {GOLD}"), " Answer elsewhere, then press r:\n", command

@@ -30,7 +30,7 @@ CONCESSIONS = {
 
 
 def said(*pieces: str | tuple[str, str]) -> Text:
-    pairs = ((each, "") if isinstance(each, str) else each for each in pieces)
+    pairs = ((piece, "") if isinstance(piece, str) else piece for piece in pieces)
     return Text.assemble(*((plain(words).expandtabs(4), style) for words, style in pairs))
 
 
@@ -39,7 +39,7 @@ def lines(*texts: Text) -> Text:
 
 
 def colour(debate: Debate, seat: str) -> str:
-    names = [each.seat for each in debate.seats]
+    names = [debater.seat for debater in debate.seats]
     return SEATS[names.index(seat) % len(SEATS)] if seat in names else GOLD
 
 
@@ -90,7 +90,7 @@ def _flags(turn: Speech) -> list[Text]:
 
 
 def position(debate: Debate, seat: str) -> tuple[Text, Text]:
-    held = next((each for each in debate.positions if each.seat == seat), None)
+    held = next((position for position in debate.positions if position.seat == seat), None)
     if held is None:
         why = "Sealed until all have answered." if debate.stage == "opening" else "No position yet."
         return said(name(debate, seat)), said((why, QUIET))
@@ -102,10 +102,10 @@ def ledger(debate: Debate, most: int) -> Text:
     """What is open comes first, and the newest of that first, since a short screen shows only the top."""
     demands, disputes = debate.ledger.demands[::-1], debate.ledger.disagreements[::-1]
     entries = [
-        *(_demand(debate, each, most) for each in demands if not each.met),
-        *(_dispute(debate, each, most) for each in disputes if each.status == "standing"),
-        *(_demand(debate, each, most) for each in demands if each.met),
-        *(_dispute(debate, each, most) for each in disputes if each.status != "standing"),
+        *(_demand(debate, demand, most) for demand in demands if not demand.met),
+        *(_dispute(debate, dispute, most) for dispute in disputes if dispute.status == "standing"),
+        *(_demand(debate, demand, most) for demand in demands if demand.met),
+        *(_dispute(debate, dispute, most) for dispute in disputes if dispute.status != "standing"),
     ] or [said(("No disagreement or demand for evidence yet.", QUIET))]
     if debate.sources:
         entries.append(said((f"Sources: {', '.join(debate.sources)}", QUIET)))
@@ -113,9 +113,9 @@ def ledger(debate: Debate, most: int) -> Text:
 
 
 def tally(debate: Debate) -> Text:
-    standing = sum(each.status == "standing" for each in debate.ledger.disagreements)
-    unmet = sum(not each.met for each in debate.ledger.demands)
-    failed = sum(each.failed for each in debate.turns)
+    standing = sum(dispute.status == "standing" for dispute in debate.ledger.disagreements)
+    unmet = sum(not demand.met for demand in debate.ledger.demands)
+    failed = sum(turn.failed for turn in debate.turns)
     return said(
         ("LEDGER", "bold"),
         (f"  {failed} failed" if failed else "", BAD),
@@ -158,13 +158,13 @@ def conclusion(debate: Debate) -> Text:
         parts.append(said(("! Given while a demand for evidence is unmet.", BAD)))
     if debate.what_would_change_it:
         parts.append(said(("What would change it: ", "bold"), debate.what_would_change_it))
-    for each in debate.dissent:
-        parts.append(said((f"≠ Dissent, {each.seat} #{each.turn}: ", BAD), each.text))
+    for dispute in debate.dissent:
+        parts.append(said((f"≠ Dissent, {dispute.seat} #{dispute.turn}: ", BAD), dispute.text))
     for demand in debate.unmet_demands:
         parts.append(said((f"? {demand.id} unmet: ", GOLD), demand.text))
     if debate.failed_turns:
-        parts.append(said((f"✗ Failed: {', '.join(f'#{each}' for each in debate.failed_turns)}", BAD)))
-    return lines(*parts, *(said((each, QUIET)) for each in debate.warnings))
+        parts.append(said((f"✗ Failed: {', '.join(f'#{number}' for number in debate.failed_turns)}", BAD)))
+    return lines(*parts, *(said((warning, QUIET)) for warning in debate.warnings))
 
 
 def keys(*pairs: tuple[str, str], enabled: bool = True) -> Text:

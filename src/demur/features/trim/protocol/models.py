@@ -1,4 +1,8 @@
-"""The end of a conversation between a user and a coding agent: masked, shortened and numbered from 1."""
+"""The input of a trim, and the replies that its seats may give.
+
+The brief is masked, and recorded when the case opens. A proposal that lacks a part still parses, so that it
+can be marked unsupported without losing the others.
+"""
 
 from typing import Annotated, Literal, Self
 

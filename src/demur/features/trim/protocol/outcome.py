@@ -1,4 +1,4 @@
-"""What a trim ends in. Code counts every figure here from the patch, and nothing here has been applied."""
+"""The outcome of a trim. Every figure is counted from the patch, which has not been applied."""
 
 from typing import Literal
 
@@ -136,7 +136,10 @@ class Trim(Outcome):
 
     def offer(self) -> ChangeSet | None:
         changes = (
-            OfferedChange(id=x.id, status=x.status, reason=x.reason, edits=x.edits) for x in self.proposals
+            OfferedChange(
+                id=proposal.id, status=proposal.status, reason=proposal.reason, edits=proposal.edits
+            )
+            for proposal in self.proposals
         )
         if self.instructions is None:
             return None

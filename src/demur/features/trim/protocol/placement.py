@@ -39,7 +39,7 @@ def place(
     after: str | None = None,
     name: str | None = None,
 ) -> Edit | Misfit:
-    old, new, after = (_lf(each or "") for each in (old, new, after))
+    old, new, after = (_lf(text or "") for text in (old, new, after))
     try:
         if action != "remove":
             _check_new(new)

@@ -1,7 +1,7 @@
-"""The proposals while they are argued over.
+"""The state of a trim's proposals, the checks that each must pass, and the sizes of their edits.
 
-Only a ruling accepts, and only the text that it was given on. Whatever changes is checked again by code and
-goes back to the Critic. Silence from either seat settles nothing.
+Only the Critic's ruling accepts a proposal, and only the text that it ruled on. A changed proposal is checked
+again and goes back to the Critic. A proposal must fit the file, and cite a message if it adds text.
 """
 
 import re
@@ -42,61 +42,64 @@ class ProposalState:
 class TrimState:
     def __init__(self, brief: Brief, citable: Sequence[int]) -> None:
         self._brief, self._citable = brief, set(citable)
-        self.motions: list[ProposalState] = []
+        self.entries: list[ProposalState] = []
         self.set_aside: tuple[Draft, ...] = ()
         self.round = 0
 
     @property
     def open(self) -> list[ProposalState]:
-        return [each for each in self.motions if each.ending is None]
+        return [entry for entry in self.entries if entry.ending is None]
 
     @property
     def standing(self) -> list[ProposalState]:
         """Those that are open or accepted."""
-        return [each for each in self.motions if each.ending in (None, "agreed")]
+        return [entry for entry in self.entries if entry.ending in (None, "agreed")]
 
     def enter(self, proposals: Sequence[Proposed]) -> None:
-        drafts = [Draft.model_validate(dict(each, messages=self._cited(each.messages))) for each in proposals]
+        drafts = [
+            Draft.model_validate(dict(proposal, messages=self._cited(proposal.messages)))
+            for proposal in proposals
+        ]
         self.set_aside = tuple(drafts[MOST_PROPOSALS:])
         for number, draft in enumerate(drafts[:MOST_PROPOSALS], 1):
-            self.motions.append(ProposalState(f"P{number}", draft, draft))
-            self._check(self.motions[-1])
+            self.entries.append(ProposalState(f"P{number}", draft, draft))
+            self._check(self.entries[-1])
 
     def rule(self, rulings: Sequence[Ruling]) -> None:
-        for motion in self.open:
-            own = [each for each in rulings if each.proposal == motion.id]
+        for entry in self.open:
+            own = [ruling for ruling in rulings if ruling.proposal == entry.id]
             if not own:
-                motion.end("unheard", "The Critic gave no ruling on it as it stands.")
+                entry.end("unheard", "The Critic gave no ruling on it as it stands.")
                 continue
-            said = min(own, key=lambda each: _HARSHEST_FIRST.index(each.ruling))
+            said = min(own, key=lambda ruling: _HARSHEST_FIRST.index(ruling.ruling))
             seat = self._brief.critic.name
-            motion.positions.append(
+            entry.positions.append(
                 Position(round=self.round, role="critic", seat=seat, stance=said.ruling, reason=said.reason)
             )
             if said.ruling == "accept":
-                motion.end("agreed")
+                entry.end("agreed")
 
     def answer(self, responses: Sequence[Response]) -> None:
-        latest = {each.proposal: each for each in responses}
-        answered = [(motion, latest[motion.id]) for motion in self.open if motion.id in latest]
+        latest = {response.proposal: response for response in responses}
+        answered = [(entry, latest[entry.id]) for entry in self.open if entry.id in latest]
         # Merges go first, so that a proposal withdrawn in favour of a merge is known as merged.
-        for motion, said in sorted(answered, key=lambda pair: not self._merged_by(*pair)):
-            self._hear(motion, said)
-        for motion in self.open:
-            if motion.id not in latest:
-                motion.end("unheard", "The Improver gave no answer to the Critic.")
+        for entry, said in sorted(answered, key=lambda pair: not self._merged_by(*pair)):
+            self._apply_response(entry, said)
+        for entry in self.open:
+            if entry.id not in latest:
+                entry.end("unheard", "The Improver gave no answer to the Critic.")
 
-    def run_out(self) -> None:
-        for motion in self.open:
-            if motion.positions[-2].stance == "maintain":
-                motion.end("maintained", "The Improver maintained it, and the Critic still objects.")
+    def end_unsettled(self) -> None:
+        for entry in self.open:
+            if entry.positions[-2].stance == "maintain":
+                entry.end("maintained", "The Improver maintained it, and the Critic still objects.")
             else:
-                motion.end("unsettled", "The rounds ran out before the Critic accepted a revision.")
+                entry.end("unsettled", "The rounds ran out before the Critic accepted a revision.")
 
-    def _hear(self, motion: ProposalState, said: Response) -> None:
-        before, merged, argues = motion.draft, self._merged_by(motion, said), _argues_anew(motion, said)
+    def _apply_response(self, entry: ProposalState, said: Response) -> None:
+        before, merged, argues = entry.draft, self._merged_by(entry, said), _has_new_argument(entry, said)
         revises = said.stance == "revise" or bool(merged)
-        motion.positions.append(
+        entry.positions.append(
             Position(
                 round=self.round,
                 role="improver",
@@ -106,36 +109,36 @@ class TrimState:
                 new=said.new if revises and said.new.strip() else None,
             )
         )
-        if motion.ending:
+        if entry.ending:
             return
         if said.stance == "withdraw":
-            motion.end("withdrawn", "The Improver withdrew it.")
+            entry.end("withdrawn", "The Improver withdrew it.")
             return
-        cited = [*before.messages, *said.messages, *(n for each in merged for n in each.draft.messages)]
+        cited = [*before.messages, *said.messages, *(n for entry in merged for n in entry.draft.messages)]
         draft = _revised(before, said) if revises else before
-        motion.draft = draft.model_copy(update={"messages": self._cited(cited)})
-        leaving = (text for each in merged for text in (_replaced(each.draft), *each.absorbed))
-        motion.absorbed = (*motion.absorbed, *filter(None, leaving))
-        if motion.draft == before and not merged and not argues:
-            motion.end("maintained", "The Improver maintained it with nothing new, against the Critic.")
-        elif self._check(motion):
-            for each in merged:
-                each.end("merged", f"The Improver merged it into {motion.id}.")
-                each.merged_into = motion.id
+        entry.draft = draft.model_copy(update={"messages": self._cited(cited)})
+        leaving = (text for entry in merged for text in (_replaced(entry.draft), *entry.absorbed))
+        entry.absorbed = (*entry.absorbed, *filter(None, leaving))
+        if entry.draft == before and not merged and not argues:
+            entry.end("maintained", "The Improver maintained it with nothing new, against the Critic.")
+        elif self._check(entry):
+            for other in merged:
+                other.end("merged", f"The Improver merged it into {entry.id}.")
+                other.merged_into = entry.id
         elif merged:
-            motion.note += f" So {listing([each.id for each in merged])} could not be merged into it."
+            entry.note += f" So {listing([entry.id for entry in merged])} could not be merged into it."
 
-    def _merged_by(self, motion: ProposalState, said: Response) -> list[ProposalState]:
-        named = () if said.stance == "withdraw" or motion.ending else said.merges or ()
-        return [each for each in self.standing if each.id in named and each is not motion]
+    def _merged_by(self, entry: ProposalState, said: Response) -> list[ProposalState]:
+        named = () if said.stance == "withdraw" or entry.ending else said.merges or ()
+        return [other for other in self.standing if other.id in named and other is not entry]
 
-    def _check(self, motion: ProposalState) -> bool:
-        found = check(self._brief, motion.draft, motion.absorbed)
+    def _check(self, entry: ProposalState) -> bool:
+        found = check(self._brief, entry.draft, entry.absorbed)
         if isinstance(found, Fault):
-            motion.edits = ()
-            motion.end(found.ending, found.note)
+            entry.edits = ()
+            entry.end(found.ending, found.note)
             return False
-        motion.edits = found
+        entry.edits = found
         return True
 
     def _cited(self, numbers: Sequence[int]) -> tuple[int, ...]:
@@ -144,7 +147,9 @@ class TrimState:
 
 def _revised(draft: Draft, said: Response) -> Draft:
     action = said.action or draft.action
-    new = "" if action == "remove" else said.new if said.new.strip() else draft.new
+    new = said.new if said.new.strip() else draft.new
+    if action == "remove":
+        new = ""
     changes = {"action": action, "new": new, "old": _replaced(draft)}
     if action == "add" and draft.action != "add":
         changes |= {"old": "", "after": draft.old}
@@ -159,11 +164,13 @@ def _replaced(draft: Draft) -> str:
     return "" if draft.action == "add" else draft.old
 
 
-def _argues_anew(motion: ProposalState, said: Response) -> bool:
+def _has_new_argument(entry: ProposalState, said: Response) -> bool:
     """Words alone earn one more ruling, once. Code cannot tell a third argument from a rewording."""
-    earlier = [each for each in motion.positions if each.role == "improver"]
-    heard = {_words(each) for each in ("", motion.first.reason, *(each.reason for each in earlier))}
-    return _words(said.reason) not in heard and all(each.stance != "maintain" for each in earlier)
+    earlier = [position for position in entry.positions if position.role == "improver"]
+    heard = {
+        _words(reason) for reason in ("", entry.first.reason, *(position.reason for position in earlier))
+    }
+    return _words(said.reason) not in heard and all(position.stance != "maintain" for position in earlier)
 
 
 def _words(text: str) -> str:
@@ -208,7 +215,7 @@ def _rest_of(cut: Edit, made: Sequence[Edit]) -> Iterator[Edit]:
     """The cut, less the lines that other edits already change."""
 
     def taken(line: int) -> bool:
-        return any(each.path == cut.path and each.start <= line < each.end for each in made)
+        return any(edit.path == cut.path and edit.start <= line < edit.end for edit in made)
 
     for is_taken, run in groupby(range(cut.start, cut.end), taken):
         if not is_taken:
@@ -219,7 +226,7 @@ def _rest_of(cut: Edit, made: Sequence[Edit]) -> Iterator[Edit]:
 def _adds(brief: Brief, draft: Draft, absorbed: Sequence[str], edits: Sequence[Edit]) -> str | None:
     if draft.action == "add" and not absorbed:
         return "It is an addition"
-    leaving = sum(len(each.strip()) for each in (draft.old * (draft.action != "add"), *absorbed))
+    leaving = sum(len(text.strip()) for text in (_replaced(draft), *absorbed))
     if draft.action == "command":
         grows = not leaving or len(draft.new.strip()) > 2 * leaving + _COMMAND_SLACK
         return "Its command says much more than it takes from the file" if grows else None
@@ -233,13 +240,13 @@ def _adds(brief: Brief, draft: Draft, absorbed: Sequence[str], edits: Sequence[E
 def sizes(instructions: Instructions, edits: Sequence[Edit]) -> tuple[FileSize, ...]:
     after = patch(instructions.files, edits).after
     return tuple(
-        FileSize(path=each.path, before=_size(each.text), after=_size(after[each.path]))
-        for each in instructions.files
+        FileSize(path=file.path, before=_size(file.text), after=_size(after[file.path]))
+        for file in instructions.files
     )
 
 
-def total(each: Iterable[Size]) -> Size:
-    parts = list(each)
+def total(file_sizes: Iterable[Size]) -> Size:
+    parts = list(file_sizes)
     return Size(**{name: sum(getattr(part, name) for part in parts) for name in Size.model_fields})
 
 

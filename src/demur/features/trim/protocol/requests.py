@@ -1,4 +1,8 @@
-"""What each seat is shown. The files always go whole; the conversation, outline and facts give way."""
+"""The requests of a trim, sized to fit each seat.
+
+The instruction files and a proposal's new text are always sent whole. The conversation, the outline and the
+audit's findings are shortened if needed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,13 +68,13 @@ def quoted(message: Message) -> str:
 def fitted(messages: Sequence[Message], characters: int) -> tuple[Message, ...]:
     """The longest are shortened first. Only then are the oldest left out."""
     kept = list(messages)
-    most = max((len(each.text) for each in kept), default=0)
-    while kept and sum(min(len(each.text), most) + _FENCE for each in kept) > characters:
+    most = max((len(message.text) for message in kept), default=0)
+    while kept and sum(min(len(message.text), most) + _FENCE for message in kept) > characters:
         if most > _SHORTEST_MESSAGE:
             most = max(most * 4 // 5, _SHORTEST_MESSAGE)
         else:
             del kept[0]
-    return tuple(each.model_copy(update={"text": shortened(each.text, most)}) for each in kept)
+    return tuple(message.model_copy(update={"text": shortened(message.text, most)}) for message in kept)
 
 
 def shortened(text: str, most: int) -> str:
@@ -81,11 +85,11 @@ def shortened(text: str, most: int) -> str:
 
 def _files(brief: Brief) -> str:
     size = (
-        f"The instructions have {total(each.before for each in sizes(brief.instructions, ())).lines} lines."
+        f"The instructions have {total(file.before for file in sizes(brief.instructions, ())).lines} lines."
     )
     if brief.max_lines is not None:
         size += f" The owner's budget is {brief.max_lines} lines, which the result must not exceed."
-    shown = (fence(f"instruction file {each.path}", each.text) for each in brief.instructions.files)
+    shown = (fence(f"instruction file {file.path}", file.text) for file in brief.instructions.files)
     return paragraphs(*shown, size)
 
 
@@ -120,72 +124,75 @@ def ask_for_proposals(brief: Brief, planned: Plan) -> Turn[Proposals]:
     return _turn("proposals", brief.improver, "improver", planned.for_improver, task, Proposals, {})
 
 
-def ask_for_critique(brief: Brief, planned: Plan, docket: TrimState) -> Turn[Critique] | None:
+def ask_for_critique(brief: Brief, planned: Plan, state: TrimState) -> Turn[Critique] | None:
     """A proposal that the Critic cannot hold beside its evidence ends unheard. None when no other is left."""
     free = room(brief.critic) - len(planned.for_critic)
     whole = brief.conversation.messages if brief.conversation else ()
-    while motions := docket.open:
-        cited = [each for each in whole if any(each.number in motion.draft.messages for motion in motions)]
-        least = sum(min(len(each.text) + 100, _ROOM_FOR_A_MESSAGE) for each in cited)
-        shown = _shown(brief, docket, motions, free - least)
+    while entries := state.open:
+        cited = [
+            message for message in whole if any(message.number in entry.draft.messages for entry in entries)
+        ]
+        least = sum(min(len(message.text) + 100, _ROOM_FOR_A_MESSAGE) for message in cited)
+        shown = _shown(brief, state, entries, free - least)
         if len(shown) + least <= free:
-            ids = [each.id for each in motions]
-            asked = _prompt("critique", round=str(docket.round), rounds=str(MOST_ROUNDS), ids=listing(ids))
+            ids = [entry.id for entry in entries]
+            asked = _prompt("critique", round=str(state.round), rounds=str(MOST_ROUNDS), ids=listing(ids))
             task = paragraphs(*map(quoted, fitted(cited, free - len(shown))), shown, asked)
-            key, choices = f"round-{docket.round}/critique", {"proposal": ids}
+            key, choices = f"round-{state.round}/critique", {"proposal": ids}
             return _turn(key, brief.critic, "critic", planned.for_critic, task, Critique, choices)
-        longest = max(motions, key=lambda each: len(each.draft.new) + 100 * len(each.draft.messages))
+        longest = max(entries, key=lambda entry: len(entry.draft.new) + 100 * len(entry.draft.messages))
         longest.end("unheard", f"It was too long for seat {brief.critic.name}. Seat a larger Critic.")
     return None
 
 
-def ask_for_revision(brief: Brief, planned: Plan, docket: TrimState) -> Turn[Revision]:
-    ids = [each.id for each in docket.open]
-    shown = _shown(brief, docket, docket.standing, room(brief.improver) - len(planned.for_improver))
-    asked = _prompt("revision", ids=listing(ids), left=str(MOST_ROUNDS - docket.round))
+def ask_for_revision(brief: Brief, planned: Plan, state: TrimState) -> Turn[Revision]:
+    ids = [entry.id for entry in state.open]
+    shown = _shown(brief, state, state.standing, room(brief.improver) - len(planned.for_improver))
+    asked = _prompt("revision", ids=listing(ids), left=str(MOST_ROUNDS - state.round))
     task = paragraphs(shown, asked, _prompt("citing" if planned.messages else "unciting"))
-    key = f"round-{docket.round}/revision"
-    choices = {"proposal": ids, "merges": [each.id for each in docket.standing]}
+    key = f"round-{state.round}/revision"
+    choices = {"proposal": ids, "merges": [entry.id for entry in state.standing]}
     return _turn(key, brief.improver, "improver", planned.for_improver, task, Revision, choices)
 
 
-def _shown(brief: Brief, docket: TrimState, motions: Sequence[ProposalState], characters: int) -> str:
-    others = [each for each in docket.standing if each not in motions]
-    settled = [f"{each.id} is already accepted: {_summary(brief, each)}." for each in others]
+def _shown(brief: Brief, state: TrimState, entries: Sequence[ProposalState], characters: int) -> str:
+    others = [entry for entry in state.standing if entry not in entries]
+    settled = [f"{entry.id} is already accepted: {_summary(brief, entry)}." for entry in others]
     for most in _LENGTHS:
-        text = paragraphs(*(_describe_proposal(brief, docket, each, most) for each in motions), *settled)
+        text = paragraphs(*(_describe_proposal(brief, state, entry, most) for entry in entries), *settled)
         if len(text) <= characters:
             break
     return text
 
 
-def _describe_proposal(brief: Brief, docket: TrimState, motion: ProposalState, most: int) -> str:
-    draft = motion.draft
-    rivals = [each.id for each in docket.standing if each is not motion and clash(each.edits, motion.edits)]
+def _describe_proposal(brief: Brief, state: TrimState, entry: ProposalState, most: int) -> str:
+    draft = entry.draft
+    rivals = [other.id for other in state.standing if other is not entry and clash(other.edits, entry.edits)]
     cites = f"messages {', '.join(map(str, draft.messages))}" if draft.messages else "no message"
-    heading = (
-        f"{motion.id}{' (accepted)' if motion.ending else ''}: {_summary(brief, motion)}; cites {cites}."
-    )
+    heading = f"{entry.id}{' (accepted)' if entry.ending else ''}: {_summary(brief, entry)}; cites {cites}."
     if rivals:
         heading += f" It changes the same text as {listing(rivals)}, so only one can enter the patch."
     adds = draft.action == "add"
     texts = [
         ("name", draft.name if draft.action == "command" else ""),
         ("inserted after" if adds else "old", shortened((draft.after or "") if adds else draft.old, most)),
-        *(("also removes, by a merge", shortened(each, most)) for each in motion.absorbed),
+        *(("also removes, by a merge", shortened(text, most)) for text in entry.absorbed),
         ("new", "" if draft.action == "remove" else draft.new),
         ("the Improver's reason", shortened(draft.reason, most)),
         *(
-            (f"round {each.round}, {each.role}: {each.stance}", shortened(each.reason, most) or "(no reason)")
-            for each in motion.positions
+            (
+                f"round {position.round}, {position.role}: {position.stance}",
+                shortened(position.reason, most) or "(no reason)",
+            )
+            for position in entry.positions
         ),
     ]
-    return "\n".join([heading, *(fence(f"{motion.id} {label}", text) for label, text in texts if text)])
+    return "\n".join([heading, *(fence(f"{entry.id} {label}", text) for label, text in texts if text)])
 
 
-def _summary(brief: Brief, motion: ProposalState) -> str:
-    lines = own_lines(brief.instructions, motion.edits)
-    return f"{motion.draft.action}, {motion.draft.priority} priority, {lines.net:+} lines"
+def _summary(brief: Brief, entry: ProposalState) -> str:
+    lines = own_lines(brief.instructions, entry.edits)
+    return f"{entry.draft.action}, {entry.draft.priority} priority, {lines.net:+} lines"
 
 
 def _turn(

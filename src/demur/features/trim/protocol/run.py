@@ -1,4 +1,7 @@
-"""The trim, from first turn to outcome. Nothing that a seat says adds a round."""
+"""The trim protocol, from the first turn to the outcome.
+
+No reply can add a round. If accepted proposals overlap, only one of them enters the patch.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -30,22 +33,23 @@ from demur.subjects.text.edits import patch
 async def trim(floor: Floor, brief: Brief) -> Trim:
     """The Improver proposes and the Critic rules, until all is settled or nothing moves."""
     planned = plan(brief)
-    docket = TrimState(brief, [each.number for each in planned.messages])
-    floor.so_far(conclude(brief, planned, docket, complete=False))
+    state = TrimState(brief, [message.number for message in planned.messages])
+    floor.so_far(conclude(brief, planned, state, complete=False))
     proposed = await floor.ask(ask_for_proposals(brief, planned))
-    docket.enter(proposed.proposals if proposed else ())
-    while docket.open:
-        docket.round += 1
-        floor.so_far(conclude(brief, planned, docket, complete=False))
-        ruled = await floor.ask(turn) if (turn := ask_for_critique(brief, planned, docket)) else None
-        docket.rule(ruled.rulings if ruled else ())
-        if docket.round == MOST_ROUNDS:
-            docket.run_out()
-        elif docket.open:
-            floor.so_far(conclude(brief, planned, docket, complete=False))
-            answered = await floor.ask(ask_for_revision(brief, planned, docket))
-            docket.answer(answered.responses if answered else ())
-    return conclude(brief, planned, docket, complete=not floor.failures)
+    state.enter(proposed.proposals if proposed else ())
+    while state.open:
+        state.round += 1
+        floor.so_far(conclude(brief, planned, state, complete=False))
+        turn = ask_for_critique(brief, planned, state)
+        ruled = await floor.ask(turn) if turn else None
+        state.rule(ruled.rulings if ruled else ())
+        if state.round == MOST_ROUNDS:
+            state.end_unsettled()
+        elif state.open:
+            floor.so_far(conclude(brief, planned, state, complete=False))
+            answered = await floor.ask(ask_for_revision(brief, planned, state))
+            state.answer(answered.responses if answered else ())
+    return conclude(brief, planned, state, complete=not floor.failures)
 
 
 _STATUS: dict[Ending, Status] = {
@@ -61,30 +65,30 @@ _STATUS: dict[Ending, Status] = {
 }
 
 
-def conclude(brief: Brief, planned: Plan, docket: TrimState, *, complete: bool) -> Trim:
-    proposals = tuple(_proposal(brief, each) for each in _without_overlaps(docket.motions))
-    edits = [edit for each in proposals if each.status == "accepted" for edit in each.edits]
+def conclude(brief: Brief, planned: Plan, state: TrimState, *, complete: bool) -> Trim:
+    proposals = tuple(_proposal(brief, entry) for entry in _without_overlaps(state.entries))
+    edits = [edit for proposal in proposals if proposal.status == "accepted" for edit in proposal.edits]
     made, files = patch(brief.instructions.files, edits), sizes(brief.instructions, edits)
     panel = (brief.improver, brief.critic)
     outcome = Trim(
         verdict="done",
-        complete=complete and all(each.ending != "unheard" for each in proposals),
+        complete=complete and all(proposal.ending != "unheard" for proposal in proposals),
         title=files[0].path,
         notice=too_small_notice(panel),
         file=files[0].path,
         improver=brief.improver.name,
         critic=brief.critic.name,
         conversation=_conversation(brief, planned, proposals),
-        rounds=docket.round,
+        rounds=state.round,
         proposals=proposals,
-        set_aside=docket.set_aside,
+        set_aside=state.set_aside,
         patch=made.text,
         lines=Change(**dict(made.lines)),
         characters=Change(**dict(made.characters)),
         tokens=Change(**dict(made.tokens)),
         files=files,
-        before=total(each.before for each in files),
-        after=total(each.after for each in files),
+        before=total(file.before for file in files),
+        after=total(file.after for file in files),
         max_lines=brief.max_lines,
         instructions=brief.instructions,
     )
@@ -93,49 +97,49 @@ def conclude(brief: Brief, planned: Plan, docket: TrimState, *, complete: bool) 
     return outcome.model_copy(update={"verdict": _verdict(outcome), "warnings": warnings})
 
 
-def _without_overlaps(motions: Sequence[ProposalState]) -> list[ProposalState]:
+def _without_overlaps(entries: Sequence[ProposalState]) -> list[ProposalState]:
     """High priority goes first, then the Improver's order."""
-    settled = {each.id: each for each in motions}
+    settled = {entry.id: entry for entry in entries}
     entered: list[ProposalState] = []
-    for motion in sorted(motions, key=lambda each: each.draft.priority != "high"):
-        if motion.ending != "agreed":
+    for entry in sorted(entries, key=lambda entry: entry.draft.priority != "high"):
+        if entry.ending != "agreed":
             continue
-        if rival := next((each.id for each in entered if clash(each.edits, motion.edits)), None):
+        if rival := next((other.id for other in entered if clash(other.edits, entry.edits)), None):
             note = f"The Critic accepted it, but it overlaps {rival}, so only {rival} is in the patch."
-            settled[motion.id] = replace(motion, ending="overlap", note=note, overlaps=rival)
+            settled[entry.id] = replace(entry, ending="overlap", note=note, overlaps=rival)
         else:
-            entered.append(motion)
+            entered.append(entry)
     return list(settled.values())
 
 
-def _proposal(brief: Brief, motion: ProposalState) -> Proposal:
-    ending = motion.ending or "unheard"
-    revised = motion.draft.model_copy(update={"messages": motion.first.messages}) != motion.first
+def _proposal(brief: Brief, entry: ProposalState) -> Proposal:
+    ending = entry.ending or "unheard"
+    revised = entry.draft.model_copy(update={"messages": entry.first.messages}) != entry.first
     return Proposal(
-        **dict(motion.draft),
-        id=motion.id,
+        **dict(entry.draft),
+        id=entry.id,
         status=_STATUS[ending],
         ending=ending,
-        note=motion.note if motion.ending else "The debate on it has not finished.",
-        first=motion.first if revised else None,
-        positions=tuple(motion.positions),
-        merged_into=motion.merged_into,
-        overlaps=motion.overlaps,
-        edits=motion.edits,
-        lines=own_lines(brief.instructions, motion.edits),
+        note=entry.note if entry.ending else "The debate on it has not finished.",
+        first=entry.first if revised else None,
+        positions=tuple(entry.positions),
+        merged_into=entry.merged_into,
+        overlaps=entry.overlaps,
+        edits=entry.edits,
+        lines=own_lines(brief.instructions, entry.edits),
     )
 
 
 def _conversation(brief: Brief, planned: Plan, proposals: Sequence[Proposal]) -> ConversationRead | None:
     if (read := brief.conversation) is None:
         return None
-    numbers = {number for each in proposals for number in each.messages}
+    numbers = {number for proposal in proposals for number in proposal.messages}
     return ConversationRead(
         agent=read.agent,
         source=read.source,
         messages=len(read.messages),
         shown=len(planned.messages),
-        cited=tuple(Cited(**dict(each)) for each in read.messages if each.number in numbers),
+        cited=tuple(Cited(**dict(message)) for message in read.messages if message.number in numbers),
     )
 
 
@@ -157,9 +161,9 @@ def _warnings(outcome: Trim) -> Iterator[str]:
         yield f"Net growth: the patch takes the instructions from {before:,} to {after:,} lines."
     if _over_budget(outcome) and outcome.complete:
         yield f"The result has {after:,} lines, which is over the budget of {outcome.max_lines:,}."
-    for each in outcome.proposals:
-        if each.overlaps:
-            yield f"{each.id} overlaps {each.overlaps}, so only {each.overlaps} is in the patch."
-    if outcome.proposals and all(each.status == "unsupported" for each in outcome.proposals):
-        ids = listing([each.id for each in outcome.proposals])
+    for proposal in outcome.proposals:
+        if proposal.overlaps:
+            yield f"{proposal.id} overlaps {proposal.overlaps}, so only {proposal.overlaps} is in the patch."
+    if outcome.proposals and all(proposal.status == "unsupported" for proposal in outcome.proposals):
+        ids = listing([proposal.id for proposal in outcome.proposals])
         yield f"No proposal passed the checks ({ids}), so the empty patch says nothing about the file."

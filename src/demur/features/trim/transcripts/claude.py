@@ -9,9 +9,9 @@ from demur.features.trim.transcripts.places import Project, agent_folder, entrie
 from demur.features.trim.transcripts.source import (
     Event,
     Row,
-    Said,
     Source,
-    Used,
+    TextEvent,
+    ToolCall,
     abridge,
     arguments,
     string,
@@ -84,12 +84,12 @@ def _mark_current_branch(source: Source) -> Iterator[tuple[Row, bool]]:
             parent = string(row["parentUuid"])
 
 
-def _typed(text: str) -> Iterator[Said]:
+def _typed(text: str) -> Iterator[TextEvent]:
     text = without(text, *_INJECTED).strip()
     if text.startswith("<command-name>"):
         text = " ".join(re.sub(r"</?command-(?:name|args)>", " ", text).split())
     if text:
-        yield Said("tool" if text.startswith("<bash-stdout>") else "user", text)
+        yield TextEvent("tool" if text.startswith("<bash-stdout>") else "user", text)
 
 
 def _note_results(blocks: list[Row], results: dict[str, tuple[str, bool]]) -> None:
@@ -105,9 +105,9 @@ def _answered(content: object, results: dict[str, tuple[str, bool]]) -> Iterator
     for block in reversed(tables(content) or [{"text": content}]):
         if block.get("type") == "tool_use":
             output, failed = results.pop(string(block.get("id")), ("", False))
-            yield Used(string(block.get("name")), arguments(block.get("input")), output, failed)
+            yield ToolCall(string(block.get("name")), arguments(block.get("input")), output, failed)
         elif text := string(block.get("text")).strip():
-            yield Said("assistant", text)
+            yield TextEvent("assistant", text)
 
 
 def sessions(project: Project) -> Iterator[Path]:

@@ -13,9 +13,9 @@ from demur.features.trim.transcripts.places import Project, agent_folder
 from demur.features.trim.transcripts.source import (
     Event,
     Row,
-    Said,
     Source,
-    Used,
+    TextEvent,
+    ToolCall,
     abridge,
     arguments,
     string,
@@ -73,16 +73,18 @@ def _item(item: Row) -> Iterator[Event]:
     if kind == "UserMessage":
         yield _typed(words(item.get("content")))
     elif kind == "AgentMessage":
-        yield Said("assistant", words(item.get("content")))
+        yield TextEvent("assistant", words(item.get("content")))
     elif kind == "CommandExecution":
-        yield Used("shell", arguments(item.get("command")), string(item.get("aggregated_output")), failed)
+        yield ToolCall("shell", arguments(item.get("command")), string(item.get("aggregated_output")), failed)
     elif kind == "FileChange":
-        yield Used("apply_patch", ", ".join(table(item.get("changes"))), string(item.get("stderr")), failed)
+        yield ToolCall(
+            "apply_patch", ", ".join(table(item.get("changes"))), string(item.get("stderr")), failed
+        )
     elif kind == "McpToolCall":
         result = table(item.get("result"))
         output = string(table(item.get("error")).get("message")) or words(result.get("content"))
         name = f"{string(item.get('server'))}.{string(item.get('tool'))}"
-        yield Used(name, arguments(item.get("arguments")), output, failed or bool(result.get("isError")))
+        yield ToolCall(name, arguments(item.get("arguments")), output, failed or bool(result.get("isError")))
 
 
 def _older(source: Source, *, has_events: bool) -> Iterator[Event]:
@@ -97,11 +99,11 @@ def _older(source: Source, *, has_events: bool) -> Iterator[Event]:
         if kind == "user_message":
             yield _typed(string(payload.get("message")))
         elif kind == "agent_message":
-            yield Said("assistant", string(payload.get("message")))
+            yield TextEvent("assistant", string(payload.get("message")))
         elif kind == "message" and not has_events:
             text = words(payload.get("content"))
             if payload.get("role") in ("user", "assistant") and not _INJECTED.match(text):
-                yield Said(payload["role"], text)
+                yield TextEvent(payload["role"], text)
         elif kind in ("function_call_output", "custom_tool_call_output"):
             outputs[call] = abridge(words(payload.get("output")))
             if len(outputs) > _AWAITED_CALLS:
@@ -110,12 +112,12 @@ def _older(source: Source, *, has_events: bool) -> Iterator[Event]:
             yield _used(payload, outputs.pop(call, ""))
 
 
-def _used(call: Row, output: str) -> Used:
+def _used(call: Row, output: str) -> ToolCall:
     given = string(call.get("arguments") or call.get("input"))
     code = _EXIT.search(output[:300] + output[-100:])
     output = string(_parsed(output).get("output")) or output
     failed = bool(code and code[1] != "0")
-    return Used(string(call.get("name")), arguments(_parsed(given) or given), output, failed)
+    return ToolCall(string(call.get("name")), arguments(_parsed(given) or given), output, failed)
 
 
 def _parsed(text: str) -> Row:
@@ -125,9 +127,9 @@ def _parsed(text: str) -> Row:
         return {}
 
 
-def _typed(text: str) -> Said:
+def _typed(text: str) -> TextEvent:
     """The editor's extension puts its open files above the request."""
-    return Said("user", text.rpartition("## My request for Codex:")[2])
+    return TextEvent("user", text.rpartition("## My request for Codex:")[2])
 
 
 def sessions(project: Project) -> Iterator[Path]:

@@ -1,7 +1,7 @@
-"""Events, newest first, to the last few messages.
+"""Reducing a session's events, newest first, to its last few messages.
 
-Text is masked before it is shortened, so no cut leaves half a secret. A run of tool calls is one message, in
-which failures have the first claim to space. The user's latest words stay however long the agent went on.
+Text is masked before it is shortened, so no cut leaves half a secret. Consecutive tool calls form one
+message, in which failures are dropped last. The user's latest messages are always kept.
 """
 
 import re
@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
 from demur.features.trim.protocol.models import Message
-from demur.features.trim.transcripts.source import CUT, Event, Said, Used, abridge
+from demur.features.trim.transcripts.source import CUT, Event, TextEvent, ToolCall, abridge
 from demur.subjects.text.masking import mask
 
 GAP = "[...]"
 LEFT_OUT = "[some later messages are left out]"
-_SPEECH = {"user": 3000, "assistant": 1500, "tool": 1000}
+_LONGEST_TEXT = {"user": 3000, "assistant": 1500, "tool": 1000}
 _CALL, _OUTPUT, _FAILURE, _RUN = 300, 400, 1000, 1500
 _USER_PLACES = 3
 _LOOK_BACK = 5000
@@ -33,14 +33,14 @@ def last_messages(events: Iterable[Event], count: int, secrets: Sequence[str]) -
         return _cleaned(text, secrets)
 
     remaining = iter(events)
-    kept: list[Said] = []
+    kept: list[TextEvent] = []
     beyond: list[Event] = []
-    for is_run, group in groupby(remaining, key=lambda event: isinstance(event, Used)):
+    for is_run, group in groupby(remaining, key=lambda event: isinstance(event, ToolCall)):
         if len(kept) == count:
             beyond = [next(group)]
             break
         if is_run:
-            kept.append(_run((event for event in group if isinstance(event, Used)), clean))
+            kept.append(_run((event for event in group if isinstance(event, ToolCall)), clean))
             continue
         kept += islice(_speech(group, clean), count - len(kept))
         if len(kept) == count:
@@ -50,23 +50,25 @@ def last_messages(events: Iterable[Event], count: int, secrets: Sequence[str]) -
     return tuple(Message(number=at, role=role, text=text) for at, (role, text) in enumerate(kept[::-1], 1))
 
 
-def _with_the_user(kept: list[Said], earlier: Iterator[Event], clean: Callable[[str], str]) -> list[Said]:
+def _with_the_user(
+    kept: list[TextEvent], earlier: Iterator[Event], clean: Callable[[str], str]
+) -> list[TextEvent]:
     """The agent's oldest messages give way to earlier words of the user, where those have too few places."""
-    missing = min(_USER_PLACES, len(kept) // 3) - sum(each.role == "user" for each in kept)
-    asked = (event for event in earlier if isinstance(event, Said) and event.role == "user")
+    missing = min(_USER_PLACES, len(kept) // 3) - sum(message.role == "user" for message in kept)
+    asked = (event for event in earlier if isinstance(event, TextEvent) and event.role == "user")
     found = list(islice(_speech(asked, clean), max(0, missing)))
-    places = [at for at, each in enumerate(kept) if each.role != "user"][::-1][: len(found)]
-    marked = [Said("user", f"{each.text}\n{LEFT_OUT}") for each in found]
-    return [each for at, each in enumerate(kept) if at not in places] + marked
+    places = [at for at, message in enumerate(kept) if message.role != "user"][::-1][: len(found)]
+    marked = [TextEvent("user", f"{message.text}\n{LEFT_OUT}") for message in found]
+    return [message for at, message in enumerate(kept) if at not in places] + marked
 
 
-def _speech(events: Iterable[Event], clean: Callable[[str], str]) -> Iterator[Said]:
+def _speech(events: Iterable[Event], clean: Callable[[str], str]) -> Iterator[TextEvent]:
     for event in events:
-        if isinstance(event, Said) and (text := clean(event.text)):
-            yield Said(event.role, _shortened(text, _SPEECH[event.role]))
+        if isinstance(event, TextEvent) and (text := clean(event.text)):
+            yield TextEvent(event.role, _shortened(text, _LONGEST_TEXT[event.role]))
 
 
-def _run(calls: Iterable[Used], clean: Callable[[str], str]) -> Said:
+def _run(calls: Iterable[ToolCall], clean: Callable[[str], str]) -> TextEvent:
     """As the space fills, first a success loses its output, then it goes, and last a failure goes."""
     shown: list[str] = []
     size = omitted = 0
@@ -83,7 +85,7 @@ def _run(calls: Iterable[Used], clean: Callable[[str], str]) -> Said:
         size += len(text) + 2
     if omitted:
         shown.append(f"[{omitted} of these calls left out]")
-    return Said("tool", "\n\n".join(reversed(shown)))
+    return TextEvent("tool", "\n\n".join(reversed(shown)))
 
 
 def _cleaned(text: str, secrets: Sequence[str]) -> str:

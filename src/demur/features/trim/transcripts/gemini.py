@@ -13,9 +13,9 @@ from demur.features.trim.transcripts.places import Project, agent_folder, entrie
 from demur.features.trim.transcripts.source import (
     Event,
     Row,
-    Said,
     Source,
-    Used,
+    TextEvent,
+    ToolCall,
     arguments,
     string,
     table,
@@ -58,21 +58,21 @@ def _message(row: Row) -> Iterator[Event]:
         text = words(row.get("displayContent") or row.get("content"))
         text = text.partition("--- Content from referenced files ---")[0]
         if text := without(text, "session_context", "hook_context", "state_snapshot").strip():
-            yield Said("user", text)
+            yield TextEvent("user", text)
     elif row.get("type") == "gemini":
         yield from map(_used, reversed(tables(row.get("toolCalls"))))
         if text := words(row.get("content")).strip():
-            yield Said("assistant", text)
+            yield TextEvent("assistant", text)
 
 
-def _used(call: Row) -> Used:
+def _used(call: Row) -> ToolCall:
     responses = [
         table(table(part.get("functionResponse")).get("response")) for part in tables(call.get("result"))
     ]
-    output = words([each.get("error") or each.get("output") for each in responses])
+    output = words([response.get("error") or response.get("output") for response in responses])
     output = re.sub(r"</?untrusted_context>", "", output) or string(call.get("resultDisplay"))
     failed = call.get("status") in ("error", "cancelled") or bool(_EXIT.search(output[-300:]))
-    return Used(string(call.get("name")), arguments(call.get("args")), output, failed)
+    return ToolCall(string(call.get("name")), arguments(call.get("args")), output, failed)
 
 
 def sessions(project: Project) -> Iterator[Path]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from demur.features.trim.transcripts.source import (
     BLOCK,
     Event,
-    Said,
     Source,
-    Used,
+    TextEvent,
+    ToolCall,
     arguments,
     string,
     table,
@@ -38,6 +38,6 @@ def events(source: Source) -> Iterator[Event]:
                 output = string(state.get("error") or state.get("output"))
                 code = table(state.get("metadata")).get("exit")
                 failed = state.get("status") == "error" or code not in (None, 0)
-                yield Used(string(part.get("tool")), arguments(state.get("input")), output, failed)
+                yield ToolCall(string(part.get("tool")), arguments(state.get("input")), output, failed)
             elif part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored")):
-                yield Said("user" if role == "user" else "assistant", string(part.get("text")))
+                yield TextEvent("user" if role == "user" else "assistant", string(part.get("text")))

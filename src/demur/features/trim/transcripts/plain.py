@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from demur.features.trim.transcripts.condense import COLOUR
-from demur.features.trim.transcripts.source import CUT, KEPT, Said, Source
+from demur.features.trim.transcripts.source import CUT, KEPT, Source, TextEvent
 from demur.subjects.text.masking import mask
 from demur.system.decoding import decode
 
@@ -22,19 +22,25 @@ _LABEL = re.compile(
 _BULLET = re.compile(r"^(?:(?P<user>[>\u276f\u203a])|(?P<tool>[ ]{2}⎿)|[⏺●✦])\s", re.M)
 
 
-def events(source: Source, secrets: Sequence[str]) -> Iterator[Said]:
+def events(source: Source, secrets: Sequence[str]) -> Iterator[TextEvent]:
     # Masked as a whole, because a private key can span what look like paragraphs.
     text = mask(COLOUR.sub("", _window(source)), secrets)[0]
     labels = list((_BULLET if re.search(r"^[⏺●✦] ", text, re.M) else _LABEL).finditer(text))
     end = len(text)
     for label in reversed(labels):
-        yield Said(
-            "user" if label["user"] else "tool" if label["tool"] else "assistant", text[label.end() : end]
-        )
+        text_after = text[label.end() : end]
+        if label["user"]:
+            yield TextEvent("user", text_after)
+        elif label["tool"]:
+            yield TextEvent("tool", text_after)
+        else:
+            yield TextEvent("assistant", text_after)
         end = label.start()
     # Above the first label, one line is a title; more may be talk that has no labels.
     if not labels or (labels[0].re is _LABEL and "\n" in text[:end].strip()):
-        yield from (Said("user", paragraph) for paragraph in reversed(re.split(r"\n[ \t]*\n", text[:end])))
+        yield from (
+            TextEvent("user", paragraph) for paragraph in reversed(re.split(r"\n[ \t]*\n", text[:end]))
+        )
 
 
 def _window(source: Source) -> str:

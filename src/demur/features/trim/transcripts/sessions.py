@@ -1,4 +1,7 @@
-"""Which session to read. A file that is unreadable, or vanishes meanwhile, is passed over."""
+"""Finding a coding agent's saved session, and loading the end of its conversation.
+
+A file's format is detected from its content. The search skips a file that is unreadable or disappears.
+"""
 
 import os
 import re
@@ -14,7 +17,7 @@ from demur.features.trim.protocol.models import Conversation
 from demur.features.trim.transcripts import claude, codex, gemini, opencode, plain
 from demur.features.trim.transcripts.condense import last_messages
 from demur.features.trim.transcripts.places import Project
-from demur.features.trim.transcripts.source import FIX, Event, Row, Source, Used, opened
+from demur.features.trim.transcripts.source import FIX, Event, Row, Source, ToolCall, opened
 
 
 class Agent(Protocol):
@@ -73,7 +76,7 @@ def latest(root: Path) -> Found | None:
 
 def _is_work(event: Event) -> bool:
     """A session that was only cleared, or had its model changed, is empty."""
-    return isinstance(event, Used) or not re.match(r"\s*(?:\Z|/[\w:-]+(?:\s|\Z))", event.text)
+    return isinstance(event, ToolCall) or not re.match(r"\s*(?:\Z|/[\w:-]+(?:\s|\Z))", event.text)
 
 
 def _named(agent: Agent, session: str) -> Iterable[Path]:

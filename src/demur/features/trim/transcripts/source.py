@@ -1,7 +1,7 @@
-"""A transcript file, read from its end in bounded memory.
+"""A transcript file that is read from its end, and the events that every format is parsed into.
 
-No more than a few MB are held, however long the file or one line of it: an enormous string loses its middle
-as it streams by, and `CUT` marks the place. A line that is not a JSON object, as a torn one, is passed over.
+Memory use stays at a few MB: a very long string loses its middle as it is read, and `CUT` marks the place.
+A line that is not a JSON object is skipped, and a field of the wrong type counts as absent.
 """
 
 import codecs
@@ -20,12 +20,12 @@ from demur.system.decoding import decode_exactly
 Row = dict[str, Any]
 
 
-class Said(NamedTuple):
+class TextEvent(NamedTuple):
     role: Literal["user", "assistant", "tool"]
     text: str
 
 
-class Used(NamedTuple):
+class ToolCall(NamedTuple):
     """One tool call with its result."""
 
     tool: str
@@ -34,7 +34,7 @@ class Used(NamedTuple):
     failed: bool
 
 
-Event = Said | Used
+Event = TextEvent | ToolCall
 
 
 def table(value: object) -> Row:
@@ -42,7 +42,7 @@ def table(value: object) -> Row:
 
 
 def tables(value: object) -> list[Row]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [element for element in value if isinstance(element, dict)] if isinstance(value, list) else []
 
 
 def string(value: object) -> str:
@@ -157,7 +157,7 @@ class Source:
         for end in range(self.size, self.start, -BLOCK):
             start = max(self.start, end - BLOCK)
             # The overlap completes a match that starts in this block and ends in the next.
-            found = [start + each.start() for each in pattern.finditer(self.read(start, end + 500))]
+            found = [start + match.start() for match in pattern.finditer(self.read(start, end + 500))]
             yield from (at for at in reversed(found) if at < min(end, self.size))
 
     def _abridged(self, start: int, end: int) -> bytes:
