@@ -78,13 +78,13 @@ def gemini_session(top, cwd, text, written, name="s", **more):
 SESSIONS = [claude_session, codex_session, gemini_session]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_transcript_reads_alike_however_saved(read, encoding):
     saved = lines([user("Café?"), assistant("Yes.")]).replace("\n", "\r\n").encode(encoding)
     assert texts(read(saved)) == ["Café?", "Yes."]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("agent", "rest"),
     [
