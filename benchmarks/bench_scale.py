@@ -107,7 +107,7 @@ def fill(work, cases):
     """One real review of a 12 kB document, with four findings and a debate, stored many times over."""
     from support.seats import CommandSeat, claim, every, finds, write_config
 
-    from demur.cases.store.chain import line_for
+    from demur.cases.store.record import line_for
     from demur.cases.store.store import Store
 
     lines = [f"Step {number}: copy table {number} to the new server, then drop it." for number in range(200)]

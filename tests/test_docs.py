@@ -16,7 +16,7 @@ from support.manual import DOCS, FENCE, PAGES, REFERENCE, TOP, blocks, commands,
 import demur as library
 from demur.cli.table import demur
 from demur.config.load import load_config
-from demur.features.batch.rows import Row
+from demur.features.batch.reviews import Row
 from demur.features.channel.command import command as channel
 from demur.features.channel.watcher.config import load_config as load_watcher
 from demur.features.evals.cases import read_cases

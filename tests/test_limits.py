@@ -13,7 +13,7 @@ from support.seats import claim, finds
 
 import demur as library
 from demur.cases.sizing import MOST_PARTS
-from demur.cases.store import blobs
+from demur.cases.store import record as blobs
 from demur.cases.store.store import Store
 from demur.config.settings import MAX_SEATS
 from demur.errors import DemurError

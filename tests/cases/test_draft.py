@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from demur.cases.draft import Draft, text_so_far
+from demur.cases.calls import Draft, text_so_far
 
 TEXT = 'She said "no" \\ twice,\n\té 漢 😀 {"text": "x"} end'
 

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from demur.cases.replies import UnusableError, understand
-from demur.cases.schemas import schema_for
+from demur.cases.replies import UnusableError, schema_for, understand
 from demur.model import Frozen
 from demur.seats.seat import Answer
 

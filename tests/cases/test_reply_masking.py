@@ -5,7 +5,7 @@ from support.model_server import ModelServer
 from support.seats import claim, every, finds, scripted, served, write_config
 
 import demur
-from demur.cases.reply_masking import mask_reply
+from demur.cases.calls import mask_reply
 
 SECRET = "Zq7-plum-1874"
 LINE = f'password = "{SECRET}"'

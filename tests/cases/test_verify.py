@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.records import answered, asked, case_of
 
-from demur.cases.store.chain import line_for
 from demur.cases.store.entries import Closed, Sealed, Unsealed
+from demur.cases.store.record import line_for
 from demur.cases.store.store import Store
 from demur.cases.store.verify import verify
 from demur.errors import DemurError

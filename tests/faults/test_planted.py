@@ -8,7 +8,7 @@ from support.command_line import demur
 from support.trials import CheckedReview, Trim
 
 from demur.cases import reuse
-from demur.cases.store.chain import line_for
+from demur.cases.store.record import line_for
 from demur.system.signing import sign
 
 

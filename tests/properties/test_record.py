@@ -10,7 +10,7 @@ from hypothesis import given
 from support.damage import damaged, dice, retyped, share
 from support.manual import TOP
 
-from demur.cases.store.chain import line_for, scan
+from demur.cases.store.record import line_for, scan
 from demur.cases.store.store import Store
 from demur.cases.store.verify import verify
 from demur.errors import DemurError

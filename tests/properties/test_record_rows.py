@@ -7,8 +7,7 @@ from hypothesis import given
 from support.damage import damaged, dice, share
 
 from demur.errors import DemurError
-from demur.features.batch.reviews import ReviewJob
-from demur.features.batch.rows import distinct, from_rows
+from demur.features.batch.reviews import ReviewJob, distinct, from_rows
 from demur.features.evals.cases import read_cases
 from demur.subjects.repo.freeze import Selection
 

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.damage import damaged, dice, share
 
-from demur.cases.replies import UnusableError, understand
-from demur.cases.schemas import schema_for
+from demur.cases.replies import UnusableError, schema_for, understand
 from demur.model import Frozen
 from demur.seats.seat import Answer
 

@@ -19,8 +19,7 @@ from demur.cases.prompts import fence, packaged
 from demur.cases.prose import without_reasoning
 from demur.cases.protocol import Decision, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
-from demur.cases.replies import UnusableError, understand, without_secrets
-from demur.cases.schemas import schema_for
+from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
 from demur.cases.seal import Seal
 from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
 from demur.cases.store.history import History

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from demur.cases.protocol import find_protocol
 from demur.cases.run import load_outcome
-from demur.cases.store import removal
+from demur.cases.store import store as removal
 from demur.cases.store.entries import Marked, Opened
 from demur.cases.store.head import read_head
 from demur.cases.store.history import History

@@ -1,4 +1,4 @@
-"""From what a seat said to a typed reply.
+"""The schema that a seat is sent, and the typed reply that is read from its answer.
 
 Wrapping and slips of form are forgiven. Anything that might have lost content is not: a reply that was
 cut short never reads as one with nothing to say. Findings are taken from wherever they stand, but an approval
@@ -9,22 +9,55 @@ A problem never quotes the reply, which may be sealed.
 
 import json
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import json_repair
 from pydantic import ValidationError
 
 from demur.cases.prose import is_courtesy, without_reasoning
 from demur.cases.protocol import JUST_SAID, Decision, ReplyT
-from demur.cases.schemas import Schema
 from demur.model import Frozen
 from demur.seats.seat import Answer
 from demur.subjects.text.masking import mask
 from demur.subjects.text.nesting import MAX_NESTING, is_too_deep
 from demur.text import listed
+
+Schema = dict[str, Any]
+Choices = Mapping[str, Sequence[str]]
+
+_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
+
+
+def schema_for(reply: type[Frozen], choices: Choices) -> Schema:
+    """`choices` holds, by a field's name, the only texts that may stand there."""
+    fields = {
+        name: _schema(field.annotation, field.description, choices, choices.get(name))
+        for name, field in reply.model_fields.items()
+    }
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _schema(kind: Any, description: str | None, choices: Choices, allowed: Sequence[str] | None) -> Schema:
+    origin, inside = get_origin(kind), get_args(kind)
+    said = {"description": description} if description else {}
+    if origin is Annotated:
+        return _schema(inside[0], description, choices, allowed)
+    if origin in (tuple, list):
+        return {"type": "array", **said, "items": _schema(inside[0], None, choices, allowed)}
+    if origin is Literal:
+        return {"type": _PLAIN[type(inside[0])], "enum": list(allowed or inside), **said}
+    if NoneType in inside:
+        if allowed is not None and not allowed:
+            return said | {"type": "null"}
+        return said | {"anyOf": [_schema(option, None, choices, allowed) for option in inside]}
+    if issubclass(kind, Frozen):
+        return schema_for(kind, choices)
+    return {"type": _PLAIN[kind], **said} | ({"enum": list(allowed)} if allowed and kind is str else {})
+
 
 _FENCED = re.compile(
     r"(?P<before>[^`~]*)(?P<fence>`{3,}+|~{3,}+)(json\w?)?\s*(?P<body>\{.*\})\s*(?P=fence)(?P<after>[^`]*)",

@@ -12,8 +12,7 @@ from support.seats import APPROVE, claim, every, finds, reply_to, scripted, serv
 from demur.cases.api import list_cases, transcript
 from demur.cases.outcome import Pending
 from demur.cases.project import Project
-from demur.features.batch.request_files import RequestFiles
-from demur.features.batch.request_folder import take_replies, write_requests
+from demur.features.batch.request_folder import RequestFiles, take_replies, write_requests
 
 INBOX = Path("inbox")
 EXTERNAL = {"model": "external"}

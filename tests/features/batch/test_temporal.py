@@ -10,8 +10,7 @@ from support.command_line import demur
 
 from demur.cases.store.store import Store
 from demur.errors import DemurError
-from demur.features.batch.temporal.posting import posted
-from demur.features.batch.temporal.sharing import SharedBudget
+from demur.features.batch.temporal.shared_state import SharedBudget, posted
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Price, SeatError, SeatSettings
 

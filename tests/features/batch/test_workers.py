@@ -202,7 +202,7 @@ def test_an_unknown_namespace_names_the_command_that_makes_it(address):
 
 def test_a_server_that_dies_ends_the_client_with_advice(real_environment, tmp_path, monkeypatch):
     monkeypatch.setattr("demur.features.batch.temporal.client.LATER_WAIT", 0.1)
-    monkeypatch.setattr("demur.features.batch.temporal.connecting.PATIENCE", timedelta(seconds=3))
+    monkeypatch.setattr("demur.features.batch.temporal.connection.PATIENCE", timedelta(seconds=3))
     seat = CommandSeat(tmp_path, "a", {"review": does(until=tmp_path / "never")})
     flags = ["--config", write_config(Path.cwd(), {"a": seat.settings})]
     Path("plan.md").write_text("# Plan\n\nShip it.\n")

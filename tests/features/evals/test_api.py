@@ -15,7 +15,7 @@ from support.repos import Repo
 from support.seats import allowed, claim, every, finds, scripted, served, write_config
 
 import demur as library
-from demur.features.batch.run import Run, run_jobs
+from demur.features.batch.api import Run, run_jobs
 from demur.features.evals.cases import EvalCase
 from demur.features.evals.job import EvalJob
 

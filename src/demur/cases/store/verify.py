@@ -1,14 +1,150 @@
-"""Whether a record is whole and unedited, and its seal held. Damage is reported, never raised.
+"""Whether a record is whole and unedited, and its seal was kept. Damage is reported, never raised.
 
-The hashes have no key: they show accidents and edits, not a forger who recomputes every one of them.
+A seat's words are the substantial strings of its replies that it did not take from what it was shown.
+They have leaked when a sealed request to another seat holds them, unless that seat had said them too.
 """
 
-from demur.cases.store.chain import Scan, scan
-from demur.cases.store.entries import Closed
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+from demur.cases.store.entries import Answered, Asked, Closed, Entry, Failed, Sealed, Unsealed
 from demur.cases.store.head import HEAD
-from demur.cases.store.leaks import seal_problems
+from demur.cases.store.record import Scan, scan
 from demur.cases.store.store import Store
 from demur.model import Frozen
+from demur.text import squeezed
+
+SUBSTANTIAL = 20
+"""Characters. Anything shorter, such as a verdict, turns up in requests by chance."""
+
+
+def seal_problems(entries: Mapping[int, Entry]) -> Iterator[str]:
+    """`entries` is keyed by line number."""
+    inside: dict[int, Entry] | None = None
+    for number, entry in entries.items():
+        if isinstance(entry, Unsealed):
+            if inside is None:
+                yield f"entry {number} closes a sealed round that was never opened."
+            else:
+                yield from _Round(inside).problems()
+                yield from _unanswered(inside, number)
+            inside = None
+        elif inside is not None:
+            inside[number] = entry
+            if isinstance(entry, Closed):
+                yield f"entry {number} closes the case before its sealed round has closed."
+        elif isinstance(entry, Sealed):
+            inside = {}
+    yield from _Round(inside or {}).problems()
+
+
+def _unanswered(entries: Mapping[int, Entry], closing: int) -> Iterator[str]:
+    done = {each.turn for each in entries.values() if isinstance(each, Answered | Failed)}
+    for number, entry in entries.items():
+        if isinstance(entry, Asked) and entry.turn not in done:
+            yield f"entry {closing} closes the sealed round while entry {number} awaits its answer."
+
+
+class _Round:
+    def __init__(self, entries: Mapping[int, Entry]) -> None:
+        self._asked = {n: each for n, each in entries.items() if isinstance(each, Asked)}
+        self._answered = {n: each for n, each in entries.items() if isinstance(each, Answered)}
+        self._first_reply = min(self._answered, default=float("inf"))
+        self._early = [each for n, each in self._asked.items() if n < self._first_reply]
+        self._words: dict[int, list[set[str]]] = {}
+        self._innocent: dict[tuple[int, frozenset[str]], bool] = {}
+
+    def problems(self) -> Iterator[str]:
+        kinds = {each.kind for each in self._early}
+        for number, asked in self._asked.items():
+            if number < self._first_reply:
+                continue
+            if kinds and asked.kind not in kinds:
+                yield f"entry {number} breaks the seal: a {asked.kind!r} request came before it lifted."
+            if source := self._leak_into(number, asked):
+                yield (
+                    f"entry {number} breaks the seal: the request to {asked.seat!r} holds words that "
+                    f"{self._answered[source].seat!r} said in entry {source}."
+                )
+
+    @cached_property
+    def _common(self) -> set[str]:
+        """Texts that owe nothing to a reply: sent before any, or the same material for several seats."""
+        readers = defaultdict(set)
+        for each in self._asked.values():
+            readers[each.system].add(each.seat)
+            readers[each.material].add(each.seat)
+        shared = {text for text, seats in readers.items() if len(seats) > 1}
+        return shared.union(*map(_texts, self._early))
+
+    @cached_property
+    def _common_text(self) -> str:
+        return _joined(self._common)
+
+    def _leak_into(self, number: int, asked: Asked) -> int | None:
+        sent = _joined(text for text in _texts(asked) if text not in self._common)
+        earlier = {n: each for n, each in self._answered.items() if n < number}
+        own = [each for each in earlier.values() if each.seat == asked.seat]
+        said = _joined(text for each in own for text in (each.answer.text, *_strings(each.reply)))
+        for source, answered in earlier.items():
+            if answered.seat != asked.seat:
+                for forms in self._words_of(source):
+                    if _holds(sent, forms) and not (
+                        _holds(said, forms) or self._was_shown(source, frozenset(forms))
+                    ):
+                        return source
+        return None
+
+    def _was_shown(self, source: int, forms: frozenset[str]) -> bool:
+        """Remembered, since the material is long and every later request may ask again."""
+        if (source, forms) not in self._innocent:
+            shown = _holds(self._common_text, forms) or _holds(self._shown(source), forms)
+            self._innocent[source, forms] = shown
+        return self._innocent[source, forms]
+
+    def _shown(self, source: int) -> str:
+        """The material of the request that this reply answers, from which it may have quoted."""
+        turn = self._answered[source].turn
+        requests = (each for n, each in self._asked.items() if n < source and each.turn == turn)
+        return _joined(text for each in requests for text in (each.system, each.material))
+
+    def _words_of(self, source: int) -> list[set[str]]:
+        """Each string as it reads, and as it would be written inside JSON."""
+        if source not in self._words:
+            answered = self._answered[source]
+            strings = [answered.answer.text] if answered.reply is None else _strings(answered.reply)
+            self._words[source] = [
+                {
+                    squeezed(text),
+                    *(squeezed(json.dumps(text, ensure_ascii=flag)[1:-1]) for flag in (True, False)),
+                }
+                for text in strings
+                if len(squeezed(text)) >= SUBSTANTIAL
+            ]
+        return self._words[source]
+
+
+def _texts(asked: Asked) -> tuple[str, ...]:
+    return (asked.system, asked.material, asked.task, *_strings(asked.reply_schema))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return "\n".join(map(squeezed, texts))
+
+
+def _holds(text: str, forms: Iterable[str]) -> bool:
+    return any(form in text for form in forms)
+
 
 MOST_PROBLEMS = 50
 

@@ -1,7 +1,8 @@
 """`demur answer --requests`: answers every waiting case through a folder of files."""
 
 import asyncio
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from demur.cases.api import go_on
@@ -13,11 +14,25 @@ from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
+from demur.features.batch.api import Done
 from demur.features.batch.cli import progress_bar
-from demur.features.batch.jobs import Done
 from demur.features.batch.request_folder import answered_cases, take_replies, write_requests
-from demur.features.batch.request_report import blocks
+from demur.reports.blocks import Block, Command, Paragraph, Table, Text, literal
 from demur.text import counted
+
+
+def blocks(recorded: int, outcomes: Sequence[Outcome], waiting: int, folder: str, flags: str) -> list[Block]:
+    report: list[Block] = [Paragraph(f"Recorded {recorded:,} {'reply' if recorded == 1 else 'replies'}.")]
+    if outcomes:
+        rows: list[list[Text]] = [[literal(each.case), each.verdict, each.title] for each in outcomes]
+        report.append(Table(("case", "verdict", "title"), rows))
+    if not waiting:
+        return [*report, Paragraph("No request waits.")]
+    lead = (
+        f"Waiting in {folder}: {counted(waiting, 'request')}. Write the reply that each .md names, then run:"
+    )
+    return [*report, Command(lead, f"demur answer --requests {shlex.quote(folder)}{flags}")]
+
 
 AT_ONCE = 4
 """Cases that go on together."""

@@ -13,12 +13,21 @@ from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
+from demur.features.batch.api import Run
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
 from demur.features.batch.report import Batch
-from demur.features.batch.reviews import ReviewJob
-from demur.features.batch.rows import SUFFIXES, Line, distinct, from_file, from_range, from_rows
-from demur.features.batch.run import Run
-from demur.features.batch.summary import check_usual, rehearse_batch, run_batch
+from demur.features.batch.reviews import (
+    SUFFIXES,
+    Line,
+    ReviewJob,
+    check_usual,
+    distinct,
+    from_file,
+    from_range,
+    from_rows,
+    rehearse_batch,
+    run_batch,
+)
 from demur.features.evals.command import command as evaluate
 from demur.subjects.repo.freeze import Selection
 from demur.system.files import as_text, read_text

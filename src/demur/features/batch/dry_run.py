@@ -1,18 +1,145 @@
 """A dry run of many jobs: it builds each job's cases, looks for them in the store, and prices the rest.
 
-So a row is bad, skipped or split here exactly as it would be in the run. No seat is called or downloaded.
+No seat is called or downloaded. A cost that is unknown is never counted as zero.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
+from pydantic import computed_field
+
+from demur.cases.report import dollars, warnings
 from demur.cases.reuse import Reuse
 from demur.cases.runner import AnyCase, Runner
-from demur.features.batch.estimate_report import Forecast, ForecastRow, SeatBill, joined
-from demur.features.batch.jobs import Done, Job
-from demur.features.batch.run import Run, open_runner, result_of_error
+from demur.features.batch.api import Done, Job, Run, open_runner, result_of_error
+from demur.features.batch.report import by_reason
 from demur.features.review.api import exploring_warnings
-from demur.features.review.protocol.plan import estimate, sealed_requests
+from demur.features.review.protocol.plan import SeatEstimate, estimate, sealed_requests
+from demur.features.review.report import total_cost
+from demur.model import Frozen
+from demur.reports.blocks import Block, Bullets, Paragraph, Section, Span, Table, Text, section
+from demur.text import counted
+
+STATES = {
+    "review": "to review",
+    "stored": "already stored",
+    "repeat": "the same as an earlier row",
+    "skipped": "skipped",
+    "error": "bad",
+}
+
+
+class SeatBill(SeatEstimate):
+    fewest_calls: int
+    most_calls: int
+
+
+def joined(bills: Iterable[SeatBill]) -> tuple[SeatBill, ...]:
+    """One for each seat."""
+    seats: dict[tuple[str, str | None], list[SeatBill]] = {}
+    for bill in bills:
+        seats.setdefault((bill.seat, bill.model), []).append(bill)
+    figures = ("input_tokens", "fewest_calls", "most_calls", "cost", "most_cost")
+    return tuple(
+        own[0].model_copy(update={name: _sum([getattr(each, name) for each in own]) for name in figures})
+        for own in seats.values()
+    )
+
+
+class ForecastRow(Frozen):
+    id: str
+    subject: str = ""
+    state: str
+    """One of `STATES`."""
+    reason: str = ""
+    seats: tuple[SeatBill, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Forecast(Frozen):
+    rows: tuple[ForecastRow, ...]
+    seats: tuple[SeatBill, ...]
+    judge_calls: int = 0
+    """At most. They are in no other figure."""
+    max_cost: float | None = None
+    warnings: tuple[str, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def total(self) -> dict[str, float | None]:
+        figures = ("fewest_calls", "most_calls", "input_tokens", "cost", "most_cost")
+        return {name: _sum([getattr(each, name) for each in self.seats]) for name in figures}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> list[str]:
+        """Where the figures and the bill will differ."""
+        notes = ["Left out: repair turns. Debate is only in the most calls and the worst cost."]
+        if self.judge_calls:
+            notes.append(f"Left out: the judge, who is called at most {counted(self.judge_calls, 'time')}.")
+        notes.append(
+            "A finished review in the store counts nothing. Answers that an unfinished one holds, or that "
+            "an earlier eval could lend, are counted as if they were asked for again."
+        )
+        if self.max_cost is not None:
+            notes.append(f"The figures ignore --max-cost {self.max_cost:g}, which may leave rows undone.")
+        return notes
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if all(each.state == "error" for each in self.rows) else 0
+
+    def blocks(self) -> list[Block]:
+        states = Counter(each.state for each in self.rows)
+        counts = ", ".join(f"{states[state]:,} {words}" for state, words in STATES.items() if states[state])
+        expected, worst = _costs(self.seats)
+        tokens = counted(sum(each.input_tokens for each in self.seats), "token")
+        lead: list[Block] = [
+            Paragraph(f"{counted(len(self.rows), 'row')}: {counts}."),
+            Paragraph(f"Calls: {_calls(self.seats)}. The sealed rounds would send about {tokens}."),
+            Paragraph(f"Expected cost of the sealed rounds: {expected}."),
+            Paragraph(f"Worst cost, with every round at its longest: {worst}."),
+        ]
+        seats: list[list[Text]] = [
+            [x.seat, _calls([x]), f"{x.input_tokens:,}", dollars(x.cost), dollars(x.most_cost), x.model or ""]
+            for x in self.seats
+        ]
+        header = ("seat", "calls", "tokens in", "expected", "worst", "model")
+        reasons = by_reason((each.id, each.reason) for each in self.rows)
+        noted = by_reason((each.id, warning) for each in self.rows for warning in each.warnings)
+        return [
+            Section("DRY RUN: no seat was called", lead),
+            *warnings([*self.warnings, *noted]),
+            *section("Seats", [Table(header, seats)] if seats else []),
+            Section("Rows", [self._rows()]),
+            *section(Span("Would not be reviewed", "warn"), [Bullets(reasons)] if reasons else []),
+            Section("About these figures", [Bullets(self.notes)]),
+        ]
+
+    def _rows(self) -> Table:
+        header = ("row", "state", "calls", "expected", "worst", "subject")
+        shown = len(header) - (not any(each.subject for each in self.rows))
+        return Table(header[:shown], [_cells(each)[:shown] for each in self.rows])
+
+
+def _cells(row: ForecastRow) -> list[Text]:
+    costs = (_sum([each.cost for each in row.seats]), _sum([each.most_cost for each in row.seats]))
+    figures = [_calls(row.seats), *map(dollars, costs)] if row.seats else ["", "", ""]
+    return [row.id, Span(row.state, "warn" if row.reason else "plain"), *figures, row.subject]
+
+
+def _sum(figures: Sequence[float | None]) -> float | None:
+    return None if None in figures else sum(filter(None, figures))
+
+
+def _calls(bills: Sequence[SeatBill]) -> str:
+    fewest, most = sum(each.fewest_calls for each in bills), sum(each.most_calls for each in bills)
+    return f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+
+
+def _costs(bills: Sequence[SeatBill]) -> tuple[str, str]:
+    return total_cost([each.cost for each in bills]), total_cost([each.most_cost for each in bills])
 
 
 class _Estimator:

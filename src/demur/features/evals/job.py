@@ -19,8 +19,7 @@ from demur.cases.protocol import SeatInfo
 from demur.cases.runner import Case, OutOfBudget, Runner
 from demur.config.settings import Config
 from demur.errors import DemurError
-from demur.features.batch.jobs import Done, Job, Plan, SkipJob
-from demur.features.batch.reuse import BATCH_POLICY
+from demur.features.batch.api import BATCH_POLICY, Done, Job, Plan, SkipJob
 from demur.features.evals.cases import NEAR, PLANT, EvalCase
 from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge

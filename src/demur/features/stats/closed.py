@@ -15,8 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from demur.cases.outcome import Outcome
 from demur.cases.run import load_outcome
-from demur.cases.store.chain import RECORD
 from demur.cases.store.history import History
+from demur.cases.store.record import RECORD
 from demur.cases.store.store import Store, Summary
 from demur.errors import DemurError
 from demur.features.review.protocol.claims import denies

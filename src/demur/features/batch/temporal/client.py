@@ -15,11 +15,9 @@ from temporalio.service import RPCError
 
 from demur.cases.project import Project
 from demur.errors import DemurError, Stopped
-from demur.features.batch.jobs import Done, Job
-from demur.features.batch.run import Run, open_runner
-from demur.features.batch.temporal.connecting import connect, pollers
-from demur.features.batch.temporal.posting import Posting, posted
-from demur.features.batch.temporal.roster import Roster, card_of
+from demur.features.batch.api import Done, Job, Run, open_runner
+from demur.features.batch.temporal.connection import connect, pollers
+from demur.features.batch.temporal.shared_state import Posting, Roster, card_of, posted
 from demur.features.batch.temporal.workflow import ATTEMPTS, SILENCE, JobWorkflow, Ticket
 
 FIRST_WAIT, LATER_WAIT = 10.0, 60.0
