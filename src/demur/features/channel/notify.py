@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from demur.errors import DemurError
-from demur.features.channel import notify_services
 from demur.features.channel.mailbox import Mailbox
 from demur.system.files import user_state_dir, write_atomically
 from demur.system.locks import is_locked, locked
@@ -136,6 +135,9 @@ def enable(mailbox: Mailbox, urls: Sequence[str]) -> None:
     if not urls and not (folder / FILE).exists():
         return
 
+    # Imported here, since it is slow to load and a post does not need it.
+    from demur.features.channel import notify_services
+
     wanted = notify_services.expand(urls)
     root = mailbox.root.resolve()
     if wanted and folder.resolve().is_relative_to(root):
@@ -169,6 +171,8 @@ def escalate(mailbox: Mailbox, text: str) -> None:
     folder = ledger_folder(mailbox)
     if not read_ledger(folder):
         return
+
+    from demur.features.channel import notify_services
 
     last = last_entry(mailbox) or 0
     escalation = Escalation(id=os.urandom(8).hex(), after=last, text=notify_services.masked(text))
