@@ -35,7 +35,9 @@ class Tool(NamedTuple):
     name: str
     title: str
     module: str
-    """It holds `HINTS` and a function with the tool's name, whose docstring the agent reads."""
+    """It holds a function with the tool's name, whose docstring the agent reads."""
+    hints: str = "HINTS"
+    """The name of the tool's `ToolAnnotations` in that module."""
 
 
 class ConfigTable(NamedTuple):

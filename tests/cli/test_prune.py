@@ -51,7 +51,7 @@ def test_nothing_goes_without_a_yes(store):
     refused = demur("prune")
     assert (refused.code, "Add --yes" in refused.err) == (2, True)
     assert "--older-than 'soon' names no day" in demur("prune", "--older-than", "soon", "--yes").err
-    with patch("demur.cli.commands.prune.can_ask", return_value=True):
+    with patch("demur.cli.commands.closed_cases.can_ask", return_value=True):
         assert "Nothing was removed" in demur("prune", stdin="\n").err
         assert left(store) == [case]
         assert "Removed 1 of 1 case" in demur("prune", stdin="y\n").out

@@ -143,7 +143,7 @@ def _fields(schema, named, path):
 def _tools():
     server = MCPServer("demur", log_level="WARNING")
     for name in TOOLS:
-        server.add_tool(getattr(import_module(f"demur.mcp.tools.{name}"), name), structured_output=False)
+        server.add_tool(getattr(import_module(TOOLS[name].module), name), structured_output=False)
     for tool in asyncio.run(server.list_tools()):
         owner, schema = f"mcp {tool.name}", tool.input_schema
         yield from (f"{owner} takes {each}" for each in _fields(schema, schema.get("$defs", {}), ""))

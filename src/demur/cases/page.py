@@ -12,8 +12,7 @@ from demur.cases.report import Report, framed, spent
 from demur.cases.report import transcript as transcript_blocks
 from demur.cases.store.history import History
 from demur.reports.blocks import Block, Code, Command, Fold, Paragraph, Section, Span, Text, View
-from demur.reports.html.document import Part, whole
-from demur.reports.html.markup import details, drawn, escaped, heading, inline, name
+from demur.reports.html.markup import Part, details, drawn, escaped, heading, inline, name, whole
 from demur.reports.html.subject import annotated
 from demur.subjects.text.subject import Subject
 from demur.text import counted

@@ -19,7 +19,7 @@ from demur.model import Frozen
 from demur.registry import PROTOCOLS
 from demur.reports.annotations import Annotation, Rule
 from demur.reports.blocks import Block, View
-from demur.reports.html.document import Part
+from demur.reports.html.markup import Part
 from demur.subjects.text.queries import FactT, Query
 from demur.subjects.text.subject import Snapshot, Subject
 

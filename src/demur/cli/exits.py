@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 from click.shell_completion import shell_complete
 
-from demur.cli.mistakes import as_meant, explained
+from demur.cli.table import as_meant, explained
 from demur.cli.table import demur
 from demur.cli.terminal.signals import Interrupted, on_signals, shield
 from demur.cli.terminal.streams import prefer_utf8, say, settle

@@ -1,4 +1,4 @@
-"""Options that commands share, so that each means the same everywhere."""
+"""Options that commands share, so that each means the same everywhere, and their shell completion."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -6,12 +6,32 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from demur.cli import completion
+from demur.cases.store.store import Store
 from demur.cli.output import Output
 from demur.cli.terminal.streams import read_stdin
 from demur.errors import DemurError
+from demur.registry import find_hook
 from demur.reports.render import FORMATS
+
+MOST_CASES = 50
+
+
+def complete_cases(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
+    try:
+        found = Store.locate(Path.cwd(), context.params.get("store")).summaries()
+    except (DemurError, OSError):
+        return []
+    fitting = [CompletionItem(case.case, help=case.state) for case in found if case.case.startswith(begun)]
+    return fitting[:MOST_CASES] or [CompletionItem("latest")] * bool(found and "latest".startswith(begun))
+
+
+def complete_rubrics(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
+    """Files only when no name fits, since bash cannot offer both."""
+    names = [CompletionItem(name) for name in find_hook("rubrics") if name.startswith(begun)]
+    return names or [CompletionItem(begun, type="file")]
+
 
 Command = Callable[..., int]
 Decorator = Callable[[Command], Command]
@@ -35,7 +55,7 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-case = click.argument("case", required=False, shell_complete=completion.cases)
+case = click.argument("case", required=False, shell_complete=complete_cases)
 fresh = click.option("--fresh", is_flag=True, help="Call the seats even if this very case was held before.")
 max_cost = click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."
@@ -43,7 +63,7 @@ max_cost = click.option(
 rubric = click.option(
     "--rubric",
     metavar="NAME|FILE",
-    shell_complete=completion.rubrics,
+    shell_complete=complete_rubrics,
     help="What to look for. Default: picked by the subject.",
 )
 focus = click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")

@@ -70,7 +70,7 @@ async def serve(serving: Serving, stop: asyncio.Event) -> None:
             tool,
             title=declared.title,
             description=getdoc(tool),
-            annotations=module.HINTS,
+            annotations=getattr(module, declared.hints),
             structured_output=False,
         )
     # The transport cannot be cancelled while it reads standard input, so on `stop` it is left behind.

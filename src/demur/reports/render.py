@@ -10,8 +10,7 @@ from demur.errors import DemurError
 from demur.reports import actions, markdown, sarif, terminal
 from demur.reports.annotations import Annotations
 from demur.reports.blocks import Block
-from demur.reports.html.document import Part, whole
-from demur.reports.html.markup import drawn
+from demur.reports.html.markup import Part, drawn, whole
 from demur.reports.text import INLINE_COMMAND
 
 FORMATS = {

@@ -11,7 +11,7 @@ from demur.cases.store.entries import Closed
 from demur.cases.store.store import Store
 from demur.features.counter_read.protocol.outcome import CounterRead, Objection
 from demur.features.stats.report import percent
-from demur.reports.shares import share
+from demur.reports.intervals import share
 from demur.subjects.text.queries import Place
 from demur.system.dates import first_day
 

@@ -3,12 +3,92 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
 
 from demur.cases.progress import Listener, Progress
-from demur.cli.terminal.board import Board
 from demur.cli.terminal.streams import can_draw, say
+from demur.reports.text import flat
 from demur.text import squeezed
+
+DOING = {"review": "reading in private", "cross": "cross-examining", "defence": "answering disputes"}
+"""Any other kind of turn is shown by its name."""
+
+
+@dataclass
+class Row:
+    running: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """For each open turn, what the seat is doing and since when."""
+    done: int = 0
+    failure: str = ""
+    waiting: bool = False
+
+    def note(self, event: Progress) -> None:
+        self.running.pop(event.turn, None)
+        if event.state == "started":
+            doing = DOING.get(event.kind, event.kind.replace("_", " ")) if event.seat else "running"
+            self.running[event.turn] = (doing, time.monotonic())
+        elif event.state == "failed":
+            self.failure = event.detail
+        elif event.state == "waiting":
+            self.waiting = True
+        else:
+            self.done += 1
+
+    def words(self) -> Text:
+        if running := list(self.running.values()):
+            doing, since = running[0]
+            others = f", {len(running)} turns at once" if len(running) > 1 else ""
+            done = f", {self.done} done" if self.done else ""
+            return Text.assemble(doing, (f"  {time.monotonic() - since:.0f} s{others}{done}", "dim"))
+        if self.failure:
+            return Text(f"failed: {flat(self.failure)}", "red")
+        if self.waiting:
+            return Text("waits for an answer", "yellow")
+        return Text(f"finished {self.done} turns" if self.done > 1 else "finished", "dim")
+
+
+class Board:
+    def __init__(self) -> None:
+        self._console = console = Console(stderr=True)
+        self._rows: dict[str, Row] = {}
+        self._spinner = Spinner("line" if console.options.ascii_only else "dots", style="cyan")
+        self._live = Live(
+            console=console,
+            get_renderable=self._draw,
+            transient=True,
+            refresh_per_second=8,
+            redirect_stdout=False,
+        )
+
+    def show(self, event: Progress) -> None:
+        self._rows.setdefault(event.who, Row()).note(event)
+        # Not before the first turn: a model's download draws a bar of its own.
+        with suppress(OSError):
+            self._live.start(refresh=True)
+
+    def close(self) -> None:
+        """The terminal may be gone, which is what SIGHUP means."""
+        with suppress(OSError):
+            self._live.stop()
+
+    def _draw(self) -> Table:
+        """Runs on rich's thread, and so reads copies."""
+        table = Table.grid(padding=(0, 1), expand=True)
+        # Room for the terminal's echo of ^C, which would wrap and so leave a row behind.
+        table.width = max(self._console.width - 5, 1)
+        table.add_column(width=1)
+        table.add_column(no_wrap=True, overflow="crop", max_width=32)
+        table.add_column(no_wrap=True, overflow="crop", ratio=1)
+        for name, row in list(self._rows.items()):
+            table.add_row(self._spinner if row.running else "", Text(flat(name), "bold"), row.words())
+        return table
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from demur.cases.api import answer_async
 from demur.cases.outcome import Outcome, Pending
 from demur.cases.report import warnings
 from demur.cli.output import Output
-from demur.cli.panel_offer import can_ask, show
+from demur.cli.questions import can_ask, show
 from demur.cli.run_case import resume_case, run_case
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped

@@ -7,7 +7,7 @@ from demur.cases.api import resume_async, show
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener, Progress
 from demur.cli.output import Output
-from demur.cli.panel_offer import can_ask
+from demur.cli.questions import can_ask
 from demur.cli.run_case import how_to_go_on, resume_case
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import can_draw, say

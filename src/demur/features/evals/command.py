@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from demur.cli import completion, options
+from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
@@ -56,7 +56,7 @@ def _panels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
 @click.option(
     "--rubric",
     metavar="R",
-    shell_complete=completion.rubrics,
+    shell_complete=options.complete_rubrics,
     help="A built-in rubric or a file, for the cases that name none.",
 )
 @options.rounds

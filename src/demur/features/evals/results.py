@@ -11,7 +11,7 @@ from demur.cases.outcome import Usage
 from demur.features.evals.trials import State
 from demur.features.review.protocol.outcome import Severity, Status
 from demur.model import Frozen
-from demur.reports.shares import Share, share
+from demur.reports.intervals import Share, share
 
 LEVEL = 0.05
 FEWEST = 6

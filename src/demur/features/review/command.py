@@ -7,10 +7,9 @@ import click
 
 from demur.cases.progress import Listener
 from demur.cli import options
-from demur.cli.background import in_background
 from demur.cli.output import Output
-from demur.cli.panel_offer import offer_panel
-from demur.cli.run_case import run_case
+from demur.cli.questions import offer_panel
+from demur.cli.run_case import in_background, run_case
 from demur.cli.terminal.streams import say
 from demur.config.settings import NoSeats
 from demur.errors import DemurError

@@ -13,8 +13,7 @@ from demur.features.review.protocol.outcome import SEVERITIES, STANDING, Claim, 
 from demur.features.review.report import report
 from demur.reports import locations
 from demur.reports.blocks import Block, Fold, Paragraph, Section, View, spans
-from demur.reports.html.document import Part
-from demur.reports.html.markup import details, drawn, inline, name
+from demur.reports.html.markup import Part, details, drawn, inline, name
 from demur.reports.html.subject import Note, annotated
 from demur.subjects.text.subject import Subject
 from demur.text import counted

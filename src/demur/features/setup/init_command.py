@@ -2,7 +2,7 @@
 
 import click
 
-from demur.cli import options, panel_offer
+from demur.cli import options, questions
 from demur.cli.output import Output
 from demur.features.setup import offer
 from demur.features.setup.panel import save
@@ -35,11 +35,11 @@ def command(yes: bool, project: bool, replace: bool, form: str) -> int:
         words = "That is the panel already. To check it, run: demur doctor"
     elif old and not replace:
         words = f"The file's panel stays {', '.join(old)}. To change it, add --replace."
-    elif yes or panel_offer.can_ask():
+    elif yes or questions.can_ask():
         if not yes:
-            panel_offer.show(blocks)
+            questions.show(blocks)
             blocks = []
-        saved = yes or panel_offer.agrees("Replace the panel with this one?" if old else "Save this panel?")
+        saved = yes or questions.agrees("Replace the panel with this one?" if old else "Save this panel?")
         usable = not saved or save(proposal)
         words = "Saved. Next, run: demur review" if saved else "Nothing was saved."
     else:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from demur.cli.output import Output
-from demur.cli.panel_offer import agrees, show
+from demur.cli.questions import agrees, show
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import is_terminal, say
 from demur.features.setup.panel import Proposal, propose, save

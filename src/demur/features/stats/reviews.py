@@ -19,7 +19,7 @@ from demur.features.stats.closed import ClaimSummary, ReviewSummary, SeatSummary
 from demur.features.stats.report import NOTHING, percent
 from demur.model import Frozen
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal, spans
-from demur.reports.shares import Share, share
+from demur.reports.intervals import Share, share
 from demur.reports.terminal import GAP
 from demur.text import counted
 

@@ -18,7 +18,7 @@ from demur.features.stats.report import NOTHING, percent
 from demur.features.trim.protocol.outcome import Trim
 from demur.model import Frozen
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
-from demur.reports.shares import Share, share
+from demur.reports.intervals import Share, share
 from demur.subjects.text.parts import estimate_tokens
 from demur.system.decoding import decode
 from demur.system.files import read_bytes

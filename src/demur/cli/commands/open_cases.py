@@ -1,20 +1,38 @@
-"""`demur answer`."""
+"""The commands that go on with an open case: `demur resume` and `demur answer`."""
 
 from pathlib import Path
 
 import click
 
 from demur.cases.api import answer_async
-from demur.cli import completion, options
+from demur.cases.project import Project
+from demur.cases.store.history import History
+from demur.cli import options
 from demur.cli.output import Output
-from demur.cli.run_case import run_case
+from demur.cli.run_case import resume_case, run_case
 from demur.cli.terminal.streams import read_stdin
 from demur.registry import find_hook
 from demur.system.files import as_text, read_text
 
 
+@click.command("resume")
+@options.case
+@options.results
+def resume_command(case: str | None, results: Output) -> int:
+    """Go on with CASE, or with the latest case. No recorded call is repeated.
+
+    A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a
+    counter-read that waits for its builder asks you, and a debate opens its screen.
+    """
+    store = Project(None, store=results.store).store
+    protocol = History(store.read(store.find(case))).opened.protocol
+    if dialogue := find_hook(f"resume:{protocol}"):
+        return int(dialogue(case, results))
+    return results.outcome(resume_case(case, results))
+
+
 @click.command("answer")
-@click.argument("case", required=False, shell_complete=completion.cases)
+@click.argument("case", required=False, shell_complete=options.complete_cases)
 @click.argument("file", metavar="[FILE|-]", required=False, type=click.Path(readable=False, allow_dash=True))
 @click.option("--seat", metavar="SEAT", help="The seat that answers.")
 @click.option("--turn", metavar="KEY", help="The request to answer. Default: the seat's first open one.")
@@ -22,7 +40,7 @@ from demur.system.files import as_text, read_text
     "--requests", type=options.PATH, metavar="DIR", help="Answer every waiting case through this folder."
 )
 @options.results
-def command(
+def answer_command(
     case: str | None,
     file: str | None,
     seat: str | None,

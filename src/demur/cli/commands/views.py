@@ -1,0 +1,167 @@
+"""The commands that only read the store: `demur show`, `demur list` and `demur verify`."""
+
+import os
+import tempfile
+import webbrowser
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from demur.cases import api
+from demur.cases.api import verify
+from demur.cases.outcome import EXIT_CODES
+from demur.cases.store.store import Store, Summary
+from demur.cli import options
+from demur.cli.output import Output
+from demur.cli.terminal.streams import say
+from demur.errors import DemurError
+from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, literal
+from demur.text import counted
+
+
+@click.command("show")
+@options.case
+@click.option(
+    "--all", "everything", is_flag=True, help="Unfold what is only counted: claims set aside, turns."
+)
+@click.option("--transcript", is_flag=True, help="Print every request and reply, but for those still sealed.")
+@click.option("--open", "browse", is_flag=True, help="Write the HTML page, and open it in your browser.")
+@options.results
+def show_command(case: str | None, everything: bool, transcript: bool, browse: bool, results: Output) -> int:
+    """Print the report of CASE, or of the latest case. No seat is called.
+
+    The exit code is the case's own. With --transcript it is 0.
+    """
+    if transcript:
+        turns = api.transcript(case, store=results.store)
+        results = _for_browser(results) if browse else results
+        results.report(turns, everything=everything)
+        code = 0
+    else:
+        outcome = api.show(case, store=results.store)
+        results = _for_browser(results) if browse else results
+        code = results.outcome(outcome, everything=everything)
+    if browse and results.output:
+        _open(results.output)
+    return code
+
+
+def _for_browser(results: Output) -> Output:
+    """With no --output, the page goes to a new temporary file that only its owner can read."""
+    named = click.get_current_context().params["form"]
+    if named not in (None, "html") or (results.output and results.form != "html"):
+        raise DemurError("--open shows the HTML page. Give no other --format, and end --output in .html.")
+    if results.output:
+        return results
+    try:
+        handle, path = tempfile.mkstemp(prefix="demur-", suffix=".html")
+    except OSError as error:
+        raise DemurError(f"cannot make a temporary file: {error.strerror}. Add --output FILE.html.") from None
+    os.close(handle)
+    return results._replace(form="html", output=Path(path))
+
+
+def _open(page: Path) -> None:
+    address = page.resolve().as_uri()
+    if not webbrowser.open(address):
+        say(f"demur: no browser could be started. Set BROWSER, or open this yourself: {address}")
+
+
+USUAL_LIMIT = 20
+UNNAMED = "standard input"
+"""Cases with this title need not share a subject."""
+
+
+@click.command("list")
+@click.option(
+    "--limit",
+    "-n",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Show the newest N, and any that are running. Default: {USUAL_LIMIT}; in JSON, all.",
+)
+@click.option("--all", "everything", is_flag=True, help="Show every case.")
+@options.results
+def list_command(limit: int | None, everything: bool, results: Output) -> int:
+    """List the cases in the store, newest first: > marks those running, and ! those that need attention.
+
+    A case needs attention when it is waiting, interrupted or damaged, or did not pass, until a later case on
+    the same subject reaches a verdict.
+    """
+    # Not through the API, whose imports take as long as reading 10,000 cases.
+    cases = Store.locate(Path.cwd(), results.store).summaries()
+    results.warn_if_no_store()
+    needy = _needing_attention(cases)
+    if everything or (limit is None and results.form == "json"):
+        limit = len(cases)
+    newest = limit or USUAL_LIMIT
+    shown = [case for number, case in enumerate(cases) if number < newest or case.state == "running"]
+    if results.form == "json":
+        results.facts([{**case._asdict(), "attention": case.case in needy} for case in shown], ())
+    else:
+        results.facts(None, _blocks(shown, len(cases), needy, results.flags))
+    return 0
+
+
+def _needing_attention(cases: Sequence["Summary"]) -> set[str]:
+    needy, decided = set(), set()
+    for case in cases:
+        subject = (case.protocol, case.title)
+        settled = case.state == "running" or EXIT_CODES.get(case.verdict or "") == 0
+        if case.state == "damaged" or not (settled or subject in decided):
+            needy.add(case.case)
+        if case.verdict not in (None, "incomplete") and case.title != UNNAMED:
+            decided.add(subject)
+    return needy
+
+
+def _blocks(shown: Sequence["Summary"], total: int, needy: set[str], flags: str) -> list["Block"]:
+    def result(case: "Summary") -> Span:
+        word = case.verdict or case.state
+        if case.state == "running":
+            return literal(f"> {word}", "strong")
+        return literal(f"! {word}", "warn") if case.case in needy else Span(word)
+
+    if not shown:
+        return [Command("No cases yet. Run:", f"demur review{flags}")]
+    rows: list[list[Text]] = [[literal(case.case), case.protocol, result(case), case.title] for case in shown]
+    blocks: list[Block] = [Table(("case", "protocol", "result", "subject"), rows)]
+    running = sum(case.state == "running" for case in shown)
+    counts = [f"{running} running (>)"] * bool(running) + [f"{_need(len(needy))} (!)"] * bool(needy)
+    if counts:
+        blocks.append(Paragraph(", ".join(counts) + "."))
+    if first := next((case for case in shown if case.case in needy), None):
+        step = {"interrupted": "resume", "damaged": "verify"}.get(first.state, "show")
+        blocks.append(Command("For the newest of those, run:", f"demur {step} {first.case}{flags}"))
+    if older := total - len(shown):
+        hidden = len(needy - {case.case for case in shown})
+        among = f", of which {_need(hidden)}" if hidden else ""
+        blocks.append(Command(f"{older} older not shown{among}. Run:", f"demur list --all{flags}"))
+    return blocks
+
+
+def _need(count: int) -> str:
+    return f"{count} {'needs' if count == 1 else 'need'} attention"
+
+
+@click.command("verify")
+@options.case
+@options.results
+def verify_command(case: str | None, results: Output) -> int:
+    """Check the record of CASE, or of the latest case, and exit with 1 if it fails.
+
+    This finds an edited, removed or reordered entry, a closed case whose end was cut off, and a sealed
+    request that held another seat's words.
+    """
+    found = verify(case, store=results.store)
+    if found.ok:
+        size = f"{counted(found.entries, 'entry', 'entries')}, {'closed' if found.closed else 'still open'}"
+        lead, rest = Span("OK", "good"), f" ({size}) is unedited, and its seal held."
+    else:
+        lead, rest = Span("FAILED", "bad"), " does not verify. Do not rely on its report."
+    blocks: list[Block] = [Paragraph([lead, ": the record of case ", literal(found.case), rest])]
+    if remarks := (*found.problems, *found.notes):
+        blocks.append(Bullets(remarks))
+    results.facts(found, blocks)
+    return 0 if found.ok else 1

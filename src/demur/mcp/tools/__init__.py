@@ -1,1 +1,0 @@
-"""The tools that work on any case."""
