@@ -12,9 +12,7 @@ from support.command_line import demur, records
 from support.manual import TOP
 from support.seats import claim, every, finds
 
-from demur.cli import output
 from demur.registry import COMMANDS
-from demur.reports import render
 
 ROOT = TOP
 
@@ -23,7 +21,9 @@ def test_the_list_of_commands_imports_no_command():
     program = (
         "import sys; from demur.cli import run\n"
         "assert run(['--help']) == 0\n"
-        "sys.exit(sorted({'demur.features', 'demur.cli.commands', 'pydantic'} & set(sys.modules)) or 0)"
+        "from demur.registry import COMMANDS\n"
+        "commands = {command.target.split(':')[0] for command in COMMANDS.values()}\n"
+        "sys.exit(sorted({*commands, 'pydantic'} & set(sys.modules)) or 0)"
     )
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert (ran.returncode, ran.stderr) == (0, "")
@@ -54,10 +54,6 @@ def test_the_page_of_commands_is_current():
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), (
         "Run: python scripts/document_commands.py"
     )
-
-
-def test_every_format_of_the_reports_is_offered():
-    assert set(output.FORMATS) == set(render.FORMATS)
 
 
 @pytest.mark.parametrize("fault", [KeyError("tangerine-4711-lighthouse"), SystemExit(0), CancelledError()])

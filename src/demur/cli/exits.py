@@ -9,11 +9,11 @@ from typing import NoReturn
 import click
 from click.shell_completion import shell_complete
 
-from demur.cli.table import as_meant, explained
-from demur.cli.table import demur
+from demur.cli.table import as_meant, demur, explained
 from demur.cli.terminal.signals import Interrupted, on_signals, shield
 from demur.cli.terminal.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
+from demur.system.environment import set_own_variable
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 GRACE_SECONDS = 1.0
@@ -23,7 +23,7 @@ def main() -> NoReturn:
     shield()
     prefer_utf8()
     # A pydantic plugin that happens to be installed would be shown every value, prompts and replies included.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    set_own_variable("PYDANTIC_DISABLE_PLUGINS", "__all__")
     code = run(sys.argv[1:])
     settle()
     # An agent waits for its hook to exit, also after the hook's time has run out.

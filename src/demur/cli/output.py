@@ -1,6 +1,7 @@
 """Where a command's result goes, and in what form.
 
 The destination is checked before any work, so that no paid result has nowhere to go.
+Writing to a file loses nothing of the user's, and no later case takes the report for their work.
 """
 
 import os

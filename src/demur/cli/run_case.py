@@ -1,11 +1,14 @@
 """Running a case from the command line: progress on stderr, and a clean stop on a signal.
 
 A signal cancels the task, so that every child process is ended and the record is left whole.
+
+In the background, the case is opened here and a detached `demur resume` does the rest. So bad input is
+reported in the foreground, and the subject is frozen before the command returns. The child holds none of the
+caller's pipes, terminal or git variables, so a git hook does not wait for it.
 """
 
 import asyncio
 import json
-import os
 import subprocess
 import sys
 import time
@@ -24,6 +27,7 @@ from demur.cli.terminal.progress import watching
 from demur.cli.terminal.signals import Interrupted, on_signals
 from demur.cli.terminal.streams import print_result, say
 from demur.errors import Stopped
+from demur.system.environment import user_environment
 from demur.system.locks import is_locked
 
 T = TypeVar("T")
@@ -158,7 +162,9 @@ def _detach(case: str, store: Store, results: Output) -> bool:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                env={name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+                env={
+                    name: value for name, value in user_environment().items() if not name.startswith("GIT_")
+                },
                 **apart,
             )
     except OSError as error:

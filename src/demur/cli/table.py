@@ -1,4 +1,7 @@
-"""The `demur` group of commands. Its help comes from the registry, and imports no command."""
+"""The `demur` group of commands. Its help comes from the registry, and imports no command.
+
+A usage error is answered with the words that would have worked.
+"""
 
 from collections.abc import Sequence
 from pkgutil import resolve_name

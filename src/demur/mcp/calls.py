@@ -2,6 +2,9 @@
 
 The config and the store come from whoever started the server. No argument names either, since a config
 that is named needs no `demur trust`.
+
+A running case belongs to the server, so a call may time out or be cancelled and lose nothing. It is kept
+until a call has taken its outcome or its error; from then on the record is the only state.
 """
 
 import asyncio

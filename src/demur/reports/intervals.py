@@ -1,4 +1,4 @@
-"""Values with their intervals, plotted in text and as an SVG that needs nothing outside itself."""
+"""Shares and other values with their intervals, and their plots in text and as a self-contained SVG."""
 
 from collections.abc import Sequence
 from html import escape

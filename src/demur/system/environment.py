@@ -27,13 +27,30 @@ GIT_SETTINGS = re.compile(r"GIT_CONFIG_(COUNT|PARAMETERS|KEY_\d+|VALUE_\d+)")
 """These can carry an auth header, and git refuses to run with only some of them."""
 
 
+_OWN_VARIABLES: set[str] = set()
+
+
+def set_own_variable(name: str, value: str) -> None:
+    """Set a variable for this process and for none of its children, unless the user has set it."""
+    if name not in os.environ:
+        os.environ[name] = value
+        # `os.environ` keeps it, but a child that is started with no explicit environment does not get it.
+        os.unsetenv(name)
+        _OWN_VARIABLES.add(name)
+
+
+def user_environment() -> dict[str, str]:
+    """The environment without what demur set for itself. A child's environment starts from this."""
+    return {name: value for name, value in os.environ.items() if name not in _OWN_VARIABLES}
+
+
 def scrubbed(*, keep: Iterable[str] = (), drop: Iterable[str] = ()) -> dict[str, str]:
     """The environment without secrets. `keep` wins over `drop`; DEMUR_SEAT tells nested hooks to rest."""
     kept = set(keep)
     dropped = REPOSITORY_VARIABLES.union(drop)
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in user_environment().items()
         if name in kept or not (name in dropped or _is_sensitive(name, value))
     } | {"DEMUR_SEAT": "1"}
 

@@ -1,4 +1,8 @@
-"""Blocks as HTML. All text goes through `escaped` or `name`, and none ever becomes an id or an address."""
+"""Blocks as HTML. All text goes through `escaped` or `name`, and none ever becomes an id or an address.
+
+The page's policy allows its own style and script, by hash, and nothing else. The file is ASCII, so no
+encoding can garble it, and it holds nothing that a CI runner would obey in a log.
+"""
 
 import re
 from base64 import b64encode

@@ -1,4 +1,7 @@
-"""The subject's diff or documents, with notes under the lines that they are about. No note is ever lost."""
+"""The subject's diff or documents, with notes under the lines that they are about. No note is ever lost.
+
+A lexer may colour text, but if it would change any, the text goes uncoloured.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
