@@ -27,7 +27,7 @@ from demur.cli.terminal.progress import watching
 from demur.cli.terminal.signals import Interrupted, on_signals
 from demur.cli.terminal.streams import print_result, say
 from demur.errors import Stopped
-from demur.system.environment import user_environment
+from demur.system.environment import inherited_environment
 from demur.system.locks import is_locked
 
 T = TypeVar("T")
@@ -163,7 +163,9 @@ def _detach(case: str, store: Store, results: Output) -> bool:
                 stdout=subprocess.DEVNULL,
                 stderr=log,
                 env={
-                    name: value for name, value in user_environment().items() if not name.startswith("GIT_")
+                    name: value
+                    for name, value in inherited_environment().items()
+                    if not name.startswith("GIT_")
                 },
                 **apart,
             )

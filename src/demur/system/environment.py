@@ -39,7 +39,7 @@ def set_own_variable(name: str, value: str) -> None:
         _OWN_VARIABLES.add(name)
 
 
-def user_environment() -> dict[str, str]:
+def inherited_environment() -> dict[str, str]:
     """The environment without what demur set for itself. A child's environment starts from this."""
     return {name: value for name, value in os.environ.items() if name not in _OWN_VARIABLES}
 
@@ -50,7 +50,7 @@ def scrubbed(*, keep: Iterable[str] = (), drop: Iterable[str] = ()) -> dict[str,
     dropped = REPOSITORY_VARIABLES.union(drop)
     return {
         name: value
-        for name, value in user_environment().items()
+        for name, value in inherited_environment().items()
         if name in kept or not (name in dropped or _is_sensitive(name, value))
     } | {"DEMUR_SEAT": "1"}
 

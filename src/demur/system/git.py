@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
-from demur.system.environment import REPOSITORY_VARIABLES, user_environment
+from demur.system.environment import REPOSITORY_VARIABLES, inherited_environment
 
 _SETTINGS = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
@@ -103,7 +103,9 @@ def repository_root(start: Path) -> Path | None:
 
 
 def user_environment() -> dict[str, str]:
-    return {name: value for name, value in user_environment().items() if name not in REPOSITORY_VARIABLES}
+    return {
+        name: value for name, value in inherited_environment().items() if name not in REPOSITORY_VARIABLES
+    }
 
 
 def printable(name: str) -> str:

@@ -22,7 +22,7 @@ from demur.errors import DemurError
 from demur.subjects.text.edits import ChangeSet, digest, edit_bytes
 from demur.subjects.text.parts import fill
 from demur.subjects.text.subject import Snapshot
-from demur.system.environment import user_environment
+from demur.system.environment import inherited_environment
 from demur.system.files import write_atomically
 from demur.system.git import GitError, git, run_git, start_of
 from demur.system.locks import locked
@@ -87,7 +87,9 @@ class SnapshotStore(NamedTuple):
             (self.directory / name).write_bytes(text.encode())
 
     def environment(self, index: Path | None = None) -> dict[str, str]:
-        return {name: value for name, value in user_environment().items() if not name.startswith("GIT_")} | {
+        return {
+            name: value for name, value in inherited_environment().items() if not name.startswith("GIT_")
+        } | {
             "GIT_DIR": str(self.directory),
             "GIT_INDEX_FILE": str(index or self.directory / "no-index"),
             "GIT_CONFIG_NOSYSTEM": "1",
