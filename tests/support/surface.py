@@ -1,13 +1,20 @@
 """What programs can rely on, as one line for each fact: flags, signatures, JSON fields and MCP arguments.
 
-An addition only adds lines. Running this file at a release's commit prints that release's fixture.
+An addition only adds lines. At a release, `python tests/support/surface.py` prints the facts whose names the
+user docs show, which replace tests/fixtures/release-surface.txt.
 """
 
 import asyncio
 import inspect
 import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
 import typing
 from importlib import import_module
+from pathlib import Path
 
 import click
 from mcp.server import MCPServer
@@ -20,12 +27,77 @@ from demur.features.channel.command import command as channel
 from demur.features.review.api import estimate_review
 from demur.registry import TOOLS
 
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests/fixtures"
+JSON_COMMANDS = (
+    "list",
+    "stats",
+    "verify",
+    "mark 20261225-132603-6a0a C1 fixed",
+    "streak",
+    "channel status --root collab",
+    "channel read --root collab",
+    "channel verify --root collab",
+)
+"""Commands whose JSON is not all typed, and so is checked by running them on a stored case and channel."""
 NEEDS = " needs "
 """In a line that says what a caller must give. Only these may go, and none may be new."""
 
 
 def surface():
-    return sorted({*_commands(top, "demur"), *_channel(), *_library(), *_tools()})
+    return sorted({*_commands(top, "demur"), *_channel(), *_library(), *_tools(), *_printed_fields()})
+
+
+def documented(facts, docs):
+    """The facts in which every name is one that `docs` shows as code."""
+    code = " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", docs))
+    shown = set(re.findall(r"[\w-]+", code)) | set(re.findall(r"\w+", code))
+    return [fact for fact in facts if _names_in(fact) <= shown]
+
+
+def user_docs(root):
+    pages = [root / "README.md", *sorted((root / "docs").glob("*.md"))]
+    return "\n".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
+
+
+def _names_in(fact):
+    """The commands, flags, Python names and fields that a fact is about. Values and types are not names."""
+    owner, verb, rest = re.split(
+        r" (exists|is|takes|needs|gives|holds|has|prints|exits)\b ?", fact, maxsplit=1
+    )
+    # The docs give the async functions by a rule, and not one by one.
+    names = re.findall(r"[\w-]+", owner.replace("_async", ""))
+    if owner.endswith("--format json"):
+        names = names[:2]
+    # Positional arguments have no name, and what a caller must give is always recorded.
+    if verb in ("takes", "gives", "holds", "has", "prints") and not rest.startswith(
+        ("argument ", "any number")
+    ):
+        names += re.findall(r"[\w-]+", rest.split(" ")[0])
+    return set(names)
+
+
+def _printed_fields():
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(FIXTURES / "record-format-1/cases", f"{folder}/.demur/cases")
+        shutil.copytree(FIXTURES / "channel-format-1/unnamed", f"{folder}/collab")
+        for line in JSON_COMMANDS:
+            command = [sys.executable, "-m", "demur", *line.split(), "--format", "json"]
+            ran = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+            owner = f"demur {line} --format json"
+            yield f"{owner} exits with {ran.returncode}"
+            yield from (f"{owner} prints {path}" for path in _paths(json.loads(ran.stdout), ""))
+
+
+def _paths(value, path):
+    if path:
+        yield path
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _paths(inner, f"{path}.{name}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _paths(inner, f"{path}[]")
 
 
 def _said(value):
@@ -153,4 +225,4 @@ def _tools():
 
 
 if __name__ == "__main__":
-    print("\n".join(surface()))
+    print("\n".join(documented(surface(), user_docs(ROOT))))
