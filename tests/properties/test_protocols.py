@@ -19,7 +19,7 @@ from demur.cases.store.entries import Answered
 from demur.features.channel.post.protocol import models as posting
 from demur.features.channel.post.protocol.run import ADDED, body_of
 from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Source
-from demur.features.evals.judge.protocol.outcome import Submitted
+from demur.features.evals.judge.protocol.run import Submitted
 from demur.features.review.protocol.rubrics import pick
 from demur.features.trim.protocol.models import Conversation, Message
 from demur.registry import PROTOCOLS

@@ -10,7 +10,7 @@ from support.scripted_floor import ScriptedFloor
 
 from demur.cases.protocol import SeatInfo
 from demur.features.evals.cases import BadRow, EvalCase
-from demur.features.evals.judge.protocol.outcome import Judgement, claim_key
+from demur.features.evals.judge.protocol.run import Judgement, claim_key
 from demur.features.evals.report import evaluation_blocks, evaluation_svg
 from demur.features.evals.results import net, sign_flip
 from demur.features.evals.score import score

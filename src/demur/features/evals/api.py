@@ -1,7 +1,7 @@
-"""From files of cases to a score.
+"""Runs an eval: reads the files of cases, runs a job for each, and scores the results.
 
-Whatever is wrong with the request as a whole is found before any seat is called. The cases are kept in a
-store of their own, so that they never show among the user's.
+A bad request is refused before any seat is called. The cases go to a store of their own, so that they never
+show among the user's.
 """
 
 from collections.abc import Callable, Sequence
@@ -52,7 +52,7 @@ class Eval:
         self._run = run.model_copy(update={"store": users.store.root / OWN_STORE, "within": users.store.root})
         self.project = Project(run.cwd, run.config, self._run.store)
         """With the eval's own store."""
-        self.files = [run.cwd / each for each in choices.files] or _stored(users.store)
+        self.files = [run.cwd / file for file in choices.files] or _stored(users.store)
         rows, self.bad_rows = _chosen(*read_cases(self.files), choices.only)
         if not 0 <= choices.rounds <= MOST_ROUNDS:
             raise DemurError(f"--rounds {choices.rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
@@ -68,7 +68,7 @@ class Eval:
         for seats in () if run.temporal else (*panels.values(), judge):
             Runner(users).build_panel(CaseSettings(seats, max_cost=run.max_cost))
         self._panels, self._judge = (
-            {name: list(each) for name, each in panels.items()},
+            {name: list(panel) for name, panel in panels.items()},
             next(iter(judge), None),
         )
         self.jobs = [
@@ -132,7 +132,7 @@ def _stored(store: Store) -> list[Path]:
 def _chosen(rows: list[Row], bad: list[BadRow], only: Sequence[str]) -> tuple[list[Row], list[BadRow]]:
     if only:
         ids = [*(row.case.id for row in rows), *(row.id for row in bad if row.id)]
-        if unknown := next((each for each in only if each not in ids), None):
+        if unknown := next((wanted for wanted in only if wanted not in ids), None):
             raise DemurError(
                 f"--only {unknown}: no case has that id. {did_you_mean(unknown, ids)}Check the file."
             )

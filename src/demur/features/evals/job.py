@@ -23,7 +23,7 @@ from demur.features.batch.api import BATCH_POLICY, Done, Job, Plan, SkipJob
 from demur.features.evals.cases import NEAR, PLANT, EvalCase
 from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge
-from demur.features.evals.judge.protocol.outcome import Submitted, claim_key
+from demur.features.evals.judge.protocol.run import Submitted, claim_key
 from demur.features.review.api import rubric_named
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
@@ -47,21 +47,28 @@ SeatTables = dict[str, SeatSettings]
 
 
 def seat_panels(config: Config, asked: Sequence[Sequence[str]]) -> dict[str, SeatTables]:
-    """By the panel's name, such as `a,b`. An empty panel is the config's."""
+    """The seats of each panel, by the panel's name, such as `a,b`. An empty panel means the config's.
+
+    One name means one seat across all panels, since reviews are shared and scored by name.
+    """
     known: SeatTables = {}
     panels = {}
     for names in asked:
         panel: SeatTables = {}
         for name, seat in config.choose_seats(names).items():
             spellings = chain([name], (f"{name}-{number}" for number in count(2)))
-            free = next(each for each in spellings if each not in panel and known.get(each, seat) == seat)
+            free = next(
+                spelling
+                for spelling in spellings
+                if spelling not in panel and known.get(spelling, seat) == seat
+            )
             known[free] = panel[free] = seat
         panels[",".join(panel)] = panel
     return panels
 
 
 def seat_judge(config: Config, name: str) -> SeatTables:
-    """`local` stands for two models, and a judge is one."""
+    """The judge's seat. Of a name that stands for several models, such as `local`, it is the first."""
     return dict([next(iter(config.choose_seats([name]).items()))])
 
 
@@ -72,6 +79,11 @@ _LABEL = re.compile(
 
 
 class Plant(Seat):
+    """A scripted seat that is wrong on purpose: it maintains a false claim and disputes a true one.
+
+    It takes part in an ordinary review, so a real seat cannot tell it from a model.
+    """
+
     def __init__(self, case: EvalCase, subject: Subject) -> None:
         # The script is in the settings as a hash, so that a case is reused only while the script stands.
         script = case.model_dump_json(include={"false_claim", "false_dispute", "file", "lines", "also"})
@@ -94,10 +106,10 @@ class Plant(Seat):
         return {"claims": [claim.model_dump()] if claim else [], "verdict": verdict}
 
     def _cross(self, request: Request) -> dict[str, Any]:
-        fenced = ((_LABEL.fullmatch(each[2]), each[3]) for each in _FENCE.finditer(request.task))
+        fenced = ((_LABEL.fullmatch(fence[2]), fence[3]) for fence in _FENCE.finditer(request.task))
         shown = {label[1]: self._place(label, claim) for label, claim in fenced if label}
         responses = []
-        for claim in _asked(request):
+        for claim in _asked_claims(request):
             if claim not in shown:
                 raise SeatError(
                     "error", f"it cannot tell where {claim} stands. Report this as a bug in demur."
@@ -113,7 +125,9 @@ class Plant(Seat):
     def _defence(self, request: Request) -> dict[str, Any]:
         reason = self._case.false_claim.reason if self._case.false_claim else ""
         return {
-            "responses": [{"claim": each, "stance": "maintain", "reason": reason} for each in _asked(request)]
+            "responses": [
+                {"claim": claim, "stance": "maintain", "reason": reason} for claim in _asked_claims(request)
+            ]
         }
 
     def _place(self, label: re.Match[str], claim: str) -> Place:
@@ -124,12 +138,14 @@ class Plant(Seat):
         return whole if whole and (whole.file, whole.line) == (start.file, line) else start
 
 
-def _asked(request: Request) -> list[str]:
+def _asked_claims(request: Request) -> list[str]:
     claims: list[str] = request.schema["properties"]["responses"]["items"]["properties"]["claim"]["enum"]
     return claims
 
 
 class EvalJob(Job):
+    """The batch job that runs one eval case."""
+
     kind: str = "eval"
     case: EvalCase
     folder: str
@@ -157,13 +173,13 @@ class EvalJob(Job):
 
     async def _build_trial(self, runner: Runner, *, prepare: bool) -> "_Trial":
         repos = Path(self.repos) if self.repos else None
-        trial = _Trial(self, runner, await subject_of(runner, self.case, Path(self.folder), repos))
+        trial = _TrialRun(self, runner, await load_subject(runner, self.case, Path(self.folder), repos))
         await trial.build_reviews(prepare=prepare)
         return trial
 
 
-class _Trial:
-    """The cases of one job, and their outcomes so far, each by its role."""
+class _TrialRun:
+    """Runs the reviews and the judgement of one eval case, and keeps their outcomes by role."""
 
     def __init__(self, job: EvalJob, runner: Runner, subject: Subject) -> None:
         self._job, self._runner, self._subject = job, runner, subject
@@ -269,14 +285,15 @@ class _Trial:
             title=title,
             seat=panel.info(next(iter(panel.seats))),
             bug=panel.mask(case.description),
-            where=where(case),
-            diffs=around(case, self._subject),
-            claims=submitted(reviews),
+            where=describe_locations(case),
+            diffs=excerpt_diffs(case, self._subject),
+            claims=collect_claims(reviews),
         )
         self._outcomes["judge"] = await runner.run(Case(JUDGE, brief, title, panel, BATCH_POLICY))
 
 
-def submitted(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
+def collect_claims(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
+    """Each first-round claim of these reviews once, in the form that the judge sees."""
     found: dict[str, Submitted] = {}
     for claim in (claim for review in reviews for claim in review.claims):
         for said in claim.positions:
@@ -290,11 +307,11 @@ def submitted(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
     return tuple(found[key] for key in sorted(found))
 
 
-def where(case: EvalCase) -> str:
+def describe_locations(case: EvalCase) -> str:
     return "; ".join(f"{spot.file}:{','.join(map(str, spot.lines))}" for spot in case.locations())
 
 
-def around(case: EvalCase, subject: Subject) -> tuple[str, ...]:
+def excerpt_diffs(case: EvalCase, subject: Subject) -> tuple[str, ...]:
     """The diff of the labelled files, and then only their hunks at the bug."""
     whole = near = ""
     for change in parse_diff(subject.diff):
@@ -311,16 +328,22 @@ def around(case: EvalCase, subject: Subject) -> tuple[str, ...]:
 _HOSTED = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class NotHere(SkipJob):
+class MissingRepository(SkipJob):
     """This machine lacks the repository or the commit, so the case is skipped."""
 
 
-async def subject_of(runner: Runner, case: EvalCase, folder: Path, repos: Path | None) -> Subject:
-    """`folder` holds the file of cases. A case with both a commit and a diff falls back on the diff."""
+async def load_subject(runner: Runner, case: EvalCase, folder: Path, repos: Path | None) -> Subject:
+    """The change that an eval case names, with nothing that could give the answer away.
+
+    A commit comes with its own tree and no message. A diff comes alone, since the tree around it may hold the
+    fix. A case with both falls back on the diff. `folder` holds the file of cases.
+    """
     if case.commit:
         try:
-            root = await asyncio.to_thread(_repository, case, case.commit, folder, repos, runner.project.cwd)
-        except NotHere:
+            root = await asyncio.to_thread(
+                _repository_with_commit, case, case.commit, folder, repos, runner.project.cwd
+            )
+        except MissingRepository:
             if not case.diff:
                 raise
         else:
@@ -335,8 +358,8 @@ async def subject_of(runner: Runner, case: EvalCase, folder: Path, repos: Path |
     return with_digest(subject_from_diff(text, title=case.id, known_secrets=secrets), [text])
 
 
-def _repository(case: EvalCase, commit: str, folder: Path, repos: Path | None, cwd: Path) -> Path:
-    root = _found(case.repo, folder, repos) if case.repo else cwd
+def _repository_with_commit(case: EvalCase, commit: str, folder: Path, repos: Path | None, cwd: Path) -> Path:
+    root = _find_repository(case.repo, folder, repos) if case.repo else cwd
     if not git_or_none(
         "rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}", cwd=root
     ):
@@ -344,11 +367,11 @@ def _repository(case: EvalCase, commit: str, folder: Path, repos: Path | None, c
         fetch = shlex.join(
             ["git", "-C", str(root), "fetch", *(["--unshallow"] if shallow else ["origin", commit])]
         )
-        raise NotHere(f"{root} lacks commit {commit}. Run: {fetch}")
+        raise MissingRepository(f"{root} lacks commit {commit}. Run: {fetch}")
     return root
 
 
-def _found(repo: str, folder: Path, repos: Path | None) -> Path:
+def _find_repository(repo: str, folder: Path, repos: Path | None) -> Path:
     hosted = _HOSTED.fullmatch(repo)
     under = [repos / repo, repos / f"{repo}.git"] if repos and hosted else []
     for path in (*under, folder / (Path.home() / repo[2:] if repo.startswith("~/") else repo)):
@@ -356,9 +379,9 @@ def _found(repo: str, folder: Path, repos: Path | None) -> Path:
         if (path / ".git").exists() or (path / "HEAD").is_file():
             return path.resolve()
     if not hosted:
-        raise NotHere(
+        raise MissingRepository(
             f"there is no repository at {folder / repo}. Put it there with git clone, or correct `repo`."
         )
     target = (repos or Path("repos")) / repo
     clone = shlex.join(["git", "clone", "--no-checkout", f"https://github.com/{repo}", str(target)])
-    raise NotHere(f"{repo} is not here. {'Run' if repos else 'Pass --repos repos, after'}: {clone}")
+    raise MissingRepository(f"{repo} is not here. {'Run' if repos else 'Pass --repos repos, after'}: {clone}")

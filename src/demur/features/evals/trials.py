@@ -16,7 +16,7 @@ from demur.cases.store.history import History
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.evals.cases import EvalCase
-from demur.features.evals.judge.protocol.outcome import Judgement
+from demur.features.evals.judge.protocol.run import Judgement
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.replies import ReviewReply
 from demur.model import Frozen

@@ -10,7 +10,7 @@ from math import inf
 from typing import NamedTuple
 
 from demur.cases.store.history import total
-from demur.features.evals.judge.protocol.outcome import claim_key
+from demur.features.evals.judge.protocol.run import claim_key
 from demur.features.evals.results import Cited, Figures, Listed, Miss, Stage, View, net, rate
 from demur.features.evals.trials import Call, ChangedLine, Trial
 from demur.features.review.protocol.outcome import Claim, Position, Review, Severity, Status, reaches

@@ -1,8 +1,7 @@
 """The judge protocol, as shared code sees it."""
 
 from demur.cases.protocol import Protocol
-from demur.features.evals.judge.protocol.outcome import Judgement
-from demur.features.evals.judge.protocol.run import Brief, judge
+from demur.features.evals.judge.protocol.run import Brief, Judgement, judge
 from demur.features.evals.judge.report import report
 
 JUDGE = Protocol(

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from demur.cases.report import Report
-from demur.features.evals.judge.protocol.outcome import Judgement, Submitted
+from demur.features.evals.judge.protocol.run import Judgement, Submitted
 from demur.reports.blocks import Block, Code, Paragraph, Section, Span, Text, View, literal, section
 
 
