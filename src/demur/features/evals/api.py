@@ -52,8 +52,8 @@ class Eval:
         self._run = run.model_copy(update={"store": users.store.root / OWN_STORE, "within": users.store.root})
         self.project = Project(run.cwd, run.config, self._run.store)
         """With the eval's own store."""
-        self.files = [run.cwd / file for file in choices.files] or _stored(users.store)
-        rows, self.bad_rows = _chosen(*read_cases(self.files), choices.only)
+        self.files = [run.cwd / file for file in choices.files] or _find_stored_files(users.store)
+        rows, self.bad_rows = _select_rows(*read_cases(self.files), choices.only)
         if not 0 <= choices.rounds <= MOST_ROUNDS:
             raise DemurError(f"--rounds {choices.rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
         if choices.repos and (run.cwd / choices.repos).is_file():
@@ -65,12 +65,11 @@ class Eval:
         if any(PLANT in panel for panel in panels.values()):
             raise DemurError(f"an eval keeps the name {PLANT!r} for its scripted seat. Rename your seat.")
         # With Temporal, the keys and the programs are the workers'.
-        for seats in () if run.temporal else (*panels.values(), judge):
-            Runner(users).build_panel(CaseSettings(seats, max_cost=run.max_cost))
-        self._panels, self._judge = (
-            {name: list(panel) for name, panel in panels.items()},
-            next(iter(judge), None),
-        )
+        if not run.temporal:
+            for seats in (*panels.values(), judge):
+                Runner(users).build_panel(CaseSettings(seats, max_cost=run.max_cost))
+        self._panels = {name: list(panel) for name, panel in panels.items()}
+        self._judge = next(iter(judge), None)
         self.jobs = [
             EvalJob(
                 id=row.case.id,
@@ -86,13 +85,13 @@ class Eval:
             for row in rows
         ]
 
-    async def hold(self, on_done: Callable[[Done], None] | None = None) -> list[Done]:
-        """Hold whatever the store lacks."""
+    async def run(self, on_done: Callable[[Done], None] | None = None) -> list[Done]:
+        """Run every review and judgement that the store lacks."""
         self._users_store.create()
         return await run_jobs(self.jobs, self._run, on_done)
 
-    async def rehearse(self) -> "Forecast":
-        """What `hold` would cost."""
+    async def estimate(self) -> Forecast:
+        """What `run` would cost."""
         self._users_store.create()
         bad = (
             Done(id=f"{Path(row.file).name}:{row.line}", state="failed", reason=row.reason)
@@ -103,24 +102,24 @@ class Eval:
     def score(self, ended: Sequence[Done], taken: Sequence[Usage] = ()) -> Evaluation:
         """`taken` is the usage of the external seats' replies that this run recorded."""
         store = self.project.store
-        held = [
-            load_trial(store, _aligned(job.case, done, store), done.cases, done.state, done.reason)
+        trials = [
+            load_trial(store, _align_with_diff(job.case, done, store), done.cases, done.state, done.reason)
             for job, done in zip(self.jobs, ended, strict=True)
         ]
         paid_now = total([*taken, *(done.usage for done in ended)])
-        return score(held, self.bad_rows, self._panels, self._judge, paid_now)
+        return score(trials, self.bad_rows, self._panels, self._judge, paid_now)
 
 
-def _aligned(case: EvalCase, done: Done, store: Store) -> EvalCase:
-    review = next((held for role, held in done.cases.items() if role.startswith("panel/")), None)
-    # A damaged record is for `held_from` to report.
+def _align_with_diff(case: EvalCase, done: Done, store: Store) -> EvalCase:
+    review = next((name for role, name in done.cases.items() if role.startswith("panel/")), None)
+    # A damaged record is for `load_trial` to report.
     with suppress(DemurError):
         if review:
             return case.aligned(History(store.read(review)).opened.brief["subject"]["diff"])
     return case
 
 
-def _stored(store: Store) -> list[Path]:
+def _find_stored_files(store: Store) -> list[Path]:
     if files := sorted((store.root / FOLDER).glob("*.jsonl")):
         return files
     raise DemurError(
@@ -129,7 +128,7 @@ def _stored(store: Store) -> list[Path]:
     )
 
 
-def _chosen(rows: list[Row], bad: list[BadRow], only: Sequence[str]) -> tuple[list[Row], list[BadRow]]:
+def _select_rows(rows: list[Row], bad: list[BadRow], only: Sequence[str]) -> tuple[list[Row], list[BadRow]]:
     if only:
         ids = [*(row.case.id for row in rows), *(row.id for row in bad if row.id)]
         if unknown := next((wanted for wanted in only if wanted not in ids), None):

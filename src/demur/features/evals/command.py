@@ -96,11 +96,11 @@ def command(
     ready = Eval(Choices(plants=not no_plants, **chosen), run)
     results.refuse_overwrite(ready.files)
     if dry_run:
-        forecast = until_signalled(ready.rehearse())
+        forecast = until_signalled(ready.estimate())
         results.facts(forecast, forecast.blocks())
         return forecast.exit_code
     try:
-        ended, taken = until_signalled(_hold(ready, requests))
+        ended, taken = until_signalled(_run_eval(ready, requests))
     except KeyboardInterrupt:
         raise Interrupted("To go on, run the same command again.") from None
     evaluation = ready.score(ended, taken.usages)
@@ -114,10 +114,10 @@ def command(
     return evaluation.exit_code
 
 
-async def _hold(ready: Eval, requests: Path | None) -> tuple[list[Done], Taken]:
+async def _run_eval(ready: Eval, requests: Path | None) -> tuple[list[Done], Taken]:
     taken = await collect_replies(ready.project, requests)
     with progress_bar(len(ready.jobs)) as on_done:
-        ended = await ready.hold(on_done)
+        ended = await ready.run(on_done)
     if requests:
         hand_out_requests(ready.project, requests, [case for done in ended for case in done.cases.values()])
     elif any(done.state == "waiting" for done in ended):

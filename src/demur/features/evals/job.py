@@ -171,7 +171,7 @@ class EvalJob(Job):
         trial = await self._build_trial(runner, prepare=False)
         return Plan(list(trial.reviews.values()), judge_calls=int(trial.needs_judge))
 
-    async def _build_trial(self, runner: Runner, *, prepare: bool) -> "_Trial":
+    async def _build_trial(self, runner: Runner, *, prepare: bool) -> "_TrialRun":
         repos = Path(self.repos) if self.repos else None
         trial = _TrialRun(self, runner, await load_subject(runner, self.case, Path(self.folder), repos))
         await trial.build_reviews(prepare=prepare)

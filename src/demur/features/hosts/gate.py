@@ -35,7 +35,7 @@ MOST_FACTS = 3000
 PATIENCE = 5.0
 
 
-def take_up(change: str) -> bool:
+def start_change(change: str) -> bool:
     """False when this change has been taken up before."""
     with _facts() as facts:
         if new := f"change {change}" not in facts:
@@ -43,17 +43,17 @@ def take_up(change: str) -> bool:
     return new
 
 
-def put_back(change: str) -> None:
+def forget_change(change: str) -> None:
     with _facts() as facts:
         facts[:] = [each for each in facts if each != f"change {change}"]
 
 
-def blocks_in(session: str) -> int:
+def count_blocks(session: str) -> int:
     with _facts() as facts:
         return facts.count(_block(session))
 
 
-def count_block(session: str, case: str, cap: int) -> bool:
+def record_block(session: str, case: str, cap: int) -> bool:
     """False when the case was handed over before, or the session is at its cap."""
     with _facts() as facts:
         if allowed := f"case {case}" not in facts and facts.count(_block(session)) < cap:
@@ -258,7 +258,9 @@ def may_need_review(stop: Stop) -> bool:
     return any(not line.startswith(b"H ") for line in tagged)
 
 
-async def hold(stop: Stop, limits: Limits, options: "Options", flags: str, progress: "Listener") -> Reply:
+async def review_before_stop(
+    stop: Stop, limits: Limits, options: "Options", flags: str, progress: "Listener"
+) -> Reply:
     """Review the work, if it is new. `flags` end each command that is suggested."""
 
     case = change = ""
@@ -271,10 +273,10 @@ async def hold(stop: Stop, limits: Limits, options: "Options", flags: str, progr
     try:
         async with asyncio.timeout(limits.seconds):
             found = await asyncio.to_thread(_fingerprint, stop.cwd, options.get("store"))
-            if found is None or not take_up(found):
+            if found is None or not start_change(found):
                 return {}
             change = found
-            if blocks_in(stop.session) >= limits.blocks:
+            if count_blocks(stop.session) >= limits.blocks:
                 return _capped(limits, flags)
             here: Options = {**options, "cwd": stop.cwd}
             review = await review_async(progress=listen, **here)
@@ -285,7 +287,7 @@ async def hold(stop: Stop, limits: Limits, options: "Options", flags: str, progr
     finally:
         # No case opened, so the change is still new once the panel is set or the session is over.
         if change and not case:
-            put_back(change)
+            forget_change(change)
     return _reply(review, stop, limits, flags)
 
 
@@ -303,7 +305,7 @@ def _reply(review: "Review", stop: Stop, limits: Limits, flags: str) -> Reply:
         return not_reviewed(f"{shortfall(review)}{so_far} Run: {show}")
     if not points:
         return _note(" ".join(filter(None, ("the review passed.", review.notice, f"Run: {show}"))))
-    if not count_block(stop.session, review.case, limits.blocks):
+    if not record_block(stop.session, review.case, limits.blocks):
         return _note(f"{counted(len(points), 'finding')}, not handed to the agent again. Run: {show}")
     note = _note(f"{counted(len(points), 'finding')} handed to the agent. Run: {show}")
     return {"decision": "block", "reason": handover(review, show, flags), **note}

@@ -83,7 +83,7 @@ def _answer(limits: gate.Limits, results: Output, terms: Any) -> gate.Reply:
         return {}
 
     terms |= {"config": results.config, "store": results.store}
-    return run_case(lambda tell: gate.hold(stop, limits, terms, results.flags, tell), results)
+    return run_case(lambda tell: gate.review_before_stop(stop, limits, terms, results.flags, tell), results)
 
 
 def _send(reply: gate.Reply) -> None:
