@@ -73,3 +73,12 @@ def test_changes_that_differ_only_in_a_secret_do_not_share_a_review(repo, projec
         document.write_text(f"DB_PASS={value}\n")
         cases.add(demur.review(document, config=config).case)
     assert len(cases) == 2
+
+
+def test_a_document_with_a_masked_secret_is_reused(project, server, tmp_path):
+    seat = {"model": "openai-compatible:m", "base_url": server.url + "/v1"}
+    config = project(a=seat, b=seat)["config"]
+    document = tmp_path / "plan.md"
+    document.write_text("DB_PASS=" + "first-one\n")
+    first, again = (demur.review(document, config=config) for _ in range(2))
+    assert (again.case, again.reused) == (first.case, True)
