@@ -154,7 +154,7 @@ def test_saving_keeps_comments_and_seats_however_the_file_is_written(own, seats,
     text = f'# Opening\n\n# About mé\n{seats}\n[checks]\nt = ["true"] # quick'
     own.write_bytes(text.replace("\n", end).encode(encoding))
     save_panel(own, ["me", "new"], {"new": SeatSettings(model="ollama:m")})
-    config, saved = load_config(Path.cwd()), own.read_bytes().decode("utf-8-sig")
+    config, saved = load_config(Path.cwd()), own.read_bytes().decode(encoding)
     assert (list(config.choose_seats([])), list(config.checks)) == (["me", "new"], ["t"])
     assert saved.startswith(f"# Opening{end}{end}panel")
     assert f"# About mé{end}{seats[:6]}" in saved

@@ -22,16 +22,18 @@ from demur.system.sandbox import require_sandbox
 
 
 class Line(Frozen):
+    """One line of the report: what was checked, and what was found."""
+
     name: str
     state: State
     detail: str
     fix: str
 
 
-Named = tuple[str, Health]
+NamedHealth = tuple[str, Health]
 
 
-def _git(cwd: Path) -> Health:
+def _check_git(cwd: Path) -> Health:
     answer = rev_parse("--show-toplevel", cwd=cwd)
     version = git("--version", cwd=cwd)
     if not answer.returncode:
@@ -42,26 +44,26 @@ def _git(cwd: Path) -> Health:
     return Health("wrong", f"git cannot use this folder: {said}", "Make `git status` work here.")
 
 
-def _sandbox(cwd: Path) -> Health:
+def _check_sandbox(cwd: Path) -> Health:
     try:
         return Health("ok", require_sandbox())
     except DemurError as error:
         return health_from_error(error, "note")
 
 
-MACHINE: dict[str, Callable[[Path], Health]] = {"git": _git, "sandbox": _sandbox}
+MACHINE: dict[str, Callable[[Path], Health]] = {"git": _check_git, "sandbox": _check_sandbox}
 """Each runs in a thread, and may raise `DemurError`."""
 
 
 async def diagnose(cwd: Path, seats: Sequence[str] = (), config: Path | None = None) -> list[Line]:
-    """With no `seats`: the panel, and every other seat in the config."""
-    machine = asyncio.gather(*(asyncio.to_thread(_machine, name, cwd) for name in MACHINE))
+    """Check the machine, the config and `seats`, or by default every seat on the panel or in the config."""
+    machine = asyncio.gather(*(asyncio.to_thread(_check_machine, name, cwd) for name in MACHINE))
     try:
         loaded = load_config(cwd, config)
     except DemurError as error:
         found, key_names = [("config", health_from_error(error))], PROVIDER_KEY_NAMES
     else:
-        found = [("config", _config(loaded, cwd, config)), *await _seats(loaded, seats)]
+        found = [("config", _check_config(loaded, cwd, config)), *await _check_seats(loaded, seats)]
         key_names = loaded.key_names
     secrets = secret_values(key_names)
     return [
@@ -70,40 +72,40 @@ async def diagnose(cwd: Path, seats: Sequence[str] = (), config: Path | None = N
     ]
 
 
-def _machine(name: str, cwd: Path) -> Named:
+def _check_machine(name: str, cwd: Path) -> NamedHealth:
     try:
         return name, MACHINE[name](cwd)
     except DemurError as error:
         return name, health_from_error(error)
 
 
-def _config(config: Config, cwd: Path, explicit: Path | None) -> Health:
+def _check_config(config: Config, cwd: Path, explicit: Path | None) -> Health:
     if config.withheld:
         return health_from_error(DemurError(config.withheld.warning), "note")
     files = [str(path) for path in (user_file(), explicit or project_file(cwd)) if path and path.is_file()]
     return Health("ok", " and ".join(dict.fromkeys(files)) or "there is none")
 
 
-async def _seats(config: Config, asked: Sequence[str]) -> list[Named]:
-    chosen, lines = _choose(config, asked)
+async def _check_seats(config: Config, asked: Sequence[str]) -> list[NamedHealth]:
+    chosen, lines = _choose_seats(config, asked)
     panel = [] if asked or lines else list(chosen)
-    others = {} if asked else {name: each for name, each in config.seats.items() if name not in chosen}
+    others = {} if asked else {name: seat for name, seat in config.seats.items() if name not in chosen}
     built: dict[str, Seat] = {}
 
-    async def check(name: str, settings: SeatSettings) -> Named:
+    async def check(name: str, settings: SeatSettings) -> NamedHealth:
         try:
             built[name] = build_seat(name, settings, config.key_names)
         except DemurError as error:
             return f"seat {name}", health_from_error(error)
         return f"seat {name}", await check_seat(built[name], config.key_names)
 
-    checked = await asyncio.gather(*(check(name, each) for name, each in (chosen | others).items()))
+    checked = await asyncio.gather(*(check(name, seat) for name, seat in (chosen | others).items()))
     if panel:
-        lines.append(("panel", _panel(panel, [built[name].lab for name in panel if name in built])))
+        lines.append(("panel", _check_panel(panel, [built[name].lab for name in panel if name in built])))
     return [*lines, *checked]
 
 
-def _choose(config: Config, asked: Sequence[str]) -> tuple[dict[str, SeatSettings], list[Named]]:
+def _choose_seats(config: Config, asked: Sequence[str]) -> tuple[dict[str, SeatSettings], list[NamedHealth]]:
     """The seats that can be named, and a line for each name that means none."""
     try:
         return config.choose_seats(asked), []
@@ -122,7 +124,7 @@ def _choose(config: Config, asked: Sequence[str]) -> tuple[dict[str, SeatSetting
     return chosen, lines or whole
 
 
-def _panel(names: Sequence[str], labs: Sequence[str | None]) -> Health:
+def _check_panel(names: Sequence[str], labs: Sequence[str | None]) -> Health:
     detail = ", ".join(names)
     if len(names) < 2:
         return Health("note", f"{detail} alone can give only one opinion (--rounds 0)", "Add a second seat.")

@@ -1,6 +1,6 @@
 """Proposing a panel from what is on this machine, and saving it.
 
-Proposing changes nothing. Saving never lends trust to words that the user has not trusted.
+Proposing changes nothing. Saving never marks as trusted a file that the user has not trusted.
 """
 
 import re
@@ -23,6 +23,8 @@ from demur.seats.seat import SeatSettings
 
 
 class Proposal(Frozen):
+    """The seats that demur would save as the panel, and what it found on the way."""
+
     path: Path
     for_project: bool
     sources: tuple[Source, ...]
@@ -47,16 +49,17 @@ async def propose(cwd: Path, *, for_project: bool = False) -> Proposal:
     sources = await discover(config.key_names)
     seats: dict[str, Candidate] = {}
     tables: dict[str, SeatSettings] = {}
-    for each in best_of_each_lab(sources)[:2]:
-        settings = SeatSettings(model=each.model, base_url=each.base_url)
-        name, is_new = _name(each, settings, own.seats, {**config.seats, **own.seats, **tables})
-        seats[name] = each
-        tables |= {name: settings} if is_new else {}
+    for candidate in best_of_each_lab(sources)[:2]:
+        settings = SeatSettings(model=candidate.model, base_url=candidate.base_url)
+        name, is_new = _choose_name(candidate, settings, own.seats, {**config.seats, **own.seats, **tables})
+        seats[name] = candidate
+        if is_new:
+            tables[name] = settings
     notes = []
     has_its_own = config.panel != own.panel or (config.withheld and "panel" in config.withheld.keys)
     if has_its_own and not for_project:
         notes.append(f"In this project, the panel in {project_file(cwd)} comes first.")
-    if any(each.model.startswith("ollama:") for each in seats.values()):
+    if any(candidate.model.startswith("ollama:") for candidate in seats.values()):
         notes.append(
             f"Ollama is assumed to read {OLLAMA_CONTEXT:,} tokens; `demur doctor` says how to raise that."
         )
@@ -68,13 +71,13 @@ async def propose(cwd: Path, *, for_project: bool = False) -> Proposal:
         tables=tables,
         old_panel=own.panel,
         notes=tuple(notes),
-        configured=() if len(seats) == 2 else await _configured(config, sources),
+        configured=() if len(seats) == 2 else await _usable_panel(config, sources),
     )
 
 
-async def _configured(config: Config, sources: Sequence[Source]) -> tuple[str, ...]:
-    """Building a seat finds its program or its key, and runs nothing. Logins are known from `sources`."""
-    found = {each.model.partition(":")[0] for source in sources for each in source.candidates}
+async def _usable_panel(config: Config, sources: Sequence[Source]) -> tuple[str, ...]:
+    """The config's own panel, if its seats are from two labs and nothing that they need is missing."""
+    found = {candidate.model.partition(":")[0] for source in sources for candidate in source.candidates}
     labs = []
     try:
         panel = config.choose_seats(())
@@ -91,7 +94,7 @@ async def _configured(config: Config, sources: Sequence[Source]) -> tuple[str, .
 
 
 def save(proposal: Proposal) -> bool:
-    """Whether the panel can be used at once, with no `demur trust`."""
+    """Save the panel, and return whether it can be used at once, with no `demur trust`."""
     path = proposal.path
     before = read_if_present(path)
     is_usable = not proposal.for_project or before is None or is_trusted(path, before)
@@ -101,7 +104,7 @@ def save(proposal: Proposal) -> bool:
     return is_usable
 
 
-def _name(
+def _choose_name(
     candidate: Candidate, settings: SeatSettings, own: Mapping[str, SeatSettings], known: Mapping[str, object]
 ) -> tuple[str, bool]:
     """A name that means this very seat, and whether it needs a new table."""
