@@ -20,7 +20,18 @@ def test_seats_and_checks_get_pydantics_switch_only_from_the_user(repo, tmp_path
     environment = {name: value for name, value in os.environ.items() if name != NAME}
     if users_value:
         environment[NAME] = users_value
-    arguments = ["review", "notes.md", "--seat", "a", "--check", "c", "--config", str(config)]
+    arguments = [
+        "review",
+        "notes.md",
+        "--seat",
+        "a",
+        "--rounds",
+        "0",
+        "--check",
+        "c",
+        "--config",
+        str(config),
+    ]
     ran = subprocess.run(
         [sys.executable, "-m", "demur", *arguments], env=environment, capture_output=True, check=False
     )

@@ -60,7 +60,7 @@ def apply(
     writes = _checked(root, offer, chosen, entries)
     due = wanted = _among(chosen, writes)
     if confirm and not dry_run:
-        wanted = [each for each in due if confirm(each.id, each.reason, _diff(offer, [each]))]
+        wanted = [change for change in due if confirm(change.id, change.reason, _diff(offer, [change]))]
     if not dry_run:
         with project.store.open(case) as record:
             # The files may have changed while a question waited.
@@ -70,14 +70,14 @@ def apply(
                 with written(root, writes):
                     record.append(Applied(ids=_ids(_among(wanted, writes)), files=left))
     applied = _among(wanted, writes)
-    declined = [each for each in due if each not in wanted]
+    declined = [change for change in due if change not in wanted]
     return Application(
         case=case,
         applied=_ids(applied),
-        already=_ids([each for each in chosen if each not in applied + declined]),
+        already=_ids([change for change in chosen if change not in applied + declined]),
         declined=_ids(declined),
-        contested=() if ids else _ids([each for each in offer.changes if each.status == "contested"]),
-        files=tuple(each.path for each in writes),
+        contested=() if ids else _ids([change for change in offer.changes if change.status == "contested"]),
+        files=tuple(write.path for write in writes),
         diff=_diff(offer, applied),
         dry_run=dry_run,
         tests=find_protocol(history.opened.protocol).offers_tests,
@@ -89,7 +89,7 @@ def _has_changes(outcome: Outcome) -> bool:
 
 
 def _usable(offer: ChangeSet) -> list[OfferedChange]:
-    return [each for each in offer.changes if each.status in ("accepted", "contested") and each.edits]
+    return [change for change in offer.changes if change.status in ("accepted", "contested") and change.edits]
 
 
 def _offer(history: History, case: str) -> ChangeSet:
@@ -123,8 +123,8 @@ def _root(cwd: Path, offer: ChangeSet, case: str) -> Path:
 
 def _chosen(offer: ChangeSet, ids: Sequence[str], case: str) -> list[OfferedChange]:
     if not ids:
-        return [each for each in offer.changes if each.status == "accepted"]
-    known = {each.id.casefold(): each for each in offer.changes}
+        return [change for change in offer.changes if change.status == "accepted"]
+    known = {change.id.casefold(): change for change in offer.changes}
     usable = _usable(offer)
     fix = f"Choose from {listing(list(_ids(usable)))}." if usable else "The case has nothing to apply."
     names = [name.strip().casefold() for name in ids]
@@ -133,18 +133,18 @@ def _chosen(offer: ChangeSet, ids: Sequence[str], case: str) -> list[OfferedChan
             raise DemurError(f"case {case} has no {given[:40]!r}. {fix}")
         if known[name] not in usable:
             raise DemurError(f"{known[name].id} is {known[name].status}, and cannot be applied. {fix}")
-    return [each for name, each in known.items() if name in names]
+    return [change for name, change in known.items() if name in names]
 
 
 def _checked(
     root: Path, offer: ChangeSet, chosen: list[OfferedChange], entries: Sequence[Entry]
 ) -> list[Write]:
-    files = (file for each in entries if isinstance(each, Applied) for file in each.files)
+    files = (file for entry in entries if isinstance(entry, Applied) for file in entry.files)
     states = {(file.path, file.digest): file.holds for file in files}
     _refuse_overlaps(chosen, "Apply only one of them.")
     writes = plan(root, offer, _ids(chosen), states)
     for write in writes:
-        held = [each for each in offer.changes if each.id in write.holds]
+        held = [change for change in offer.changes if change.id in write.holds]
         _refuse_overlaps(held, "One of them is applied already; make the other by hand.")
     return writes
 
@@ -163,12 +163,12 @@ def _refuse_overlaps(changes: list[OfferedChange], fix: str) -> None:
 
 
 def _among(changes: list[OfferedChange], writes: list[Write]) -> list[OfferedChange]:
-    return [each for each in changes if any(each.id in write.adds for write in writes)]
+    return [change for change in changes if any(change.id in write.adds for write in writes)]
 
 
 def _ids(changes: list[OfferedChange]) -> tuple[str, ...]:
-    return tuple(each.id for each in changes)
+    return tuple(change.id for change in changes)
 
 
 def _diff(offer: ChangeSet, changes: list[OfferedChange]) -> str:
-    return patch(map(as_read, offer.files), [edit for each in changes for edit in each.edits]).text
+    return patch(map(as_read, offer.files), [edit for change in changes for edit in change.edits]).text

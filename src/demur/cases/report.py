@@ -89,7 +89,7 @@ def _next_step(outcome: Outcome, view: View) -> list[Block]:
 
 
 def awaited(outcome: Outcome) -> str:
-    return f"no answer yet from {listed(list(dict.fromkeys(each.seat for each in outcome.waiting)))}"
+    return f"no answer yet from {listed(list(dict.fromkeys(pending.seat for pending in outcome.waiting)))}"
 
 
 def _failures(outcome: Outcome) -> list[Block]:
@@ -122,15 +122,15 @@ def spent(*usages: Usage) -> str:
     if len(costs) == len(usages) and not calls:
         return "no calls"
     about = "about " if any(usage.estimated for usage in usages) else ""
-    read, written = sum(each.input_tokens for each in usages), sum(each.output_tokens for each in usages)
+    read, written = sum(usage.input_tokens for usage in usages), sum(usage.output_tokens for usage in usages)
     cost = dollars(sum(costs) if len(costs) == len(usages) else None)
     return f"{counted(calls, 'call')}, {about}{read:,} tokens in and {written:,} out, cost {cost}"
 
 
 def _lookups(exchange: Exchange) -> list[Block]:
     blocks: list[Block] = []
-    for each in exchange.lookups:
-        blocks += [Paragraph(literal(f"{each.tool} {each.arguments}")), Code(each.result)]
+    for lookup in exchange.lookups:
+        blocks += [Paragraph(literal(f"{lookup.tool} {lookup.arguments}")), Code(lookup.result)]
     if exchange.limit:
         blocks.append(
             Paragraph(Span(f"The seat met its cap on {exchange.limit}, and had to answer.", "warn"))
@@ -141,19 +141,21 @@ def _lookups(exchange: Exchange) -> list[Block]:
 def transcript(value: Transcript) -> list[Block]:
     turns = counted(len(value.exchanges), "turn")
     blocks: list[Block] = [Paragraph(["Case ", literal(value.case), f": {turns}, word for word."])]
-    for each in value.exchanges:
-        reply: list[Block] = [] if each.reply is None else [Code(each.reply)]
-        if each.problem or not reply:
-            reply.append(Paragraph(Span(each.problem or "No reply.", "warn")))
-        model = f" ({each.model})" if each.model else ""
-        model += f", borrowed from case {each.borrowed_from}" if each.borrowed_from else ""
+    for exchange in value.exchanges:
+        reply: list[Block] = [] if exchange.reply is None else [Code(exchange.reply)]
+        if exchange.problem or not reply:
+            reply.append(Paragraph(Span(exchange.problem or "No reply.", "warn")))
+        model = f" ({exchange.model})" if exchange.model else ""
+        model += f", borrowed from case {exchange.borrowed_from}" if exchange.borrowed_from else ""
         parts = [
-            *section("System", [Code(each.system)] if each.system else []),
-            Section("Prompt", [Code(each.prompt)]),
-            *section("Lookups", _lookups(each)),
+            *section("System", [Code(exchange.system)] if exchange.system else []),
+            Section("Prompt", [Code(exchange.prompt)]),
+            *section("Lookups", _lookups(exchange)),
             Section("Reply", reply),
         ]
-        blocks.append(Section([literal(each.turn), f": {each.kind} by {each.seat}{model}"], parts))
+        blocks.append(
+            Section([literal(exchange.turn), f": {exchange.kind} by {exchange.seat}{model}"], parts)
+        )
     return blocks
 
 

@@ -35,7 +35,7 @@ def pieces(outcome: Outcome, *, everything: bool = False, body: bool = True) -> 
     for block in framed(outcome, report if body else report._replace(body=()), view):
         if isinstance(block, Section) and block.blocks:
             first, *rest = block.blocks
-            found += [_drawn(block._replace(blocks=[first]), 1), *(_drawn(each, 2) for each in rest)]
+            found += [_drawn(block._replace(blocks=[first]), 1), *(_drawn(item, 2) for item in rest)]
         else:
             found.append(_drawn(block, 1))
     return list(filter(None, found))
@@ -94,7 +94,7 @@ def _drawn(block: Block, level: int) -> str:
         case Code():
             return "".join(f"    {line}\n" for line in plain(block.text).rstrip("\n").split("\n"))
         case Bullets():
-            return "".join(f"- {_line(each)}\n" for each in block.items)
+            return "".join(f"- {_line(item)}\n" for item in block.items)
         case Table():
             return "".join(" | ".join(map(_line, row)) + "\n" for row in (block.header, *block.rows))
         case Section():

@@ -54,8 +54,8 @@ def checks(results: Sequence[CheckResult], view: View) -> list[Block]:
 
 def skipped(files: Sequence[Skipped], view: View) -> list[Block]:
     """A skip that matters is never counted together with harmless ones."""
-    unread: list[Text] = [[literal(each.file), f": {each.reason}"] for each in files if not each.harmless]
-    harmless: list[Text] = [[literal(each.file), f": {each.reason}"] for each in files if each.harmless]
+    unread: list[Text] = [[literal(skip.file), f": {skip.reason}"] for skip in files if not skip.harmless]
+    harmless: list[Text] = [[literal(skip.file), f": {skip.reason}"] for skip in files if skip.harmless]
     blocks: list[Block] = []
     if unread:
         shown = len(unread) if view.everything else FEW

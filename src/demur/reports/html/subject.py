@@ -128,9 +128,9 @@ def annotated(subject: Subject | None, notes: Sequence[Note] = ()) -> tuple[str,
     noted = {note.place.file for note in notes if note.place}
     files, lines = [], 0
     shown: list[FileChange | Document] = [*changes, *subject.documents]
-    for each in shown:
-        paint = highlighted if lines < COLOURED_LINES or each.path in noted else uncoloured
-        files.append(_document(each, paint) if isinstance(each, Document) else _changed(each, paint))
+    for file in shown:
+        paint = highlighted if lines < COLOURED_LINES or file.path in noted else uncoloured
+        files.append(_document(file, paint) if isinstance(file, Document) else _changed(file, paint))
         lines += len(files[-1].rows)
     short = lines <= OPEN_LINES
     spots = _spots(files)
