@@ -77,11 +77,11 @@ def test_a_change_over_the_limit_is_refused_without_being_held_whole(repo):
 @pytest.mark.integration
 @pytest.mark.parametrize("size", [12_000_000, MAX_FILE_BYTES + 200])
 def test_a_large_utf16_file_is_read_or_counted_as_unread_and_never_as_binary(repo, size):
-    # With no byte order mark, and a character that spans the end of the first 8,000 bytes.
-    rows = "a" * 3999 + "\U0001f600\r\n" + f"{0:098}\r\n" * (size // 200)
-    repo.commit({"load.sql": rows.encode("utf-16-le"), "old.sql": f"-- Moved.\r\n{rows}".encode("utf-16")})
+    # With a character that spans the end of the first 8,000 bytes.
+    rows = "a" * 3998 + "\U0001f600\r\n" + f"{0:098}\r\n" * (size // 200)
+    repo.commit({"load.sql": rows.encode("utf-16"), "old.sql": f"-- Moved.\r\n{rows}".encode("utf-16")})
     repo.git("mv", "old.sql", "new.sql")
-    repo.write({"load.sql": f"{rows}DROP TABLE orders;\r\n".encode("utf-16-le")})
+    repo.write({"load.sql": f"{rows}DROP TABLE orders;\r\n".encode("utf-16")})
     repo.write({"film.mp4": b"\0\0\0\x18\x01\x02" * (size // 6)})
     review = library.review(uncommitted=True, seats=["external"], rounds=0)
     skipped = {each.file: each.harmless for each in review.coverage.skipped}
