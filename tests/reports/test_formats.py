@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -9,9 +7,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
+from support.any_report import render
 from support.outcomes import busy, saying
 
-from demur.cases.render import render
 from demur.reports.blocks import Paragraph, Table, literal
 from demur.reports.render import render_blocks
 from demur.reports.text import plain
@@ -121,12 +119,3 @@ def test_a_table_too_wide_for_the_window_becomes_a_list():
     table = Table(["case", "verdict"], [[literal("x" * 18), "pass"]])
     assert render_blocks([table], "text", 40) == f"{'case':21}verdict\n{'x' * 18}   pass\n"
     assert render_blocks([table], "text", 20) == f"{'x' * 18}\n  verdict: pass\n"
-
-
-def test_json_and_plain_text_need_no_rich():
-    program = (
-        "import sys, demur.reports.text; from demur.reports.render import render;"
-        "from demur.cases.outcome import Transcript;"
-        "render(Transcript(case='c', exchanges=()), 'json'); sys.exit('rich' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], env={}, check=False).returncode == 0

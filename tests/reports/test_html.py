@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import TreeBuilder
 
 import pytest
+from support.any_report import render
 from support.changes import BUG
 from support.command_line import demur
 from support.outcomes import CASE, busy, claim, place, review, saying
@@ -17,7 +18,6 @@ from support.seats import claim as raised
 
 from demur.cases.outcome import Exchange, Mark, Transcript
 from demur.cases.page import PageData
-from demur.cases.render import render
 from demur.features.review.protocol.outcome import Coverage
 from demur.subjects.text.fences import fence
 from demur.subjects.text.subject import Document, Skipped, Subject
