@@ -83,7 +83,7 @@ SHOWN_BY = {
         "features/review/pull_requests::a_rerun_posts_nothing_and_a_push_only_what_is_new",
     ],
     "the gate never traps an agent, and owns up to what it did not review": [
-        "features/hosts/hook::a_stop_with_nothing_to_review_says_writes_and_imports_next_to_nothing",
+        "features/hosts/hook::a_stop_with_nothing_to_review_says_and_writes_nothing",
         "features/hosts/hook::a_failed_seat_lets_the_agent_stop_and_is_not_asked_again",
         "features/hosts/hook::the_same_diff_is_handed_over_once_however_it_is_committed_and_whoever_asks",
     ],

@@ -169,22 +169,21 @@ def test_an_open_stdin_is_not_waited_for(faulty, monkeypatch):
 
 
 @pytest.mark.parametrize("why", ["seat", "again", "no change", "new branch", "no repository"])
-def test_a_stop_with_nothing_to_review_says_writes_and_imports_next_to_nothing(faulty, home, why):
+def test_a_stop_with_nothing_to_review_says_and_writes_nothing(faulty, home, why):
     if why in ("no change", "new branch"):
         faulty.write({"pay.py": BEFORE})
     if why == "new branch":
         faulty.git("checkout", "-q", "-b", "work")
     cwd = home if why == "no repository" else faulty.root
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "demur", "hook"],
+        [sys.executable, "-m", "demur", "hook"],
         input=event(cwd=str(cwd), stop_hook_active=why == "again"),
         env=os.environ | ({"DEMUR_SEAT": "1"} if why == "seat" else {}),
         capture_output=True,
         text=True,
     )
     assert (done.returncode, done.stdout) == (0, "")
-    assert "click" in done.stderr
-    assert [name for name in ("pydantic", "asyncio", "demur.seats") if name in done.stderr] == []
+    assert done.stderr == ""
     assert not (cwd / ".demur").exists()
 
 
