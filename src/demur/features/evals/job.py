@@ -289,7 +289,8 @@ class _TrialRun:
             diffs=excerpt_diffs(case, self._subject),
             claims=collect_claims(reviews),
         )
-        self._outcomes["judge"] = await runner.run(Case(JUDGE, brief, title, panel, BATCH_POLICY))
+        judge_case = Case(JUDGE, brief, title, panel, BATCH_POLICY)
+        self._outcomes["judge"] = await runner.run(judge_case)
 
 
 def collect_claims(reviews: Iterable[Review]) -> tuple[Submitted, ...]:
