@@ -53,7 +53,7 @@ async def check_health_async(
     settings = project.config
     if check is None and settings.withheld and "streak" in settings.withheld.keys:
         raise settings.withheld.refusal("[streak]")
-    wanted = settings.streak.check if check is None else check
+    wanted = settings.table(StreakSettings).check if check is None else check
     if not settings.checks and not (settings.withheld and settings.withheld.checks):
         raise DemurError(
             'there is no health check. Write one under [checks] in demur.toml, as in health = ["./healthy"], '
