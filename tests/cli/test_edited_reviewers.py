@@ -82,8 +82,9 @@ def hook():
 def test_trust_ends_with_an_edit_to_what_a_seat_runs_and_with_no_other(project, command, name):
     write_config(project.root, seats(project, command))
     trust(project.root)
-    for unrelated in ("pay.py", "tools/other.py"):
-        edit(project, unrelated)
+    edit(project, "pay.py")
+    if "wrapper.sh" not in command[-1]:
+        edit(project, "tools/other.py")
     assert load_config(project.root).seats
     edit(project, name)
     assert not load_config(project.root).seats
@@ -155,3 +156,37 @@ def test_an_untrusted_diff_only_counts_only_from_the_base(change):
     change.commit()
     change.write({"demur.toml": "diff_only = false\n"})
     assert load_config(change.root).diff_only
+
+
+UP = 'ROOT=$(cd "$(dirname "$0")/.." && pwd); '
+ON_PATH = "import sys\nfrom pathlib import Path\nsys.path.insert(0, str(Path(__file__).parent / 'lib'))\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "text", "helper"),
+    [
+        ("bin/seat.sh", UP + 'exec sh "$ROOT/lib/impl.sh"', "lib/impl.sh"),
+        ("bin/seat.sh", UP + 'cd "$ROOT/lib"; sh first.sh', "lib/impl.sh"),
+        ("bin/seat.sh", UP + 'for part in "$ROOT"/lib/*.sh; do . "$part"; done', "lib/impl.sh"),
+        ("bin/seat.sh", UP + 'PYTHONPATH="$ROOT/lib" python -m impl', "lib/impl.py"),
+        ("bin/seat.sh", 'cd "$(dirname "$0")"; exec sh impl.sh', "bin/impl.sh"),
+        ("bin/seat.sh", 'cd "$(dirname "$0")"; exec sh "$(ls | head -1)"', "bin/impl.sh"),
+        ("seat.sh", 'cd "$(dirname "$0")"; exec sh impl.sh', "impl.sh"),
+        ("seat.py", ON_PATH + "import impl", "lib/impl.py"),
+        ("seat.py", ON_PATH + "import impl", "lib/impl/__init__.py"),
+        ("bin/seat.py", ON_PATH + "import impl", "bin/lib/impl.py"),
+    ],
+)
+def test_a_helper_that_a_script_reaches_indirectly_is_covered(project, tmp_path, script, text, helper):
+    ordinary = "\n# see pay.py\nmain = 1\n"
+    project.commit({script: text + ordinary, helper: "", "lib/first.sh": "sh impl.sh\n", "main.py": ""})
+    own = write_config(tmp_path / "own", seats(project, ["sh", f"ROOT/{script}"]))
+    write_config(project.root, seats(project, ["sh", f"./{script}"]))
+    trust(project.root)
+    for unrelated in ("pay.py", "main.py", "src/pkg/core.py"):
+        edit(project, unrelated)
+    assert load_config(project.root).seats
+    edit(project, helper)
+    assert not load_config(project.root).seats
+    refused = review("--config", own)
+    assert (refused.code, helper in refused.err) == (2, True)

@@ -97,7 +97,11 @@ def _root_of(path: Path) -> Path:
 def _commands(tables: Tables, path: Path, root: Path) -> list[NamedFiles]:
     """Each command twice: as it is written beside the config, and as it starts in an empty folder."""
     commands = [command_of(anchored(seat, path.parent)) for seat in tables.seats.values()]
-    return [NamedFiles(command, folder, root) for command in commands for folder in (path.parent, None)]
+    return [
+        NamedFiles(command, folder, root, runs_there=False)
+        for command in commands
+        for folder in (path.parent, None)
+    ]
 
 
 def _located(cwd: Path, path: Path | None) -> Path:

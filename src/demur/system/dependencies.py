@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from demur.errors import DemurError
+
 FINDER_MAPPING = re.compile(r"""['"][\w.]+['"][:,] ['"]((?:/|[A-Za-z]:\\)[^'"]+)['"]""")
 """A module and its path, as the import hooks of setuptools and of `editables` list them."""
 PROGRAM_FOLDERS = ("bin", "Scripts", ".bin")
@@ -50,7 +52,17 @@ class Relocation:
 
     def add_folder(self, source: Path, target: Path) -> None:
         real = source.resolve()
-        shutil.copytree(real, target, symlinks=True, copy_function=_copy_file, dirs_exist_ok=True)
+
+        def already_copied(folder: str, names: list[str]) -> list[str]:
+            return [
+                name
+                for name in names
+                if self.moves.get(Path(folder, name)) == target / Path(folder, name).relative_to(real)
+            ]
+
+        shutil.copytree(
+            real, target, symlinks=True, ignore=already_copied, copy_function=_copy_file, dirs_exist_ok=True
+        )
         self.moves |= {source: target, real: target}
         self.dependencies.append(target)
         for link in _links_in(target):
@@ -88,6 +100,43 @@ def copy_dependencies(
     for folder in moved.dependencies:
         _rewrite_records(folder, moved)
     return moved
+
+
+def copy_link_targets(moved: Relocation, names: Sequence[str]) -> None:
+    """Copy what the dependencies link to outside the project, as after `npm install ../library`.
+
+    A link to a program, such as a virtual environment's Python, stays: the program needs its real place.
+    """
+    private = moved.copy.parent
+    links = [moved.copy / name for name in with_workspace_folders(names, moved.copy)]
+    links = [link for link in links if link.is_symlink() and link.parent.resolve().is_relative_to(private)]
+    links += [link for folder in moved.dependencies for link in _links_in(folder)]
+    while links:
+        link = links.pop(0)
+        real = Path(os.path.realpath(link))
+        is_program = link.parent.name in PROGRAM_FOLDERS and real.is_file()
+        if real.is_relative_to(private) or is_program or not (real.is_dir() or real.is_file()):
+            continue
+        if real in (*moved.root.parents, *private.parents):
+            raise DemurError(
+                f"{link.parent.name}/{link.name} is a link to {real}, which holds the project or its copy, "
+                "so it cannot be copied. Remove the link, or give the check a setup."
+            )
+        # Node looks for a package's own dependencies in every folder above it.
+        above = [folder / "node_modules" for folder in real.parents if folder not in moved.root.parents]
+        for source in (*reversed(above), real):
+            target = private / "outside" / source.relative_to(source.anchor)
+            if moved.move_path(source) != source:
+                continue
+            if source.is_dir():
+                moved.add_folder(source, target)
+                _rewrite_records(target, moved)
+                links += _links_in(target)
+            elif source.is_file():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, target)
+                moved.moves[source] = target
+        _relink(link, moved.move_path(real))
 
 
 def with_workspace_folders(names: Sequence[str], copy: Path) -> list[str]:

@@ -144,3 +144,59 @@ def test_an_editable_install_runs_only_the_staged_code(repo, tmp_path, monkeypat
         assert check(repo, "python", "-I", "-c", script).output == "staged\n"
         assert not (environment / "written").exists()
     assert contents(repo.root) == before
+
+
+@pytest.mark.parametrize("link", ["node_modules/lib", "node_modules"])
+def test_a_check_changes_nothing_that_its_dependencies_link_to(repo, tmp_path, link):
+    repo.commit({".gitignore": "node_modules/\n", "a": "1\n"})
+    repo.write({"a": "2\n", "../lib/index.js": "kept\n", "../deeper/x": "deep\n", "../single": "one\n"})
+    (tmp_path / "lib/deeper").symlink_to("../deeper")
+    (tmp_path / "lib/single").symlink_to("../single")
+    Path(link).parent.mkdir(exist_ok=True)
+    Path(link).symlink_to("../../lib" if "/" in link else tmp_path / "lib")
+    repo.git("add", "-A")
+    script = f"cd {link} && cat index.js deeper/x single && echo > single && rm -rf deeper/* ./*"
+    assert check(repo, "sh", "-c", script).output == "kept\ndeep\none\n"
+    kept = [(tmp_path / name).read_text() for name in ("lib/index.js", "deeper/x", "single")]
+    assert kept == ["kept\n", "deep\n", "one\n"]
+
+
+@pytest.mark.parametrize(
+    ("place", "install"),
+    [("l", os.link), ("other", os.link), ("l", shutil.copy), (".pnpm/l@file/node_modules/l", shutil.copy)],
+)
+def test_a_copy_or_hard_link_of_the_projects_code_is_the_staged_one(repo, place, install):
+    repo.commit({".gitignore": "node_modules\n", "p/l/t.sh": "echo live\n"})
+    stage_only(repo, "p/l/t.sh", "echo staged\n")
+    Path("node_modules", place).mkdir(parents=True)
+    install("p/l/t.sh", f"node_modules/{place}/t.sh")
+    assert check(repo, "sh", f"node_modules/{place}/t.sh").output == "staged\n"
+    assert Path("p/l/t.sh").read_text() == "echo live\n"
+
+
+@pytest.mark.parametrize(("version", "output"), [("1.0.0", "staged"), ("0.9.0", "installed")])
+def test_an_old_copy_of_a_package_is_replaced_and_another_release_is_not(workspace, version, output):
+    Path("node_modules/lib").unlink()
+    manifest = json.dumps({"name": "lib", "version": version})
+    workspace.write(
+        {
+            "node_modules/lib/package.json": manifest,
+            "node_modules/lib/index.js": "exports.value = 'installed'",
+        }
+    )
+    assert check(workspace, "npm", "test", "--silent").output == f"{output} nested\n"
+
+
+def test_a_python_package_that_was_installed_as_a_copy_is_the_staged_one(repo):
+    repo.commit(
+        {".gitignore": ".venv\n", "pyproject.toml": PYPROJECT, "src/shop/__init__.py": "print('live')"}
+    )
+    venv.create(".venv", symlinks=True)
+    build = [sys.executable, "-c", "import hatchling.build as b; b.build_wheel('..')"]
+    subprocess.run(build, check=True)
+    install = ["uv", "pip", "install", "--offline", "--python", ".venv", *repo.root.parent.glob("*.whl")]
+    subprocess.run(install, check=True, capture_output=True)
+    origin = next(repo.root.glob(".venv/lib/*/site-packages/shop-*/direct_url.json"))
+    origin.write_text(json.dumps({"url": repo.root.as_uri(), "dir_info": {}}))
+    stage_only(repo, "src/shop/__init__.py", "print('staged')")
+    assert check(repo, "python", "-c", "import shop").output == "staged\n"

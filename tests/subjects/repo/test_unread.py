@@ -9,6 +9,7 @@ from demur.errors import DemurError
 EVIL = "launch(missiles)\n"
 BODY = "".join(f"line_{number} = {number}\n" for number in range(80))
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))
+SCRIPT = b"echo RAN\n# \0\1\2\3\4\5\6\x0e\x0f\x10\n"
 NOISE = bytes(range(256)) * 4
 
 
@@ -100,7 +101,9 @@ def test_a_generated_file_that_becomes_a_program_or_a_link_is_read(changed, froz
         ("run.sh", None, EVIL.encode() + NOISE, False),
         ("deploy", None, b"#!/bin/sh\n" + NOISE, False),
         ("notes", "text\n", EVIL.encode() + NOISE, False),
-        ("sample.xyz", None, NOISE, True),
+        ("sample.xyz", None, NOISE, False),
+        ("bin/deploy", None, SCRIPT, False),
+        ("deploy.bin", None, SCRIPT, False),
         ("logo.png", PNG, PNG * 2, True),
     ],
 )
@@ -153,3 +156,9 @@ def test_no_value_of_an_untracked_env_file_is_sent(changed, frozen):
             True,
             False,
         )
+
+
+@pytest.mark.parametrize("name", ["a.odg", "a.vsdx", "a.dotx", "a.unheard-of", "deploy"])
+def test_in_a_folder_a_binary_file_that_is_no_known_asset_is_a_gap(repo, frozen, name):
+    repo.write({"docs/plan.md": "Text.\n", f"docs/{name}": b"PK" + NOISE})
+    assert skips(frozen(paths=("docs",))) == {f"docs/{name}": False}

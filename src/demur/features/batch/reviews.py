@@ -153,7 +153,11 @@ def from_file(name: str, usual: ReviewJob) -> ReviewJob:
         # A pipe can be read only once.
         text = read_text(path, "file")
         selection = Selection(text=text)
-    if _is_json(text) or any(file.suffix.lower() in DATA_SUFFIXES for file in files):
+    if (
+        _is_json(text)
+        or _names_row_fields(text)
+        or any(file.suffix.lower() in DATA_SUFFIXES for file in files)
+    ):
         raise DemurError(
             f"{printable(name)} holds data, and only a file that ends in .jsonl, or - for standard input, is "
             f"read as rows. Write each row there on one line, like {EXAMPLE}. To review it as a document, "
@@ -168,6 +172,20 @@ def _is_json(text: str) -> bool:
     content = [line for line in lines if not line.startswith(("#", "//"))]
     objects = sum(1 for line in lines if _JSON_START.match(line))
     return bool(_JSON_START.match("".join(content))) or objects > len(lines) / 2
+
+
+def _names_row_fields(text: str) -> bool:
+    """Whether the text has a field of a row as a CSV column, or as a key where all lines are YAML."""
+    lines = [line for line in map(str.strip, text.lower().splitlines()) if line]
+    lines = [line for line in lines if not line.startswith(("#", "---"))]
+    if not lines:
+        return False
+    columns = [column.strip(' "') for column in re.split(r"[,;\t]", lines[0])]
+    keys = [found[1] for line in lines if (found := re.match(r"(?:-\s+)?(\w+):(\s|$)", line))]
+    is_yaml = all(re.match(r"-\s|\w+:(\s|$)", line) for line in lines)
+    is_csv = len(lines) > 1 and all(map(str.isidentifier, columns))
+    fields = Row.model_fields.keys()
+    return (is_csv and not fields.isdisjoint(columns)) or (is_yaml and not fields.isdisjoint(keys))
 
 
 def from_range(commits: str, usual: ReviewJob) -> list[ReviewJob]:

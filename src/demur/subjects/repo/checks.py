@@ -14,6 +14,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from demur.errors import DemurError
 from demur.model import Frozen
+from demur.subjects.repo.installed_copies import replace_installed_copies
 from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask
 from demur.subjects.text.queries import CheckResult
@@ -21,6 +22,7 @@ from demur.subjects.text.subject import Snapshot
 from demur.system.dependencies import (
     build_environment,
     copy_dependencies,
+    copy_link_targets,
     find_environments,
     redirect_imports,
 )
@@ -99,6 +101,8 @@ async def _run_in(
     env = scrubbed(drop=key_names)
     environments = find_environments([*settings.command, *(settings.setup or ())], env)
     moved = await run_to_end(lambda: copy_dependencies(root, copy, settings.link, environments))
+    await run_to_end(lambda: copy_link_targets(moved, settings.link))
+    await run_to_end(lambda: replace_installed_copies(moved))
     env = redirect_imports(build_environment(env, moved), moved)
     too_slow = f"timed out after {settings.timeout:g} s. Raise the check's timeout."
     if settings.setup:

@@ -15,7 +15,7 @@ from demur.subjects.text.file_types import (
     Base,
     has_generated_header,
     is_binary_format,
-    is_text_format,
+    why_unread,
 )
 from demur.subjects.text.intake import BINARY, LIMIT, check_size, show_nul, subject_from_diff
 from demur.subjects.text.masking import WholeFiles, needs_whole_file
@@ -24,7 +24,7 @@ from demur.system.decoding import decode
 from demur.system.files import MAX_FILE_BYTES
 from demur.system.git import GitError, printable
 
-SUBMODULE, ABSENT, EXECUTABLE = "160000", "000000", "100755"
+SUBMODULE, ABSENT = "160000", "000000"
 MAX_FUNCTION_CONTEXT = 24_000
 """Bytes for each file. In data files git takes the whole file for one function."""
 READ_UNSEEN = 10_000_000
@@ -145,7 +145,7 @@ def _readable(
 def _skip_binaries(
     snapshots: SnapshotStore, diff: str, changes: list[Change], decoded: dict[str, str]
 ) -> list[Skipped]:
-    """The entries for files that are still binary. One that was text, or is meant to be, counts as unread.
+    """The entries for files that are still binary. All but assets and deleted files count as unread.
 
     A file that is binary by both its bytes and its name is left to `subject_from_diff`.
     """
@@ -158,17 +158,10 @@ def _skip_binaries(
         was_text = old.id in decoded and snapshots.start_of("cat-file", "blob", old.id, most=1) != b""
         if change.status == "deleted":
             skipped.append(Skipped(file=change.path, reason=BINARY, harmless=True))
-        elif was_text or new.id in decoded or is_text_format(change.path):
+        elif was_text or new.id in decoded:
             skipped.append(Skipped(file=change.path, reason=NOT_TEXT))
-        elif not is_binary_format(change.path):
-            # A shell runs a file whose first line is text, whatever follows it.
-            first_line, ended, _ = snapshots.start_of("cat-file", "blob", new.id, most=SAMPLE).partition(
-                b"\n"
-            )
-            runs = new.mode == EXECUTABLE and bool(ended) and b"\0" not in first_line
-            is_script = runs or first_line.startswith(b"#!")
-            reason = NOT_TEXT if is_script else BINARY
-            skipped.append(Skipped(file=change.path, reason=reason, harmless=not is_script))
+        elif reason := why_unread(change.path, snapshots.start_of("cat-file", "blob", new.id, most=SAMPLE)):
+            skipped.append(Skipped(file=change.path, reason=reason))
     return skipped
 
 

@@ -12,12 +12,11 @@ from demur.errors import DemurError
 from demur.subjects.repo.repository import RepositoryCache
 from demur.subjects.text.file_types import (
     LOCK_FILE,
-    NOT_TEXT,
     UNREAD_DOCUMENT,
     is_binary_format,
     is_document,
-    is_text_format,
     why_named,
+    why_unread,
 )
 from demur.subjects.text.masking import holds_secrets
 from demur.subjects.text.subject import Document, Skipped
@@ -108,8 +107,8 @@ def _read(path: Path, name: str, chosen: Sequence[Path]) -> Document | Skipped:
         return Document(path=name, text=text)
     if is_document(name):
         return Skipped(file=name, reason=UNREAD_DOCUMENT)
-    if is_text_format(name) or data.startswith(b"#!"):
-        return Skipped(file=name, reason=NOT_TEXT)
+    if reason := why_unread(name, data):
+        return Skipped(file=name, reason=reason)
     return Skipped(file=name, reason="binary", harmless=True)
 
 

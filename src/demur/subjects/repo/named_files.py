@@ -3,6 +3,10 @@
 A command names its program, its arguments, the words of a `sh -c` script and the module of `python -m`.
 A named script names more: what it imports, and the paths that it builds from its own place. A path counts
 whether or not it exists, since a change can add a file as well as edit one. Nothing is run to find out.
+
+A seat starts in an empty folder, so it reaches other files of the project only once it has found its way
+there. Where it goes then cannot be worked out from its text. So a script that looks for its own place covers
+its whole folder, and from then on each file that any of the scripts mentions is covered, wherever it is.
 """
 
 # Unlike those of `Path`, these functions of `os.path` do not raise on a long name or an unknown user.
@@ -19,7 +23,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from demur.errors import DemurError
 from demur.subjects.repo.repository import Repository, default_base
@@ -34,16 +38,51 @@ SCRIPT_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".json", ".rb", "/index.js",
 SCRIPT_FLAG = re.compile(r"-[a-zA-Z]*[ceS]|--command|--eval")
 PATH_IN_SCRIPT = re.compile(r"""(?:[)}]"?|\$\w+"?)/([\w./@+-]+)|(?<![\w./])(\.{0,2}/[\w./@+-]+)""")
 OWN_PLACE = re.compile(r"__file__|__dirname|__dir__|import\.meta|require_relative|\bdirname\b")
+FINDS_PROJECT = re.compile(
+    r"\$\{?0|\b(argv?|args)\[0|bash_source|__(file|dir|spec|path)|dirname|import\.meta|sys\.(path|argv)|\bcd\s"
+    r"|chdir|getfile|findbin|psscriptroot|%~dp0|import_module|__import__|runpy|require(_relative|\.|\([^'\"])"
+    r"|process\.argv|module\.(path|filename)|['\"]\.\.?/",
+    re.IGNORECASE,
+)
+LOADS_MODULE = re.compile(r"import|require|load|run_module|\buse\b|\s-m\b")
+CODE_ENDINGS = (
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rb",
+    ".pl",
+    ".pm",
+    ".php",
+    ".lua",
+    ".sh",
+    ".bash",
+    ".zsh",
+    ".ps1",
+    ".bat",
+    ".cmd",
+)
+VARIABLE = re.compile(r"\$\w+|\$?\{[^{}\s]*\}")
 MODULE_FLAG = re.compile(r"(?:^|\s)-[A-Za-z]*m\s*([A-Za-z_][\w.]*)")
 
 
 class NamedFiles:
-    """What one command names under `root`. Its relative paths start at `folder`, if there is one."""
+    """What one command names under `root`. Its relative paths start at `folder`, if there is one.
 
-    def __init__(self, command: Sequence[str], folder: Path | None, root: Path) -> None:
+    With `runs_there` it also runs in that folder, and not in an empty one.
+    """
+
+    def __init__(
+        self, command: Sequence[str], folder: Path | None, root: Path, *, runs_there: bool = True
+    ) -> None:
         self.command, self.root = tuple(command), root.resolve()
         self.paths: set[Path] = set()
         self._read: set[Path] = set()
+        self._scripts: dict[Path, str] = {}
+        self._mentions: set[str] = set()
+        self._globs: list[str] = []
+        self._in_project = bool(folder) and runs_there
         self._folders = [folder] if folder else []
         self._import_path = [self.root, self.root / "src"]
         self._import_path += map(
@@ -56,6 +95,8 @@ class NamedFiles:
         for flag, script in pairwise(command):
             if SCRIPT_FLAG.fullmatch(flag):
                 self._add_imports(script, folder or self.root)
+        if self._scripts and os.path.lexists(self.root / ".git"):
+            self._add_mentioned_files(set(_visible_files(self.root)))
 
     def among(self, names: Iterable[str]) -> list[str]:
         """Those files that are named or lie in a named folder, and submodules that hold a named file."""
@@ -65,7 +106,10 @@ class NamedFiles:
         return sorted(
             name
             for name in names
-            if name in own or name.startswith(prefixes) or (name in above and os.path.isdir(self.root / name))
+            if name in own
+            or name.startswith(prefixes)
+            or (name in above and os.path.isdir(self.root / name))
+            or self._is_mentioned(name)
         )
 
     def fingerprint(self) -> str:
@@ -88,6 +132,37 @@ class NamedFiles:
             files += [*folder.glob("*.py"), *folder.glob("*.js"), *folder.glob("*.sh")]
         return [path.relative_to(self.root).as_posix() for path in files]
 
+    def _add_mentioned_files(self, visible: set[str]) -> None:
+        """Repeats until the files that were added bring in no more scripts."""
+        done: set[Path] = set()
+        while new := sorted(
+            path for path in self._scripts.keys() - done if path.relative_to(self.root).as_posix() in visible
+        ):
+            done.update(new)
+            for script in new:
+                if FINDS_PROJECT.search(self._scripts[script]) or str(self.root) in self._scripts[script]:
+                    self._in_project = True
+                    self._note(script.parent)
+            if not self._in_project:
+                return
+            self._mentions = _find_mentions("\n".join(self._scripts[script] for script in done))
+            self._globs = [mention for mention in self._mentions if "*" in mention]
+            for name in sorted(filter(self._is_mentioned, visible)):
+                self._add_file(self.root / name, direct=False, imported=True)
+
+    def _is_mentioned(self, name: str) -> bool:
+        """Whether a script has the end of this path, or loads it as a module from a folder that it names."""
+        if not self._mentions:
+            return False
+        path = PurePosixPath(name)
+        if any("/".join(path.parts[start:]) in self._mentions for start in range(len(path.parts))):
+            return True
+        module = path.parent if path.stem in ("__init__", "__main__", "index") else path
+        is_loaded = path.suffix in (*CODE_ENDINGS, ".pyc") and f"module {module.stem}" in self._mentions
+        if is_loaded and (not module.parent.name or f"word {module.parent.name}" in self._mentions):
+            return True
+        return any(map(path.match, self._globs))
+
     def _add_word(self, word: str) -> None:
         if Path(word).name == word and (program := shutil.which(word)):
             self._add_file(Path(program).absolute())
@@ -105,6 +180,7 @@ class NamedFiles:
         for name in ENTRY_FILES:
             self._add_file(folder / name)
         real = Path(os.path.realpath(folder))
+        self._in_project |= real.is_relative_to(self.root)
         if real != self.root and real.is_relative_to(self.root):
             for link in filter(os.path.islink, real.rglob("*")):
                 self._note(link)
@@ -126,11 +202,15 @@ class NamedFiles:
 
     def _add_references(self, text: str, script: Path, imported: bool) -> None:
         first_line = text.partition("\n")[0]
+        if script.is_relative_to(self.root) and (
+            script.suffix in ("", *CODE_ENDINGS) or text.startswith("#!")
+        ):
+            self._scripts[script] = re.sub(r"(?m)^[ \t]*(#|//).*", "", text)
         names = [built or written for built, written in PATH_IN_SCRIPT.findall(text)]
         for line in filter(OWN_PLACE.search, text.splitlines()):
             quoted = re.findall(r"""['"]([\w./-]+)['"]""", line)
             names += [*quoted, "/".join(quoted)]
-        for name in set(filter(None, names)):
+        for name in sorted(set(filter(None, names))):
             for path in (script.parent / f"{name}{ending}" for ending in SCRIPT_ENDINGS):
                 if not os.path.isdir(path):
                     self._add_file(path, direct=False)
@@ -190,6 +270,18 @@ class NamedFiles:
                 for compiled in place.glob(f"__pycache__/{part}.*.pyc"):
                     self._note(compiled)
                 place = place / part
+
+
+def _find_mentions(text: str) -> set[str]:
+    """The paths in the text, with `*` for a variable, and its words as `word NAME` and `module NAME`."""
+    mentions = {f"word {word}" for word in re.findall(r"[\w-]+", text)}
+    for line in filter(LOADS_MODULE.search, text.splitlines()):
+        mentions |= {f"module {word}" for word in re.findall(r"[\w-]+", line)}
+    for word in re.findall(r"[\w./@+*-]+", VARIABLE.sub("*", text)):
+        path = re.sub(r"^([.*]*/)+", "", word.rpartition("../")[2])
+        # A pattern must name a folder, or `*.py` would cover the whole project.
+        mentions.add(path if "/" in path else path.replace("*", ""))
+    return mentions
 
 
 def links_and_target(path: Path) -> Iterator[Path]:

@@ -12,7 +12,10 @@ from typing import NamedTuple
 
 from demur.subjects.text.diff import FileChange
 
-_DOCUMENTS = "doc docm docx epub key msg numbers odp ods odt pages pdf ppt pptm pptx xls xlsb xlsm xlsx xps"
+_DOCUMENTS = """
+    doc docm docx dotm dotx epub key msg numbers odg odp ods odt ott one pages pdf potx ppsx ppt pptm pptx
+    vsd vsdx xls xlsb xlsm xlsx xltx xps
+"""
 _ASSETS = """
     png apng jpg jpeg gif webp avif heic bmp ico icns cur tif tiff tga dds exr psd xcf ai svgz
     mp3 wav ogg oga opus flac aac m4a mid mp4 m4v mov avi mkv webm ttf ttc otf woff woff2 eot
@@ -34,6 +37,8 @@ _KINDS = {
     for suffix in suffixes.split()
 }
 UNREAD_DOCUMENT = "a document in a format that demur cannot read; export it as text"
+UNKNOWN_BINARY = "binary, and not a known kind of asset such as an image; make it text, or leave it out"
+_COMMAND_LINE = re.compile(rb"\s*+(#!|[!-~]++[\t ][\t -~]*+\r?\n)")
 NOT_TEXT = "should be text, but holds binary data; remove the control bytes"
 
 
@@ -50,6 +55,16 @@ def is_binary_format(path: str) -> bool:
 def is_text_format(path: str) -> bool:
     """Whether the name is that of source code, configuration or prose."""
     return _kind(path) == "text"
+
+
+def why_unread(path: str, start: bytes) -> str | None:
+    """Why a binary file leaves a gap in a review. None for one that is recognisably an asset or a document.
+
+    A shell runs a file whose first line is text, whatever its name and whatever follows.
+    """
+    if is_text_format(path) or (_COMMAND_LINE.match(start) and not start.startswith(b"%PDF-")):
+        return NOT_TEXT
+    return None if is_binary_format(path) else UNKNOWN_BINARY
 
 
 def _kind(path: str) -> str | None:
