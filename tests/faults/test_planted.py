@@ -69,7 +69,7 @@ def test_a_record_from_before_lines_were_signed_is_still_reused_and_applied(ente
         return opened.model_copy(update={"signature": sign(reuse._as_signed(opened))})
 
     trial = enter(Trim)
-    monkeypatch.setattr("demur.cases.project.signed", as_it_was)
+    monkeypatch.setattr("demur.cases.runner.signed", as_it_was)
     trial.start()
     assert trial.start().json["reused"]
     assert demur("apply", "latest").code == 0
