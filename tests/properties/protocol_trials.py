@@ -77,7 +77,7 @@ class Trial:
         self.where = {"store": self.store.root, "cwd": self.folder}
         counted = patch.object(run, "run_sandboxed", wraps=run.run_sandboxed)
         # What a power cut leaves is tested with the record. Here, waiting for the disk is half of the time.
-        with patch("demur.cases.project.build_seat", self._seat), patch("os.fsync"), counted as sandbox:
+        with patch("demur.cases.runner.build_seat", self._seat), patch("os.fsync"), counted as sandbox:
             self.outcome = asyncio.run(self._hold(brief_for))
         self.sandbox_runs = sandbox.call_count
         self.entries = self.store.read(self.case)
