@@ -20,7 +20,7 @@ from demur.features.batch.reviews import Row
 from demur.features.channel.command import command as channel
 from demur.features.channel.watcher.config import load_config as load_watcher
 from demur.features.evals.cases import read_cases
-from demur.features.review.api import rubric_named
+from demur.features.review.options import read_rubric
 from demur.features.streak import log
 from demur.seats.kinds import build_seat
 
@@ -158,7 +158,7 @@ def test_the_request_shown_has_the_fields_of_a_real_one():
 
 def test_the_rubric_shown_loads_with_its_role():
     Path("migrations.md").write_text(example("review.md#rubrics", "markdown"))
-    assert len(rubric_named("migrations.md", Path.cwd()).roles) == 1
+    assert len(read_rubric("migrations.md", Path.cwd()).roles) == 1
 
 
 def test_every_python_block_runs():

@@ -42,8 +42,7 @@ class ScriptedFloor:
     async def together(self, work):
         return list(await asyncio.gather(*work))
 
-    async def sealed(self, work):
-        assert not self.sealed_keys, "a case has one sealed round"
+    async def sealed(self, work, kinds=()):
         self._sealing = True
         results = await self.together(work)
         self._sealing = False

@@ -52,7 +52,12 @@ def if_shown(text, reply, otherwise=None):
     return {"$if": text, "reply": reply, "otherwise": otherwise}
 
 
-MILDEST = {"review": APPROVE, "cross": every("unsure"), "defence": every("maintain")}
+MILDEST = {
+    "review": APPROVE,
+    "cross": every("unsure"),
+    "defence": every("maintain"),
+    "recheck": every("open"),
+}
 
 
 def allowed(schema, field="claim"):

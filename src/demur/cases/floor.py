@@ -44,6 +44,8 @@ class Replay:
     def __init__(self, history: History) -> None:
         self.history = history
         self.partial: Outcome | None = None
+        self._rounds = 0
+        """How many sealed rounds this run of the protocol has reached."""
         self.unanswered: dict[str, Turn[Any]] = {}
 
     @property
@@ -95,9 +97,10 @@ class Replay:
             await asyncio.gather(*tasks, return_exceptions=True)
         return [task.result() for task in tasks]
 
-    async def sealed(self, work: Iterable[Awaitable[T]]) -> list[T]:
+    async def sealed(self, work: Iterable[Awaitable[T]], kinds: Sequence[str] = ()) -> list[T]:
+        self._rounds += 1
         results = await self.together(work)
-        if self.history.sealed:
+        if self.history.sealed and self.history.sealed_rounds == self._rounds:
             raise Waiting
         return results
 
@@ -139,11 +142,13 @@ class LiveFloor(Replay):
                 )
             )
 
-    async def sealed(self, work: Iterable[Awaitable[T]]) -> list[T]:
-        if self.history.seal is None:
-            self._keep(Sealed())
+    async def sealed(self, work: Iterable[Awaitable[T]], kinds: Sequence[str] = ()) -> list[T]:
+        self._rounds += 1
+        if self.history.sealed_rounds < self._rounds:
+            self._on_disk = set(self._loans.seats)
+            self._keep(Sealed(kinds=tuple(kinds)))
         results = await self.together(self._seal.strand(each) for each in work)
-        if self.history.sealed:
+        if self.history.sealed and self.history.sealed_rounds == self._rounds:
             self._keep(Unsealed())
         return results
 

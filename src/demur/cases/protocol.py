@@ -100,8 +100,11 @@ class Floor(typing.Protocol):
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         """Run all at once. If one must wait for a seat, the others finish first."""
 
-    async def sealed(self, work: Iterable[Awaitable[T]]) -> list[T]:
-        """Like `together`, but nothing that is said shows anywhere until all have finished. Once a case."""
+    async def sealed(self, work: Iterable[Awaitable[T]], kinds: Sequence[str] = ()) -> list[T]:
+        """Like `together`, but nothing that is said shows anywhere until all have finished.
+
+        Give `kinds` if the round has turns of several kinds. Sealed rounds run one after another.
+        """
 
     def so_far(self, outcome: Outcome) -> None:
         """What to report should the case stop here. Call it before the first turn, with nothing sealed."""
@@ -155,8 +158,6 @@ class Protocol(Generic[BriefT, OutcomeT]):
     """Whether the files that `demur apply` writes are tests that a model wrote."""
     nothing_to_apply: str = "Run: demur list"
     """The next step when `demur apply` finds no change in the case."""
-    needed_cases: Callable[[BriefT | OutcomeT], Iterable[str]] | None = None
-    """The earlier cases that `demur prune` must keep. It is given the outcome, or an open case's brief."""
 
 
 AnyProtocol = Protocol[Any, Any]

@@ -4,15 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from demur.cases.protocol import find_protocol
-from demur.cases.run import load_outcome
 from demur.cases.store import store as removal
 from demur.cases.store.entries import Marked, Opened
 from demur.cases.store.head import read_head
-from demur.cases.store.history import History
 from demur.cases.store.store import ID, Store, Summary
 from demur.errors import DemurError
-from demur.registry import PROTOCOLS
+from demur.registry import find_hook
 from demur.system.dates import first_day
 
 USUAL_AGE = "30d"
@@ -55,7 +52,10 @@ def choose(store: Store, older_than: str | None, keep: int | None, *, unfinished
     }
     going = {summary.case: summary for summary in old if summary.case not in spared}
     kept = [summary for summary in cases if summary.case not in going]
-    for why, needed in {"lending": _lenders(store, kept), "followed": _followed(store, kept)}.items():
+    for why, needed in {
+        "lending": _lenders(store, kept),
+        "followed": find_hook("cases_to_keep")(store),
+    }.items():
         for case in needed if going else ():
             if going.pop(case, None):
                 spared[case] = why
@@ -80,26 +80,6 @@ def _lenders(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
         with suppress(DemurError):
             if summary.state != "closed" and isinstance(opened := store.read(summary.case)[0], Opened):
                 yield from opened.lenders
-
-
-def _followed(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
-    """The earlier cases that these still need. Of a branch's closed cases, the last counts."""
-    seen = {""}
-    for summary in cases:
-        if summary.protocol not in PROTOCOLS:
-            continue
-        protocol = find_protocol(summary.protocol)
-        if protocol.needed_cases is None:
-            continue
-        head = read_head(store.cases / summary.case)
-        if head and head.closed:
-            if head.thread in seen:
-                continue
-            seen.add(head.thread)
-        with suppress(DemurError, ValueError):
-            history = History(store.read(summary.case))
-            case = load_outcome(history) or protocol.brief.model_validate(history.opened.brief)
-            yield from protocol.needed_cases(case)
 
 
 def _chosen(store: Store, summary: Summary) -> Chosen:

@@ -39,6 +39,8 @@ class Report(NamedTuple):
     body: Sequence[Block]
     says_how_to_answer: bool = False
     """Whether the body gives a waiting case's commands, in place of the general ones."""
+    closing: Sequence[Block] | None = None
+    """The commands to run next. If given, the report ends with its verdict again, and then with these."""
 
 
 def framed(outcome: Outcome, report: Report, view: View) -> list[Block]:
@@ -60,6 +62,8 @@ def framed(outcome: Outcome, report: Report, view: View) -> list[Block]:
         blocks.append(
             Command("To see what is only counted here:", view.command("show", outcome.case, "--all"))
         )
+    if report.closing is not None:
+        blocks.append(Section([verdict, " ", *spans(report.headline)], report.closing))
     return blocks
 
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from demur.features.review.protocol.earlier import Earlier, Finding
 from support import changes, seats
 from support.command_line import demur
 from support.manual import TOP
@@ -11,7 +12,6 @@ from demur.cases.protocol import SeatInfo
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.earlier import Earlier, Finding
 from demur.features.review.protocol.plan import estimate, window
 from demur.features.review.protocol.queries import HowTestsRun, Run, RunProof, Testing, Trial
 from demur.features.review.protocol.rubrics import built_in

@@ -45,6 +45,8 @@ class Sealed(Stamped):
     """From here until `Unsealed`, no reply is shown."""
 
     type: Literal["sealed"] = "sealed"
+    kinds: tuple[str, ...] = ()
+    """The kinds of request that belong to the round. If empty, those that came before the first reply."""
 
 
 class Unsealed(Stamped):

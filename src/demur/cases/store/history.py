@@ -35,6 +35,7 @@ class History:
         self.closed: Closed | None = None
         self.marks: list[Marked] = []
         self.seal: Sealed | Unsealed | None = None
+        self.sealed_rounds = 0
         self.spoken: set[str] = set()
         """The seats whose replies are under the seal."""
         self._hidden: set[str] = set()
@@ -64,6 +65,7 @@ class History:
                     self.found[entry.key] = entry
                 case Sealed() | Unsealed():
                     self.seal = entry
+                    self.sealed_rounds += isinstance(entry, Sealed)
                     self.spoken, self._hidden, self._echoing = set(), set(), set()
                 case Closed():
                     self.closed = entry

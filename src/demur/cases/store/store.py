@@ -230,11 +230,11 @@ class Store:
             return hint.read(100)
         return None
 
-    def thread(self, name: str) -> dict[str, Head]:
-        """The closed cases that follow one another up under this name, the newest first."""
-        cases = str(self.cases)
-        heads = ((case, read_head(f"{cases}/{case}") or self._scanned(case)) for case in self._names())
-        return {case: head for case, head in heads if head.thread == name and head.closed}
+    def heads(self) -> Iterator[tuple[str, Head]]:
+        """Each case's id and side file, the newest first. The record is read where that may be out of date."""
+        for case in self._names():
+            head = read_head(self.cases / case)
+            yield case, head if head and head.closed else self._scanned(case)
 
     def _scanned(self, case: str) -> Head:
         found = scan(self.cases / case)

@@ -23,12 +23,13 @@ SUBSTANTIAL = 20
 def seal_problems(entries: Mapping[int, Entry]) -> Iterator[str]:
     """`entries` is keyed by line number."""
     inside: dict[int, Entry] | None = None
+    kinds: tuple[str, ...] = ()
     for number, entry in entries.items():
         if isinstance(entry, Unsealed):
             if inside is None:
                 yield f"entry {number} closes a sealed round that was never opened."
             else:
-                yield from _Round(inside).problems()
+                yield from _Round(inside).problems(kinds)
                 yield from _unanswered(inside, number)
             inside = None
         elif inside is not None:
@@ -36,8 +37,8 @@ def seal_problems(entries: Mapping[int, Entry]) -> Iterator[str]:
             if isinstance(entry, Closed):
                 yield f"entry {number} closes the case before its sealed round has closed."
         elif isinstance(entry, Sealed):
-            inside = {}
-    yield from _Round(inside or {}).problems()
+            inside, kinds = {}, entry.kinds
+    yield from _Round(inside or {}).problems(kinds)
 
 
 def _unanswered(entries: Mapping[int, Entry], closing: int) -> Iterator[str]:
@@ -56,8 +57,8 @@ class _Round:
         self._words: dict[int, list[set[str]]] = {}
         self._innocent: dict[tuple[int, frozenset[str]], bool] = {}
 
-    def problems(self) -> Iterator[str]:
-        kinds = {each.kind for each in self._early}
+    def problems(self, declared: Iterable[str]) -> Iterator[str]:
+        kinds = set(declared) or {asked.kind for asked in self._early}
         for number, asked in self._asked.items():
             if number < self._first_reply:
                 continue

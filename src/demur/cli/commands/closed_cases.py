@@ -77,13 +77,15 @@ def mark_command(
 
 
 @click.command("apply")
-@click.argument("case", shell_complete=options.complete_cases)
+@click.argument("case", default="latest", shell_complete=options.complete_cases)
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask, even in a terminal.")
 @click.option("--dry-run", is_flag=True, help="Check and show the changes, and write nothing.")
 @options.results
 def apply_command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: Output) -> int:
-    """Apply the accepted proposals of the closed CASE, or those with these IDs. CASE may be `latest`.
+    """Make the changes that a fix or a trim proposes: all, or those with these IDs.
+
+    CASE is the latest by default.
 
     A contested proposal is applied only when you name it. A terminal shows each change and asks; without
     one, nothing is asked. If a file has changed since the case read it, or two proposals overlap, nothing
@@ -94,6 +96,7 @@ def apply_command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, res
 
     \b
     Examples:
+      demur apply
       demur apply latest --dry-run
       demur apply latest P1 P3
       demur apply latest C2
@@ -233,7 +236,7 @@ def _describe_removal(verb: str, gone: Sequence["Chosen"], size: int, choice: "C
     if reasons := Counter(choice.spared.values()):
         words = {
             "lending": "lending answers to an open case",
-            "followed": "with a test that later reviews run",
+            "followed": "needed for a branch's findings",
         }
         kept = listed([f"{count:,} {words.get(why, why)}" for why, count in reasons.items()])
         hint = " Add --unfinished for those that are waiting, interrupted or damaged."

@@ -24,12 +24,11 @@ from demur.features.batch.api import BATCH_POLICY, Done, Job, Plan, Run, open_ru
 from demur.features.batch.dry_run import Forecast, estimate_batch
 from demur.features.batch.report import Batch, BatchRow
 from demur.features.counter_read.lookups import is_pipe
-from demur.features.review.api import check_terms, rubric_named
+from demur.features.review.api import build_brief, build_panel
 from demur.features.review.definition import REVIEW
+from demur.features.review.options import ReviewOptions, read_rubric, rubric_path
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
-from demur.features.review.protocol.plan import plan
-from demur.features.review.protocol.rubrics import pick
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.masking import mask_keys
@@ -56,24 +55,18 @@ class ReviewJob(Job):
     """For the report alone: no worker or seat gets it."""
 
     async def build_case(self, runner: Runner, *, prepare: bool) -> Case[Brief, Review]:
-        seats = runner.project.config.choose_seats(self.seats)
-        check_terms(self.rounds, self.fail_on, len(seats))
-        rubric = rubric_named(self.rubric, self.rubric_folder)
+        options = self.options()
+        panel = build_panel(runner, options)
         subject = await runner.freeze(self.repo, self.selection)
-        panel = runner.build_panel(CaseSettings(seats))
         if prepare:
             await runner.prepare(panel)
-        brief = Brief(
-            subject=subject,
-            panel=tuple(map(panel.info, seats)),
-            rubric=rubric or pick(subject),
-            focus=panel.mask(self.focus or "") or None,
-            rounds=self.rounds,
-            fail_on=self.fail_on,
-            look_up=not runner.project.config.diff_only,
-        )
-        plan(brief)
+        brief = await build_brief(runner.project, options, panel, subject)
         return Case(REVIEW, brief, subject.title, panel, BATCH_POLICY)
+
+    def options(self) -> ReviewOptions:
+        rubric = rubric_path(self.rubric, self.rubric_folder)
+        settings = self.model_dump(include={"seats", "focus", "rounds", "fail_on"})
+        return ReviewOptions.from_keywords("batch", rubric=rubric, **settings)
 
     async def plan(self, runner: Runner) -> Plan:
         return Plan([await self.build_case(runner, prepare=False)])
@@ -262,14 +255,14 @@ def _from(folder: Path, path: str) -> Path:
 
 async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None:
     """What would fail every row alike is an error of the command, before any seat is called."""
-    rubric_named(usual.rubric, usual.rubric_folder)
-    check_terms(usual.rounds, usual.fail_on, seats=2)
+    read_rubric(usual.rubric, usual.rubric_folder)
+    options = usual.options()
     jobs = [each for each in lines if isinstance(each, ReviewJob) and each.seats == usual.seats]
     async with open_runner(run) as runner:
         if jobs:
             seats = runner.project.config.choose_seats(usual.seats)
             if all(each.rounds == usual.rounds for each in jobs):
-                check_terms(usual.rounds, usual.fail_on, len(seats))
+                options.check_panel_size(len(seats))
             # Workers hold the keys, which this machine need not.
             if not run.temporal:
                 runner.build_panel(CaseSettings(seats))

@@ -24,7 +24,7 @@ from demur.features.evals.job import EvalJob, seat_judge, seat_panels
 from demur.features.evals.results import Evaluation
 from demur.features.evals.score import score
 from demur.features.evals.trials import load_trial
-from demur.features.review.api import MOST_ROUNDS, rubric_named
+from demur.features.review.options import MOST_ROUNDS, read_rubric
 
 OWN_STORE = "eval"
 
@@ -58,7 +58,7 @@ class Eval:
             raise DemurError(f"--rounds {choices.rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
         if choices.repos and (run.cwd / choices.repos).is_file():
             raise DemurError(f"--repos {choices.repos} is a file. Name the folder that holds OWNER/NAME.")
-        rubric_named(choices.rubric, run.cwd)
+        read_rubric(choices.rubric, run.cwd)
         asked = tuple(map(tuple, choices.panels)) or ((),)
         panels = seat_panels(users.config, asked)
         judge = seat_judge(users.config, choices.judge) if choices.judge else {}

@@ -24,12 +24,12 @@ from demur.features.evals.cases import NEAR, PLANT, EvalCase
 from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge
 from demur.features.evals.judge.protocol.run import Submitted, claim_key
-from demur.features.review.api import rubric_named
+from demur.features.review.api import build_brief
 from demur.features.review.definition import REVIEW
+from demur.features.review.options import ReviewOptions, rubric_path
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
-from demur.features.review.protocol.plan import plan, window
-from demur.features.review.protocol.rubrics import pick
+from demur.features.review.protocol.plan import window
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.freeze import Selection
@@ -210,14 +210,14 @@ class _TrialRun:
             if prepare:
                 await runner.prepare(panel)
             rounds = job.rounds if len(seats) > 1 else 0
-            review = self._add_review(f"panel/{name}", panel, tuple(map(panel.info, seats)), rounds)
+            review = await self._add_review(f"panel/{name}", panel, tuple(map(panel.info, seats)), rounds)
             for seat in seats:
                 first_reviews.setdefault(seat, review)
         if job.plants and (self._case.false_claim or self._case.false_dispute):
             for seat, review in first_reviews.items():
-                self._add_plant_review(seat, review)
+                await self._add_plant_review(seat, review)
 
-    def _add_plant_review(self, seat: str, first_review: Case[Brief, Review]) -> None:
+    async def _add_plant_review(self, seat: str, first_review: Case[Brief, Review]) -> None:
         """Add a review by the seat and the plant.
 
         The plant takes the size and place of a partner from the seat's first review, so that the seat's
@@ -232,17 +232,14 @@ class _TrialRun:
         scripted = SeatInfo(name=PLANT, model=plant.model, **sizes)
         came_last = len(first_seats) > 1 and first_seats[-1].name == seat
         order = (scripted, real) if came_last else (real, scripted)
-        self._add_review(f"plant/{seat}", panel, order, max(2, self._job.rounds))
+        await self._add_review(f"plant/{seat}", panel, order, max(2, self._job.rounds))
 
-    def _add_review(
+    async def _add_review(
         self, role: str, panel: Panel, seats: tuple[SeatInfo, ...], rounds: int
     ) -> Case[Brief, Review]:
         job, subject, project = self._job, self._subject, self._runner.project
-        own_rubric = rubric_named(self._case.rubric, Path(job.folder))
-        rubric = own_rubric or rubric_named(job.rubric, project.cwd) or pick(subject)
-        look_up = not project.config.diff_only
-        brief = Brief(subject=subject, panel=seats, rubric=rubric, rounds=rounds, look_up=look_up)
-        plan(brief)
+        rubric = rubric_path(self._case.rubric, Path(job.folder)) or job.rubric
+        brief = await build_brief(project, ReviewOptions(rubric=rubric, rounds=rounds), panel, subject, seats)
         self.reviews[role] = Case(REVIEW, brief, f"{job.id}: {role}", panel, BATCH_POLICY)
         return self.reviews[role]
 

@@ -22,7 +22,7 @@ from demur.cases.progress import Listener, Progress
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.review import finding_report
-from demur.features.review.api import Options, review_async
+from demur.features.review.api import review_async
 from demur.features.review.protocol.outcome import STANDING, Claim, Followed, Proof, Review, reaches
 from demur.reports.text import flat, plain
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
@@ -259,7 +259,7 @@ def may_need_review(stop: Stop) -> bool:
 
 
 async def review_before_stop(
-    stop: Stop, limits: Limits, options: "Options", flags: str, progress: "Listener"
+    stop: Stop, limits: Limits, options: dict[str, Any], flags: str, progress: "Listener"
 ) -> Reply:
     """Review the work, if it is new. `flags` end each command that is suggested."""
 
@@ -278,7 +278,7 @@ async def review_before_stop(
             change = found
             if count_blocks(stop.session) >= limits.blocks:
                 return _capped(limits, flags)
-            here: Options = {**options, "cwd": stop.cwd}
+            here = {**options, "cwd": stop.cwd}
             review = await review_async(progress=listen, **here)
             case = review.case
     except TimeoutError:

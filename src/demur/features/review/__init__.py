@@ -14,7 +14,8 @@ FEATURE = Feature(
     tools=(Tool("review", "Review a change", "demur.features.review.tool"),),
     protocols={"review": "demur.features.review.definition:REVIEW"},
     hooks={
-        "after_mark:review": "demur.features.review.followup.marks:pass_mark_on",
+        "after_mark:review": "demur.features.review.followup.findings:copy_mark_to_last_review",
+        "cases_to_keep": "demur.features.review.followup.findings:cases_to_keep",
         "rubrics": "demur.features.review.protocol.rubrics:BUILT_IN",
     },
 )

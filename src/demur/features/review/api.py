@@ -1,190 +1,164 @@
-"""Starting a review."""
+"""Starting a review: from its options to its brief, and from there to a stored or a new case."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, get_args
+from typing import Any
 
 from demur.cases.blocking import blocking, wait_for
 from demur.cases.latest import sets_latest
 from demur.cases.panel import CaseSettings, Panel
 from demur.cases.progress import Listener
-from demur.cases.project import PathLike, Project, listed, select
+from demur.cases.project import PathLike, Project
+from demur.cases.protocol import SeatInfo
+from demur.cases.reuse import Reuse
 from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
-from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.outcome import FailOn, Review
-from demur.features.review.protocol.plan import Estimate, estimate, plan
-from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric, pick
+from demur.features.review.followup.threads import find_thread
+from demur.features.review.options import ReviewOptions, read_rubric
+from demur.features.review.protocol.brief import Brief, Context
+from demur.features.review.protocol.outcome import Review
+from demur.features.review.protocol.plan import Estimate, estimate, make_plan
+from demur.features.review.protocol.rubrics import pick
 from demur.features.review.publish import PullRequest, find_pull_request
+from demur.features.review.reuse import FOLLOW_UP_POLICY
 from demur.forges.forge import Notify
 from demur.seats.seat import MOST_LOOKUPS
-from demur.subjects.text.masking import mask_keys
 from demur.subjects.text.subject import Subject
-from demur.system.files import read_text
 from demur.system.sandbox import require_sandbox
-from demur.text import nearest
-
-MOST_ROUNDS = 6
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `review`. They match the flags of `demur review`."""
+@dataclass(frozen=True)
+class PreparedReview:
+    """A review that is ready to run."""
 
-    text: str | bytes | None
-    base: str | None
-    commit: str | None
-    staged: bool
-    uncommitted: bool
-    pr: int | str | None
-    post: bool
-    github_url: str | None
-    seats: Sequence[str]
-    rubric: PathLike | None
-    focus: str | None
-    rounds: int
-    checks: Sequence[str]
-    prove: bool
-    diff_only: bool
-    fail_on: FailOn
-    max_cost: float | None
-    fresh: bool
-    config: PathLike | None
-    store: PathLike | None
-    cwd: PathLike | None
-
-
-async def review_async(
-    *paths: PathLike,
-    progress: Listener | None = None,
-    notify: Notify | None = None,
-    **options: Unpack[Options],
-) -> Review:
-    """Review a diff or documents, or with no path the current branch. Bad input raises `DemurError`."""
-    pull = pull_request_of(options, notify)
-    outcome = await _run_review(paths, pull, progress, **options)
-    if pull and options.get("post"):
-        await pull.post(outcome)
-    return outcome
+    case: Case[Brief, Review]
+    history: ReviewHistory
+    reusable: Review | None = None
+    """A stored review that is still the answer."""
+    must_start: bool = False
+    """Whether a stored case that matches it is to be passed over."""
 
 
 @sets_latest
-async def _run_review(
-    paths: Sequence[PathLike], pull: PullRequest | None, progress: Listener | None, **options: Unpack[Options]
+async def review_async(
+    *paths: PathLike, progress: Listener | None = None, notify: Notify | None = None, **keywords: Any
 ) -> Review:
-    async with open_review(paths, options, pull) as (runner, case, thread):
-        brief = case.brief
-        plan(brief)
-        outcome = await runner.run(case, fresh=options.get("fresh", False), progress=progress)
-        if outcome.reused and brief.prove and thread.has_tests_unknown_to(outcome):
-            outcome = await runner.run(case, fresh=True, progress=progress)
-        outcome = thread.apply_later_marks(outcome) if outcome.reused else outcome
-    if pull:
-        # A stored case may have been held on the same diff at another commit.
-        outcome = outcome.model_copy(update={"title": brief.subject.title})
+    """Review a diff or documents, or with no path the current branch. Bad input raises `DemurError`.
+
+    The keywords are the fields of `ReviewOptions`.
+    """
+    options = ReviewOptions.from_keywords("review", paths=paths, **keywords)
+    pull = pull_request_of(options, notify)
+    async with Runner(project_of(options)) as runner:
+        outcome = await run_review(runner, await prepare_review(runner, options, pull), progress)
+    if pull and options.post:
+        await pull.post(outcome)
     return outcome
 
 
 review = blocking(review_async)
 
 
-@asynccontextmanager
-async def open_review(
-    paths: Sequence[PathLike], options: Options, pull: PullRequest | None, *, prepare: bool = True
-) -> AsyncIterator[tuple[Runner, Case[Brief, Review], ReviewHistory]]:
-    """A runner, and the review that the options ask for. Without `prepare`, no model is downloaded."""
-    if unknown := sorted(options.keys() - Options.__optional_keys__):
-        raise TypeError(f"review() got an unexpected keyword argument {unknown[0]!r}")
-    project = Project(options.get("cwd"), options.get("config"), options.get("store"))
-    rounds, fail_on = options.get("rounds", 2), options.get("fail_on", "major")
-    seats = project.config.choose_seats(listed(options.get("seats", ())))
-    check_terms(rounds, fail_on, len(seats))
-    checks = project.config.choose_checks(listed(options.get("checks", ())))
-    rubric = rubric_named(options.get("rubric"), project.cwd)
-    if prove := bool(options.get("prove")):
+async def prepare_review(
+    runner: Runner, options: ReviewOptions, pull: PullRequest | None = None, *, dry_run: bool = False
+) -> PreparedReview:
+    """Freeze the subject, build its brief, and add what earlier reviews left. No seat is called."""
+    project = runner.project
+    panel = build_panel(runner, options)
+    selection = options.selection()
+    if pull:
+        subject, selection = await pull.freeze(project, selection), pull.selection
+        panel.warnings += pull.warnings(subject)
+    else:
+        subject = await project.freeze(selection)
+    if not dry_run:
+        await runner.prepare(panel)
+    brief = await build_brief(project, options, panel, subject)
+    case = Case(REVIEW, brief, subject.title, panel, FOLLOW_UP_POLICY)
+
+    history = ReviewHistory(project, subject, find_thread(subject, selection, project.cwd, project.store))
+    step = None if options.fresh else await runner.find(case)
+    same_work = history.list.read(step.stored.opened.case) if isinstance(step, Reuse) else None
+    if same_work and not dry_run and (reusable := history.reuse(same_work)):
+        return PreparedReview(case, history, reusable)
+    earlier = await asyncio.to_thread(history.earlier, case.first_entry(), same_work, fresh=options.fresh)
+    earlier = earlier.model_copy(update={"fix_with": options.fix_arguments() if subject.snapshot else None})
+    case = replace(case, brief=brief.model_copy(update={"earlier": earlier}))
+    return PreparedReview(case, history, must_start=options.fresh or same_work is not None)
+
+
+async def run_review(runner: Runner, prepared: PreparedReview, progress: Listener | None) -> Review:
+    if prepared.reusable:
+        # It may have been made on the same diff at another commit.
+        return prepared.reusable.model_copy(update={"title": prepared.case.title})
+    return await runner.run(prepared.case, fresh=prepared.must_start, progress=progress)
+
+
+def build_panel(runner: Runner, options: ReviewOptions) -> Panel:
+    """Build the seats, and check all else that can be wrong with the options before a subject is read."""
+    config = runner.project.config
+    seats = config.choose_seats(options.seats)
+    options.check_panel_size(len(seats))
+    checks = config.choose_checks(options.checks)
+    read_rubric(options.rubric, runner.project.cwd)
+    if options.prove:
         require_sandbox()
-    choice: dict[str, Any] = {
-        k: v for k, v in options.items() if k in ("base", "commit", "staged", "uncommitted")
-    }
-    async with Runner(project) as runner:
-        panel = runner.build_panel(CaseSettings(seats, checks, options.get("max_cost")))
-        selection = select(paths, options.get("text"), **choice)
-        if pull:
-            subject, selection = await pull.freeze(project, selection), pull.selection
-            panel.warnings += pull.warnings(subject)
-        else:
-            subject = await project.freeze(selection)
-        if prove:
-            _check_runnable(subject)
-        history = ReviewHistory(project, subject, selection)
-        if prepare:
-            await runner.prepare(panel)
-        brief = Brief(
-            subject=subject,
-            panel=tuple(map(panel.info, seats)),
-            rubric=rubric or pick(subject),
-            focus=panel.mask(options.get("focus") or "") or None,
-            rounds=rounds,
-            checks=tuple(checks),
-            fail_on=fail_on,
-            prove=prove,
-            earlier=history.earlier,
-            look_up=bool(subject.snapshot) and not (options.get("diff_only") or project.config.diff_only),
-        )
-        yield runner, Case(REVIEW, brief, subject.title, panel), history
+    return runner.build_panel(CaseSettings(seats, checks, options.max_cost))
 
 
-def pull_request_of(options: Options, notify: Notify | None) -> PullRequest | None:
-    cwd, post = Path(options.get("cwd") or "."), options.get("post", False)
-    return find_pull_request(options.get("pr"), options.get("github_url"), cwd, post=post, notify=notify)
-
-
-def check_terms(rounds: int, fail_on: str, seats: int) -> None:
-    if not 0 <= rounds <= MOST_ROUNDS:
-        raise DemurError(f"--rounds {rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
-    if fail_on not in get_args(FailOn):
-        raise DemurError(f"--fail-on {fail_on} is no severity. Give one of {', '.join(get_args(FailOn))}.")
-    if seats < 2 and rounds:
-        raise DemurError(
-            "a review needs two seats, to check each other. Add a --seat, or pass --rounds 0 for one opinion."
-        )
-
-
-def _check_runnable(subject: Subject) -> None:
+async def build_brief(
+    project: Project, options: ReviewOptions, panel: Panel, subject: Subject, seats: Sequence[SeatInfo] = ()
+) -> Brief:
+    """The brief of a review that follows no other. `seats` replaces what the panel says of itself."""
     snapshot = subject.snapshot
-    if subject.kind != "diff" or not (snapshot and snapshot.base):
+    if options.prove and not (subject.kind == "diff" and snapshot and snapshot.base):
         raise DemurError(
             "--prove runs each test before and after a change, and this subject has no such two states. "
             "In the repository, review a branch, --commit, --staged or --uncommitted; or leave --prove out."
         )
+    brief = Brief(
+        subject=subject,
+        panel=tuple(seats or map(panel.info, panel.seats)),
+        rubric=read_rubric(options.rubric, project.cwd) or pick(subject),
+        focus=panel.mask("\n".join(options.focus)) or None,
+        rounds=options.rounds,
+        checks=tuple(panel.settings.checks),
+        fail_on=options.fail_on,
+        prove=options.prove,
+        look_up=snapshot is not None and not (options.diff_only or project.config.diff_only),
+        context=Context(task=panel.mask(options.task or "")),
+    )
+    make_plan(brief)
+    return brief
 
 
-def rubric_named(name: PathLike | None, cwd: Path) -> Rubric | None:
-    if name is None:
-        return None
-    if (word := str(name).strip().lower()) in BUILT_IN:
-        return built_in(word)
-    path = cwd / name
-    if not path.suffix and not path.is_file():
-        near = nearest(word, BUILT_IN)
-        raise DemurError(f"there is no rubric {word!r}.{near} Give a file, or one of {', '.join(BUILT_IN)}.")
-    return parse_rubric(mask_keys(read_text(path, "rubric file")), path.stem)
+def project_of(options: ReviewOptions) -> Project:
+    return Project(options.cwd, options.config, options.store)
 
 
-def estimate_review(*paths: PathLike, notify: Notify | None = None, **options: Unpack[Options]) -> Estimate:
+def pull_request_of(options: ReviewOptions, notify: Notify | None) -> PullRequest | None:
+    cwd = Path(options.cwd or ".")
+    return find_pull_request(options.pr, options.github_url, cwd, post=options.post, notify=notify)
+
+
+def estimate_review(*paths: PathLike, notify: Notify | None = None, **keywords: Any) -> Estimate:
     """What the review would send, and to whom. Nothing is called or downloaded."""
+    options = ReviewOptions.from_keywords("review", paths=paths, **keywords)
 
-    async def estimated() -> Estimate:
-        pull = pull_request_of(options, notify)
-        async with open_review(paths, options, pull, prepare=False) as (_, case, _):
-            panel, brief = case.panel, case.brief
-            made = estimate(brief, lambda seat, sent, got: panel.seats[seat].price(sent, got))
-            extra = exploring_warnings(panel, brief)
-            return made.model_copy(update={"warnings": (*made.warnings, *panel.warnings, *extra)})
+    async def prepare() -> Case[Brief, Review]:
+        async with Runner(project_of(options)) as runner:
+            return (
+                await prepare_review(runner, options, pull_request_of(options, notify), dry_run=True)
+            ).case
 
-    return wait_for(estimated())
+    case = wait_for(prepare())
+    made = estimate(case.brief, lambda seat, sent, received: case.panel.seats[seat].price(sent, received))
+    warnings = (*made.warnings, *case.panel.warnings, *exploring_warnings(case.panel, case.brief))
+    return made.model_copy(update={"warnings": warnings})
 
 
 def exploring_warnings(panel: Panel, brief: Brief) -> list[str]:

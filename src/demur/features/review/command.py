@@ -21,31 +21,38 @@ from demur.features.review.report import estimate
 EMBEDDED = ("local",)
 
 
+review_settings = options.together(
+    click.option(
+        "--seat",
+        "seats",
+        multiple=True,
+        metavar="SEAT",
+        help="A seat from the config, or a model such as openai:MODEL. Repeat it. Default: the config's panel.",
+    ),
+    click.option("--task", metavar="TEXT", help="What the change was meant to do."),
+    click.option("--focus", multiple=True, metavar="TEXT", help="Something more to look for. Repeat it."),
+    options.rubric,
+    options.rounds,
+    click.option(
+        "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeat it."
+    ),
+    click.option(
+        "--prove", is_flag=True, help="Have seats write a test for each claim, and run it in a sandbox."
+    ),
+    click.option("--diff-only", is_flag=True, help="Send nothing from outside the change."),
+    options.fail_on,
+    options.max_cost,
+)
+"""The options that say how to review, which `demur fix` takes too."""
+
+
 @click.command("review")
 @options.subject
 @click.option("--pr", metavar="NUMBER|URL", help="Review this GitHub pull request.")
 @click.option("--post", is_flag=True, help="Leave the review on the pull request, as comments.")
 @click.option("--github-url", metavar="URL", help="Your GitHub Enterprise host, which then gets the token.")
-@click.option(
-    "--seat",
-    "seats",
-    multiple=True,
-    metavar="SEAT",
-    help="A name from the config, or a model such as openai:MODEL. Repeat it. Default: the config's panel.",
-)
+@review_settings
 @click.option("--or-local", is_flag=True, help="Use the embedded seats when none are named or configured.")
-@options.rubric
-@options.focus
-@options.rounds
-@click.option(
-    "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeat it."
-)
-@click.option(
-    "--prove", is_flag=True, help="Have seats write a test for each claim, and run it in a sandbox."
-)
-@click.option("--diff-only", is_flag=True, help="Do not look up and send the code that claims name.")
-@options.fail_on
-@options.max_cost
 @options.fresh
 @click.option("--dry-run", is_flag=True, help="Show the parts, seats and estimated cost, and call nobody.")
 @click.option(
@@ -53,7 +60,7 @@ EMBEDDED = ("local",)
 )
 @options.results
 def command(
-    paths: Sequence[str], or_local: bool, dry_run: bool, background: bool, results: Output, **terms: Any
+    paths: Sequence[str], or_local: bool, dry_run: bool, background: bool, results: Output, **keywords: Any
 ) -> int:
     """Review a change or documents: each seat reads in private, then they cross-examine each other.
 
@@ -69,27 +76,27 @@ def command(
       git diff v1.0 | demur review - --format markdown
     """
     results.note_request(dry_run=dry_run)
-    results.refuse_overwrite([*paths, terms["rubric"]])
+    results.refuse_overwrite([*paths, keywords["rubric"]])
     files, text = options.paths_or_stdin(paths)
-    terms |= {"text": text, "config": results.config, "store": results.store}
-    if terms["post"] and background:
+    keywords |= {"text": text, "config": results.config, "store": results.store}
+    if keywords["post"] and background:
         raise DemurError("--post needs the result, and --background does not wait for it. Give only one.")
-    terms["notify"] = lambda words: say(f"demur: {words}")
+    keywords["notify"] = lambda words: say(f"demur: {words}")
 
     async def review_and_post(progress: Listener) -> tuple[Review, PostFailed | None]:
         """The report is printed even if posting fails."""
         try:
-            return await review_async(*files, progress=progress, **terms), None
+            return await review_async(*files, progress=progress, **keywords), None
         except PostFailed as failure:
             return failure.review, failure
 
-    def hold() -> int:
+    def run() -> int:
         if dry_run:
-            estimated = estimate_review(*files, **terms)
+            estimated = estimate_review(*files, **keywords)
             results.facts(estimated.model_dump(mode="json"), estimate(estimated))
             return 0
         if background:
-            return in_background(lambda tell: review_async(*files, progress=tell, **terms), results)
+            return in_background(lambda tell: review_async(*files, progress=tell, **keywords), results)
         outcome, failure = run_case(review_and_post, results)
         code = results.outcome(outcome)
         if failure and not code:
@@ -99,13 +106,13 @@ def command(
         return code
 
     try:
-        return hold()
+        return run()
     except NoSeats:
         if or_local:
             say("demur: no seats are named or configured, so the embedded ones will review.")
-            terms["seats"] = EMBEDDED
+            keywords["seats"] = EMBEDDED
         elif not dry_run and (panel := offer_panel(results, paths)):
-            terms["seats"] = panel
+            keywords["seats"] = panel
         else:
             raise
-    return hold()
+    return run()

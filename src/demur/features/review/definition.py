@@ -28,15 +28,6 @@ def _write_agent_notes(outcome: Review) -> AgentNotes:
     return AgentNotes(lines, count_problems(outcome.coverage.skipped, outcome.checks))
 
 
-def _find_needed_cases(case: Brief | Review) -> list[str]:
-    """The cases whose reproduced findings are still open. Without them, the next review would run no test."""
-    if isinstance(case, Brief):
-        return [finding.case for finding in case.earlier.testable]
-    return [
-        finding.case for finding in case.earlier if finding.proof and not (finding.fixed or finding.dismissed)
-    ]
-
-
 REVIEW = Protocol(
     name="review",
     version=1,
@@ -55,5 +46,4 @@ REVIEW = Protocol(
     page=page.parts,
     offers_tests=True,
     nothing_to_apply="For tests, run: demur review --prove",
-    needed_cases=_find_needed_cases,
 )

@@ -5,9 +5,13 @@ from typing import Any
 
 from demur.cases.protocol import QueryHandler
 from demur.cases.queries import QueryContext
+from demur.cases.store.store import Store
+from demur.features.review.followup.threads import reserve_ids
 from demur.features.review.protocol.queries import (
     HowTestsRun,
     LookUpNames,
+    ReservedIds,
+    ReserveIds,
     RunProof,
     SymbolMatches,
     Testing,
@@ -38,8 +42,16 @@ async def _how_tests_run(query: HowTestsRun, context: QueryContext) -> Testing:
     return await how_tests_run(query, context.checks, vault=vault, key_names=key_names)
 
 
+async def _reserve_ids(query: ReserveIds, context: QueryContext) -> ReservedIds:
+    index = Store(context.vault.parent).index
+    return ReservedIds(
+        first=await asyncio.to_thread(reserve_ids, index, query.thread, query.after, query.count)
+    )
+
+
 HANDLERS: dict[type[Query[Any]], QueryHandler] = {
     LookUpNames: _look_up_names,
+    ReserveIds: _reserve_ids,
     RunProof: _run_proof,
     HowTestsRun: _how_tests_run,
 }

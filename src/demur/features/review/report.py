@@ -1,13 +1,14 @@
-"""The report of a review: what to do, the findings, the disagreements, and then how it came about.
+"""The report of a review: what was fixed, what is open, what is new, and what to run next. Also a dry run's.
 
-A pass says that none was found and what was read. It never says that the subject is right.
+A pass says that nothing was found and what was read. It never says that the subject is right.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 
 from demur.cases.report import Report, awaited, dollars, spent, warnings
 from demur.features.review import finding_report
-from demur.features.review.protocol.outcome import STANDING, Claim, Review, reaches
+from demur.features.review.protocol.outcome import Claim, ContextSource, Review, reaches
 from demur.features.review.protocol.plan import Estimate
 from demur.reports import locations
 from demur.reports.blocks import (
@@ -23,7 +24,6 @@ from demur.reports.blocks import (
     literal,
     section,
 )
-from demur.reports.locations import skipped
 from demur.text import counted, listed
 
 _CHANGES = {
@@ -37,104 +37,122 @@ _CHANGES = {
 
 
 def report(review: Review, view: View) -> Report:
-    ordered = sorted(review.claims, key=finding_report.rank)
-    standing = [claim for claim in ordered if claim.status in STANDING]
-    contested = [claim for claim in ordered if claim.status == "contested"]
-    reproduced = [claim for claim in ordered if claim.reproduced and claim in (*standing, *contested)]
+    if review.verdict == "waiting":
+        return Report(awaited(review), [], _process(review, view))
+    findings = sorted((claim for claim in review.claims if claim.is_open), key=finding_report.rank)
+    carried = [claim for claim in findings if claim.first and review.last_id is not None]
+    new = [claim for claim in findings if claim not in carried]
+    standing = [claim for claim in new if claim.status != "contested"]
+    contested = [claim for claim in new if claim.status == "contested"]
+    suggestions = [finding_report.suggestion(suggestion) for suggestion in review.suggestions]
     body = [
         *_missed(review),
-        *section("Reproduced", [_claim(claim, review, view) for claim in reproduced]),
+        *section("Fixed", [finding_report.fixed(claim, view) for claim in review.fixed]),
+        *section("Still open", [show_finding(claim, review, view) for claim in carried]),
         *section(
             "Still failing",
-            [finding_report.failing(each, view) for each in finding_report.still_failing(review)],
+            [finding_report.failing(old, view) for old in finding_report.still_failing(review)],
         ),
-        *section("Findings", [_claim(claim, review, view) for claim in standing if not claim.reproduced]),
         *section(
-            "Disagreements", [_claim(claim, review, view) for claim in contested if not claim.reproduced]
+            "New findings" if carried or review.fixed else "Findings",
+            [show_finding(claim, review, view) for claim in standing],
         ),
-        *_earlier(review, view),
+        *section("Disagreements", [show_finding(claim, review, view) for claim in contested]),
+        *section("Suggestions", [Bullets(suggestions)] if suggestions else []),
+        *_earlier(review),
         *_dismissed(review, view),
         *_set_aside(review, view),
         *locations.checks(review.checks, view),
-        *_coverage(review, view),
+        *_process(review, view),
     ]
-    if review.coverage.parts or not review.closed:
-        body += [*_sealed(review), *_debate(review)]
-    headline, advice = _lead(review, standing, contested)
-    fixed = sum(each.rerun is not None and each.rerun.result == "fixed" for each in review.earlier)
-    asides = (
-        (len(reproduced), "reproduced"),
-        (fixed, "fixed"),
-        (len(review.dismissed), "dismissed"),
-        (len(review.missed), "missed"),
+    advice = _advice(review, findings)
+    return Report(
+        _headline(review, findings) + _asides(review, findings),
+        [Paragraph(" ".join(advice))] if advice else [],
+        body,
+        closing=_next_commands(review, findings, view),
     )
-    if aside := ", ".join(f"{number} {word}" for number, word in asides if number):
-        headline += f" ({aside})"
-    return Report(headline, [Paragraph(" ".join(advice))] if advice else [], body)
 
 
-def _claim(claim: Claim, review: Review, view: View) -> Block:
+def show_finding(claim: Claim, review: Review, view: View) -> Section:
+    """One finding, with the commands that apply to it alone."""
     contested = claim.status == "contested"
     shown = finding_report.disagreement(claim, view) if contested else finding_report.finding(claim, view)
-    hints = [
-        Command(lead, view.command(*words))
-        for lead, words, holds in (
-            ("To add the test to the project:", ("apply", review.case, claim.id), claim.reproduced),
-            ("To have it argued out:", ("debate", "--from", f"{review.case}:{claim.id}"), contested),
+    hints: list[Block] = []
+    if review.closed and claim.reproduced:
+        hints.append(Command("To add the test to the project:", view.command("apply", review.case, claim.id)))
+    if review.closed and contested:
+        hints.append(
+            Command(
+                "To have the models debate it:", view.command("debate", "--from", f"{review.case}:{claim.id}")
+            )
         )
-        if holds and review.closed
-    ]
     return shown._replace(blocks=[*shown.blocks, *hints])
 
 
-def _lead(review: Review, standing: list[Claim], contested: list[Claim]) -> tuple[str, list[str]]:
-    if review.verdict == "waiting":
-        return awaited(review), []
-    found = sum(reaches(claim.severity, review.fail_on) for claim in standing)
-    disputed = sum(reaches(claim.severity, review.fail_on) for claim in contested)
-    failed = sum(check.result == "failed" for check in review.checks)
-    failing = finding_report.still_failing(review)
-    unfixed = sum(reaches(each.severity, review.fail_on) for each in failing)
-    slight = sum(each.claim is None for each in failing if not reaches(each.severity, review.fail_on))
-    lesser = _tally(len(standing) - found + slight, len(contested) - disputed)
-    level = "" if review.fail_on in ("never", "minor") else f" at or above {review.fail_on}"
-    advice = [
-        words
-        for words, holds in (
-            ("Fix each finding that you agree with, then review again.", found),
-            ("An earlier finding is not fixed: see its test, below.", unfixed),
-            ("The seats disagree: read both sides and decide.", disputed),
-            ("See why the check failed, below.", failed),
-            (f"Also {lesser} below {review.fail_on}.", lesser and review.fail_on != "never"),
-        )
-        if holds
-    ]
+def _failing(review: Review, findings: Sequence[Claim]) -> list[Claim]:
+    return [claim for claim in findings if reaches(claim.severity, review.fail_on)]
+
+
+def _headline(review: Review, findings: Sequence[Claim]) -> str:
     if review.verdict == "incomplete":
-        again = ["Put that right, then review again."] if review.closed else []
-        others = [f"It has {lesser}, below."] if lesser else []
-        return "this is not a pass", [_gaps(review), *again, *others]
-    if review.verdict == "nothing_to_review":
-        return "the change holds no text", ["No seat was asked."]
-    if review.verdict == "pass" and not (review.coverage.read or lesser):
-        return "nothing to read", ["No seat was asked."]
+        return "this is not a pass"
+    if review.verdict == "nothing_to_review" or not (review.coverage.read or findings or review.exit_code):
+        return "the change has no text to read"
+    level = "" if review.fail_on in ("never", "minor") else f" at or above {review.fail_on}"
     if review.verdict == "pass":
-        panel = listed([each.seat for each in review.sealed]) or "the panel"
-        read = f"{counted(len(review.coverage.read), 'file')} read by {panel}."
-        if lesser and review.fail_on == "never":
-            return f"{lesser}, but --fail-on is never", [read, "Read them before you go on."]
-        below = [f"See {lesser} below that level."] if lesser else []
-        none = "none left" if review.dismissed else "none found"
-        return f"{none}{level if lesser else ''}", [read, *below]
-    parts = [
-        _tally(found, disputed) + level if found or disputed else "",
-        f"{counted(unfixed, 'earlier finding')} still failing" if unfixed else "",
-        counted(failed, "failed check") if failed else "",
-    ]
-    return "; ".join(filter(None, parts)), [*advice, *([] if review.complete else [_gaps(review)])]
+        if findings and review.fail_on == "never":
+            return f"{_tally(findings)}, but --fail-on is never"
+        none = "no findings left" if review.dismissed or review.fixed else "no findings"
+        return none + (level if findings else "")
+    failing = _failing(review, findings)
+    unfixed = sum(reaches(old.severity, review.fail_on) for old in finding_report.still_failing(review))
+    failed = sum(check.result == "failed" for check in review.checks)
+    parts = [_tally(failing) + level] if failing else []
+    parts += [f"{counted(unfixed, 'earlier finding')} still failing"] if unfixed else []
+    return "; ".join([*parts, *_counts((failed, "failed check"))])
 
 
-def _tally(findings: int, disagreements: int) -> str:
-    return listed(_counts((findings, "finding"), (disagreements, "disagreement")))
+def _asides(review: Review, findings: Sequence[Claim]) -> str:
+    tested = sum(old.rerun is not None and old.rerun.result == "fixed" for old in review.earlier)
+    counts = {
+        "reproduced": sum(claim.reproduced for claim in findings),
+        "fixed": len(review.fixed) + tested,
+        "dismissed": len(review.dismissed),
+        "missed": len(review.missed),
+    }
+    aside = ", ".join(f"{number} {word}" for word, number in counts.items() if number)
+    return f" ({aside})" if aside else ""
+
+
+def _advice(review: Review, findings: Sequence[Claim]) -> list[str]:
+    advice = [] if review.complete else [_gaps(review)]
+    if review.verdict == "incomplete" and review.closed:
+        advice.append("Correct that, then review again.")
+    lesser = [claim for claim in findings if not reaches(claim.severity, review.fail_on)]
+    if lesser and review.fail_on != "never":
+        advice.append(f"Also {_tally(lesser)} below {review.fail_on}.")
+    return advice
+
+
+def _next_commands(review: Review, findings: Sequence[Claim], view: View) -> list[Block]:
+    failing = _failing(review, findings) if review.closed else []
+    if not failing:
+        return []
+    standing = [claim for claim in failing if claim.status != "contested"]
+    dismiss = view.command("mark", review.case, failing[0].id, "dismissed", "--reason", "WHY")
+    named = () if standing else ("--finding", failing[0].id)
+    commands: list[Block] = [Command("To dismiss a finding that is wrong:", dismiss)]
+    if review.fix_with is not None:
+        commands.append(
+            Command("To have a model fix the rest:", view.command("fix", *review.fix_with, *named))
+        )
+    return commands
+
+
+def _tally(findings: Sequence[Claim]) -> str:
+    contested = sum(claim.status == "contested" for claim in findings)
+    return listed(_counts((len(findings) - contested, "finding"), (contested, "disagreement")))
 
 
 def _counts(*pairs: tuple[int, str]) -> list[str]:
@@ -142,10 +160,10 @@ def _counts(*pairs: tuple[int, str]) -> list[str]:
 
 
 def _gaps(review: Review) -> str:
-    unsupported = [each for each in review.claims if each.status == "unsupported"]
+    unsupported = [claim for claim in review.claims if claim.status == "unsupported"]
     gaps = _counts(
         (len(review.failures), "failed turn"),
-        (len({each.file for each in review.coverage.skipped if not each.harmless}), "unread file"),
+        (len({skip.file for skip in review.coverage.skipped if not skip.harmless}), "unread file"),
         (sum(check.result == "could_not_run" for check in review.checks), "unrun check"),
         (sum(reaches(claim.severity, review.fail_on) for claim in unsupported), "unsupported claim"),
         (len(finding_report.unsettled(review)), "inconclusive rerun"),
@@ -154,38 +172,33 @@ def _gaps(review: Review) -> str:
         return f"The review is incomplete: {listed(gaps)}."
     if not review.closed:
         return "The review has not finished."
-    return f"The review is incomplete: see the {'notice above' if review.notice else 'warnings'}."
+    return f"The review is incomplete: see the {'notice' if review.notice else 'warnings'}."
 
 
 def _missed(review: Review) -> list[Block]:
     if not review.missed:
         return []
-    lines: list[Text] = [[literal(f"{each.file}:{each.line}"), f" {each.reason}"] for each in review.missed]
+    lines: list[Text] = [[literal(f"{bug.file}:{bug.line}"), f" {bug.reason}"] for bug in review.missed]
     said: Text = [
-        Span("Escaped this review,", "warn"),
-        " as marked after it closed. The verdict is as it was.",
+        Span("This review missed these bugs,", "warn"),
+        " as marked later. Its verdict is unchanged.",
     ]
     return section("Missed", [Paragraph(said), Bullets(lines)])
 
 
-def _earlier(review: Review, view: View) -> list[Block]:
-    """Many findings that this review says nothing of are only counted."""
-    if not review.earlier:
-        return []
-    now: dict[str | None, Claim] = {claim.id: claim for claim in (*review.claims, *review.dismissed)}
-    lines = [
-        (each.rerun or each.fate, finding_report.followed(each, review.follows, now.get(each.claim)))
-        for each in review.earlier
-    ]
-    unread = [line for fate, line in lines if fate == "not_read"]
-    folded = len(unread) > locations.FEW
-    shown = [line for fate, line in lines if not (folded and fate == "not_read")]
-    blocks: list[Block] = [Paragraph(["This follows up case ", literal(review.follows or ""), "."])]
-    if shown:
-        blocks.append(Bullets(shown))
-    if folded:
-        blocks.append(view.fold(f"{len(unread)} are not in this subject, or went unread.", [Bullets(unread)]))
-    return section("Earlier findings", blocks)
+def _earlier(review: Review) -> list[Block]:
+    """Earlier findings that the verdict leaves out."""
+    if review.elsewhere:
+        note = Paragraph(
+            "These are fixed in what was reviewed, but your working tree differs, so they stay open."
+        )
+        lines = [finding_report.one_line_summary(claim) for claim in review.elsewhere]
+        return section("Open in the working tree", [note, Bullets(lines)])
+    if review.earlier and review.last_id is None:
+        return section(
+            "Earlier findings", [Bullets([finding_report.followed(old) for old in review.earlier])]
+        )
+    return []
 
 
 def _dismissed(review: Review, view: View) -> list[Block]:
@@ -193,13 +206,12 @@ def _dismissed(review: Review, view: View) -> list[Block]:
         return []
     names = listed([claim.id for claim in review.dismissed])
     summary = f"{counted(len(review.dismissed), 'finding')}, left out of the verdict: {names}."
-    return section(
-        "Dismissed", [view.fold(summary, [finding_report.finding(each, view) for each in review.dismissed])]
-    )
+    findings = [finding_report.finding(claim, view) for claim in review.dismissed]
+    return section("Dismissed", [view.fold(summary, findings)])
 
 
 def _set_aside(review: Review, view: View) -> list[Block]:
-    aside = [claim for claim in review.claims if claim.status in ("withdrawn", "unsupported")]
+    aside = [claim for claim in review.claims if not claim.is_open]
     counts = Counter[str](claim.status for claim in aside) + Counter(dropped=len(review.dropped))
     if not counts:
         return []
@@ -211,48 +223,65 @@ def _set_aside(review: Review, view: View) -> list[Block]:
     return section("Set aside", [view.fold(summary, inside)])
 
 
-def _coverage(review: Review, view: View) -> list[Block]:
+def _process(review: Review, view: View) -> list[Block]:
+    """One line on how the review went, with the details folded behind it. What was skipped is never folded."""
     coverage = review.coverage
-    blocks: list[Block] = []
+    details: list[Block] = []
     if coverage.read:
         rubric = f" with the {review.rubric} rubric" if review.rubric else ""
-        blocks += locations.listing(
-            f"Read {counted(len(coverage.read), 'file')}{rubric}",
-            [literal(file) for file in coverage.read],
-            view,
-        )
-    if coverage.parts > 1:
-        blocks.append(Paragraph(f"It was split into {coverage.parts} parts, so no seat saw it whole."))
-    return section("Coverage", [*blocks, *locations.skipped(coverage.skipped, view)])
+        details += [Paragraph(f"Read{rubric}:"), Bullets([literal(file) for file in coverage.read])]
+    details += [*section("Context", _context(coverage.context)), *_first_round(review), *_debate(review)]
+    blocks = locations.skipped(coverage.skipped, view)
+    if finding_report.is_theater(review):
+        warning = Span("No seat quoted evidence in the debate,", "warn")
+        blocks.append(Paragraph([warning, " so give its agreement no weight."]))
+    if review.sealed:
+        blocks.append(view.fold(_summary(review), details))
+    return section("Review", blocks)
 
 
-def _sealed(review: Review) -> list[Block]:
-    words = {"approve": "approve", "request_changes": "request changes", None: "no verdict"}
-    rows: list[list[Text]] = [
-        [
-            each.seat,
-            words[each.verdict],
-            str(each.claims),
-            " ".join(filter(None, (each.model, each.lab and f"({each.lab})"))),
-        ]
-        for each in review.sealed
+def _summary(review: Review) -> str:
+    coverage, seats = review.coverage, listed([opinion.seat for opinion in review.sealed])
+    if coverage.since and not coverage.parts:
+        return f"Nothing was read again, since case {coverage.since} had covered it all."
+    summary = f"{seats} read {counted(len(coverage.read), 'file')}"
+    if coverage.since:
+        summary = f"{seats} read what changed since case {coverage.since}"
+    rules = list(dict.fromkeys(source.file for source in coverage.context if source.kind == "rule"))
+    code = sum(source.kind != "rule" for source in coverage.context)
+    extras = [*rules, *([f"{counted(code, 'excerpt')} of other code"] if code else [])]
+    summary += f", with {listed(extras)}" if extras else ""
+    return summary + (f", then debated for {counted(review.rounds, 'round')}." if review.rounds else ".")
+
+
+def _context(sources: Sequence[ContextSource]) -> list[Block]:
+    kinds = {"rule": "rules", "caller": "a use of ", "definition": "the definition of "}
+    lines: list[Text] = [
+        [literal(f"{source.file}:{source.first}-{source.last}"), f" {kinds[source.kind]}{source.name}"]
+        for source in sources
     ]
+    return [Bullets(lines)] if lines else []
+
+
+def _first_round(review: Review) -> list[Block]:
+    words = {"approve": "approve", "request_changes": "request changes", None: "no verdict"}
+    rows: list[list[Text]] = []
+    for opinion in review.sealed if review.coverage.parts else ():
+        model = " ".join(filter(None, (opinion.model, opinion.lab and f"({opinion.lab})")))
+        rows.append([opinion.seat, words[opinion.verdict], str(opinion.claims), model])
     header = ["seat", "verdict", "claims", "model"][: 4 if any(row[3] for row in rows) else 3]
-    return section("Sealed verdicts", [Table(header, [row[: len(header)] for row in rows])] if rows else [])
+    return section("First round", [Table(header, [row[: len(header)] for row in rows])] if rows else [])
 
 
 def _debate(review: Review) -> list[Block]:
-    if not review.closed and not review.rounds:
-        return []
-    later = [usage for kind, usage in review.usage_by_kind.items() if kind != "review"]
+    later = [usage for kind, usage in review.usage_by_kind.items() if kind not in ("review", "recheck")]
     if not review.rounds and not later:
-        return section("Debate", [Paragraph("None was held, so the sealed round stands as it was.")])
-    changes: list[Text] = [
-        f"{words}: {', '.join(ids)}"
-        for change, words in _CHANGES.items()
-        if (ids := [each.claim for each in review.changes if each.change == change])
-    ]
-    rounds = f"{counted(review.rounds, 'round')} after the sealed one changed"
+        return []
+    changes: list[Text] = []
+    for kind, words in _CHANGES.items():
+        if ids := [change.claim for change in review.changes if change.change == kind]:
+            changes.append(f"{words}: {', '.join(ids)}")
+    rounds = f"{counted(review.rounds, 'round')} of debate changed"
     blocks: list[Block] = (
         [Paragraph(f"{rounds}:"), Bullets(changes)] if changes else [Paragraph(f"{rounds} nothing.")]
     )
@@ -260,35 +289,24 @@ def _debate(review: Review) -> list[Block]:
     if later:
         blocks.append(Paragraph(f"The debate took {spent(*later)}."))
     if "review" in review.usage_by_kind:
-        blocks.append(Paragraph(f"The sealed round took {spent(review.usage_by_kind['review'])}."))
+        blocks.append(Paragraph(f"The first round took {spent(review.usage_by_kind['review'])}."))
     return section("Debate", blocks)
 
 
 def _conduct(review: Review) -> list[Block]:
     conduct = review.conduct
-    faults = [
-        *([f"{conduct.without_quote} with no found quote"] if conduct.without_quote else []),
-        *([counted(conduct.echoes, "echo", "echoes") + " of the claim's quote"] if conduct.echoes else []),
-        *_counts(
-            (conduct.repeated, "word-for-word repeat"),
-            (conduct.bare_agreements, "bare agreement"),
-            (conduct.capitulations, "capitulation"),
-        ),
-    ]
-    blocks: list[Block] = []
-    if finding_report.is_theater(review):
-        blocks.append(
-            Paragraph(
-                [
-                    Span("Theater:", "warn"),
-                    " no response brought evidence of its own, so give the debate no weight.",
-                ]
-            )
-        )
-    if conduct.responses:
-        evidenced = f"{conduct.with_evidence} of {counted(conduct.responses, 'response')} brought evidence"
-        blocks.append(Paragraph(f"{evidenced}{'; ' if faults else ''}{', '.join(faults)}."))
-    return blocks
+    if not conduct.responses:
+        return []
+    counts = {
+        "had no quote that was found": conduct.without_quote,
+        "only repeated the claim's quote": conduct.echoes,
+        "repeated a reason word for word": conduct.repeated,
+        "agreed without evidence": conduct.bare_agreements,
+        "gave way without evidence": conduct.capitulations,
+    }
+    parts = [f"{conduct.with_evidence} of {counted(conduct.responses, 'response')} brought evidence"]
+    parts += [f"{number} {words}" for words, number in counts.items() if number]
+    return [Paragraph(f"{'; '.join(parts)}.")]
 
 
 def estimate(value: Estimate) -> list[Block]:
@@ -297,24 +315,28 @@ def estimate(value: Estimate) -> list[Block]:
     calls = counted(value.most_calls, "call")
     if value.fewest_calls != value.most_calls:
         calls = f"{value.fewest_calls:,} to {calls}"
-    cost = f"{sealed} for the sealed round; {most} with every round at its longest"
+    cost = f"{sealed} for the first round, and {most} at most"
     if all(seat.cost is None for seat in value.seats):
         cost = "unknown, since no seat has a price"
     lead = [
-        Paragraph(f"The review would take {calls}, repairs aside."),
+        Paragraph(f"The review would make {calls}, and one more for each unusable reply."),
         Paragraph(f"Estimated cost: {cost}."),
         Paragraph(Span(f"Subject: {value.title} ({value.rubric} rubric)", "quiet")),
     ]
+    if value.since:
+        lead.append(Paragraph(["Only what changed since case ", literal(value.since), " would be read."]))
+    if value.rechecks:
+        lead.append(Paragraph(f"{counted(value.rechecks, 'open finding')} would be rechecked."))
     seats = [
         [
-            each.seat,
-            each.model or "",
-            each.lab or "",
-            f"{each.input_tokens:,}",
-            dollars(each.cost),
-            dollars(each.most_cost),
+            seat.seat,
+            seat.model or "",
+            seat.lab or "",
+            f"{seat.input_tokens:,}",
+            dollars(seat.cost),
+            dollars(seat.most_cost),
         ]
-        for each in value.seats
+        for seat in value.seats
     ]
     parts: list[list[Text]] = [
         [
@@ -327,9 +349,10 @@ def estimate(value: Estimate) -> list[Block]:
     return [
         Section("DRY RUN: no seat was called", lead),
         *warnings(value.warnings),
-        Section("Seats", [Table(["seat", "model", "lab", "tokens in", "sealed", "at most"], seats)]),
+        Section("Seats", [Table(["seat", "model", "lab", "tokens in", "first round", "at most"], seats)]),
         Section("Parts", [Table(["part", "tokens", "files"], parts)]),
-        *section("Skipped", skipped(value.skipped, View(everything=True))),
+        *section("Context", _context(value.context)),
+        *section("Skipped", locations.skipped(value.skipped, View(everything=True))),
     ]
 
 

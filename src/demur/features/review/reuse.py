@@ -1,16 +1,34 @@
 """When a stored review can take the place of a new one."""
 
 from demur.cases.queries import QueryContext
-from demur.cases.reuse import fingerprint
+from demur.cases.reuse import Policy, Step, choose_step, fingerprint
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
+from demur.cases.store.store import Store
 from demur.features.review.protocol.queries import NAMES_KEY, LookUpNames, SymbolMatches
 from demur.features.review.queries import HANDLERS
 
 
 def review_key(opened: Opened) -> str:
-    """The cache key of a review. Earlier findings do not count, since every review adds to them."""
-    return fingerprint(opened, ignore=["earlier"], reads_tree=bool(opened.brief.get("prove")))
+    """The cache key of a review.
+
+    Earlier findings do not count, since every review adds to them. Nor do commit messages, so that committing
+    reviewed work needs no new review.
+    """
+    brief = opened.brief | {"context": (opened.brief.get("context") or {}).get("task", "")}
+    reads_tree = bool(brief.get("prove"))
+    return fingerprint(opened.model_copy(update={"brief": brief}), ignore=["earlier"], reads_tree=reads_tree)
+
+
+def _choose(opened: Opened, stored: History | None, store: Store) -> Step:
+    """The usual rule, but for an interrupted case, which the new request lists as unfinished."""
+    if stored and "unfinished" in (recorded := stored.opened.brief.get("earlier", {})):
+        earlier = opened.brief["earlier"] | {"unfinished": recorded["unfinished"]}
+        opened = opened.model_copy(update={"brief": opened.brief | {"earlier": earlier}})
+    return choose_step(opened, stored, store)
+
+
+FOLLOW_UP_POLICY = Policy(choose=_choose)
 
 
 async def lookups_still_match(stored: History, opened: Opened, context: QueryContext) -> bool:

@@ -117,7 +117,7 @@ def _by_file(shown: Sequence[LineRange]) -> dict[str, set[int]]:
 def _tracked(vault: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> set[str]:
     """A working tree is frozen with its untracked files, which the user never chose to send."""
     committed = vault.files(snapshot.commit) if snapshot.commit else ()
-    return {*committed, *(lines.file for part in search.shown for lines in part)}
+    return {*committed, *search.files}
 
 
 def _search(vault: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:

@@ -1,12 +1,12 @@
 """The `review` tool."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from demur.errors import DemurError
-from demur.features.review.api import Options, review_async
+from demur.features.review.api import review_async
 from demur.features.review.protocol.outcome import FailOn
 from demur.mcp.calls import CALLS_SEATS, Call, Cwd, ToolContext
 
@@ -22,6 +22,7 @@ async def review(
     base: Annotated[str, Field(description="Review the branch against this git ref.")] = "",
     commit: Annotated[str, Field(description="Review this one commit.")] = "",
     focus: Annotated[str, Field(description="A concern for the seats to look at as well.")] = "",
+    task: Annotated[str, Field(description="What the change was meant to do, in the user's words.")] = "",
     seats: Annotated[
         Sequence[str],
         Field(description="Names from the config, or models; `external` is you. Default: the user's panel."),
@@ -53,20 +54,21 @@ async def review(
             "Do not change that yourself."
         )
     call = Call(context, cwd)
-    options = Options(
-        text=text or None,
-        uncommitted=uncommitted,
-        staged=staged,
-        base=base or None,
-        commit=commit or None,
-        focus=focus,
-        seats=seats,
-        rubric=rubric or None,
-        rounds=rounds,
-        checks=checks,
-        prove=prove,
-        fail_on=fail_on,
-        max_cost=max_cost,
-        fresh=fresh,
-    )
+    options: dict[str, Any] = {
+        "text": text or None,
+        "uncommitted": uncommitted,
+        "staged": staged,
+        "base": base or None,
+        "commit": commit or None,
+        "focus": focus,
+        "task": task,
+        "seats": seats,
+        "rubric": rubric or None,
+        "rounds": rounds,
+        "checks": checks,
+        "prove": prove,
+        "fail_on": fail_on,
+        "max_cost": max_cost,
+        "fresh": fresh,
+    }
     return await call.hold(lambda tell: review_async(*paths, progress=tell, **options, **call.running))

@@ -162,3 +162,16 @@ def _stops_being_generated(change: FileChange) -> bool:
     lines = [line for hunk in change.hunks for line in hunk.lines if "generated" in line.text]
     markers = [line.marker for line in lines if _MARK.match(line.text)]
     return markers.count("-") > markers.count("+") or any(_EDITED_BY_HAND.search(line.text) for line in lines)
+
+
+_RULES_FILE = re.compile(
+    r"(.*/)?((agents|agents\.override|claude|claude\.local|gemini|review|bugbot)\.md|\.(cursor|windsurf|cline)rules"
+    r"|\.github/(copilot-instructions\.md|instructions/.+\.md)|\.(cursor|claude|windsurf)/rules/.+\.mdc?"
+    r"|\.gemini/styleguide\.md)",
+    re.IGNORECASE,
+)
+
+
+def is_rules_file(path: str) -> bool:
+    """Whether it is one of the usual files in which a project instructs coding agents and reviewers."""
+    return bool(_RULES_FILE.fullmatch(path))

@@ -129,6 +129,10 @@ def is_aside(path: str) -> bool:
     return bool(_TEST.search(path) or _PROSE.search(path))
 
 
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
 @lru_cache(maxsize=_MOST_PATHS)
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))

@@ -36,11 +36,11 @@ class Piece(NamedTuple):
 
 
 def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[Skipped]]:
-    trimmed = _trimmed(change, NARROW)
+    trimmed = trim_context(change, NARROW)
     narrow = _piece(change, trimmed)
     if len(narrow.text) <= room:
         whole = sum(len(hunk.lines) for hunk in trimmed) == sum(len(hunk.lines) for hunk in change.hunks)
-        return [narrow._replace(wider=narrow if whole else _piece(change, _trimmed(change, WIDE)))], []
+        return [narrow._replace(wider=narrow if whole else _piece(change, trim_context(change, WIDE)))], []
     space = room - len(change.header)
     hunks: list[Hunk] = []
     too_long: list[Line] = []
@@ -105,7 +105,7 @@ def _piece(change: FileChange, hunks: Sequence[Hunk]) -> Piece:
     return Piece(change.path, change.header + "".join(hunk.text for hunk in hunks), tuple(stretches))
 
 
-def _trimmed(change: FileChange, context: int) -> list[Hunk]:
+def trim_context(change: FileChange, context: int) -> list[Hunk]:
     """The hunks with at most this much context around each change."""
     hunks = []
     for hunk in change.hunks:

@@ -1,203 +1,250 @@
-"""Finding the earlier reviews of a branch or of some documents, and what has become of their findings' code.
+"""What earlier reviews mean for the one that is about to start.
 
-Only sound, closed cases that this machine signed count, since a branch can ship a store of its own.
+This decides whether a stored result is still the answer, which findings to recheck, and how much to read again.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 from demur.cases.marks import add_mark
-from demur.cases.outcome import Mark
 from demur.cases.project import Project
-from demur.cases.prompts import digest
-from demur.cases.reuse import is_signed_locally
-from demur.cases.run import load_outcome
-from demur.cases.store.history import History
-from demur.errors import DemurError
-from demur.features.review.fingerprints import fingerprints
-from demur.features.review.followup.relocate import Files, scope_of, traced
-from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.earlier import Earlier, Finding
-from demur.features.review.protocol.outcome import Claim, Followed, Review
-from demur.subjects.repo.freeze import Selection
-from demur.subjects.text.intake import paths_of
+from demur.cases.store.entries import Opened
+from demur.features.review.followup.changes import describe_dismissal, describe_findings, read_changes
+from demur.features.review.followup.findings import FindingList, key_of, listed_in
+from demur.features.review.followup.relocate import Files, relocate
+from demur.features.review.followup.threads import (
+    INDEX,
+    WORKING_TREE,
+    StoredReview,
+    Thread,
+    list_cases,
+    read_case,
+)
+from demur.features.review.protocol.brief import Earlier, OpenFinding
+from demur.features.review.protocol.outcome import CheckedFixes, Claim, Review
+from demur.subjects.text.fences import digest
 from demur.subjects.text.subject import Subject
+from demur.system.git import git_or_none
 
-MOST_CARRIED = 50
-"""Findings from before the last review that are still followed, those with a test first."""
+_MOST_SEARCHED = 10
+"""Reviews that are looked at for one to follow up, or to inherit findings from."""
+_MOST_CHANGED = 0.5
+"""When more than this share of the subject has changed, all of it is read again."""
+_SAME_SETTINGS = ("rubric", "focus", "language", "rounds", "checks", "fail_on", "prove", "look_up", "panel")
 
 
-class _Case(NamedTuple):
-    history: History
-    review: Review
-    earlier: Earlier
-    files: Files
-
-    def first(self, claim: Claim) -> str:
-        return claim.first or f"{self.review.case}/{claim.id}"
+def work_digest(subject: Subject) -> str:
+    """What tells one state of the work from another."""
+    if subject.kind == "diff" and subject.snapshot:
+        return subject.snapshot.tree
+    return digest(subject.diff, *(document.text for document in subject.documents))
 
 
 class ReviewHistory:
-    """The reviews that came before one, and the marks on them."""
+    """The reviews of the same branch or documents that came before."""
 
-    def __init__(self, project: Project, subject: Subject, selection: Selection) -> None:
-        self._project, self._now = project, Files(project, subject, scope_of(subject, selection))
-        self._name = digest(*_identity(subject, selection, project.cwd))[:32]
-        self._cases: dict[str, _Case | None] = {}
-        heads = project.store.thread(self._name)
-        newest = next(filter(None, map(self._own, heads)), None)
-        self._newest = newest.review.case if newest else ""
-        # A stored case that was returned again is the last that the user saw, until a new one closes.
-        returned, _, after = (project.store.recall(self._name) or "").partition(" ")
-        self._last = (after == self._newest and self._case(returned)) or newest
-        self._adopted = newest.earlier.adopted if newest else ()
-        if self._case(returned) and returned not in (*heads, *self._adopted):
-            self._adopted += (returned,)
-        own = (self._own(name) for name, head in heads.items() if head.marked)
-        marks = sorted(
-            _marks(filter(None, (*own, *map(self._case, self._adopted)))), key=lambda each: each[0]
+    def __init__(self, project: Project, subject: Subject, thread: Thread) -> None:
+        self._project, self._subject, self.thread = project, subject, thread
+        self._now, self._work = (
+            Files(project.store.vault, project.config.key_names, subject),
+            work_digest(subject),
         )
-        self._marks = {case.first(claim): (case, claim) for _, case, claim in marks}
+        self._files: dict[str, Files] = {}
+        self.list = FindingList(project.store, list_cases(thread, project.store))
+        if self.list.last is None and (inherited := self._find_inherited()):
+            self.list.start_from(inherited)
 
-    @cached_property
-    def earlier(self) -> Earlier:
-        followed = {case.first(claim): (case, claim) for case, claim in self._open()}
-        dismissals = {first: each for first, each in self._marks.items() if each[1].marked == "dismissed"}
-        wanted: dict[Files, set[str]] = defaultdict(set)
-        for case, claim in (*followed.values(), *dismissals.values()):
-            for files in (case.files, self._now):
-                wanted[files].add(claim.file)
-        for files, names in wanted.items():
-            files.read_ahead(names)
-        findings = [
-            *(self._finding(*each, reported=True) for each in followed.values()),
-            *(
-                self._finding(*each, reported=False)
-                for first, each in dismissals.items()
-                if first not in followed or followed[first][1] is not each[1]
-            ),
+    def _find_inherited(self) -> StoredReview | None:
+        """For a thread with no review yet: one that was reused for it, or whose faulty code it has taken over.
+
+        That is how findings follow uncommitted work onto a new branch.
+        """
+        store = self._project.store
+        if reused := self.list.read(store.recall(self.thread.name) or ""):
+            return reused
+        seen = set()
+        recent = (pair for pair in store.heads() if pair[1].closed and pair[1].protocol == "review")
+        for case, head in islice(recent, _MOST_SEARCHED if self.thread.branch else 0):
+            stored = self.list.read(case) if head.thread and head.thread not in seen else None
+            seen.add(head.thread)
+            snapshot = stored and stored.brief.subject.snapshot
+            if stored and snapshot and snapshot.root == self.thread.root and stored.brief.subject.diff:
+                old = self._files_of(stored)
+                places = (relocate(claim, old, self._now) for claim in listed_in(stored.review).values())
+                if any(place and place.within == "subject" for place in places):
+                    return stored
+        return None
+
+    def reuse(self, stored: StoredReview) -> Review | None:
+        """A complete review of this very work with the marks made since, or None if the list has moved on."""
+        store, review, own = self._project.store, stored.review, listed_in(stored.review)
+        if self.list.last is None or self.list.last.review.case == review.case:
+            store.remember(self.thread.name, review.case)
+        if self.list.last is None:
+            self.list.start_from(stored)
+        findings = self.list.findings
+        still_open = {key for key, claim in findings.items() if claim.is_open}
+        was_open = {key for key, claim in own.items() if claim.is_open}
+        asked = any(claim.marked == "fixed" for claim in findings.values())
+        unchecked = any(own[key].checked_on != self._work for key in still_open & own.keys())
+        if (
+            asked
+            or (unchecked and not review.elsewhere)
+            or not (still_open <= own.keys() and was_open <= findings.keys())
+        ):
+            return None
+        for key, claim in own.items():
+            mark = findings.get(key, claim).mark
+            if mark and mark.mark == "dismissed" and claim.is_open and claim.id in review.markable():
+                review = cast(Review, add_mark(store, review.case, claim.id, mark.mark, mark.reason))
+        return review.model_copy(update={"reused": True})
+
+    def earlier(self, request: Opened, same_work: StoredReview | None, *, fresh: bool) -> Earlier:
+        """What the new review is to know. `same_work` is a complete review of this very work, if there is one."""
+        since, changes = None, None
+        fixed: tuple[Claim, ...] = ()
+        if same_work:
+            self._reopen(same_work)
+            since, changes = same_work.review.case, self._no_changes()
+        elif not fresh and (followed := self._find_followed(request)):
+            if fixes := self._find_fixes(followed):
+                since, changes, fixed = fixes.case, self._no_changes(), self._apply_fixes(fixes)
+            elif changes := self._changes_since(followed):
+                since = followed.review.case
+        claims = list(self.list.findings.values())
+        findings, diffs = describe_findings(
+            [(claim, *self._origin(claim), self._is_due(claim)) for claim in claims if claim.is_open],
+            self._now,
+            may_show_others=request.brief["look_up"],
+        )
+        dismissals = [
+            describe_dismissal(claim, self._dismissed_in(claim), self._now)
+            for claim in claims
+            if not claim.is_open
         ]
         return Earlier(
-            thread=self._name,
-            scope=self._now.scope,
-            case=self._last.review.case if self._last else None,
-            adopted=self._adopted,
-            findings=tuple(filter(None, findings)),
+            thread=self.thread.name,
+            scope=self.thread.scope,
+            case=self.list.last.review.case if self.list.last else None,
+            unfinished=tuple(self.list.unfinished),
+            last_id=self.list.last_id,
+            work=self._work,
+            open=tuple(
+                finding.model_copy(update={"may_close": self._may_close(finding)}) for finding in findings
+            ),
+            dismissals=tuple(dismissals),
+            fixed=fixed,
+            diffs=diffs,
+            since=since,
+            changes=changes,
         )
 
-    def apply_later_marks(self, review: Review) -> Review:
-        """A stored case that is returned again takes in the marks since made on other cases of the thread."""
-        self._project.store.remember(self._name, f"{review.case} {self._newest}")
-        for claim in (*review.claims, *review.dismissed):
-            mark = self._mark(claim.first or f"{review.case}/{claim.id}")
-            if mark is None and (match := self.earlier.dismissal(claim.title, claim.reason, claim.place)):
-                mark = match.mark
-            if mark and (mark.mark == "dismissed") != (claim.marked == "dismissed"):
-                marked = add_mark(self._project.store, review.case, claim.id, mark.mark, mark.reason)
-                review = cast(Review, marked).model_copy(update={"reused": True})
-        earlier = tuple(self._marked(each) if each.rerun else each for each in review.earlier)
-        if earlier == review.earlier:
-            return review
-        return review.model_copy(update={"earlier": earlier}).judged(answered=not review.failures)
+    def _reopen(self, stored: StoredReview) -> None:
+        """The work is back at a state that a review found faults in, so those findings are open again."""
+        for key, claim in listed_in(stored.review).items():
+            if key in self.list.findings and claim.checked_on == self._work:
+                update = {"checked_on": self._work, "rechecks": claim.rechecks}
+                self.list.findings[key] = self.list.findings[key].model_copy(update=update)
+            elif key not in self.list.findings:
+                is_ours = stored.review.case in self.list.cases
+                self.list.add(claim if is_ours else self.list.renumber(claim))
 
-    def has_tests_unknown_to(self, review: Review) -> bool:
-        """Whether a finding has been reproduced that this stored case neither made nor ran again."""
-        known = {each.proof for each in (*review.claims, *review.dismissed)}
-        known |= {each.proof for each in review.earlier if each.rerun}
-        return any(each.proof not in known for each in self.earlier.testable)
+    def _no_changes(self) -> Subject:
+        return Subject(kind=self._subject.kind, title=self._subject.title)
 
-    def _marked(self, finding: Followed) -> Followed:
-        case = self._case(finding.case)
-        for claim in (*case.review.claims, *case.review.dismissed) if case else ():
-            if case and claim.id == finding.id:
-                return finding.model_copy(update={"mark": self._mark(case.first(claim))})
-        return finding
+    def _is_due(self, claim: Claim) -> bool:
+        return claim.marked == "fixed" or claim.checked_on != self._work
 
-    def _mark(self, first: str) -> Mark | None:
-        return self._marks[first][1].mark if first in self._marks else None
+    def _find_followed(self, request: Opened) -> StoredReview | None:
+        """The last complete review with the same settings and base, if none of its findings has closed since."""
+        snapshot = self._subject.snapshot
+        for stored in self._recent_reviews():
+            opened, before = stored.history.opened, stored.brief.subject.snapshot
+            same_settings = (
+                all(opened.brief.get(name) == request.brief[name] for name in _SAME_SETTINGS)
+                and stored.brief.context.task == request.brief["context"]["task"]
+                and (opened.seats, opened.checks) == (request.seats, request.checks)
+            )
+            if stored.review.complete and stored.review.last_id is not None and same_settings:
+                same_base = snapshot and before and snapshot.base == before.base
+                return (
+                    stored
+                    if same_base and listed_in(stored.review).keys() <= self.list.findings.keys()
+                    else None
+                )
+        return None
 
-    def _own(self, name: str) -> _Case | None:
-        """The side file that named it is not signed."""
-        case = self._case(name)
-        return case if case and case.earlier.thread == self._name else None
+    def _recent_reviews(self) -> Iterator[StoredReview]:
+        if self.list.last:
+            yield self.list.last
+        yield from islice(self.list.reviews(), 1, _MOST_SEARCHED)
 
-    def _case(self, name: str) -> _Case | None:
-        if name not in self._cases:
-            self._cases[name] = None
-            with suppress(DemurError, ValueError):
-                history = History(self._project.store.read(name))
-                if is_signed_locally(history.opened) and isinstance(review := load_outcome(history), Review):
-                    brief = Brief.model_validate(history.opened.brief)
-                    files = Files(self._project, brief.subject, brief.earlier.scope)
-                    self._cases[name] = _Case(history, review, brief.earlier, files)
-        return self._cases[name]
-
-    def _open(self) -> Iterator[tuple[_Case, Claim]]:
-        """The last review's findings, and those before it that it did not settle."""
-        if self._last is None:
-            return
-        review = self._last.review
-        for claim in (*review.claims, *review.dismissed):
-            if claim.status != "withdrawn":
-                yield self._last, claim
-        unsettled = [each for each in review.earlier if _is_unsettled(each, review)]
-        unsettled.sort(key=lambda each: each.proof is None)
-        for each in unsettled[:MOST_CARRIED]:
-            case = self._case(each.case)
-            for claim in case.review.claims if case else ():
-                if case and claim.id == each.id:
-                    yield case, claim
-
-    def _finding(self, case: _Case, claim: Claim, *, reported: bool) -> Finding | None:
-        if claim.place is None:
+    def _changes_since(self, followed: StoredReview) -> Subject | None:
+        """What is left to read, or None when there is any doubt that reading only that is enough."""
+        subject, before = self._subject, followed.brief.subject
+        if subject.kind != "diff" or not (subject.snapshot and subject.snapshot.base):
             return None
-        code, now = traced(claim.quote, claim.place, case.files, self._now)
-        reasons = [claim.reason, *(each.reason for each in claim.positions if each.stance == "claim")]
-        every = (*case.review.claims, *case.review.dismissed)
-        return Finding(
-            case=case.review.case,
-            id=claim.id,
-            first=case.first(claim),
-            title=claim.title,
-            severity=claim.severity,
-            reasons=tuple(dict.fromkeys(reasons)),
-            was=claim.place,
-            code=code,
-            nearby=case.files.side(claim.place.file, claim.place.side).code_near(claim.place.line or 0),
-            now=now,
-            mark=self._mark(case.first(claim)),
-            reported=reported,
-            status=claim.status,
-            proof=claim.proof if claim.reproduced else None,
-            fingerprint=fingerprints(every)[claim.id] if claim.reproduced else "",
+        skipped = {skip.file for skip in subject.skipped}
+        newly_shown = {skip.file for skip in before.skipped}.intersection(self._now.changes)
+        changes = read_changes(self._files_of(followed), self._now, leave_out=skipped)
+        if changes is None or changes.skipped or newly_shown:
+            return None
+        return changes if len(changes.diff) <= _MOST_CHANGED * len(subject.diff) else None
+
+    def _find_fixes(self, followed: StoredReview) -> CheckedFixes | None:
+        """The case in which `demur fix` made and checked exactly the edits that were made since that review."""
+        snapshot = self._subject.snapshot
+        others = (case for case, head in self.list.cases.items() if head.closed and head.protocol != "review")
+        for case in islice(others, _MOST_SEARCHED):
+            _, outcome = read_case(self._project.store, case) or (None, None)
+            if not (isinstance(outcome, CheckedFixes) and outcome.check and snapshot):
+                continue
+            if (outcome.follows, outcome.tree) == (followed.review.case, snapshot.tree):
+                return outcome
+        return None
+
+    def _apply_fixes(self, fixes: CheckedFixes) -> tuple[Claim, ...]:
+        """Bring the list to where that check left it, and give the findings that it closed."""
+        assert fixes.check
+        findings = self.list.findings
+        fixed = tuple(claim for claim in fixes.check.fixed if key_of(claim, fixes.case) in findings)
+        for claim in fixed:
+            del findings[key_of(claim, fixes.case)]
+        self.list.last_id = max(self.list.last_id, fixes.check.last_id or 0)
+        for key, claim in listed_in(fixes.check.model_copy(update={"case": fixes.case})).items():
+            checked = {"checked_on": self._work, "rechecks": claim.rechecks}
+            findings[key] = findings.get(key, claim).model_copy(update=checked)
+        return fixed
+
+    def _files_of(self, stored: StoredReview) -> Files:
+        files = Files(self._now.snapshots, self._project.config.key_names, stored.brief.subject)
+        return self._files.setdefault(stored.review.case, files)
+
+    def _origin(self, claim: Claim) -> tuple[Claim, Files | None]:
+        """The finding as it was first raised, and the files of that time, if its case is still stored."""
+        stored = self.list.read((claim.first or "").partition("/")[0])
+        if stored is None:
+            return claim, None
+        original = listed_in(stored.review).get(claim.first or "", claim)
+        return original if original.quote == claim.quote else claim, self._files_of(stored)
+
+    def _dismissed_in(self, claim: Claim) -> tuple[Claim, Files] | None:
+        stored = self.list.read(claim.dismissed_in or "")
+        then = listed_in(stored.review).get(claim.first or "") if stored else None
+        return (then, self._files_of(stored)) if stored and then else None
+
+    def _may_close(self, finding: OpenFinding) -> bool:
+        """Whether this review reads the finding's files as they are in the working tree."""
+        snapshot = self._subject.snapshot
+        if self.thread.scope == WORKING_TREE or snapshot is None:
+            return True
+        version = () if self.thread.scope == INDEX else (snapshot.commit or "HEAD",)
+        files = sorted({finding.claim.file, *(site.file for site in finding.sites)})
+        root = Path(snapshot.root)
+        differing = git_or_none(
+            "--literal-pathspecs", "diff", "--name-only", *version, "--", *files, cwd=root
         )
-
-
-def _is_unsettled(finding: Followed, review: Review) -> bool:
-    """What a test reproduced is settled only by that test, by a dismissal, or by a newer test of it."""
-    if finding.proof and not finding.dismissed:
-        heirs = {claim.id for claim in review.claims if claim.reproduced}
-        heirs |= {claim.id for claim in review.dismissed}
-        return finding.claim not in heirs and not finding.fixed
-    return finding.fate == "not_read" or (finding.fate == "not_raised" and not finding.mark)
-
-
-def _marks(cases: Iterator[_Case]) -> Iterator[tuple[str, _Case, Claim]]:
-    for case in cases:
-        claims = {claim.id: claim for claim in (*case.review.claims, *case.review.dismissed)}
-        yield from ((each.time, case, claims[each.id]) for each in case.history.marks if each.id in claims)
-
-
-def _identity(subject: Subject, selection: Selection, cwd: Path) -> Sequence[str]:
-    snapshot = subject.snapshot
-    if subject.kind == "diff" and snapshot:
-        return "branch", snapshot.root, snapshot.branch or f"detached from {snapshot.base}"
-    if selection.paths:
-        return "paths", *sorted({str((cwd / path).resolve()) for path in selection.paths})
-    # Standard input has no name, so a diff goes by its files and a document by its first line.
-    openings = (each.text.strip().partition("\n")[0] for each in subject.documents)
-    return "input", str(cwd), *sorted(paths_of(subject)), *openings
+        untracked = any((root / file).exists() and self._now.lacks(file) for file in files)
+        return not differing and not untracked

@@ -5,29 +5,29 @@ finding never passes from one copy to another.
 """
 
 import re
-import sys
-from collections.abc import Collection, Mapping
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-from demur.cases.project import Project
-from demur.features.review.protocol.earlier import Code
-from demur.subjects.repo.freeze import Selection
+from demur.features.review.protocol.outcome import Claim
 from demur.subjects.repo.lookup import FrozenTree
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.diff import FileChange, parse_diff
 from demur.subjects.text.intake import paths_of
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import Haystack, Locator, between_elisions, squash, unwrapped
 from demur.subjects.text.subject import Subject
+from demur.system.environment import secret_values
 from demur.system.git import GitError
 
 Span = tuple[int, int]
 """The first and the last line."""
 _NEAR = 5
 _FURTHEST_HEADING = 300
-_LONGEST_CODE = 200
-_CODE = re.compile(r"\s*\w[^#\"']*(?:=|\w\()[^#\"']*")
+_CONTAINER = re.compile(r"\s*(\w+ )*(class|struct|impl|interface|trait|namespace|module|object)\b")
 
 
 class _Surroundings(NamedTuple):
@@ -61,10 +61,35 @@ class FileLines:
     def text(self, span: Span) -> str:
         return "\n".join(self.numbered.get(number, "") for number in range(span[0], span[1] + 1))
 
-    def code_near(self, line: int) -> str:
-        """Without comments and prose, which may describe the very fault."""
-        near = self.text((line - _NEAR, line + _NEAR)).split("\n")
-        return "\n".join(each for each in near if len(each) < _LONGEST_CODE and _CODE.fullmatch(each))
+    def nearest(self, text: str, line: int | None) -> int | None:
+        """The first line of the copy of this text that is nearest to `line`."""
+        return min(
+            (first for first, _ in self.copies(text)),
+            key=lambda first: abs(first - (line or 0)),
+            default=None,
+        )
+
+    def function_at(self, line: int) -> list[str]:
+        """The outermost block around a line that is not a class or a module, by indentation. Empty if none."""
+        numbers = self._numbers
+        start = bisect_right(numbers, line) - 1
+        if start < 0:
+            return []
+        depth, head = _depth(self.numbered[numbers[start]]), None
+        for index in range(start - 1, -1, -1):
+            text = self.numbered[numbers[index]]
+            if _depth(text) < depth and not text.lstrip().startswith((")", "{", "}")):
+                depth = _depth(text)
+                if _CONTAINER.match(text):
+                    break
+                head = index
+        if head is None:
+            return []
+        inner = _depth(self.numbered[numbers[head]])
+        end = next(
+            (i for i in range(start + 1, len(numbers)) if _depth(self.numbered[numbers[i]]) <= inner), None
+        )
+        return [self.numbered[number].strip() for number in numbers[head:end]]
 
     def copies(self, text: str) -> list[Span]:
         quote = unwrapped(text)
@@ -113,14 +138,12 @@ def _depth(line: str) -> int:
     return -1 if re.match(r"#{2,6} ", line) else len(line) - len(line.lstrip())
 
 
-WORKING_TREE = "working tree"
-
-
 class Files:
     """One subject's files: whole where they were frozen, and else as far as its diff shows them."""
 
-    def __init__(self, project: Project, subject: Subject, scope: str) -> None:
-        self.subject, self.scope, self._project = subject, scope, project
+    def __init__(self, snapshots: Path, key_names: Sequence[str], subject: Subject) -> None:
+        self.subject, self.snapshots, self._key_names = subject, snapshots, key_names
+        self.secrets = secret_values(key_names)
         self.documents = {each.path: each.text for each in subject.documents}
         self._lines: dict[str, FileLines | None] = {}
 
@@ -130,14 +153,23 @@ class Files:
 
     @cached_property
     def tree(self) -> FrozenTree | None:
-        snapshot, project = self.subject.snapshot, self._project
-        return FrozenTree(project.store.vault, snapshot, project.config.key_names) if snapshot else None
+        snapshot = self.subject.snapshot
+        return FrozenTree(self.snapshots, snapshot, self._key_names) if snapshot else None
 
-    def read_ahead(self, files: Collection[str]) -> None:
-        """Two calls to git for them all, where each alone takes one."""
-        if self.tree and len(files) > 2:
-            with suppress(GitError):
-                self.tree.read_ahead(files, sys.maxsize)
+    @cached_property
+    def _committed(self) -> Mapping[str, str]:
+        snapshot = self.subject.snapshot
+        with suppress(GitError):
+            if snapshot and snapshot.commit:
+                return SnapshotStore.holding(self.snapshots, snapshot).files(snapshot.commit)
+        return {}
+
+    def is_in_subject(self, file: str) -> bool:
+        return file in self.changes or file in self.documents
+
+    def is_tracked(self, file: str) -> bool:
+        """Whether it is under review or committed. The user never chose to send any other file."""
+        return self.is_in_subject(file) or file in self._committed
 
     def whole(self, file: str) -> FileLines | None:
         if file not in self._lines:
@@ -162,45 +194,28 @@ class Files:
         return bool(self.tree and self.tree.files and file not in self.tree.files)
 
 
-def scope_of(subject: Subject, selection: Selection) -> str:
-    if subject.kind == "diff" and (selection.paths or selection.text is not None):
-        return f"diff {subject.title}"
-    if selection.commit is not None and subject.snapshot:
-        return f"commit on {subject.snapshot.base}"
-    return "index" if selection.staged else WORKING_TREE
-
-
-def traced(quote: str, was: Place, old: Files, new: Files) -> tuple[Code, Place | None]:
+def relocate(claim: Claim, old: Files | None, new: Files) -> Place | None:
+    """Where the lines that the claim quoted in `old` stand in `new`, or None if they are not there."""
+    was = claim.place
+    if was is None:
+        return None
     if was.line is None or was.end_line is None:
-        place = Locator(new.subject).locate(Quote(text=quote, file=was.file))
-        return ("same", place) if place and place == was else ("unseen", None)
-    span, before = (was.line, was.end_line), old.side(was.file, was.side)
-    if not before.text(span).strip():
-        # Git no longer has that version of the file.
+        place = Locator(new.subject).locate(Quote(text=claim.quote, file=was.file))
+        return place if place == was else None
+    span = (was.line, was.end_line)
+    before = old.side(was.file, was.side) if old else None
+    if before is None or squash(was.excerpt) not in squash(before.text(span)):
+        # That version of the file is not at hand, so only the quoted lines are known.
         before = FileLines(dict(enumerate(was.excerpt.split("\n"), was.line)))
-    text = before.text(span)
-    renamed = list(filter(old.lacks, paths_of(new.subject))) if new.lacks(was.file) else []
+    renamed = list(filter(old.lacks, paths_of(new.subject))) if old and new.lacks(was.file) else []
     for file in (was.file, *renamed):
         after = new.side(file, was.side)
-        if found := trace(before, span, text, after) or trace(before, span, quote, after):
-            same = "".join(after.text(found).split()) == "".join(text.split())
-            return "same" if same else "edited", _place(file, found, was, new)
-    return "gone" if _shows_gone(text, was, old, new) else "unseen", None
+        if found := trace(before, span, before.text(span), after) or trace(before, span, claim.quote, after):
+            return _place(file, found, was, new)
+    return None
 
 
 def _place(file: str, span: Span, was: Place, new: Files) -> Place:
     shown = new.shown(file, " -" if was.side == "old" else " +").numbered
     within = "subject" if file in new.documents or span[0] in shown or span[1] in shown else "repository"
     return was.model_copy(update={"file": file, "line": span[0], "end_line": span[1], "within": within})
-
-
-def _shows_gone(text: str, was: Place, old: Files, new: Files) -> bool:
-    """The index, a commit or a diff may lack code that the working tree still has."""
-    file, whole = was.file, new.whole(was.file)
-    comparable = new.scope == WORKING_TREE or (new.scope == old.scope and file in new.changes)
-    if was.side == "old":
-        # The fault was a removal, which is undone when the lines are back.
-        return comparable and bool(new.side(file, "new").copies(text))
-    if new.shown(file, "-").copies(text):
-        return True
-    return comparable and (bool(whole) or new.lacks(file) or was.line in new.shown(file, " +").numbered)

@@ -1,7 +1,7 @@
 """Claims while a review is under way, and the rules for where each stands.
 
-A point is one seat's claim; a group is the points that seats called the same, and becomes one claim of the
-outcome. Positions are only ever added, and every status is worked out from them.
+An `OpenClaim` is what one seat raised. A `MergedClaim` is the claims that seats called the same fault, and
+becomes one finding of the outcome. Positions are only ever added, and every status is worked out from them.
 
 No seat clears a claim alone or without evidence. To withdraw a claim, or to lower its severity, takes another
 seat's objection, the author's consent, and a found quote from one of the two. A claim that a test reproduced
@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from demur.features.review.protocol.earlier import Finding
 from demur.features.review.protocol.outcome import (
     SEVERITIES,
+    Claim,
     FailOn,
     Position,
     Proof,
@@ -26,7 +26,7 @@ from demur.features.review.protocol.replies import ClaimReply
 from demur.subjects.text.queries import Place
 
 _WORTH = ("reproduced", "inconclusive", "not_reproduced")
-"""A test that passed comes last, since the group's other test may fail for the very fault."""
+"""A test that passed comes last, since the finding's other test may fail for the very fault."""
 
 
 def highest(severities: Iterable[Severity]) -> Severity:
@@ -66,14 +66,21 @@ class OpenClaim:
     seat: str
     part: int
     """The number of the part in which it is examined."""
-    raised: ClaimReply
+    reply: ClaimReply
     place: Place | None
     positions: list[Position]
     same_as: list["OpenClaim"] = field(default_factory=list)
-    """Its examiners' own points about the same fault."""
-    dismissal: Finding | None = None
-    """The dismissed finding that it repeats, which keeps it out of every later round."""
+    """Its examiners' own claims about the same fault."""
+    repeats: Claim | None = None
+    """The earlier finding that it repeats word for word, and whose id it has."""
+    earlier_matches: dict[str, Claim] = field(default_factory=dict)
+    """By examiner, the earlier finding that it says is the same fault."""
     proof: Proof | None = None
+
+    @property
+    def is_to_examine(self) -> bool:
+        """Whether the later rounds hear it: it is new, or repeats a finding that nobody has examined yet."""
+        return self.repeats is None or (self.repeats.is_open and not self.repeats.was_examined)
 
     @property
     def number(self) -> int:
@@ -102,7 +109,7 @@ class OpenClaim:
 
     def _revised(self, positions: Sequence[Position]) -> Severity:
         revised = [said.severity for said in positions if said.stance == "revise" and said.severity]
-        return revised[-1] if revised else self.raised.severity
+        return revised[-1] if revised else self.reply.severity
 
     @property
     def ratings(self) -> list[Rating]:
@@ -118,7 +125,7 @@ class OpenClaim:
     def answer(self) -> Position | None:
         """Its author's last word in defence."""
         return next(
-            (each for each in reversed(self.positions) if each.seat == self.seat and each.round), None
+            (said for said in reversed(self.positions) if said.seat == self.seat and said.round), None
         )
 
     @property
@@ -147,41 +154,41 @@ class OpenClaim:
 
 
 class MergedClaim:
-    def __init__(self, points: tuple[OpenClaim, ...], fail_on: FailOn) -> None:
-        self.points = points
+    def __init__(self, claims: tuple[OpenClaim, ...], fail_on: FailOn) -> None:
+        self.claims = claims
         self._fail_on = fail_on
 
     @property
     def authors(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(point.seat for point in self.points))
+        return tuple(dict.fromkeys(claim.seat for claim in self.claims))
 
     @property
     def lead(self) -> OpenClaim:
-        """The most serious point, whose title, place and reason the finding takes."""
-        return min(self.points, key=lambda point: SEVERITIES.index(self._severity_of(point)))
+        """The most serious claim, whose title, place and reason the finding takes."""
+        return min(self.claims, key=lambda claim: SEVERITIES.index(self._severity_of(claim)))
 
     @property
     def positions(self) -> list[Position]:
         return sorted(
-            (each for point in self.points for each in point.positions), key=lambda each: each.round
+            (said for claim in self.claims for said in claim.positions), key=lambda said: said.round
         )
 
     @property
     def disputes(self) -> list[Position]:
-        return [each for point in self.points for each in point.disputes]
+        return [said for claim in self.claims for said in claim.disputes]
 
     @property
     def proof(self) -> Proof | None:
         """The attempt that shows most."""
-        attempts = (point.proof for point in self.points if point.proof)
-        return min(attempts, key=lambda each: _WORTH.index(each.result), default=None)
+        attempts = (claim.proof for claim in self.claims if claim.proof)
+        return min(attempts, key=lambda proof: _WORTH.index(proof.result), default=None)
 
     @property
     def reproduced(self) -> bool:
         return self.proof is not None and self.proof.result == "reproduced"
 
-    def _severity_of(self, point: OpenClaim) -> Severity:
-        return highest([point.severity, point.raised.severity]) if self.reproduced else point.severity
+    def _severity_of(self, claim: OpenClaim) -> Severity:
+        return highest([claim.severity, claim.reply.severity]) if self.reproduced else claim.severity
 
     @property
     def severity(self) -> Severity:
@@ -191,15 +198,15 @@ class MergedClaim:
     def _other_ratings(self) -> list[Rating]:
         """The ratings that lie on the other side of `--fail-on` from its authors' severity."""
         latest: dict[str, list[Rating]] = {}
-        for point in self.points:
-            for rating in filter(self._counts, point.ratings):
+        for claim in self.claims:
+            for rating in filter(self._counts, claim.ratings):
                 latest.setdefault(rating.position.seat, []).append(rating)
         by_seat = [min(ratings, key=lambda r: SEVERITIES.index(r.severity)) for ratings in latest.values()]
         return [rating for rating in by_seat if self._is_across(rating.severity)]
 
     def _counts(self, rating: Rating) -> bool:
-        """An author's own point gives its severity, unless it has named another since it last revised."""
-        own = next((point for point in self.points if point.seat == rating.position.seat), None)
+        """An author's own claim gives its severity, unless it has named another since it last revised."""
+        own = next((claim for claim in self.claims if claim.seat == rating.position.seat), None)
         if own is None:
             return True
         answer = own.answer
@@ -209,30 +216,55 @@ class MergedClaim:
     def _is_across(self, severity: Severity) -> bool:
         return reaches(severity, self._fail_on) != reaches(self._severity_of(self.lead), self._fail_on)
 
-    def objections(self, point: OpenClaim) -> list[Position]:
-        """What stands against a point: disputes, and severities that would change the verdict."""
-        rated = [rating.position for rating in self._other_ratings() if rating.position in point.positions]
-        return [*point.disputes, *rated]
+    def objections(self, claim: OpenClaim) -> list[Position]:
+        """What stands against a claim: disputes, and severities that would change the verdict."""
+        rated = [rating.position for rating in self._other_ratings() if rating.position in claim.positions]
+        return [*claim.disputes, *rated]
 
     @property
     def status(self) -> Status:
-        if self.points[0].place is None:
+        if self.claims[0].place is None:
             return "unsupported"
         if self.disputes:
             return "withdrawn" if self._is_given_up() else "contested"
-        lowered_unearned = self._is_across(highest(point.conceded for point in self.points))
+        lowered_unearned = self._is_across(highest(claim.conceded for claim in self.claims))
         if self._other_ratings() or lowered_unearned:
             return "contested"
         if len(self.authors) > 1:
             return "independent"
-        agreed = any(each.stance == "agree" and each.evidence == "found" for each in self.positions)
+        agreed = any(said.stance == "agree" and said.evidence == "found" for said in self.positions)
         return "confirmed" if agreed else "unchallenged"
 
+    @property
+    def dismissal(self) -> Claim | None:
+        """The dismissed finding that this is, if it is no more serious than that one was.
+
+        Code matches only the same words in unchanged code. Otherwise all examiners of a claim must say so.
+        """
+        for claim in self.claims:
+            examiners = {position.seat for position in claim.positions if position.round == 1}
+            matches = {claim.earlier_matches.get(seat) for seat in examiners} or {claim.repeats}
+            match = matches.pop() if len(matches) == 1 else None
+            if match and match.marked == "dismissed" and not is_lower(match.severity, self.severity):
+                return match
+        return None
+
+    @property
+    def open_finding(self) -> Claim | None:
+        """The open finding of an earlier review that this raises again."""
+        matches = [
+            match for claim in self.claims for match in (claim.repeats, *claim.earlier_matches.values())
+        ]
+        still_open = (match for match in matches if match and match.is_open)
+        if self.status == "withdrawn" and not any(claim.repeats for claim in self.claims):
+            return None
+        return next(still_open, None)
+
     def _is_given_up(self) -> bool:
-        answers = [point.answer for point in self.points]
+        answers = [claim.answer for claim in self.claims]
         given_up = [answer for answer in answers if answer and answer.stance == "withdraw"]
         earned = any(not answer.capitulation for answer in given_up)
-        others = [rating.position for point in self.points for rating in point.ratings]
+        others = [rating.position for claim in self.claims for rating in claim.ratings]
         upheld = any(
             said.evidence == "found" and said.seat not in self.authors and not said.severity_only
             for said in others
@@ -240,41 +272,41 @@ class MergedClaim:
         return earned and len(given_up) == len(answers) and not (upheld or self.reproduced)
 
     def disputed_by(self, other: "MergedClaim") -> bool:
-        return any(each.seat in other.authors for each in self.disputes)
+        return any(said.seat in other.authors for said in self.disputes)
 
 
-def grouped(points: Iterable[OpenClaim], fail_on: FailOn) -> list[MergedClaim]:
-    """The points as findings, in order of id.
+def merge_claims(claims: Iterable[OpenClaim], fail_on: FailOn) -> list[MergedClaim]:
+    """The claims as findings, in order of id.
 
-    A group never has two points of one seat, and a seat that denies a claim is never among its authors.
+    A finding never has two claims of one seat, and a seat that denies a claim is never among its authors.
     """
-    groups = {point: MergedClaim((point,), fail_on) for point in points}
-    for point, twin in _matches(list(groups)):
-        one, other = groups[point], groups[twin]
+    findings = {claim: MergedClaim((claim,), fail_on) for claim in claims}
+    for claim, match in _matches(list(findings)):
+        one, other = findings[claim], findings[match]
         denied = one.disputed_by(other) or other.disputed_by(one)
         if set(one.authors).isdisjoint(other.authors) and not denied:
             joined = MergedClaim(
-                tuple(sorted(one.points + other.points, key=lambda each: each.number)), fail_on
+                tuple(sorted(one.claims + other.claims, key=lambda member: member.number)), fail_on
             )
-            groups.update(dict.fromkeys(joined.points, joined))
-    return list(dict.fromkeys(groups.values()))
+            findings.update(dict.fromkeys(joined.claims, joined))
+    return list(dict.fromkeys(findings.values()))
 
 
-def _matches(points: Sequence[OpenClaim]) -> list[tuple[OpenClaim, OpenClaim]]:
-    """The pairs of points that are the same fault beyond doubt.
+def _matches(claims: Sequence[OpenClaim]) -> list[tuple[OpenClaim, OpenClaim]]:
+    """The pairs of claims that are the same fault beyond doubt.
 
-    Either both authors say so, or one does, the quotes share a line, and neither point was also matched with
-    another point of the same seat.
+    Either both authors say so, or one does, the quotes share a line, and neither claim was also matched with
+    another claim of the same seat.
     """
-    said = [(point, twin) for point in points for twin in point.same_as]
-    mutual = [(point, twin) for point, twin in said if point in twin.same_as]
-    links = {*said, *((twin, point) for point, twin in said)}
-    partners = Counter((point, twin.seat) for point, twin in links)
+    said = [(claim, match) for claim in claims for match in claim.same_as]
+    mutual = [(claim, match) for claim, match in said if claim in match.same_as]
+    links = {*said, *((match, claim) for claim, match in said)}
+    partners = Counter((claim, match.seat) for claim, match in links)
     one_sided = [
-        (point, twin)
-        for point, twin in said
-        if partners[point, twin.seat] == partners[twin, point.seat] == 1
-        and point.place
-        and point.place.overlaps(twin.place)
+        (claim, match)
+        for claim, match in said
+        if partners[claim, match.seat] == partners[match, claim.seat] == 1
+        and claim.place
+        and claim.place.overlaps(match.place)
     ]
     return [*mutual, *one_sided]

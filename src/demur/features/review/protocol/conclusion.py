@@ -1,111 +1,209 @@
 """From what was said to the outcome, by code alone.
 
-No outcome is cleaner than its process: whatever failed, went unread or could not be located is attached here.
+Whatever failed, went unread or could not be located is attached here, and so is every earlier finding that is
+still open.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal
 
-from demur.cases.prompts import listing, too_small_notice
+from demur.cases.prompts import listing
 from demur.cases.protocol import SeatInfo
-from demur.features.review.protocol.claims import MergedClaim, OpenClaim, grouped, highest, plain
-from demur.features.review.protocol.earlier import follow, linked
-from demur.features.review.protocol.first_round import Reading
+from demur.features.review.protocol import recheck
+from demur.features.review.protocol.brief import OpenFinding
+from demur.features.review.protocol.claims import (
+    MergedClaim,
+    OpenClaim,
+    highest,
+    is_lower,
+    merge_claims,
+    plain,
+)
 from demur.features.review.protocol.outcome import (
     Change,
     Claim,
     Conduct,
     Coverage,
     Dropped,
+    Fate,
+    Followed,
     Opinion,
     Review,
+    Suggestion,
     in_order,
-    reaches,
 )
-from demur.features.review.protocol.plan import Plan
-from demur.features.review.protocol.state import ReviewState
+from demur.features.review.protocol.plan import waiting_outcome
+from demur.features.review.protocol.state import Reading, ReviewState
+from demur.subjects.text.intake import paths_of
 from demur.subjects.text.subject import Skipped
 
-
-def conclude(
-    state: ReviewState, readings: Sequence[Reading], points: Sequence[OpenClaim], rounds: int
-) -> Review:
-    brief, plan = state.brief, state.plan
-    groups = grouped((point for point in points if not point.dismissal), brief.fail_on)
-    claims = tuple(linked(_claim(group), brief.earlier) for group in groups)
-    dismissed = tuple(_dismissed(points))
-    opinions = tuple(_opinion(seat, readings, points) for seat in brief.panel)
-    conduct = _conduct(points)
-    missed = {file for reading in readings if not reading.verdict for file in reading.part.files}
-    read = (
-        {file for part in plan.parts for file in part.files} - missed - {each.file for each in plan.skipped}
-    )
-    review = Review(
-        verdict="incomplete",
-        complete=False,
-        title=brief.subject.title,
-        notice=too_small_notice(brief.panel),
-        warnings=(*plan.warnings, *_warnings(opinions, readings, plan), *sorted(state.warnings)),
-        rubric=brief.rubric.name,
-        fail_on=brief.fail_on,
-        rounds=rounds,
-        claims=in_order(claims),
-        dropped=tuple(
-            Dropped(seat=reading.seat, **raised.model_dump(exclude={"line"}))
-            for reading in readings
-            for raised in reading.dropped
-        ),
-        sealed=opinions,
-        coverage=_coverage(plan, readings),
-        checks=state.checks,
-        theater=conduct.responses > 0 and conduct.with_evidence == 0,
-        conduct=conduct,
-        changes=tuple(change for each in zip(groups, claims, strict=True) for change in _changes(*each)),
-        dismissed=dismissed,
-        follows=brief.earlier.case,
-        earlier=tuple(follow(brief.earlier, (*dismissed, *claims), read, state.reruns)),
-    )
-    return review.judged(answered=not state.floor.failures and all(each.verdict for each in readings))
+MOST_SUGGESTIONS = 8
 
 
-def _dismissed(points: Sequence[OpenClaim]) -> Iterator[Claim]:
-    """One claim for each dismissal, however many seats ran into it."""
-    for finding in dict.fromkeys(point.dismissal for point in points if point.dismissal):
-        claim = _claim(MergedClaim(tuple(point for point in points if point.dismissal == finding), "never"))
-        mark = finding.mark and finding.mark.model_copy(update={"id": claim.id})
-        yield claim.model_copy(update={"status": "unchallenged", "first": finding.first, "mark": mark})
+def conclude(state: ReviewState, claims: Sequence[OpenClaim], rounds: int) -> Review:
+    brief, readings = state.brief, state.readings
+    new: list[Claim] = []
+    changes: list[Change] = []
+    raised_again: dict[str, list[Claim]] = defaultdict(list)
+    findings = merge_claims(claims, brief.fail_on)
+    for finding in sorted(findings, key=lambda finding: not _has_earlier_id(finding)):
+        claim = _as_claim(finding, brief.earlier.work)
+        earlier = finding.dismissal or finding.open_finding
+        # An earlier finding takes in one claim of each seat at most, as any other finding does.
+        taken = {seat for other in raised_again[earlier.id] for seat in other.raised_by} if earlier else set()
+        if earlier and (_has_earlier_id(finding) or taken.isdisjoint(claim.raised_by)):
+            raised_again[earlier.id].append(claim)
+        else:
+            new.append(claim)
+            changes += _changes(finding, claim)
+
+    carried: dict[str, list[Claim]] = {"claims": new, "fixed": list(brief.earlier.fixed), "elsewhere": []}
+    followed = [_followed(claim, "fixed") for claim in brief.earlier.fixed]
+    for open_finding in brief.earlier.open:
+        again = raised_again[open_finding.claim.id]
+        claim = _carry(state, open_finding, again)
+        if again or not recheck.is_fixed(state, open_finding):
+            carried["claims"].append(claim)
+            followed.append(_followed(claim, "raised_again" if again else "still_there"))
+        elif open_finding.may_close:
+            carried["fixed"].append(claim)
+            followed.append(_followed(claim, "fixed"))
+        else:
+            carried["elsewhere"].append(open_finding.claim)
+    dismissed = [dismissal.claim for dismissal in brief.earlier.dismissals]
+    followed += [_followed(claim, "raised_again") for claim in dismissed if raised_again[claim.id]]
+
+    opinions = tuple(_opinion(seat, readings, claims) for seat in brief.panel)
+    conduct = _conduct(claims)
+    opening = waiting_outcome(brief, state.plan)
+    update = {
+        **{name: in_order(listed) for name, listed in carried.items()},
+        "warnings": (*opening.warnings, *_warnings(state, opinions), *sorted(state.warnings)),
+        "rounds": rounds,
+        "dropped": tuple(_dropped(readings)),
+        "suggestions": _suggestions(readings),
+        "sealed": opinions,
+        "coverage": _coverage(state, opening.coverage),
+        "checks": state.checks,
+        "theater": conduct.with_evidence == 0 and any(map(_was_argued, findings)),
+        "conduct": conduct,
+        "changes": tuple(changes),
+        "dismissed": in_order(dismissed),
+        "earlier": tuple(followed),
+        "last_id": state.last_id,
+    }
+    answered = not state.floor.failures and all(reading.verdict for reading in readings)
+    return opening.model_copy(update=update).judged(answered=answered)
 
 
-def _claim(group: MergedClaim) -> Claim:
-    lead = group.lead
+def _was_argued(finding: MergedClaim) -> bool:
+    """Whether a seat responded to it with more than a match to its own claim."""
+    return any(position.round for position in finding.positions) and finding.status != "independent"
+
+
+def _has_earlier_id(finding: MergedClaim) -> bool:
+    return any(claim.repeats for claim in finding.claims)
+
+
+def _as_claim(finding: MergedClaim, work: str) -> Claim:
+    lead = finding.lead
+    fixes = [position.fix for position in finding.positions if position.fix and position.stance == "agree"]
     return Claim(
-        id=group.points[0].id,
-        title=lead.raised.title,
-        severity=group.severity,
-        status=group.status,
-        file=(lead.place or lead.raised).file,
+        id=finding.claims[0].id,
+        title=lead.reply.title,
+        severity=finding.severity,
+        status=finding.status,
+        file=(lead.place or lead.reply).file,
         line=lead.place.line if lead.place else None,
-        quote=lead.raised.quote,
+        quote=lead.reply.quote,
         place=lead.place,
-        reason=lead.raised.reason,
-        raised_by=tuple(sorted(group.authors)),
-        positions=tuple(group.positions),
-        proof=group.proof,
+        reason=lead.reply.reason,
+        rule=lead.reply.rule or None,
+        fix=fixes[-1] if fixes else lead.reply.fix,
+        raised_by=tuple(sorted(finding.authors)),
+        positions=tuple(finding.positions),
+        proof=finding.proof,
+        checked_on=work,
     )
 
 
-def _changes(group: MergedClaim, claim: Claim) -> Iterator[Change]:
-    if len(group.points) > 1:
+def _carry(state: ReviewState, finding: OpenFinding, again: Sequence[Claim]) -> Claim:
+    """An earlier finding with this review's recheck, and with the claims that raised it again."""
+    claim = finding.claim
+    if finding.due:
+        answers = tuple(recheck.answers_on(state, finding))
+        claim = claim.model_copy(update={"rechecks": answers, "rerun": state.reruns.get(claim.id)})
+    if finding.due and recheck.was_checked(state, finding):
+        claim = claim.model_copy(update={"checked_on": state.brief.earlier.work, "mark": None})
+    for repeat in again:
+        titles = {plain(position.title or claim.title) for position in claim.positions}
+        added = () if plain(repeat.title) in titles else repeat.positions
+        kept: dict[str, object] = {
+            "positions": (*claim.positions, *added),
+            "raised_by": tuple(sorted({*claim.raised_by, *repeat.raised_by})),
+            "proof": repeat.proof if repeat.reproduced else claim.proof,
+        }
+        settled = claim.status == "contested" and repeat.status in ("independent", "confirmed")
+        now_examined = repeat.id == claim.id and repeat.was_examined and not claim.was_examined
+        graver = is_lower(claim.severity, repeat.severity)
+        if now_examined:
+            kept["positions"] = repeat.positions
+        if graver or (claim.severity == repeat.severity and (settled or now_examined)):
+            kept |= {"id": claim.id, "first": claim.first, "rechecks": claim.rechecks}
+            claim = repeat
+        claim = claim.model_copy(update=kept)
+    return claim
+
+
+def _followed(claim: Claim, fate: Fate) -> Followed:
+    return Followed(
+        case=(claim.first or "").partition("/")[0],
+        id=claim.id,
+        title=claim.title,
+        severity=claim.severity,
+        file=claim.file,
+        line=claim.line,
+        fate=fate,
+        claim=None if fate == "fixed" else claim.id,
+        mark=claim.mark,
+    )
+
+
+def _changes(finding: MergedClaim, claim: Claim) -> Iterator[Change]:
+    if len(finding.claims) > 1:
         yield Change(claim=claim.id, change="merged")
     if claim.status == "confirmed" or claim.status == "contested" or claim.status == "withdrawn":
         yield Change(claim=claim.id, change=claim.status)
-    sealed = highest(point.raised.severity for point in group.points)
+    sealed = highest(member.reply.severity for member in finding.claims)
     if claim.severity != sealed:
-        yield Change(claim=claim.id, change="raised" if reaches(claim.severity, sealed) else "lowered")
+        yield Change(claim=claim.id, change="lowered" if is_lower(claim.severity, sealed) else "raised")
 
 
-def _opinion(seat: SeatInfo, readings: Sequence[Reading], points: Sequence[OpenClaim]) -> Opinion:
+def _dropped(readings: Sequence[Reading]) -> Iterator[Dropped]:
+    for reading in readings:
+        for reply in reading.dropped:
+            yield Dropped(seat=reading.seat, **reply.model_dump())
+
+
+def _suggestions(readings: Sequence[Reading]) -> tuple[Suggestion, ...]:
+    """Each reading's best, then each one's next. Those of several seats on the same lines become one."""
+    merged: list[Suggestion] = []
+    ranks = zip_longest(*(reading.suggestions for reading in readings))
+    for suggestion in (suggestion for rank in ranks for suggestion in rank if suggestion):
+        for index, other in enumerate(merged):
+            if suggestion.place.overlaps(other.place) and suggestion.raised_by[0] not in other.raised_by:
+                authors = tuple(sorted((*other.raised_by, *suggestion.raised_by)))
+                merged[index] = other.model_copy(update={"raised_by": authors})
+                break
+        else:
+            merged.append(suggestion)
+    merged.sort(key=lambda suggestion: -len(suggestion.raised_by))
+    return tuple(merged[:MOST_SUGGESTIONS])
+
+
+def _opinion(seat: SeatInfo, readings: Sequence[Reading], claims: Sequence[OpenClaim]) -> Opinion:
     verdicts = {reading.verdict for reading in readings if reading.seat == seat.name}
     approved: Literal["approve"] | None = "approve" if verdicts == {"approve"} else None
     return Opinion(
@@ -113,42 +211,48 @@ def _opinion(seat: SeatInfo, readings: Sequence[Reading], points: Sequence[OpenC
         model=seat.model,
         lab=seat.lab,
         verdict="request_changes" if "request_changes" in verdicts else approved,
-        claims=sum(point.seat == seat.name for point in points),
+        claims=sum(claim.seat == seat.name for claim in claims),
     )
 
 
-def _coverage(plan: Plan, readings: Sequence[Reading]) -> Coverage:
-    """A file counts as read when some seat read each part that holds it."""
-    read = {reading.part.number for reading in readings if reading.verdict}
-    unread = dict.fromkeys(file for part in plan.parts if part.number not in read for file in part.files)
-    files = dict.fromkeys(file for part in plan.parts for file in part.files if file not in unread)
+def _coverage(state: ReviewState, planned: Coverage) -> Coverage:
+    """A file counts as read when some seat read each part that has it, now or in the review followed up."""
+    parts = state.plan.parts
+    read = {reading.part.number for reading in state.readings if reading.verdict}
+    unread = dict.fromkeys(file for part in parts if part.number not in read for file in part.files)
+    files = [file for part in parts for file in part.files]
+    if state.brief.earlier.since:
+        files = paths_of(state.brief.subject)
     missed = [Skipped(file=file, reason="every seat failed on a part that holds it") for file in unread]
-    return Coverage(read=tuple(files), skipped=(*plan.skipped, *missed), parts=len(plan.parts))
+    update = {
+        "read": tuple(dict.fromkeys(file for file in files if file not in unread)),
+        "skipped": (*planned.skipped, *missed),
+    }
+    return planned.model_copy(update=update)
 
 
-def _warnings(opinions: Sequence[Opinion], readings: Sequence[Reading], plan: Plan) -> Iterator[str]:
+def _warnings(state: ReviewState, opinions: Sequence[Opinion]) -> Iterator[str]:
     for opinion in opinions:
         if opinion.is_unexplained:
             yield f"Seat {opinion.seat} asked for changes but made no claim."
-        missed = [
-            str(each.part.number) for each in readings if each.seat == opinion.seat and not each.verdict
-        ]
-        if missed and len(plan.parts) > 1:
+        own = [reading for reading in state.readings if reading.seat == opinion.seat]
+        missed = [str(reading.part.number) for reading in own if not reading.verdict]
+        if missed and len(state.plan.parts) > 1:
             yield f"Seat {opinion.seat} did not read {'parts' if missed[1:] else 'part'} {listing(missed)}."
 
 
-def _conduct(points: Sequence[OpenClaim]) -> Conduct:
-    positions = [each for point in points for each in point.positions]
-    responses = [each for each in positions if each.round]
-    evidence = Counter(each.evidence for each in responses)
-    reasons = [plain(each.reason) for each in responses if each.reason.strip()]
-    sealed = {plain(each.reason) for each in positions if not each.round}
+def _conduct(claims: Sequence[OpenClaim]) -> Conduct:
+    positions = [position for claim in claims for position in claim.positions]
+    responses = [position for position in positions if position.round]
+    evidence = Counter(response.evidence for response in responses)
+    reasons = [plain(response.reason) for response in responses if response.reason.strip()]
+    sealed = {plain(position.reason) for position in positions if not position.round}
     return Conduct(
         responses=len(responses),
         with_evidence=evidence["found"],
         without_quote=evidence["none"] + evidence["absent"],
         echoes=evidence["echo"],
         repeated=len(reasons) - len(set(reasons) - sealed),
-        bare_agreements=sum(each.stance == "agree" and each.evidence != "found" for each in responses),
-        capitulations=sum(each.capitulation for each in responses),
+        bare_agreements=sum(said.stance == "agree" and said.evidence != "found" for said in responses),
+        capitulations=sum(response.capitulation for response in responses),
     )

@@ -1,212 +1,314 @@
 """The rounds after the sealed one: cross-examination, and defence.
 
-A seat gets one call for each part in which it has something to answer. It sees no names and no tallies, and
-nothing that is said in the same round: positions are added only when every reply is in.
+A request has its claims and the code that they touch. A seat sees no names, no tallies, and nothing else that
+is said in the same step: positions are added only when every reply is in.
+
+When two seats quoted the same lines, only one of them is asked at first. If it says that the two claims are
+the same fault, they are merged and the other seat is not asked at all.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from demur.cases.prompts import digest, listing, paragraphs
+from demur.cases.prompts import listing, paragraphs
 from demur.cases.protocol import SeatInfo, Turn
 from demur.features.review.protocol import lookups, requests
-from demur.features.review.protocol import requests as exhibits
-from demur.features.review.protocol.claims import MergedClaim, OpenClaim, grants, grouped, is_lower, plain
-from demur.features.review.protocol.outcome import Position
+from demur.features.review.protocol.claims import (
+    MergedClaim,
+    OpenClaim,
+    grants,
+    is_lower,
+    merge_claims,
+    plain,
+)
+from demur.features.review.protocol.excerpts import AROUND, Excerpts
+from demur.features.review.protocol.outcome import Claim, Position
 from demur.features.review.protocol.replies import CrossReply, DefenceReply, Defended, Examined
 from demur.features.review.protocol.state import ReviewState
+from demur.subjects.text.fences import digest, fence
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import adds_evidence
 
+_MOST_EARLIER = 12
+"""Earlier findings that one request shows for `same_as`."""
+_LONGEST_FOR_MATCHING = 300
+"""Characters of each text of a claim that is shown only to be matched."""
+
+
+class _Question(NamedTuple):
+    """One seat is to speak on one claim."""
+
+    seat: str
+    claim: OpenClaim
+    finding: MergedClaim
+
 
 class _Call(NamedTuple):
-    """What one seat must answer in one part."""
+    """The claims that one seat must answer in one part."""
 
+    key: str
     round: int
     part: Part
     seat: SeatInfo
-    points: dict[OpenClaim, MergedClaim]
-    own: Sequence[OpenClaim]
-    """Those that it may name in `same_as`."""
-
-    def key(self, kind: str) -> str:
-        again = f"-{(self.round + 1) // 2}" if self.round > 2 else ""
-        return f"part-{self.part.number}/{kind}{again}/{self.seat.name}"
-
-    @property
-    def tested(self) -> bool:
-        return any(group.proof for group in self.points.values())
-
-    def tests(self, point: OpenClaim, limit: int | None) -> list[str]:
-        """The point's own test, and the best of its group."""
-        proofs = dict.fromkeys((point.proof, self.points[point].proof))
-        return [exhibits.show_proof(point.id, proof, limit) for proof in proofs if proof]
+    claims: dict[OpenClaim, MergedClaim]
+    own: Sequence[OpenClaim] = ()
+    earlier: Sequence[Claim] = ()
+    """`own` and `earlier` are what it may name in `same_as`."""
 
 
-_Heard = tuple[OpenClaim, Position, OpenClaim | None]
+class _Response(NamedTuple):
+    claim: OpenClaim
+    position: Position
+    same_as: OpenClaim | Claim | None
 
 
-async def hold_round(state: ReviewState, points: Sequence[OpenClaim], number: int) -> bool:
+async def run_round(state: ReviewState, claims: Sequence[OpenClaim], number: int) -> bool:
     """Odd rounds cross-examine, and even ones hear defences. False when there was nothing to ask."""
-    calls = _calls(state, points, number)
-    for heard in await state.floor.together(_hear(state, call) for call in calls):
-        for point, position, twin in heard:
-            point.positions.append(position)
-            if twin:
-                point.same_as.append(twin)
-    return bool(calls)
+    name = "cross" if number % 2 else "defence"
+    if number > 2:
+        name += f"-{(number + 1) // 2}"
+    if number > 1:
+        return await _ask(state, claims, number, name, list(_open_disputes(state, claims, number)))
+    questions = list(_unexamined(state, claims))
+    first = [question for question in questions if not _waits_for_match(state, question, claims)]
+    await _ask(state, claims, number, name, first)
+    asked = {(question.seat, question.claim) for question in first}
+    rest = [question for question in _unexamined(state, claims) if question[:2] not in asked]
+    await _ask(state, claims, number, "cross-rest", rest)
+    return bool(questions)
 
 
-def _calls(state: ReviewState, points: Sequence[OpenClaim], number: int) -> list[_Call]:
-    due: dict[tuple[int, str], dict[OpenClaim, MergedClaim]] = defaultdict(dict)
-    for group in grouped(points, state.brief.fail_on):
-        for point, name in _called(group, number, state.brief.panel):
-            due[point.part, name][point] = group
+def _unexamined(state: ReviewState, claims: Sequence[OpenClaim]) -> Iterator[_Question]:
+    """Every located claim, for each seat that is not among the authors of its finding."""
+    for finding in merge_claims(claims, state.brief.fail_on):
+        for claim in finding.claims:
+            for seat in state.brief.panel:
+                if claim.place and seat.name not in finding.authors:
+                    yield _Question(seat.name, claim, finding)
+
+
+def _waits_for_match(state: ReviewState, question: _Question, claims: Sequence[OpenClaim]) -> bool:
+    """Whether the seat quoted the same lines, and the other author, who is later in the panel, goes first."""
+    order = [seat.name for seat in state.brief.panel]
+    if order.index(question.seat) > order.index(question.claim.seat):
+        return False
+    own = (claim.place for claim in claims if claim.seat == question.seat and claim.place)
+    return any(place.overlaps(question.claim.place) for place in own)
+
+
+def _open_disputes(state: ReviewState, claims: Sequence[OpenClaim], number: int) -> Iterator[_Question]:
+    """For each contested finding: its authors in an even round, and its objectors in an odd one."""
+    for finding in merge_claims(claims, state.brief.fail_on):
+        if (
+            finding.status != "contested"
+            or finding.dismissal
+            or (number > 2 and not _moved(finding, number - 1))
+        ):
+            continue
+        for claim in finding.claims:
+            objections = finding.objections(claim)
+            if number % 2:
+                yield from (_Question(objection.seat, claim, finding) for objection in objections)
+            elif finding.disputes or objections:
+                yield _Question(claim.seat, claim, finding)
+
+
+def _moved(finding: MergedClaim, number: int) -> bool:
+    """Whether that round brought a revision, or evidence not heard before, for the other side to answer."""
+    before = [position for position in finding.positions if position.round < number]
+    quotes = [(position.quote, position.place) for position in before if position.quote]
+    reasons = {plain(position.reason) for position in before}
+    for position in finding.positions:
+        if position.round == number and (
+            position.stance in ("dispute", "maintain", "revise") or position.severity
+        ):
+            revised = position.stance == "revise" and plain(position.reason) not in reasons
+            if revised or adds_evidence(position.quote or "", position.place, quotes):
+                return True
+    return False
+
+
+async def _ask(
+    state: ReviewState, claims: Sequence[OpenClaim], number: int, name: str, questions: Sequence[_Question]
+) -> bool:
+    """Put the questions in one call for each seat and part, and then add every answer."""
+    due: dict[tuple[int, str], list[_Question]] = defaultdict(list)
+    for question in sorted(
+        questions, key=lambda question: digest(state.seed, question.seat, question.claim.id)
+    ):
+        due[question.claim.part, question.seat].append(question)
     calls = []
     for part in state.plan.parts:
         for seat in state.brief.panel:
-            if asked := due.get((part.number, seat.name)):
-                order = sorted(asked, key=lambda point: digest(state.seed, seat.name, point.id))
-                own = _own(points, seat, part, order) if number == 1 else []
-                calls.append(_Call(number, part, seat, {point: asked[point] for point in order}, own))
-    return calls
+            asked = {question.claim: question.finding for question in due[part.number, seat.name]}
+            call = _Call(f"part-{part.number}/{name}/{seat.name}", number, part, seat, asked)
+            if asked:
+                calls.append(_with_candidates(state, call, claims) if number == 1 else call)
+    excerpts = Excerpts(state.brief.subject)
+    for responses in await state.floor.together(_hear(state, call, excerpts) for call in calls):
+        for claim, position, same_as in responses:
+            claim.positions.append(position)
+            if isinstance(same_as, OpenClaim):
+                claim.same_as.append(same_as)
+            elif same_as:
+                claim.earlier_matches[position.seat] = same_as
+    return bool(calls)
 
 
-def _called(group: MergedClaim, number: int, panel: Sequence[SeatInfo]) -> list[tuple[OpenClaim, str]]:
-    """Who speaks on which of the group's points in this round."""
-    if number == 1:
-        supported = [point for point in group.points if point.place]
-        return [(point, seat.name) for point in supported for seat in panel if seat.name != point.seat]
-    if group.status != "contested" or (number > 2 and not _moved(group, number - 1)):
-        return []
-    if number % 2:
-        return [(point, said.seat) for point in group.points for said in group.objections(point)]
-    return [(point, point.seat) for point in group.points if group.disputes or group.objections(point)]
+def _with_candidates(state: ReviewState, call: _Call, claims: Sequence[OpenClaim]) -> _Call:
+    """The call with the seat's own claims and the earlier findings that could be the same fault."""
+    files = {claim.place.file for claim in call.claims if claim.place}
+    own = [
+        claim
+        for claim in claims
+        if claim.seat == call.seat.name
+        and claim.place
+        and (claim.part == call.part.number or claim.place.file in files)
+    ]
+    repeated = {claim.id for claim in claims}
+    earlier = [finding.claim for finding in state.brief.earlier.open if finding.claim.id not in repeated]
+    earlier += [
+        dismissal.claim for dismissal in state.brief.earlier.dismissals if dismissal.claim.file in files
+    ]
+
+    def distance(finding: Claim) -> tuple[bool, bool]:
+        overlaps = any(claim.place and claim.place.overlaps(finding.place) for claim in call.claims)
+        return not overlaps, finding.file not in files
+
+    return call._replace(own=own, earlier=sorted(earlier, key=distance)[:_MOST_EARLIER])
 
 
-def _moved(group: MergedClaim, number: int) -> bool:
-    """Whether that round brought a revision, or evidence not heard before, for the other side to meet."""
-    earlier = [each for each in group.positions if each.round < number]
-    quotes = [(each.quote, each.place) for each in earlier if each.quote]
-    reasons = {plain(each.reason) for each in earlier}
-    return any(
-        (each.stance == "revise" and plain(each.reason) not in reasons)
-        or adds_evidence(each.quote or "", each.place, quotes)
-        for each in group.positions
-        if each.round == number and (each.stance in ("dispute", "maintain", "revise") or each.severity)
+def _material(state: ReviewState, call: _Call, excerpts: Excerpts) -> str:
+    """The claims' code, in at most half of the seat's room, after what the author meant to do."""
+    room = state.room(call.seat, "") // 2
+    code = ""
+    for around in AROUND:
+        code = excerpts.text(list(call.claims), around)
+        if len(code) <= room:
+            break
+    shown = fence(f"the lines of the {state.brief.subject.kind} that the claims are about", code[:room])
+    intent = requests.show_intent(state.brief, room // 4)
+    return paragraphs(intent, state.check_results, shown if code else None)
+
+
+def _fit(state: ReviewState, call: _Call, material: str, task: Callable[[int | None, str], str]) -> str:
+    """What was looked up gets only the room that the claims leave when they are whole."""
+    spare = state.room(call.seat, material) - len(task(None, ""))
+    matches = [] if call.seat.explores else [state.matches.get(claim.id, ()) for claim in call.claims]
+    found = lookups.show_matches(matches, spare)
+    return state.fit(call.seat, material, lambda limit: task(limit, found))
+
+
+def _show(call: _Call, claim: OpenClaim, said: Sequence[tuple[str, Position]], limit: int | None) -> str:
+    """A claim with its tests, and then each labelled position."""
+    proofs = dict.fromkeys((claim.proof, call.claims[claim].proof))
+    return paragraphs(
+        requests.show_claim(claim, limit),
+        *(requests.show_proof(claim.id, proof, limit) for proof in proofs if proof),
+        *dict.fromkeys(
+            requests.show_position(f"{label} {claim.id}", position, limit) for label, position in said
+        ),
     )
 
 
-def _own(
-    points: Sequence[OpenClaim], seat: SeatInfo, part: Part, others: Sequence[OpenClaim]
-) -> list[OpenClaim]:
-    files = {point.place.file for point in others if point.place}
-    return [
-        point
-        for point in points
-        if point.seat == seat.name
-        and point.place
-        and (point.part == part.number or point.place.file in files)
-    ]
+def _test_notice(call: _Call) -> str | None:
+    return requests.prompt("tested") if any(finding.proof for finding in call.claims.values()) else None
 
 
-def _fitted(state: ReviewState, call: _Call, task: Callable[[int | None, str], str]) -> str:
-    """What was looked up gets only the room that the claims leave when they are whole."""
-    spare = state.room(call.part, call.seat) - len(task(None, ""))
-    sightings = [] if call.seat.explores else [state.sightings.get(point.id, ()) for point in call.points]
-    found = lookups.shown(sightings, spare)
-    return state.fitted(call.part, call.seat, lambda limit: task(limit, found))
-
-
-def _cross(state: ReviewState, call: _Call) -> Turn[CrossReply]:
-    def shown(point: OpenClaim, limit: int | None) -> str:
-        mine = [each for each in call.points[point].objections(point) if each.seat == call.seat.name]
-        answers = [each.answer for each in call.points[point].points if each.answer]
-        return paragraphs(
-            exhibits.show_claim(point, limit),
-            *call.tests(point, limit),
-            *(exhibits.show_position(f"your dispute of {point.id}", each, limit) for each in mine),
-            *(exhibits.show_position(f"an author's answer on {point.id}", each, limit) for each in answers),
-        )
+def _cross(state: ReviewState, call: _Call, material: str) -> Turn[CrossReply]:
+    def said_on(claim: OpenClaim) -> list[tuple[str, Position]]:
+        finding = call.claims[claim]
+        own = [objection for objection in finding.objections(claim) if objection.seat == call.seat.name]
+        answers = [member.answer for member in finding.claims if member.answer]
+        return [
+            *(("your dispute of", objection) for objection in own),
+            *(("an author's answer on", answer) for answer in answers),
+        ]
 
     def task(limit: int | None, found: str) -> str:
-        claims = paragraphs(*(shown(point, limit) for point in call.points))
-        own = paragraphs(*(exhibits.show_claim(point, limit) for point in call.own))
+        claims = paragraphs(*(_show(call, claim, said_on(claim), limit) for claim in call.claims), found)
+        short = min(limit or _LONGEST_FOR_MATCHING, _LONGEST_FOR_MATCHING)
+        own = paragraphs(*(requests.show_claim(claim, short, in_full=False) for claim in call.own))
+        earlier = paragraphs(*(requests.show_earlier(finding, short) for finding in call.earlier))
         return requests.task(
             state.brief,
             call.seat,
             requests.prompt("again") if call.round > 1 else None,
-            requests.prompt("tested") if call.tested else None,
-            requests.prompt("cross", claims=paragraphs(claims, found), judging=requests.prompt("judging")),
+            _test_notice(call),
+            requests.prompt("cross", claims=claims, judging=requests.prompt("judging")),
             own and requests.prompt("own", claims=own),
+            earlier and requests.prompt("earlier", findings=earlier),
         )
 
-    choices = {"claim": [point.id for point in call.points], "same_as": [point.id for point in call.own]}
-    text = _fitted(state, call, task)
-    return state.turn(call.key("cross"), "cross", call.part, call.seat, text, CrossReply, choices)
+    choices = {
+        "claim": [claim.id for claim in call.claims],
+        "same_as": [*(claim.id for claim in call.own), *(finding.id for finding in call.earlier)],
+    }
+    text = _fit(state, call, material, task)
+    return state.turn(call.key, "cross", call.seat, material, text, CrossReply, choices)
 
 
-def _defence(state: ReviewState, call: _Call) -> Turn[DefenceReply]:
-    def shown(point: OpenClaim, limit: int | None) -> str:
-        group = call.points[point]
-        objections = dict.fromkeys((*group.disputes, *group.objections(point)))
-        disputes = sorted(objections, key=lambda each: digest(state.seed, each.reason))
-        return paragraphs(
-            exhibits.show_claim(point, limit),
-            *call.tests(point, limit),
-            exhibits.show_position(f"your answer on {point.id}", point.answer, limit)
-            if point.answer
-            else None,
-            *dict.fromkeys(
-                exhibits.show_position(f"dispute of {point.id}", each, limit) for each in disputes
-            ),
-        )
+def _defence(state: ReviewState, call: _Call, material: str) -> Turn[DefenceReply]:
+    def said_on(claim: OpenClaim) -> list[tuple[str, Position]]:
+        finding = call.claims[claim]
+        objections = [*finding.disputes, *finding.objections(claim)]
+        objections.sort(key=lambda objection: digest(state.seed, objection.reason))
+        answered = [("your answer on", claim.answer)] if claim.answer else []
+        return [*answered, *(("dispute of", objection) for objection in objections)]
 
     def task(limit: int | None, found: str) -> str:
-        claims = paragraphs(*(shown(point, limit) for point in call.points))
-        tested = requests.prompt("tested") if call.tested else None
-        request = requests.prompt(
-            "defence", claims=paragraphs(claims, found), judging=requests.prompt("judging")
-        )
-        return requests.task(state.brief, call.seat, tested, request)
+        claims = paragraphs(*(_show(call, claim, said_on(claim), limit) for claim in call.claims), found)
+        request = requests.prompt("defence", claims=claims, judging=requests.prompt("judging"))
+        return requests.task(state.brief, call.seat, _test_notice(call), request)
 
-    choices = {"claim": [point.id for point in call.points]}
-    text = _fitted(state, call, task)
-    return state.turn(call.key("defence"), "defence", call.part, call.seat, text, DefenceReply, choices)
+    choices = {"claim": [claim.id for claim in call.claims]}
+    text = _fit(state, call, material, task)
+    return state.turn(call.key, "defence", call.seat, material, text, DefenceReply, choices)
 
 
-async def _hear(state: ReviewState, call: _Call) -> list[_Heard]:
-    """Only the first response to each claim counts, and none to a claim that the seat was not asked about."""
-    turn = _cross(state, call) if call.round % 2 else _defence(state, call)
-    reply: CrossReply | DefenceReply | None = await state.floor.ask(turn)  # type: ignore[misc]
+async def _hear(state: ReviewState, call: _Call, excerpts: Excerpts) -> list[_Response]:
+    """Ask one seat, and locate its quotes. A response to a claim that it was not asked about is ignored."""
+    material = _material(state, call, excerpts)
+    reply: CrossReply | DefenceReply | None
+    if call.round % 2:
+        reply = await state.floor.ask(_cross(state, call, material))
+    else:
+        reply = await state.floor.ask(_defence(state, call, material))
     if reply is None:
         return []
     responses: Sequence[Examined | Defended] = reply.responses
     by_id = {response.claim: response for response in reversed(responses)}
-    if missing := [point.id for point in call.points if point.id not in by_id]:
+    if missing := [claim.id for claim in call.claims if claim.id not in by_id]:
         step = "cross-examination" if call.round % 2 else "defence"
         state.warnings.add(f"Seat {call.seat.name} gave no response on {listing(missing)} in {step}.")
-    said = {point: by_id[point.id] for point in call.points if point.id in by_id}
-    places = await state.locate(turn.key, call.part, [_quote(point, each) for point, each in said.items()])
-    own: dict[str | None, OpenClaim] = {point.id: point for point in call.own}
+    said = {claim: by_id[claim.id] for claim in call.claims if claim.id in by_id}
+    places = await state.locate(call.key, call.part, [_quote(*pair) for pair in said.items()])
     heard = []
-    for (point, response), place in zip(said.items(), places, strict=True):
-        position = _position(call, point, response, place)
-        # A seat that doubts or denies a claim cannot also vouch that it is the same as its own.
-        twin = own.get(response.same_as) if isinstance(response, Examined) and grants(position) else None
-        heard.append((point, position, twin))
+    for (claim, response), place in zip(said.items(), places, strict=True):
+        position = _position(call, claim, response, place)
+        named = response.same_as if isinstance(response, Examined) else None
+        heard.append(_Response(claim, position, _match(call, position, named)))
     return heard
 
 
-def _quote(point: OpenClaim, response: Examined | Defended) -> Quote:
-    near = point.place or point.raised
+def _match(call: _Call, position: Position, named: str | None) -> OpenClaim | Claim | None:
+    """What `same_as` names. A seat that doubts or denies a claim can match it only with a dismissed one."""
+    candidates: list[OpenClaim | Claim] = [*call.own, *call.earlier]
+    match = next((candidate for candidate in candidates if candidate.id == named), None)
+    if isinstance(match, Claim) and match.marked == "dismissed":
+        return match if position.stance != "unsure" else None
+    return match if grants(position) else None
+
+
+def _quote(claim: OpenClaim, response: Examined | Defended) -> Quote:
+    near = claim.place or claim.reply
     return Quote(text=response.quote or "", file=near.file, line=near.line)
 
 
-def _position(call: _Call, point: OpenClaim, response: Examined | Defended, place: Place | None) -> Position:
-    group = call.points[point]
+def _position(call: _Call, claim: OpenClaim, response: Examined | Defended, place: Place | None) -> Position:
+    finding = call.claims[claim]
     quote = response.quote if response.quote and response.quote.strip() else None
     position = Position(
         seat=call.seat.name,
@@ -214,41 +316,43 @@ def _position(call: _Call, point: OpenClaim, response: Examined | Defended, plac
         stance=response.stance,
         reason=response.reason,
         severity=response.severity,
-        severity_only=_is_about_severity(response, point),
+        severity_only=_is_about_severity(response, claim),
         quote=quote,
         place=place,
-        evidence=_evidence(quote, place, group),
+        evidence=_evidence(quote, place, finding),
+        fix=response.fix if isinstance(response, Examined) else None,
     )
-    if not point.yields(position):
+    if not claim.yields(position):
         return position
-    earned = any(said.evidence == "found" for said in (position, *_yielded_to(position, point, group)))
+    earned = any(said.evidence == "found" for said in (position, *_yielded_to(position, claim, finding)))
     return position.model_copy(update={"capitulation": not earned})
 
 
-def _yielded_to(position: Position, point: OpenClaim, group: MergedClaim) -> list[Position]:
+def _yielded_to(position: Position, claim: OpenClaim, finding: MergedClaim) -> list[Position]:
     """The positions of the other side, whose evidence can justify giving way."""
-    if position.seat != point.seat:
-        return [said for said in group.positions if said.stance in ("maintain", "revise")]
-    if position.stance == "withdraw" and group.disputes:
-        return group.disputes
-    lower = [rating.position for rating in point.ratings if is_lower(rating.severity, point.severity)]
-    return [*group.disputes, *lower]
+    if position.seat != claim.seat:
+        return [said for said in finding.positions if said.stance in ("maintain", "revise")]
+    if position.stance == "withdraw" and finding.disputes:
+        return finding.disputes
+    lower = [rating.position for rating in claim.ratings if is_lower(rating.severity, claim.severity)]
+    return [*finding.disputes, *lower]
 
 
-def _is_about_severity(response: Examined | Defended, point: OpenClaim) -> bool:
-    """A seat that calls a fault worse than its author did has not denied it either."""
-    if response.severity is None or response.severity == point.claimed:
+def _is_about_severity(response: Examined | Defended, claim: OpenClaim) -> bool:
+    """Whether it disputes only the severity. A seat that calls a fault worse has not denied it either."""
+    if response.severity is None or response.severity == claim.claimed:
         return False
-    lower = is_lower(response.severity, point.claimed)
-    return response.stance == "dispute" or (response.stance == "agree" and lower)
+    if response.stance == "agree":
+        return is_lower(response.severity, claim.claimed)
+    return response.stance == "dispute"
 
 
 def _evidence(
-    quote: str | None, place: Place | None, group: MergedClaim
+    quote: str | None, place: Place | None, finding: MergedClaim
 ) -> Literal["found", "echo", "absent", "none"]:
     if quote is None:
         return "none"
     if place is None:
         return "absent"
-    own = [(point.raised.quote, point.place) for point in group.points]
+    own = [(claim.reply.quote, claim.place) for claim in finding.claims]
     return "found" if adds_evidence(quote, place, own) else "echo"

@@ -1,140 +1,203 @@
 """The sealed round: each seat reads each part alone, and code locates what it quotes.
 
-No request here holds a word of another seat's. A claim whose quote is absent gets one repair turn, which
-cannot touch the claims that were found.
+No request here has a word of another seat's, or of an earlier review's. A claim whose quote is absent gets one
+repair turn, which cannot touch the claims that were found.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
 from demur.cases.prompts import paragraphs
 from demur.cases.protocol import SeatInfo
 from demur.features.review.protocol import requests
-from demur.features.review.protocol import requests as exhibits
+from demur.features.review.protocol.brief import Earlier
 from demur.features.review.protocol.claims import OpenClaim, highest, is_lower, plain
-from demur.features.review.protocol.outcome import SEVERITIES, Position
-from demur.features.review.protocol.replies import ClaimReply, ClaimsReply, ReviewReply
-from demur.features.review.protocol.state import ReviewState
+from demur.features.review.protocol.outcome import SEVERITIES, Claim, Position, Suggestion
+from demur.features.review.protocol.queries import ReserveIds
+from demur.features.review.protocol.replies import ClaimReply, ClaimsReply, ReviewReply, SuggestionReply
+from demur.features.review.protocol.state import LocatedClaim, Reading, ReviewState
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
+from demur.subjects.text.quotes import locate_in_file
 
 
-class LocatedClaim(NamedTuple):
-    raised: ClaimReply
-    place: Place | None
-    part: Part
-    """In which it was raised."""
-
-
-class Reading(NamedTuple):
-    """What one seat made of one part."""
-
-    seat: str
-    part: Part
-    verdict: Literal["approve", "request_changes"] | None
-    """None when the turn failed."""
-    claims: Sequence[LocatedClaim] = ()
-    dropped: Sequence[ClaimReply] = ()
-
-
-async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> Reading:
+async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
+    """Ask one seat to review one part, and add what it said to the state."""
     key = f"part-{part.number}/review/{seat.name}"
+    material = state.material(part)
+    task = requests.sealed_task(state.brief, seat)
+    reply = await state.floor.ask(state.turn(key, "review", seat, material, task, ReviewReply))
+    if reply is None:
+        state.add_reading(Reading(seat.name, part, None))
+        return
+    claims = await _locate_claims(state, key, part, reply.claims)
+    suggestions = await _locate_suggestions(state, f"{key}/suggestions", part, seat, reply.suggestions)
+    reading = Reading(seat.name, part, reply.verdict, claims, suggestions=suggestions)
+    if any(claim.place is None for claim in claims):
+        reading = await _correct_quotes(state, f"{key}/quotes", seat, reading)
+    state.add_reading(reading)
 
-    async def ask(key: str, task: str, kind: type[ClaimsReply]) -> Reading:
-        reply = await state.floor.ask(state.turn(key, "review", part, seat, task, kind))
-        if reply is None:
-            return Reading(seat.name, part, None)
-        quotes = [Quote(text=each.quote, file=each.file, line=each.line) for each in reply.claims]
-        places = await state.locate(key, part, quotes)
-        claims = [
-            LocatedClaim(raised, place, part) for raised, place in zip(reply.claims, places, strict=True)
-        ]
-        return Reading(seat.name, part, reply.verdict, claims)
 
-    first = await ask(key, requests.sealed_task(state.brief, seat), ReviewReply)
-    absent = [claim.raised for claim in first.claims if claim.place is None]
-    if not absent:
-        return first
+async def _locate_claims(
+    state: ReviewState, key: str, part: Part, replies: Sequence[ClaimReply]
+) -> list[LocatedClaim]:
+    """A claim that cites a rule which the project does not have counts as one whose quote is absent."""
+    quotes = [Quote(text=reply.quote, file=reply.file, line=reply.line) for reply in replies]
+    places = await state.locate(key, part, quotes)
+    return [
+        LocatedClaim(reply, place if _rule_exists(state, reply.rule) else None, part)
+        for reply, place in zip(replies, places, strict=True)
+    ]
+
+
+def _rule_exists(state: ReviewState, rule: str | None) -> bool:
+    rules = [item.text for item in state.brief.context.items if item.kind == "rule"]
+    if not (rule and rule.strip()):
+        return True
+    sources = (*rules, state.system, *state.plan.materials)
+    return any(locate_in_file("rules", text, Quote(text=rule)) for text in sources)
+
+
+async def _locate_suggestions(
+    state: ReviewState, key: str, part: Part, seat: SeatInfo, replies: Sequence[SuggestionReply]
+) -> list[Suggestion]:
+    """One whose quote is absent is left out. It stays in the record, in the seat's reply."""
+    quotes = [Quote(text=reply.quote, file=reply.file, line=reply.line) for reply in replies]
+    places = await state.locate(key, part, quotes)
+    return [
+        Suggestion(
+            title=reply.title,
+            file=place.file,
+            line=place.line,
+            quote=reply.quote,
+            place=place,
+            reason=reply.reason,
+            raised_by=(seat.name,),
+        )
+        for reply, place in zip(replies, places, strict=True)
+        if place
+    ]
+
+
+async def _correct_quotes(state: ReviewState, key: str, seat: SeatInfo, first: Reading) -> Reading:
+    """Ask for the absent quotes again. Each claim of the reply replaces the absent one most like it.
+
+    The rest were dropped. Correcting a quote cannot lower a claim: under its old title it keeps its severity,
+    and a lesser claim under a new title replaces nothing.
+    """
+    absent = [claim.reply for claim in first.claims if claim.place is None]
 
     def task(limit: int | None) -> str:
-        claims = paragraphs(*(exhibits.show_unlocated_claim(raised, limit) for raised in absent))
+        claims = paragraphs(*(requests.show_unlocated_claim(reply, limit) for reply in absent))
         return requests.task(state.brief, seat, requests.prompt("quotes", claims=claims))
 
-    second = await ask(f"{key}/quotes", state.fitted(part, seat, task), ClaimsReply)
-    return _repaired(first, absent, second) if second.verdict else first
-
-
-def _repaired(first: Reading, absent: list[ClaimReply], second: Reading) -> Reading:
-    """Each claim of the second reply stands in for the absent one most like it. The rest were dropped.
-
-    Correcting a quote cannot lower a claim: under its old title it keeps its severity, and a lesser claim
-    under a new title stands in for nothing.
-    """
+    material = state.material(first.part)
+    turn = state.turn(key, "review", seat, material, state.fit(seat, material, task), ClaimsReply)
+    second = await state.floor.ask(turn)
+    if second is None:
+        return first
     found = [claim for claim in first.claims if claim.place]
-    known = {(plain(claim.raised.title), claim.place) for claim in found}
-    given = [claim for claim in second.claims if (plain(claim.raised.title), claim.place) not in known]
-    corrected = [_with_first_severity(claim, absent) for claim in given]
-    titles = {plain(raised.title) for raised in absent}
-    left = list(absent)
-    for claim in sorted(corrected, key=lambda claim: plain(claim.raised.title) not in titles):
-        if replaceable := [raised for raised in left if not is_lower(claim.raised.severity, raised.severity)]:
-            left.remove(max(replaceable, key=lambda raised: _likeness(raised, claim.raised)))
+    known = {(plain(claim.reply.title), claim.place) for claim in found}
+    corrected = [
+        _with_first_severity(claim, absent)
+        for claim in await _locate_claims(state, key, first.part, second.claims)
+        if (plain(claim.reply.title), claim.place) not in known
+    ]
+    titles = {plain(reply.title) for reply in absent}
+    dropped = list(absent)
+    for claim in sorted(corrected, key=lambda claim: plain(claim.reply.title) not in titles):
+        if replaceable := [reply for reply in dropped if not is_lower(claim.reply.severity, reply.severity)]:
+            dropped.remove(max(replaceable, key=lambda reply: _similarity(reply, claim.reply)))
     claims = found + corrected
-    return Reading(first.seat, first.part, first.verdict if claims else second.verdict, claims, left)
+    return first._replace(verdict=first.verdict if claims else second.verdict, claims=claims, dropped=dropped)
 
 
 def _with_first_severity(claim: LocatedClaim, absent: Sequence[ClaimReply]) -> LocatedClaim:
-    before = [raised.severity for raised in absent if plain(raised.title) == plain(claim.raised.title)]
-    severity = highest([claim.raised.severity, *before])
-    return claim._replace(raised=claim.raised.model_copy(update={"severity": severity}))
+    before = [reply.severity for reply in absent if plain(reply.title) == plain(claim.reply.title)]
+    severity = highest([claim.reply.severity, *before])
+    return claim._replace(reply=claim.reply.model_copy(update={"severity": severity}))
 
 
-def _likeness(one: ClaimReply, other: ClaimReply) -> tuple[bool, int]:
-    words, others = (set(plain(f"{each.title} {each.file} {each.reason}").split()) for each in (one, other))
+def _similarity(one: ClaimReply, other: ClaimReply) -> tuple[bool, int]:
+    words, others = (
+        set(plain(f"{reply.title} {reply.file} {reply.reason}").split()) for reply in (one, other)
+    )
     return plain(one.title) == plain(other.title), len(words & others)
 
 
-def number_claims(readings: Sequence[Reading], parts: Sequence[Part]) -> list[OpenClaim]:
-    """Ids follow the location, so they say nothing of the author. Unsupported claims come last.
+async def number_claims(state: ReviewState) -> list[OpenClaim]:
+    """The first round's claims with their ids, which follow the location and so say nothing of the author.
 
-    One seat's claims are one only if they have the same title and the same place.
+    One seat's claims are one only if they have the same title and place. A claim that repeats an earlier
+    finding in the same way takes that finding's id. Unsupported claims come last.
     """
     repeats: dict[tuple[str, Place | str, str], list[LocatedClaim]] = defaultdict(list)
-    for reading in readings:
-        for claim in reading.claims:
-            spot = claim.place or plain(claim.raised.quote)
-            repeats[reading.seat, spot, plain(claim.raised.title)].append(claim)
-    merged = [
-        (seat, sorted(copies, key=lambda claim: SEVERITIES.index(claim.raised.severity)))
-        for (seat, _, _), copies in repeats.items()
-    ]
-    merged.sort(key=lambda each: _location(each[1][0]))
-    return [_point(f"C{number}", seat, copies, parts) for number, (seat, copies) in enumerate(merged, 1)]
+    for reading in state.readings:
+        for located in reading.claims:
+            spot = located.place or plain(located.reply.quote)
+            repeats[reading.seat, spot, plain(located.reply.title)].append(located)
+    claims = [_open_claim(seat, copies, state.plan.parts) for (seat, _, _), copies in repeats.items()]
+    claims.sort(key=_location)
+    for claim in claims:
+        claim.repeats = _repeated_finding(claim, state.brief.earlier)
+        if claim.repeats:
+            claim.id = claim.repeats.id
+
+    new_claims = [claim for claim in claims if claim.repeats is None]
+    first, earlier = 1, state.brief.earlier
+    if new_claims and earlier.last_id is not None:
+        query = ReserveIds(thread=earlier.thread, after=earlier.last_id, count=len(new_claims))
+        first = (await state.floor.query("ids", query)).first
+    for number, claim in enumerate(new_claims, first):
+        claim.id = f"C{number}"
+        state.last_id = number
+    return claims
 
 
-def _location(claim: LocatedClaim) -> tuple[bool, str, int, str]:
-    where = claim.place or claim.raised
-    return claim.place is None, where.file, where.line or 0, claim.raised.title
+def _repeated_finding(claim: OpenClaim, earlier: Earlier) -> Claim | None:
+    """The earlier finding with the same title on the same lines.
+
+    A dismissed one must stand in unchanged code, and be at least as serious.
+    """
+    findings = [finding.claim for finding in earlier.open]
+    for dismissal in earlier.dismissals:
+        if dismissal.unchanged and not is_lower(dismissal.claim.severity, claim.severity):
+            findings.append(dismissal.claim)
+    for finding in findings:
+        titles = {finding.title, *(position.title for position in finding.positions if position.title)}
+        if (
+            claim.place
+            and claim.place.overlaps(finding.place)
+            and plain(claim.reply.title) in map(plain, titles)
+        ):
+            return finding
+    return None
 
 
-def _point(name: str, seat: str, copies: list[LocatedClaim], parts: Sequence[Part]) -> OpenClaim:
-    raised, place, part = copies[0]
+def _location(claim: OpenClaim) -> tuple[bool, str, int, str]:
+    where = claim.place or claim.reply
+    return claim.place is None, where.file, where.line or 0, claim.reply.title
+
+
+def _open_claim(seat: str, copies: Sequence[LocatedClaim], parts: Sequence[Part]) -> OpenClaim:
+    copies = sorted(copies, key=lambda copy: SEVERITIES.index(copy.reply.severity))
+    reply, place, part = copies[0]
     if place:
-        candidates = [*(each.part for each in copies), *parts]
-        part = next((each for each in candidates if each.holds(place)), part)
+        candidates = [*(copy.part for copy in copies), *parts]
+        part = next((candidate for candidate in candidates if candidate.holds(place)), part)
     positions = [
         Position(
             seat=seat,
             round=0,
             stance="claim",
-            title=each.raised.title,
-            reason=each.raised.reason,
-            severity=each.raised.severity,
-            quote=each.raised.quote,
+            title=copy.reply.title,
+            reason=copy.reply.reason,
+            severity=copy.reply.severity,
+            quote=copy.reply.quote,
             place=place,
             evidence="found" if place else "absent",
+            fix=copy.reply.fix,
         )
-        for each in copies
+        for copy in copies
     ]
-    return OpenClaim(name, seat, part.number, raised, place, list(dict.fromkeys(positions)))
+    return OpenClaim("", seat, part.number, reply, place, list(dict.fromkeys(positions)))

@@ -4,13 +4,17 @@ It is looked up once, after the sealed round, and costs no call. What code says 
 """
 
 import re
-import string
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 from demur.cases.prompts import fence, paragraphs
+from demur.cases.protocol import Floor
 from demur.features.review.protocol import requests
+from demur.features.review.protocol.brief import Brief, OpenFinding
 from demur.features.review.protocol.claims import OpenClaim
+from demur.features.review.protocol.excerpts import Excerpts
+from demur.features.review.protocol.outcome import Claim
 from demur.features.review.protocol.queries import (
     NAMES_KEY,
     ClaimNames,
@@ -20,54 +24,88 @@ from demur.features.review.protocol.queries import (
     NameSearch,
     SymbolMatch,
 )
+from demur.features.review.protocol.replies import ClaimReply
 from demur.features.review.protocol.state import ReviewState
+from demur.subjects.text.intake import paths_of
 from demur.subjects.text.names import modules_in, names_in
-from demur.subjects.text.parts import Part
 
-MOST_SHOWN = 30_000
+MOST_SHOWN = 6000
 """Characters in one request."""
 _MOST_NAMES = 16
-_APART = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _SAID = {
     "definition": "",
     "imports": "",
     "some_uses": "",
     "uses": "Every other line that holds `{}` is shown.",
     "source_uses": "Every other line that holds `{}` is shown, except in tests and documentation.",
-    "no_use": "`{}` occurs nowhere outside the subject above.",
+    "no_use": "`{}` occurs nowhere outside the lines shown.",
     "many_uses": "`{}` has too many other uses to show.",
     "many_definitions": "`{}` has definitions that are not shown.",
 }
 
 
-async def look_up(state: ReviewState, points: Sequence[OpenClaim]) -> Mapping[str, Sequence[SymbolMatch]]:
-    brief, parts = state.brief, state.plan.parts
-    read_by_some = brief.rounds and brief.panel[1:] and not all(seat.explores for seat in brief.panel)
-    if not (points and read_by_some and brief.look_up and brief.subject.snapshot):
+class _Asked(NamedTuple):
+    """A claim or an open finding whose names are to be looked up."""
+
+    id: str
+    file: str
+    said: ClaimReply | Claim
+    shown: tuple[LineRange, ...]
+
+
+async def look_up_claims(state: ReviewState, claims: Sequence[OpenClaim]) -> None:
+    """Find the code behind the names in this review's claims, for the later rounds."""
+    brief = state.brief
+    if not (claims and brief.rounds and len(brief.panel) > 1):
+        return
+    excerpts = Excerpts(brief.subject)
+    asked = [
+        _Asked(claim.id, claim.place.file, claim.reply, excerpts.ranges(claim))
+        for claim in claims
+        if claim.place
+    ]
+    state.matches = await _look_up(state.floor, brief, NAMES_KEY, asked)
+
+
+async def look_up_findings(
+    floor: Floor, brief: Brief, findings: Sequence[OpenFinding]
+) -> Mapping[str, Sequence[SymbolMatch]]:
+    """Find where the names in open findings are used now, so that a fix of one caller in two does not pass."""
+    asked = []
+    for finding in findings:
+        shown = tuple(LineRange(**site.code.model_dump()) for site in finding.sites if site.code)
+        asked.append(_Asked(finding.claim.id, finding.claim.file, finding.claim, shown))
+    return await _look_up(floor, brief, "recheck/names", asked)
+
+
+async def _look_up(
+    floor: Floor, brief: Brief, key: str, asked: Sequence[_Asked]
+) -> Mapping[str, Sequence[SymbolMatch]]:
+    if not (brief.look_up and brief.subject.snapshot) or all(seat.explores for seat in brief.panel):
         return {}
-    words = {word for part in parts for word in _words(part.text)}
-    wanted = [_wanted(point, point.place.file, words) for point in points if point.place]
-    if not (wanted := [each for each in wanted if each.argued or each.quoted or each.imports is not None]):
+    texts = (brief.subject.diff, *(document.text for document in brief.subject.documents))
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    wanted = [_names(claim, index, words) for index, claim in enumerate(asked)]
+    wanted = [names for names in wanted if names.argued or names.quoted or names.imports is not None]
+    if not wanted:
         return {}
-    search = NameSearch(wanted=tuple(wanted), shown=tuple(map(_lines_of, parts)))
-    query = LookUpNames(snapshot=brief.subject.snapshot, search=search)
-    return (await state.floor.query(NAMES_KEY, query)).by_claim
+    search = NameSearch(
+        wanted=tuple(wanted),
+        shown=tuple(claim.shown for claim in asked),
+        files=tuple(paths_of(brief.subject)),
+    )
+    return (await floor.query(key, LookUpNames(snapshot=brief.subject.snapshot, search=search))).by_claim
 
 
-def _words(text: str) -> list[str]:
-    """Splitting is many times quicker than the pattern, which then sees each piece only once."""
-    return re.findall(r"\w+", " ".join({*text.translate(_APART).split()}))
-
-
-def _wanted(point: OpenClaim, file: str, subject_words: set[str]) -> ClaimNames:
-    raised = point.raised
-    argued = list(dict.fromkeys([*names_in(raised.reason), *names_in(raised.title)]))
-    names = list(dict.fromkeys([*argued, *names_in(raised.quote)]))[:_MOST_NAMES]
-    modules = modules_in(f"{raised.title}\n{raised.reason}")
+def _names(claim: _Asked, index: int, subject_words: set[str]) -> ClaimNames:
+    said = claim.said
+    argued = list(dict.fromkeys([*names_in(said.reason), *names_in(said.title)]))
+    names = list(dict.fromkeys([*argued, *names_in(said.quote)]))[:_MOST_NAMES]
+    modules = modules_in(f"{said.title}\n{said.reason}")
     return ClaimNames(
-        claim=point.id,
-        file=file,
-        part=point.part - 1,
+        claim=claim.id,
+        file=claim.file,
+        part=index,
         argued=tuple(names[: len(argued)]),
         quoted=tuple(names[len(argued) :]),
         in_subject=tuple(name for name in names if name in subject_words),
@@ -75,16 +113,7 @@ def _wanted(point: OpenClaim, file: str, subject_words: set[str]) -> ClaimNames:
     )
 
 
-def _lines_of(part: Part) -> tuple[LineRange, ...]:
-    return tuple(
-        LineRange(file=piece.path, first=numbers[0], last=numbers[-1])
-        for piece in part.pieces
-        for side, numbers in piece.stretches
-        if numbers and side == "new"
-    )
-
-
-def shown(sightings: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
+def show_matches(matches: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
     """Each claim's best, then each one's next, while there is room. None is shown in part."""
     opening = requests.prompt("found")
     # A repair turn adds to the request, so some of what is spare stays so.
@@ -92,10 +121,10 @@ def shown(sightings: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
     excerpts: list[Excerpt] = []
     fences: list[str] = []
     notes: list[str] = []
-    for sighting in dict.fromkeys(each for rank in zip_longest(*sightings) for each in rank if each):
-        new = [each for each in sighting.excerpts if not any(_holds(old, each) for old in excerpts)]
-        fenced = [_fenced(sighting, each) for each in new]
-        note = _SAID[sighting.kind].format(sighting.name)
+    for match in dict.fromkeys(match for rank in zip_longest(*matches) for match in rank if match):
+        new = [excerpt for excerpt in match.excerpts if not any(_holds(old, excerpt) for old in excerpts)]
+        fenced = [_fenced(match, excerpt) for excerpt in new]
+        note = _SAID[match.kind].format(match.name)
         if (size := sum(len(text) + 2 for text in (*fenced, note))) <= room:
             room -= size
             excerpts += new
@@ -108,7 +137,7 @@ def _holds(outer: Excerpt, inner: Excerpt) -> bool:
     return outer.file == inner.file and outer.first <= inner.first and inner.last <= outer.last
 
 
-def _fenced(sighting: SymbolMatch, excerpt: Excerpt) -> str:
-    what = {"definition": "definition of {}", "imports": "imports"}.get(sighting.kind, "use of {}")
+def _fenced(match: SymbolMatch, excerpt: Excerpt) -> str:
+    what = {"definition": "definition of {}", "imports": "imports"}.get(match.kind, "use of {}")
     where = f"{excerpt.file}:{excerpt.first}-{excerpt.last}{', and it goes on' if excerpt.cut else ''}"
-    return fence(f"{what.format(sighting.name)} at {where}", excerpt.text)
+    return fence(f"{what.format(match.name)} at {where}", excerpt.text)

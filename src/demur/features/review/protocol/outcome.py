@@ -12,9 +12,9 @@ from demur.subjects.text.subject import Skipped
 Severity = Literal["blocker", "major", "minor"]
 FailOn = Literal["blocker", "major", "minor", "never"]
 Status = Literal["independent", "confirmed", "unchallenged", "contested", "withdrawn", "unsupported"]
-Stance = Literal["claim", "agree", "dispute", "unsure", "maintain", "revise", "withdraw"]
+Stance = Literal["claim", "agree", "dispute", "unsure", "maintain", "revise", "withdraw", "fixed", "open"]
 Fate = Literal["raised_again", "not_raised", "code_gone", "not_read", "fixed", "still_there"]
-"""The last two are shown by running its test again, and are for a finding that no seat raised again."""
+"""What became of an earlier finding. Only stored reviews have `not_raised`, `code_gone` and `not_read`."""
 
 SEVERITIES: tuple[Severity, ...] = ("blocker", "major", "minor")
 STANDING: tuple[Status, ...] = ("independent", "confirmed", "unchallenged")
@@ -45,6 +45,8 @@ class Position(Frozen):
     """`echo` is a found quote that adds nothing to the claim's own; `none` is no quote at all."""
     capitulation: bool = False
     """It gives up a claim, a dispute or a severity with no evidence on either side."""
+    fix: str | None = None
+    """How the seat would fix the fault."""
 
 
 class Proof(Frozen):
@@ -82,18 +84,44 @@ class Claim(Frozen):
     quote: str
     place: Place | None = None
     reason: str
+    rule: str | None = None
+    """The project's own rule that it breaks, as quoted and found."""
+    fix: str | None = None
+    """How to fix it, in the words of the last seat that said so."""
     raised_by: tuple[str, ...]
     positions: tuple[Position, ...]
     """In order, starting with each author's sealed `claim`."""
     proof: Proof | None = None
     """The best of its authors' attempts."""
     first: str | None = None
-    """`CASE/ID` of the earlier claim that this repeats, on unchanged code."""
+    """`CASE/ID` in the review that first raised it. None in that review itself."""
     mark: Mark | None = None
+    dismissed_in: str | None = None
+    """The earlier case in which the user dismissed it."""
+    checked_on: str = ""
+    """A digest of the work on which it was raised or last rechecked."""
+    rechecks: tuple[Position, ...] = ()
+    """What each seat said when it was last asked whether this is fixed."""
+    rerun: Rerun | None = None
+    """What its test showed at that time."""
 
     @property
     def marked(self) -> str | None:
         return self.mark.mark if self.mark else None
+
+    @property
+    def number(self) -> int:
+        return int(self.id[1:])
+
+    @property
+    def was_examined(self) -> bool:
+        """Whether a second seat has raised it or answered it."""
+        return len({position.seat for position in self.positions}) > 1
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is a finding that stays on the branch's list until it is fixed or dismissed."""
+        return self.status in (*STANDING, "contested") and self.marked != "dismissed"
 
     @property
     def reproduced(self) -> bool:
@@ -145,6 +173,18 @@ class Followed(Frozen):
         return result == "fixed" or (result == "inconclusive" and bool(self.mark) and not self.dismissed)
 
 
+class Suggestion(Frozen):
+    """A point that a reviewer would make, but that is no fault. It is never examined and never fails a review."""
+
+    title: str
+    file: str
+    line: int | None
+    quote: str
+    place: Place
+    reason: str
+    raised_by: tuple[str, ...]
+
+
 class Dropped(Frozen):
     """A claim whose quote was absent, and which its seat then gave up."""
 
@@ -172,11 +212,27 @@ class Opinion(Frozen):
         return self.verdict == "request_changes" and not self.claims
 
 
+class ContextSource(Frozen):
+    """Lines from outside the change that the first round was shown."""
+
+    kind: Literal["rule", "caller", "definition"]
+    file: str
+    first: int
+    last: int
+    name: str = ""
+    """For code, the name that it calls or defines."""
+
+
 class Coverage(Frozen):
     read: tuple[str, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     parts: int = 0
     """With more than one, no seat saw the subject whole."""
+    since: str | None = None
+    """The case that read the rest, when this review read only what changed after it."""
+    context: tuple[ContextSource, ...] = ()
+    intent: bool = False
+    """Whether seats were told what the change was meant to do."""
 
 
 class Conduct(Frozen):
@@ -221,6 +277,16 @@ class Review(Outcome):
     rounds: int = 0
     """How many were held after the sealed one."""
     claims: tuple[Claim, ...] = ()
+    """This review's claims, and the earlier findings that are still open, under their first ids."""
+    fixed: tuple[Claim, ...] = ()
+    """The earlier findings that this review closed."""
+    elsewhere: tuple[Claim, ...] = ()
+    """Findings that are fixed in the index or commit that was reviewed, but still open in the working tree."""
+    suggestions: tuple[Suggestion, ...] = ()
+    fix_with: tuple[str, ...] | None = None
+    """The arguments with which `demur fix` takes the same subject and seats. None if it cannot."""
+    last_id: int | None = None
+    """The highest number that a finding of the branch has had. None if the review kept no list."""
     dropped: tuple[Dropped, ...] = ()
     sealed: tuple[Opinion, ...] = ()
     coverage: Coverage = Coverage()
@@ -252,7 +318,12 @@ class Review(Outcome):
             return self.model_copy(update={"missed": missed})
         last = {each.id: each for each in marks}
         ordered = in_order((*self.claims, *self.dismissed))
-        every = [claim.model_copy(update={"mark": last.get(claim.id, claim.mark)}) for claim in ordered]
+        every = [
+            claim.model_copy(update={"mark": last[claim.id], "dismissed_in": None})
+            if claim.id in last
+            else claim
+            for claim in ordered
+        ]
         earlier = (e.model_copy(update={"mark": last.get(e.name, e.mark)}) for e in self.earlier)
         update = {
             "marks": tuple(marks),
@@ -296,7 +367,7 @@ class Review(Outcome):
         return self.model_copy(update={"verdict": verdict, "complete": complete})
 
     def _reruns(self) -> list[tuple[str, Status]]:
-        """What the tests of earlier findings showed, for those that count, and how each finding stood."""
+        """For a stored review that kept no list: what the tests of earlier findings showed, and their status."""
         dismissed = {claim.id for claim in self.dismissed}
         return [
             (each.rerun.result, each.status or "unchallenged")
@@ -305,3 +376,14 @@ class Review(Outcome):
             and reaches(each.severity, self.fail_on)
             and not (each.fixed or each.dismissed or each.claim in dismissed)
         ]
+
+
+class CheckedFixes(Outcome):
+    """The outcome of a case that edited a reviewed tree and had the edits reviewed, as a later review reads it."""
+
+    follows: str | None = None
+    """The review whose findings were fixed."""
+    tree: str | None = None
+    """The reviewed tree with all the edits that held."""
+    check: Review | None = None
+    """The review of those edits, and the recheck of every open finding."""

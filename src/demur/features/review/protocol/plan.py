@@ -4,7 +4,7 @@ Every seat reads the same parts, so the smallest sets their size. A part leaves 
 the claims that later rounds add.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from demur.cases.prompts import panel_warnings, paragraphs, too_small_notice
@@ -12,10 +12,10 @@ from demur.cases.protocol import SeatInfo
 from demur.cases.sizing import LEAST_PART, capacity, divide
 from demur.errors import DemurError
 from demur.features.review.protocol import requests
-from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.outcome import Coverage, Review
+from demur.features.review.protocol.brief import Brief, ContextItem
+from demur.features.review.protocol.outcome import ContextSource, Coverage, Review
 from demur.model import Frozen
-from demur.subjects.text.fences import digest
+from demur.subjects.text.fences import digest, fence
 from demur.subjects.text.parts import Part, estimate_tokens
 from demur.subjects.text.subject import Skipped
 
@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     parts: tuple[Part, ...]
     skipped: tuple[Skipped, ...]
     materials: tuple[str, ...]
+    context: tuple[ContextSource, ...]
+    """What the parts show from outside the subject."""
     check_room: int
     warnings: tuple[str, ...]
 
@@ -41,28 +43,63 @@ def window(seat: SeatInfo) -> int:
     return capacity(seat, reply_tokens)
 
 
-def plan(brief: Brief) -> Plan:
-    """Raises `DemurError` when the panel cannot read the subject."""
+def make_plan(brief: Brief) -> Plan:
+    """Divide the subject, and give each part its context. Raises `DemurError` if the panel cannot read it."""
     smallest = min(brief.panel, key=lambda seat: _free(brief, seat))
     free = _free(brief, smallest)
     check_room = min(free // 8, 2000 * len(brief.checks))
     outline_room = min(free // 8, 6000)
-    shares = (len(brief.panel) - 1 if brief.rounds else 0) + (len(brief.panel) if brief.prove else 0)
-    claims_room = min(free // 4, 30_000 * shares)
-    room = free - check_room - outline_room - claims_room
+    context_room = min(free // 5, sum(len(requests.show_context(item)) + 200 for item in brief.context.items))
+    # A repair of quotes, and a request for tests, send the part again with the seat's own claims.
+    claims_room = min(free // 5, 30_000)
+    notes = "\n".join(brief.context.notes)[: free // 20]
+    room = free - check_room - outline_room - context_room - claims_room - len(notes)
     if room < LEAST_PART:
         raise DemurError(
             f"seat {smallest.name} holds {smallest.context_tokens:,} tokens, which leaves no room for the "
             "subject beside the rubric. Raise its context_tokens, seat a larger model, or shorten the rubric."
         )
     advice = "Review fewer files or commits at a time, or seat models with larger context_tokens."
-    made = divide(
-        brief.subject, smallest, room, outline_room, called="the subject", advice=advice, note=_note
+    divided = divide(
+        brief.to_read, smallest, room, outline_room, called="the subject", advice=advice, note=_note
     )
-    return Plan(*made, check_room, _warnings(brief, len(made.parts)))
+    contexts = [_context_for(brief, part, context_room) for part in divided.parts]
+    materials = [_with_context(*pair, notes) for pair in zip(divided.materials, contexts, strict=True)]
+    sources = (ContextSource(**item.model_dump()) for items in contexts for item in items)
+    return Plan(
+        parts=divided.parts,
+        skipped=tuple(dict.fromkeys((*brief.subject.skipped, *divided.skipped))),
+        materials=tuple(materials),
+        context=tuple(dict.fromkeys(sources)),
+        check_room=check_room,
+        warnings=_warnings(brief, len(divided.parts)),
+    )
 
 
-def opening(brief: Brief, plan: Plan) -> Review:
+def _context_for(brief: Brief, part: Part, room: int) -> list[ContextItem]:
+    """The items that bear on the part's files, in order, as far as each fits whole."""
+    items = []
+    for item in brief.context.items:
+        size = len(requests.show_context(item)) + 200
+        if size <= room and (not item.for_files or set(item.for_files).intersection(part.files)):
+            items.append(item)
+            room -= size
+    return items
+
+
+def _with_context(material: str, items: Sequence[ContextItem], notes: str) -> str:
+    """The rules come first, since they are the same from review to review and so can be cached."""
+    rules = paragraphs(*(requests.show_context(item) for item in items if item.kind == "rule"))
+    code = paragraphs(*(requests.show_context(item) for item in items if item.kind != "rule"))
+    return paragraphs(
+        rules and requests.prompt("rules", rules=rules),
+        material,
+        code and requests.prompt("context", code=code),
+        notes and fence("what code found out about this change", notes),
+    )
+
+
+def waiting_outcome(brief: Brief, plan: Plan) -> Review:
     """All that may be said before the seats have spoken."""
     return Review(
         verdict="waiting",
@@ -72,7 +109,15 @@ def opening(brief: Brief, plan: Plan) -> Review:
         warnings=plan.warnings,
         rubric=brief.rubric.name,
         fail_on=brief.fail_on,
-        coverage=Coverage(skipped=plan.skipped, parts=len(plan.parts)),
+        fix_with=brief.earlier.fix_with,
+        follows=brief.earlier.case,
+        coverage=Coverage(
+            skipped=plan.skipped,
+            parts=len(plan.parts),
+            since=brief.earlier.since,
+            context=plan.context,
+            intent=bool(brief.context.task or brief.context.messages),
+        ),
     )
 
 
@@ -86,7 +131,7 @@ def _free(brief: Brief, seat: SeatInfo) -> int:
 
 def _warnings(brief: Brief, parts: int) -> tuple[str, ...]:
     warnings = panel_warnings(brief.panel)
-    if not parts:
+    if not (parts or brief.earlier.since):
         warnings.append("Nothing was read: every file was skipped.")
     if parts > 1:
         warnings.append(
@@ -95,9 +140,6 @@ def _warnings(brief: Brief, parts: int) -> tuple[str, ...]:
         )
     if masked := brief.subject.masked:
         warnings.append(f"{masked} {'secret was' if masked == 1 else 'secrets were'} masked in the subject.")
-    if not brief.prove and (count := len(brief.earlier.testable)):
-        findings = "1 earlier finding has a test" if count == 1 else f"{count} earlier findings have tests"
-        warnings.append(f"{findings} that this review did not run. Add --prove to see what is fixed.")
     return tuple(warnings)
 
 
@@ -132,6 +174,11 @@ class Estimate(Frozen):
     parts: tuple[PartEstimate, ...]
     skipped: tuple[Skipped, ...]
     seats: tuple[SeatEstimate, ...]
+    context: tuple[ContextSource, ...] = ()
+    rechecks: int = 0
+    """How many open findings would be rechecked."""
+    since: str | None = None
+    """The case that read the rest, if only later changes would be read."""
     fewest_calls: int
     most_calls: int
     warnings: tuple[str, ...] = ()
@@ -142,11 +189,14 @@ def estimate(brief: Brief, price: Price, lent: Collection[str] = ()) -> Estimate
 
     The seats in `lent` borrow their sealed round from another case.
     """
-    planned = plan(brief)
+    planned = make_plan(brief)
     # Writing tests costs what a round does: a call for each seat and part.
     rounds = (brief.rounds if len(brief.panel) > 1 else 0) + brief.prove
     calls = len(planned.parts) * len(brief.panel)
-    sealed = calls - len(planned.parts) * len(lent)
+    due = sum(finding.due for finding in brief.earlier.open)
+    sealed = calls - len(planned.parts) * len(lent) + (len(brief.panel) if due else 0)
+    # Every seat but the last may be asked a second time in cross-examination.
+    second_calls = len(planned.parts) * (len(brief.panel) - 1) if brief.rounds else 0
     return Estimate(
         title=brief.subject.title,
         rubric=brief.rubric.name,
@@ -155,15 +205,18 @@ def estimate(brief: Brief, price: Price, lent: Collection[str] = ()) -> Estimate
         ),
         skipped=planned.skipped,
         seats=tuple(_seat_estimate(brief, planned, seat, rounds, price, lent) for seat in brief.panel),
+        context=planned.context,
+        rechecks=due,
+        since=brief.earlier.since,
         fewest_calls=sealed,
-        most_calls=sealed + calls * rounds,
+        most_calls=sealed + calls * rounds + second_calls,
         warnings=tuple(filter(None, (too_small_notice(brief.panel), *planned.warnings))),
     )
 
 
 def sealed_requests(brief: Brief) -> dict[str, str]:
     """By seat, a digest of its sealed round. One case can lend that round to another with the same digest."""
-    shared = (requests.system(brief), *plan(brief).materials)
+    shared = (requests.system(brief), *make_plan(brief).materials)
     return {seat.name: digest(seat.name, requests.sealed_task(brief, seat), *shared) for seat in brief.panel}
 
 
@@ -175,6 +228,9 @@ def _seat_estimate(
     longest, claims = reply_tokens(seat), sum(map(reply_tokens, brief.panel))
     later = [min(tokens + claims, seat.context_tokens - longest) for tokens in sent] * rounds
     sent = [] if seat.name in lent else sent
+    if due := [finding for finding in brief.earlier.open if finding.due]:
+        shown = "".join((*map(requests.show_open_finding, due), *brief.earlier.diffs.values()))
+        sent.append(estimate_tokens(requests.basic_system(brief) + requests.prompt("recheck") + shown))
 
     def cost(inputs: list[int], output: int) -> float | None:
         costs = [price(seat.name, tokens, output) for tokens in inputs]

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from demur.model import Frozen
 from demur.subjects.text.queries import Query
 from demur.subjects.text.subject import Snapshot
@@ -52,7 +54,9 @@ class SymbolMatch(Frozen):
 class NameSearch(Frozen):
     wanted: tuple[ClaimNames, ...]
     shown: tuple[tuple[LineRange, ...], ...]
-    """For each part of the subject, the lines that seats have already."""
+    """For each claim, the lines that its request shows anyway."""
+    files: tuple[str, ...] = ()
+    """The subject's files, which may be shown even if git does not track them."""
 
 
 class SymbolMatches(Frozen):
@@ -120,3 +124,16 @@ class HowTestsRun(Query[Testing]):
     snapshot: Snapshot
     checks: tuple[str, ...] = ()
     """The names of the checks that the case runs. They are listed before the config's others."""
+
+
+class ReservedIds(Frozen):
+    first: int
+
+
+class ReserveIds(Query[ReservedIds]):
+    """Numbers for new findings that no other review of the thread has used, even one that is running now."""
+
+    fact = ReservedIds
+    thread: str = Field(pattern=r"^\w*$")
+    after: int
+    count: int

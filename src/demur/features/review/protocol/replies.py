@@ -1,5 +1,6 @@
 """What a seat may say in a review. A seat that writes in order gives its grounds before its judgement."""
 
+import re
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
@@ -10,6 +11,9 @@ from demur.features.review.protocol.outcome import Severity
 from demur.model import Frozen
 
 MOST_CLAIMS = 500
+MOST_SUGGESTIONS = 5
+
+_NOT_FIXED = re.compile(r"""stance["']\s*:\s*["'](?!fixed)""", re.IGNORECASE)
 
 
 class ClaimReply(Frozen):
@@ -19,6 +23,16 @@ class ClaimReply(Frozen):
     quote: str = Field(description="The text at fault, copied exactly.")
     reason: str = Field(description="What goes wrong, on which input.")
     severity: Severity
+    fix: str | None = Field(None, description="How to fix it, in one sentence.")
+    rule: str | None = Field(None, description="The project's rule that it breaks, copied exactly, if any.")
+
+
+class SuggestionReply(Frozen):
+    title: str = Field(description="What to improve, in one line.")
+    file: str
+    line: int | None = None
+    quote: str = Field(description="The text that it is about, copied exactly.")
+    reason: str
 
 
 class ClaimsReply(Decision):
@@ -48,6 +62,19 @@ class ClaimsReply(Decision):
 
 class ReviewReply(ClaimsReply):
     """A seat's review of one part."""
+
+    suggestions: tuple[SuggestionReply, ...] = ()
+
+    @field_validator("suggestions", mode="before")
+    @classmethod
+    def _keep_usable(cls, given: object) -> object:
+        """A faulty suggestion is not worth a repair turn, unless it has a severity and so may be a claim."""
+        entries = [entry for entry in given if isinstance(entry, dict)] if isinstance(given, list) else []
+        if any(entry.get("severity") not in (None, "minor") for entry in entries):
+            raise ValueError("a fault with a severity belongs under `claims`")
+        texts = ("title", "file", "quote", "reason")
+        usable = [entry for entry in entries if all(isinstance(entry.get(name), str) for name in texts)]
+        return usable[:MOST_SUGGESTIONS]
 
     @field_validator("verdict")
     @classmethod
@@ -80,7 +107,8 @@ ResponseT = TypeVar("ResponseT", bound=Response)
 class Examined(Response):
     stance: Literal["agree", "dispute", "unsure"]
     severity: Severity | None = Field(None, description="Only if the fault is real, at another severity.")
-    same_as: str | None = Field(None, description="Your own claim about the very same fault.")
+    same_as: str | None = Field(None, description="Another listed claim about the very same fault.")
+    fix: str | None = Field(None, description="With agree: how to fix it, naming every place to edit.")
 
 
 def _check_one_each(responses: tuple[ResponseT, ...], info: ValidationInfo) -> tuple[ResponseT, ...]:
@@ -113,3 +141,22 @@ class DefenceReply(Decision):
     @property
     def approves(self) -> bool:
         return any(response.stance != "maintain" for response in self.responses)
+
+
+class Rechecked(Response):
+    quote: str | None = Field(
+        None, description="The present or removed text that decides it, copied exactly."
+    )
+    stance: Literal["fixed", "open", "unsure"]
+
+
+class RecheckReply(Decision):
+    responses: Annotated[tuple[Rechecked, ...], AfterValidator(_check_one_each)]
+
+    @property
+    def approves(self) -> bool:
+        return any(response.stance == "fixed" for response in self.responses)
+
+    def omits_objection(self, text: str) -> bool:
+        not_fixed = sum(response.stance != "fixed" for response in self.responses)
+        return len(_NOT_FIXED.findall(text)) > not_fixed

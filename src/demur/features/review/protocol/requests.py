@@ -8,33 +8,17 @@ import shlex
 
 from demur.cases.prompts import fence, paragraphs, prompts
 from demur.cases.protocol import SeatInfo
-from demur.cases.sizing import exhibit
-from demur.features.review.protocol.brief import Brief
+from demur.cases.sizing import cut, exhibit
+from demur.features.review.protocol.brief import Brief, ContextItem, OpenFinding, Site
 from demur.features.review.protocol.claims import OpenClaim, grants
-from demur.features.review.protocol.outcome import Position, Proof
+from demur.features.review.protocol.outcome import Claim, Position, Proof
 from demur.features.review.protocol.replies import ClaimReply
 from demur.subjects.text.queries import Place
 
 prompt = prompts(__package__)
 
-
-def system(brief: Brief) -> str:
-    focus = brief.focus and f"The user adds this concern: {brief.focus}"
-    return paragraphs(prompt("system"), "The rubric:", brief.rubric.text, focus)
-
-
-def task(brief: Brief, seat: SeatInfo, *texts: str | None) -> str:
-    return paragraphs(prompt("explores") if seat.explores and brief.subject.snapshot else None, *texts)
-
-
-def sealed_task(brief: Brief, seat: SeatInfo) -> str:
-    """Roles go to the last seats, and never to the first, so that one reading is always plain."""
-    roles = dict(zip(reversed(brief.panel[1:]), brief.rubric.roles, strict=False))
-    role = roles.get(seat)
-    played = f"Your role: {role.name}. {role.text}" if role else None
-    return task(brief, seat, played, prompt("review"), prompt("names") if brief.looks_up else None)
-
-
+_LONGEST_INTENT = 3000
+_LONGEST_TEXT = 2000
 _LONGEST_TEST = 8000
 _LONGEST_OUTPUT = 3000
 _RESULTS = {
@@ -44,15 +28,106 @@ _RESULTS = {
 }
 
 
-def show_unlocated_claim(raised: ClaimReply, limit: int | None) -> str:
-    said = {"title": raised.title, "severity": raised.severity, "file": raised.file, "reason": raised.reason}
-    return exhibit("claim; quote absent", limit, **said, quote=raised.quote)
+def basic_system(brief: Brief) -> str:
+    language = brief.language and prompt("language", language=brief.language)
+    return paragraphs(prompt("system"), language)
 
 
-def show_claim(point: OpenClaim, limit: int | None) -> str:
-    raised = point.raised
-    said = {"title": raised.title, "severity": point.claimed, "reason": raised.reason, "quote": raised.quote}
-    return exhibit(f"claim {point.id}; {_fate(point.place)}", limit, **said)
+def system(brief: Brief) -> str:
+    focus = brief.focus and f"The user adds this concern: {brief.focus}"
+    return paragraphs(basic_system(brief), "The rubric:", brief.rubric.text, focus)
+
+
+def task(brief: Brief, seat: SeatInfo, *texts: str | None) -> str:
+    return paragraphs(prompt("explores") if seat.explores and brief.subject.snapshot else None, *texts)
+
+
+def sealed_task(brief: Brief, seat: SeatInfo) -> str:
+    """What one seat is asked in the first round. Only the last seat is told what the change was meant to do."""
+    told = seat == brief.panel[-1] and (len(brief.panel) > 1 or brief.context.task)
+    intent = show_intent(brief, seat.context_tokens // 4) if told else None
+    return task(
+        brief,
+        seat,
+        intent and prompt("intent", intent=intent),
+        prompt("followup") if brief.earlier.since else None,
+        prompt("review"),
+        _role(brief, seat),
+        prompt("names") if brief.looks_up else None,
+    )
+
+
+def _role(brief: Brief, seat: SeatInfo) -> str | None:
+    """A rubric's roles go to the last seats, and never to the first. Seats take turns at the code angles."""
+    position = brief.panel.index(seat)
+    if brief.rubric.name == "code" and not brief.rubric.roles and len(brief.panel) > 1:
+        return prompt(("angle_inside", "angle_outside")[position % 2])
+    roles = dict(zip(range(len(brief.panel) - 1, 0, -1), brief.rubric.roles, strict=False))
+    role = roles.get(position)
+    return f"Your role: {role.name}. {role.text}" if role else None
+
+
+def show_intent(brief: Brief, room: int) -> str:
+    """What the user asked for and what the author says, as data. Empty if there is neither."""
+    said = {"what the user asked for": brief.context.task, "the author's account": brief.context.messages}
+    longest = min(room // 2, _LONGEST_INTENT)
+    return paragraphs(*(fence(label, cut(text, longest)) for label, text in said.items() if text))
+
+
+def show_context(item: ContextItem) -> str:
+    labels = {"rule": "the project's rules", "caller": f"use of {item.name}"}
+    label = labels.get(item.kind, f"definition of {item.name}")
+    return fence(f"{label} at {item.file}:{item.first}-{item.last}", item.text)
+
+
+def show_unlocated_claim(reply: ClaimReply, limit: int | None) -> str:
+    said = {"title": reply.title, "severity": reply.severity, "file": reply.file, "reason": reply.reason}
+    label = "claim; its quote or its rule is absent" if reply.rule else "claim; quote absent"
+    return exhibit(label, limit, **said, quote=reply.quote, rule=reply.rule or "")
+
+
+def show_claim(claim: OpenClaim, limit: int | None, *, in_full: bool = True) -> str:
+    reply = claim.reply
+    said = {"title": reply.title, "severity": claim.claimed, "reason": reply.reason}
+    if in_full:
+        said |= {"quote": reply.quote, "project rule, found by code": reply.rule or ""}
+    return exhibit(f"claim {claim.id}; {_fate(claim.place)}", limit, **said)
+
+
+def show_earlier(finding: Claim, limit: int | None, more: str = "") -> str:
+    """A finding of an earlier review. `more` is what other seats added to it."""
+    said = {"title": finding.title, "severity": finding.severity, "reason": finding.reason, "also said": more}
+    said["quote"] = finding.quote
+    state = "open"
+    if finding.mark and finding.marked == "dismissed":
+        state = "dismissed"
+        said["the user's reason"] = finding.mark.reason or "none given"
+    return exhibit(f"{state} finding {finding.id} in {finding.file}", limit, **said)
+
+
+def show_open_finding(finding: OpenFinding) -> str:
+    """A finding to recheck, with each place that its evidence named."""
+    claim = finding.claim
+    said = [
+        position
+        for position in claim.positions
+        if position.reason != claim.reason and position.stance in ("claim", "agree", "maintain", "revise")
+    ]
+    more = "\n".join(dict.fromkeys(position.reason for position in said))
+    sites = dict.fromkeys(text for site in finding.sites for text in _show_site(site))
+    return paragraphs(show_earlier(claim, _LONGEST_TEXT, more), *sites)
+
+
+def _show_site(site: Site) -> list[str]:
+    texts = []
+    if site.quote and not (site.still_there and site.code):
+        state = "is still there" if site.still_there else "is no longer there"
+        texts.append(fence(f"this text of {site.file} was evidence, and {state}", site.quote))
+    if site.code:
+        texts.append(
+            fence(f"{site.code.file}:{site.code.first}-{site.code.last} as it is now", site.code.text)
+        )
+    return texts
 
 
 def show_position(label: str, position: Position, limit: int | None) -> str:

@@ -1,52 +1,91 @@
-"""What the steps of one review share: how a turn is put, and how its quotes are located.
-
-For one part, the system prompt and the material are the same in every turn, so that caches hit.
-"""
+"""What the steps of one review share: what has been said so far, how a turn is built, and quote lookup."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Literal, NamedTuple
 
-from demur.cases.prompts import digest, paragraphs
+from demur.cases.prompts import paragraphs
 from demur.cases.protocol import Floor, ReplyT, SeatInfo, Turn
 from demur.cases.sizing import told_of
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.earlier import Finding
-from demur.features.review.protocol.outcome import Rerun
+from demur.features.review.protocol.outcome import Position, Rerun, Suggestion
 from demur.features.review.protocol.plan import Plan, reply_tokens, window
 from demur.features.review.protocol.queries import SymbolMatch
+from demur.features.review.protocol.replies import ClaimReply
+from demur.subjects.text.fences import digest
 from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import CheckResult, FindQuotes, Place, Quote
 from demur.subjects.text.quotes import Locator
 
 _LIMITS = (4000, 2000, 1000, 500, 250, 120)
-"""The lengths to which seats' texts may be cut, when whole they do not fit another seat."""
+"""The lengths to which seats' texts may be cut when they do not fit another seat whole."""
+
+
+class LocatedClaim(NamedTuple):
+    """A claim of the first round, and where code found its quote."""
+
+    reply: ClaimReply
+    place: Place | None
+    part: Part
+
+
+class Reading(NamedTuple):
+    """What one seat said about one part in the first round."""
+
+    seat: str
+    part: Part
+    verdict: Literal["approve", "request_changes"] | None
+    """None when the turn failed."""
+    claims: Sequence[LocatedClaim] = ()
+    dropped: Sequence[ClaimReply] = ()
+    suggestions: Sequence[Suggestion] = ()
 
 
 class ReviewState:
+    """Turns finish in any order, so all that they add is keyed, and the outcome never depends on the order."""
+
     def __init__(self, floor: Floor, brief: Brief, plan: Plan, checks: Sequence[CheckResult]) -> None:
         self.floor, self.brief, self.plan, self.checks = floor, brief, plan, tuple(checks)
         self.warnings: set[str] = set()
-        """A set, since turns finish in any order and an outcome must not depend on it."""
-        self.reruns: dict[Finding, Rerun] = {}
-        self.sightings: Mapping[str, Sequence[SymbolMatch]] = {}
-        """By claim, what code found on the names that it mentions."""
-        self._system = requests.system(brief)
-        told = told_of(checks, plan.check_room)
-        self._materials = [paragraphs(material, told) for material in plan.materials]
-        self._locator = Locator(brief.subject)
+        self.reruns: dict[str, Rerun] = {}
+        """By id, what the test of an open finding shows now."""
+        self.rechecks: dict[tuple[str, str], Position] = {}
+        """By id and seat, what was said of an open finding."""
+        self.matches: Mapping[str, Sequence[SymbolMatch]] = {}
+        """By claim, what code found about the names that it mentions."""
+        self.last_id = brief.earlier.last_id or 0
+        self.system = requests.system(brief)
+        self.check_results = told_of(checks, plan.check_room)
+        self._readings: dict[tuple[int, str], Reading] = {}
+        self._locator = Locator(brief.to_read)
+        self._whole_locator = Locator(brief.subject)
+
+    @property
+    def readings(self) -> list[Reading]:
+        """By part, and then in the panel's order."""
+        return [
+            self._readings[part.number, seat.name] for part in self.plan.parts for seat in self.brief.panel
+        ]
+
+    def add_reading(self, reading: Reading) -> None:
+        self._readings[reading.part.number, reading.seat] = reading
 
     @cached_property
     def seed(self) -> str:
         """Varies the order of claims from subject to subject, and never from run to run."""
         return digest(*self.plan.materials)
 
+    def material(self, part: Part) -> str:
+        """The part with its context. It is the same for every seat and turn, so that caches hit."""
+        return paragraphs(self.plan.materials[part.number - 1], self.check_results)
+
     def turn(
         self,
         key: str,
         kind: str,
-        part: Part,
         seat: SeatInfo,
+        material: str,
         task: str,
         reply: type[ReplyT],
         choices: Mapping[str, Sequence[str]] | None = None,
@@ -55,8 +94,8 @@ class ReviewState:
             key=key,
             seat=seat.name,
             kind=kind,
-            system=self._system,
-            material=self._materials[part.number - 1],
+            system=requests.basic_system(self.brief) if kind == "recheck" else self.system,
+            material=material,
             task=task,
             reply=reply,
             choices=choices or {},
@@ -64,13 +103,13 @@ class ReviewState:
             snapshot=self.brief.subject.snapshot,
         )
 
-    def room(self, part: Part, seat: SeatInfo) -> int:
+    def room(self, seat: SeatInfo, material: str) -> int:
         """How many characters a task may have."""
-        return window(seat) - len(self._system) - len(self._materials[part.number - 1])
+        return window(seat) - len(self.system) - len(material)
 
-    def fitted(self, part: Part, seat: SeatInfo, task: Callable[[int | None], str]) -> str:
-        """The task with every claim in it, and each text cut to the longest limit that the seat can hold."""
-        room = self.room(part, seat)
+    def fit(self, seat: SeatInfo, material: str, task: Callable[[int | None], str]) -> str:
+        """The task with every claim in it, and each text cut to the longest limit that fits the seat."""
+        room = self.room(seat, material)
         text = whole = task(None)
         for limit in _LIMITS:
             if len(text) > room:
@@ -81,18 +120,29 @@ class ReviewState:
             )
         return text
 
-    async def locate(self, key: str, part: Part, quotes: Sequence[Quote]) -> list[Place | None]:
+    async def locate(self, key: str, part: Part | None, quotes: Sequence[Quote]) -> list[Place | None]:
         """Where each quote of one reply stands: in the subject, or else in the frozen repository."""
         places = [self._in_subject(quote, part) if quote.text.strip() else None for quote in quotes]
-        absent = [at for at, quote in enumerate(quotes) if places[at] is None and quote.text.strip()]
+        absent = [index for index, quote in enumerate(quotes) if places[index] is None and quote.text.strip()]
         if absent and (snapshot := self.brief.subject.snapshot):
-            query = FindQuotes(snapshot=snapshot, quotes=tuple(quotes[at] for at in absent))
+            query = FindQuotes(snapshot=snapshot, quotes=tuple(quotes[index] for index in absent))
             found = await self.floor.query(f"{key}/places", query)
-            for at, place in zip(absent, found.places, strict=True):
-                places[at] = place
+            for index, place in zip(absent, found.places, strict=True):
+                places[index] = place
         return places
 
-    def _in_subject(self, quote: Quote, part: Part) -> Place | None:
+    def _in_subject(self, quote: Quote, part: Part | None) -> Place | None:
+        place = self._in_part(quote, part) if part else None
+        if place is not None and self.brief.earlier.changes is None:
+            return place
+        # A follow-up reads only the latest changes, but a finding belongs to the whole subject.
+        hint = Quote(text=quote.text, file=place.file, line=place.line) if place else quote
+        whole = self._whole_locator.locate(hint)
+        if place is None or (whole and (place.side == "old" or place.overlaps(whole))):
+            return whole
+        return place.model_copy(update={"within": "repository"})
+
+    def _in_part(self, quote: Quote, part: Part) -> Place | None:
         place = self._locator.locate(quote, part.files)
         if place is None or part.holds(place) or place.line == quote.line:
             return place

@@ -1,0 +1,146 @@
+"""Asking whether the findings of earlier reviews are fixed. This runs beside the sealed round.
+
+A finding closes only if its test now passes, or if every seat says `fixed` and quotes text that code finds in
+the present work or among the lines removed since. The finding's own faulty line is no such quote.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from demur.cases.prompts import listing, paragraphs
+from demur.cases.protocol import SeatInfo
+from demur.cases.sizing import cut
+from demur.features.review.protocol import lookups, requests
+from demur.features.review.protocol.brief import OpenFinding
+from demur.features.review.protocol.outcome import Position
+from demur.features.review.protocol.replies import RecheckReply
+from demur.features.review.protocol.state import ReviewState
+from demur.subjects.text.fences import fence
+from demur.subjects.text.parts import fill
+from demur.subjects.text.queries import FindQuotes, Place, Quote
+from demur.subjects.text.quotes import Locator, adds_evidence, locate_in_file
+from demur.subjects.text.subject import Subject
+
+_LONGEST_DIFF = 24_000
+_MOST_IN_A_REQUEST = 60_000
+"""Characters of findings."""
+
+
+class Batch(NamedTuple):
+    """The findings of one recheck request, and the text that shows them."""
+
+    name: str
+    findings: Sequence[OpenFinding]
+    material: str
+
+
+async def prepare_rechecks(state: ReviewState) -> list[Batch]:
+    """The requests for every finding that is due and that no test has just decided."""
+    due = [
+        finding
+        for finding in state.brief.earlier.open
+        if finding.due and _test_result(state, finding) not in ("fixed", "still_there")
+    ]
+    if not due:
+        return []
+    room = min(state.room(seat, requests.prompt("recheck")) for seat in state.brief.panel)
+    texts = [cut(requests.show_open_finding(finding), room // 2) for finding in due]
+    matches = await lookups.look_up_findings(state.floor, state.brief, due)
+    batches = []
+    for number, group in enumerate(fill(list(map(len, texts)), min(room // 2, _MOST_IN_A_REQUEST)), 1):
+        findings = due[group]
+        diffs = _diffs(state, findings)
+        longest = min(room // 4, _LONGEST_DIFF) // max(len(diffs), 1)
+        changes = [fence("what has changed since", cut(diff, longest)) for diff in diffs]
+        found = lookups.show_matches([matches.get(finding.claim.id, ()) for finding in findings], room // 4)
+        material = paragraphs(*texts[group], *(changes or ["Nothing has changed since."]), found)
+        batches.append(Batch("recheck" if number == 1 else f"recheck-{number}", findings, material))
+    return batches
+
+
+async def recheck(state: ReviewState, batch: Batch, seat: SeatInfo) -> None:
+    """Ask one seat about one batch, and add what it said to the state."""
+    key = f"{batch.name}/{seat.name}"
+    task = requests.task(state.brief, seat, requests.prompt("recheck"))
+    choices = {"claim": [finding.claim.id for finding in batch.findings]}
+    reply = await state.floor.ask(
+        state.turn(key, "recheck", seat, batch.material, task, RecheckReply, choices)
+    )
+    if reply is None:
+        return
+    by_id = {response.claim: response for response in reply.responses}
+    if missing := [name for name in choices["claim"] if name not in by_id]:
+        state.warnings.add(f"Seat {seat.name} gave no response on {listing(missing)} in the recheck.")
+    for finding in batch.findings:
+        if response := by_id.get(finding.claim.id):
+            text = (response.quote or "").strip()
+            place = await _locate(state, f"{key}/{finding.claim.id}", finding, text) if text else None
+            state.rechecks[finding.claim.id, seat.name] = Position(
+                seat=seat.name,
+                round=0,
+                stance=response.stance,
+                reason=response.reason,
+                quote=text or None,
+                place=place,
+                evidence=_evidence(finding, text, place),
+            )
+
+
+def answers_on(state: ReviewState, finding: OpenFinding) -> list[Position]:
+    keys = [(finding.claim.id, seat.name) for seat in state.brief.panel]
+    return [state.rechecks[key] for key in keys if key in state.rechecks]
+
+
+def was_checked(state: ReviewState, finding: OpenFinding) -> bool:
+    """Whether its test gave a result, or every seat answered."""
+    tested = _test_result(state, finding) in ("fixed", "still_there")
+    return tested or len(answers_on(state, finding)) == len(state.brief.panel)
+
+
+def is_fixed(state: ReviewState, finding: OpenFinding) -> bool:
+    if _test_result(state, finding) in ("fixed", "still_there"):
+        return _test_result(state, finding) == "fixed"
+    trusted = not any(seat.too_small_to_trust for seat in state.brief.panel)
+    shown = all(
+        answer.stance == "fixed" and answer.evidence == "found" for answer in answers_on(state, finding)
+    )
+    return trusted and was_checked(state, finding) and shown
+
+
+def _test_result(state: ReviewState, finding: OpenFinding) -> str | None:
+    rerun = state.reruns.get(finding.claim.id)
+    return rerun.result if rerun else None
+
+
+def _diffs(state: ReviewState, findings: Sequence[OpenFinding]) -> list[str]:
+    diffs = (state.brief.earlier.diffs.get(finding.changes) for finding in findings)
+    return list(dict.fromkeys(filter(None, diffs)))
+
+
+async def _locate(state: ReviewState, key: str, finding: OpenFinding, text: str) -> Place | None:
+    """Where the quote stands in the present work, or in the changes since the finding was raised."""
+    quote = Quote(text=text, file=finding.claim.file, line=finding.claim.line)
+    subject = state.brief.subject
+    for diff in _diffs(state, [finding]):
+        if place := Locator(Subject(kind="diff", title="", diff=diff)).locate(quote):
+            return place if place.line is not None or "deleted file" in place.excerpt else None
+    if subject.kind == "documents":
+        places = (locate_in_file(document.path, document.text, quote) for document in subject.documents)
+        if place := next(filter(None, places), None):
+            return place
+    if subject.snapshot:
+        found = await state.floor.query(key, FindQuotes(snapshot=subject.snapshot, quotes=(quote,)))
+        return found.places[0]
+    place = Locator(subject).locate(quote)
+    return place if place and place.side == "new" else None
+
+
+def _evidence(
+    finding: OpenFinding, text: str, place: Place | None
+) -> Literal["found", "echo", "absent", "none"]:
+    if not text:
+        return "none"
+    if place is None:
+        return "absent"
+    unchanged = [(site.quote, None) for site in finding.sites[:1] if site.still_there]
+    return "found" if adds_evidence(text, place, unchanged) else "echo"
