@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from demur.features.counter_read.protocol.outcome import CounterRead
     from demur.features.debate.api import debate, debate_async
     from demur.features.debate.protocol.outcome import Debate
+    from demur.features.fix.api import fix, fix_async
+    from demur.features.fix.protocol.models import Fix
     from demur.features.review.api import review, review_async
     from demur.features.review.protocol.outcome import Review
     from demur.features.stats.api import stats
@@ -31,6 +33,8 @@ _HOMES = {
     "features.counter_read.api": ("counter_read", "counter_read_async"),
     "features.debate.api": ("debate", "debate_async"),
     "cases.marks": ("mark",),
+    "features.fix.api": ("fix", "fix_async"),
+    "features.fix.protocol.models": ("Fix",),
     "features.review.api": ("review", "review_async"),
     "features.stats.api": ("stats",),
     "features.streak.api": ("check_health", "intervene", "streak"),
@@ -47,6 +51,7 @@ __all__ = [
     "CounterRead",
     "Debate",
     "DemurError",
+    "Fix",
     "Outcome",
     "Review",
     "Trim",
@@ -59,6 +64,8 @@ __all__ = [
     "counter_read_async",
     "debate",
     "debate_async",
+    "fix",
+    "fix_async",
     "intervene",
     "list_cases",
     "mark",

@@ -11,6 +11,7 @@ from demur.feature import Command, Feature, Group, Tool
 
 PACKAGES = (
     "demur.features.review",
+    "demur.features.fix",
     "demur.features.counter_read",
     "demur.features.debate",
     "demur.features.channel",
@@ -109,6 +110,6 @@ def find_hook(name: str) -> Any:
     - `mcp_result:NAME`: `(outcome, view) -> text`, or None for the usual result.
 
     The others give a shared command a part that belongs to a feature: `mark_missed`, `mark_missed_command`,
-    `answer_requests`, `offer_panel` and `rubrics`.
+    `answer_requests`, `cases_to_keep`, `offer_panel` and `rubrics`.
     """
     return resolve_name(HOOKS[name]) if name in HOOKS else None

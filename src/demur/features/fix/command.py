@@ -1,0 +1,48 @@
+"""`demur fix`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from demur.cli import options
+from demur.cli.output import Output
+from demur.cli.run_case import run_case
+from demur.features.fix.api import fix_async
+from demur.features.review.command import review_settings
+
+
+@click.command("fix")
+@options.subject
+@click.option("--fixer", metavar="SEAT", help="The seat that writes the edits. Default: the first.")
+@click.option(
+    "--finding",
+    "findings",
+    multiple=True,
+    metavar="ID",
+    help="Fix only this finding, even if it is contested. Repeat it.",
+)
+@click.option("--passes", type=int, default=3, metavar="N", help="How often the fixer may try. Default: 3.")
+@click.option("--apply", is_flag=True, help="Write the edits that held to your files.")
+@review_settings
+@click.option("--fresh", is_flag=True, help="Ask the fixer again, ignoring any cached fix.")
+@options.results
+def command(paths: Sequence[str], results: Output, **keywords: Any) -> int:
+    """Fix the open findings: one seat writes edits, and the other seats check them in a copy.
+
+    It reviews first if need be. The result is a patch, and your files stay as they are until you run
+    `demur apply` or pass --apply. It exits with 0 only when nothing is open in your files.
+
+    \b
+    Examples:
+      demur fix
+      demur fix --check tests --apply
+      demur fix --finding C2 --fixer claude
+    """
+    results.note_request()
+    results.refuse_overwrite([*paths, keywords["rubric"]])
+    files, text = options.paths_or_stdin(paths)
+    keywords |= {"text": text, "config": results.config, "store": results.store}
+    return results.outcome(
+        run_case(lambda progress: fix_async(*files, progress=progress, **keywords), results)
+    )

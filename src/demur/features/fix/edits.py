@@ -1,0 +1,194 @@
+"""Placing a fixer's edits in a frozen tree, and making a copy of that tree with them.
+
+The fixer is a model, so an edit is placed exactly or refused, with a reason that the fixer can act on.
+"""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from pathlib import PurePosixPath, PureWindowsPath
+
+from demur.cases.queries import QueryContext
+from demur.features.fix.protocol.models import EditedTree, EditReply, EditTree, PlacedEdits, PlaceEdits
+from demur.features.review.followup.changes import describe_findings, read_changes
+from demur.features.review.followup.relocate import Files
+from demur.subjects.repo.lookup import LARGEST_FILE
+from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
+from demur.subjects.text.edits import (
+    ChangeSet,
+    Edit,
+    NewFile,
+    OfferedChange,
+    TextFile,
+    overlaps,
+    read_text_file,
+)
+from demur.subjects.text.file_types import is_rules_file, why_named
+from demur.subjects.text.masking import MARKER, holds_secrets
+from demur.subjects.text.subject import Snapshot
+from demur.system.environment import secret_values
+
+_SETTINGS = re.compile(
+    r"(.*/)?(demur\.toml|\.gitattributes|\.gitignore|\.gitmodules|\.mcp\.json"
+    r"|(\.git|\.demur|\.claude|\.codex|\.gemini|\.opencode|\.husky)(/.*)?)",
+    re.IGNORECASE,
+)
+"""What decides how the project is reviewed, or runs by itself on the user's machine."""
+
+
+class _Refused(Exception):
+    """Why one finding's edits cannot be placed."""
+
+
+async def place_edits(query: PlaceEdits, context: QueryContext) -> PlacedEdits:
+    snapshots = SnapshotStore.holding(context.vault, query.snapshot)
+    editor = _Editor(snapshots, query.snapshot, query.protected, secret_values(context.key_names))
+    return await asyncio.to_thread(editor.place, query.edits)
+
+
+async def edit_tree(query: EditTree, context: QueryContext) -> EditedTree:
+    return await asyncio.to_thread(_edit_tree, query, context)
+
+
+def _edit_tree(query: EditTree, context: QueryContext) -> EditedTree:
+    snapshot = query.subject.snapshot
+    assert snapshot
+    ids = [change.id for change in query.change_set.changes]
+    edited = SnapshotStore.holding(context.vault, snapshot).with_changes(snapshot, query.change_set, ids)
+    before = Files(context.vault, context.key_names, query.subject)
+    subject = read_changes(
+        before, Files(context.vault, context.key_names, query.subject.model_copy(update={"snapshot": edited}))
+    )
+    assert subject
+    # No edit may go unread, even in a file that a review would skip as generated.
+    skipped = tuple(skip.model_copy(update={"harmless": False}) for skip in subject.skipped)
+    subject = subject.model_copy(
+        update={"skipped": skipped, "snapshot": edited.model_copy(update={"base": snapshot.tree})}
+    )
+    after = Files(context.vault, context.key_names, subject)
+    due = [(claim, claim, before, True) for claim in query.findings]
+    findings, diffs = describe_findings(due, after, may_show_others=query.look_up)
+    return EditedTree(subject=subject, findings=tuple(findings), diffs=diffs)
+
+
+class _Editor:
+    def __init__(
+        self, snapshots: SnapshotStore, snapshot: Snapshot, protected: Sequence[str], secrets: Sequence[str]
+    ) -> None:
+        self._snapshots, self._secrets = snapshots, secrets
+        self._protected = [PurePosixPath(path.casefold()) for path in protected]
+        self._entries: Mapping[str, Entry] = {entry.path: entry for entry in snapshots.entries(snapshot.tree)}
+        self._files: dict[str, TextFile] = {}
+
+    def place(self, replies: Sequence[EditReply]) -> PlacedEdits:
+        changes: list[OfferedChange] = []
+        rejected = {}
+        for name in dict.fromkeys(reply.claim for reply in replies):
+            try:
+                edits = self._edits_of([reply for reply in replies if reply.claim == name])
+                changes.append(OfferedChange(id=name, status="accepted", edits=_apart_from(changes, edits)))
+            except _Refused as refusal:
+                rejected[name] = f"The edits could not be made: {refusal}"
+        paths = {edit.path for change in changes for edit in change.edits}
+        files = tuple(file for path, file in self._files.items() if path in paths)
+        return PlacedEdits(change_set=ChangeSet(changes=tuple(changes), files=files), rejected=rejected)
+
+    def _edits_of(self, replies: Sequence[EditReply]) -> list[Edit]:
+        """One finding's edits are made one after another, and the result is compared with the file."""
+        texts: dict[str, str] = {}
+        for reply in replies:
+            path = self._checked_path(reply.file)
+            old, new = (text.replace("\r\n", "\n") for text in (reply.old, reply.new))
+            if path not in texts:
+                texts[path] = self._read(path).text if path in self._entries else ""
+            texts[path] = _replace(path, texts[path], old, new)
+        edits = [edit for path, text in texts.items() for edit in self._compare(path, text)]
+        if not edits:
+            raise _Refused("they change nothing.")
+        return edits
+
+    def _checked_path(self, name: str) -> str:
+        path = PurePosixPath(name)
+        if (
+            not (name.isprintable() and path.parts)
+            or ".." in path.parts
+            or "\\" in name
+            or PureWindowsPath(name).anchor
+        ):
+            raise _Refused(f"{name[:200]!r} is not a path inside the project.")
+        name = path.as_posix()
+        is_named = any(PurePosixPath(name.casefold()).is_relative_to(other) for other in self._protected)
+        if is_named or _SETTINGS.fullmatch(name) or is_rules_file(name):
+            raise _Refused(
+                f"{name} is part of the review's rules, config or tests, which a fix may not touch."
+            )
+        if holds_secrets(name) or why_named(name):
+            raise _Refused(f"{name} holds secrets or is generated, so a person must change it.")
+        return name
+
+    def _read(self, path: str) -> TextFile:
+        if path not in self._files:
+            entry = self._entries[path]
+            data = (
+                dict(self._snapshots.read_each([entry.id], LARGEST_FILE)) if entry.mode in FILE_MODES else {}
+            )
+            file = read_text_file(path, data[entry.id], self._secrets) if data else None
+            if file is None:
+                raise _Refused(f"{path} is a link, is binary or is too large.")
+            self._files[path] = file
+        return self._files[path]
+
+    def _compare(self, path: str, text: str) -> list[Edit]:
+        if path not in self._entries:
+            self._check_new_file(path, text)
+            return [Edit(creates=NewFile(path=path, text=text))]
+        file = self._read(path)
+        before, after = file.lines, file.model_copy(update={"text": text}).lines
+        edits = []
+        for kind, start, end, first, last in SequenceMatcher(
+            None, before, after, autojunk=False
+        ).get_opcodes():
+            if kind != "equal":
+                _check_lines(path, [*before[start:end], *after[first:last]], file.encoding)
+                edits.append(Edit(path=path, start=start, end=end, lines=tuple(after[first:last])))
+        return edits
+
+    def _check_new_file(self, path: str, text: str) -> None:
+        _check_lines(path, [text], "utf-8")
+        folded = PurePosixPath(path.casefold())
+        for other in (PurePosixPath(name.casefold()) for name in self._entries):
+            if folded.is_relative_to(other) or other.is_relative_to(folded):
+                raise _Refused(f"{path} cannot be created, since {other} is in the way.")
+
+
+def _replace(path: str, text: str, old: str, new: str) -> str:
+    if not old:
+        if text:
+            raise _Refused(f"{path} exists, so `old` must give the text to replace.")
+        return new
+    count = text.count(old)
+    if count == 0:
+        raise _Refused(f"{path} does not have this text, letter for letter: {old[:300]!r}")
+    if count > 1:
+        raise _Refused(f"{path} has this text {count} times, so `old` needs more lines: {old[:300]!r}")
+    return text.replace(old, new)
+
+
+def _check_lines(path: str, lines: Sequence[str], encoding: str) -> None:
+    text = "\n".join(lines)
+    if MARKER in text:
+        raise _Refused(f"they touch a line of {path} that has a masked secret.")
+    try:
+        text.encode(encoding)
+    except UnicodeError:
+        raise _Refused(f"{path} is saved as {encoding}, which lacks a character of the new text.") from None
+
+
+def _apart_from(changes: Sequence[OfferedChange], edits: Sequence[Edit]) -> tuple[Edit, ...]:
+    """The edits that no earlier finding has made already. Raises if one of them overlaps another finding's."""
+    own = [edit for edit in edits if not any(edit in change.edits for change in changes)]
+    for change in changes:
+        if any(overlaps(edit, other) for edit in own for other in change.edits):
+            raise _Refused(f"they overlap those for {change.id}. Give the edits for both under {change.id}.")
+    return tuple(own)

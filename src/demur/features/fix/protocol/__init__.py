@@ -1,0 +1,1 @@
+"""The rules of a fix. This code does no I/O."""

@@ -1,0 +1,51 @@
+"""The `fix` tool."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from demur.features.fix.api import fix_async
+from demur.mcp.calls import Call, Cwd, ToolContext
+
+HINTS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
+
+
+async def fix(
+    context: ToolContext,
+    findings: Annotated[
+        Sequence[str], Field(description="Fix only these ids. Default: all that fail the review.")
+    ] = (),
+    apply: Annotated[bool, Field(description="Write the edits that held to the user's files.")] = False,
+    uncommitted: Annotated[bool, Field(description="The subject is only the uncommitted work.")] = False,
+    base: Annotated[str, Field(description="The subject is the branch against this git ref.")] = "",
+    seats: Annotated[
+        Sequence[str], Field(description="Names from the config. Default: the user's panel.")
+    ] = (),
+    fixer: Annotated[str, Field(description="The seat that writes the edits. Default: the first.")] = "",
+    checks: Annotated[
+        Sequence[str], Field(description="Checks from the config that the edits must pass.")
+    ] = (),
+    passes: Annotated[int, Field(description="How often the fixer may try.")] = 3,
+    max_cost: Annotated[float | None, Field(description="The most to spend, in US dollars.")] = None,
+    cwd: Cwd = "",
+) -> str:
+    """Have one model fix the open findings of the current branch, and the other models check its edits.
+
+    It reviews first if need be, which can take minutes and cost money. It returns a patch and what became of each
+    finding. No file changes unless `apply` is true; calling it again with `apply` reuses the patch at no cost.
+    """
+    call = Call(context, cwd)
+    keywords: dict[str, Any] = {
+        "findings": findings,
+        "apply": apply,
+        "uncommitted": uncommitted,
+        "base": base or None,
+        "seats": seats,
+        "fixer": fixer or None,
+        "checks": checks,
+        "passes": passes,
+        "max_cost": max_cost,
+    }
+    return await call.hold(lambda progress: fix_async(progress=progress, **keywords, **call.running))
