@@ -231,7 +231,7 @@ class Store:
         return None
 
     def heads(self) -> Iterator[tuple[str, Head]]:
-        """Each case's id and side file, the newest first. The record is read where that may be out of date."""
+        """Each case's id and side file, newest first. The record is read where that may be out of date."""
         for case in self._names():
             head = read_head(self.cases / case)
             yield case, head if head and head.closed else self._scanned(case)

@@ -61,7 +61,7 @@ async def fix_async(
 ) -> Fix | Review:
     """Write and check edits for the open findings. The user's files change only with `apply=True`.
 
-    The keywords are those of `review`, and `fixer`, `findings`, `passes` and `apply`. If the review that comes
+    Keywords are those of `review`, plus `fixer`, `findings`, `passes` and `apply`. If the review that comes
     first must wait for a seat, that review is returned.
     """
     options = FixOptions.from_keywords("fix", paths=paths, **keywords)
@@ -179,7 +179,7 @@ def _show_files(findings: Sequence[OpenFinding], files: Files) -> Iterator[Excer
 
 
 def _review_files(project: Project, options: FixOptions, panel: Panel, subject: Subject) -> Iterator[str]:
-    """The project's files that the config, the rubric, a seat or a check consists of. A check's tests are not."""
+    """The project's files that make up the config, the rubric, a seat or a check, but not its tests."""
     assert subject.snapshot
     root = Path(subject.snapshot.root).resolve()
     paths = [(project.cwd / name).resolve() for name in (options.config, options.rubric) if name]

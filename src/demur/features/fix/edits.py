@@ -186,7 +186,7 @@ def _check_lines(path: str, lines: Sequence[str], encoding: str) -> None:
 
 
 def _apart_from(changes: Sequence[OfferedChange], edits: Sequence[Edit]) -> tuple[Edit, ...]:
-    """The edits that no earlier finding has made already. Raises if one of them overlaps another finding's."""
+    """The edits that no earlier finding has made. Raises if one of them overlaps another finding's."""
     own = [edit for edit in edits if not any(edit in change.edits for change in changes)]
     for change in changes:
         if any(overlaps(edit, other) for edit in own for other in change.edits):

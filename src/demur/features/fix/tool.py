@@ -33,8 +33,9 @@ async def fix(
 ) -> str:
     """Have one model fix the open findings of the current branch, and the other models check its edits.
 
-    It reviews first if need be, which can take minutes and cost money. It returns a patch and what became of each
-    finding. No file changes unless `apply` is true; calling it again with `apply` reuses the patch at no cost.
+    It reviews first if need be, which can take minutes and cost money. It returns a patch and what became
+    of each finding. No file changes unless `apply` is true; calling it again with `apply` reuses the patch at
+    no cost.
     """
     call = Call(context, cwd)
     keywords: dict[str, Any] = {

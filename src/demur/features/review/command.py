@@ -27,7 +27,7 @@ review_settings = options.together(
         "seats",
         multiple=True,
         metavar="SEAT",
-        help="A seat from the config, or a model such as openai:MODEL. Repeat it. Default: the config's panel.",
+        help="A seat from the config, or a model like openai:MODEL. Repeat it. Default: the config's panel.",
     ),
     click.option("--task", metavar="TEXT", help="What the change was meant to do."),
     click.option("--focus", multiple=True, metavar="TEXT", help="Something more to look for. Repeat it."),

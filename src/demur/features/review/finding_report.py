@@ -1,6 +1,7 @@
 """One finding as report blocks: what goes wrong, where, how to fix it, and what each seat said.
 
-A found quote shows that the text exists, not that the claim is right, so nothing here says more. A test's command
+A found quote shows that the text exists, not that the claim is right, so nothing here says more.
+A test's command
 is drawn as code to read, never as a line for the reader's shell, since a model wrote it.
 """
 
@@ -62,7 +63,7 @@ def one_line_summary(claim: Claim) -> Text:
 
 
 def finding(claim: Claim, view: View) -> Section:
-    """A finding that nobody disputes. Agreement is one line, unless it found more; any doubt is shown in full."""
+    """A finding that nobody disputes. Plain agreement is one line; any doubt is shown in full."""
     revisions = [position.reason for position in claim.positions if position.stance == "revise"]
     reason = revisions[-1] if revisions and claim.is_open else claim.reason
     blocks = [*_place(claim), Paragraph(reason), *_rule(claim)]

@@ -80,7 +80,7 @@ class ReviewOptions(Frozen):
 
     @classmethod
     def from_keywords(cls, caller: str, **keywords: Any) -> Self:
-        """Raises `TypeError` for an unknown keyword, as a function would, and `DemurError` for a bad value."""
+        """Raises `TypeError` for an unknown keyword, and `DemurError` for a bad value."""
         if unknown := sorted(keywords.keys() - cls.model_fields.keys()):
             raise TypeError(f"{caller}() got an unexpected keyword argument {unknown[0]!r}")
         try:
@@ -115,7 +115,8 @@ class ReviewOptions(Frozen):
     def check_panel_size(self, seats: int) -> None:
         if seats < 2 and self.rounds:
             raise DemurError(
-                "a review needs two seats, to check each other. Add a --seat, or pass --rounds 0 for one opinion."
+                "a review needs two seats, to check each other. "
+                "Add a --seat, or pass --rounds 0 for one opinion."
             )
 
 

@@ -224,7 +224,7 @@ def _set_aside(review: Review, view: View) -> list[Block]:
 
 
 def _process(review: Review, view: View) -> list[Block]:
-    """One line on how the review went, with the details folded behind it. What was skipped is never folded."""
+    """One line on how the review went, with details folded behind it. What was skipped is never folded."""
     coverage = review.coverage
     details: list[Block] = []
     if coverage.read:

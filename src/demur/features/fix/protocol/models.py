@@ -60,7 +60,7 @@ class PlacedEdits(Frozen):
 
 
 class PlaceEdits(Query[PlacedEdits]):
-    """Where these edits lie in the snapshot's files. Of two findings' edits that overlap, the first is kept."""
+    """Where these edits lie in the snapshot's files. If two findings' edits overlap, the first is kept."""
 
     fact = PlacedEdits
     snapshot: Snapshot
@@ -98,7 +98,7 @@ class FindingResult(Frozen):
 class Fix(CheckedFixes):
     protocol: Literal["fix"] = "fix"
     verdict: Verdict
-    """`pass` means that nothing is open in the user's tree. `patch_ready` means that the patch would close all."""
+    """`pass` if nothing is open in the user's tree, and `patch_ready` if the patch closes what is."""
     fixer: str = ""
     passes: int = 0
     """How many times the fixer was asked."""

@@ -1,8 +1,8 @@
 """A fix, from its first turn to its outcome.
 
-In each pass the fixer writes edits, code places them in a copy of the reviewed tree, and the other seats hold an
-ordinary review of them, in which they recheck every open finding. What fails goes back to the fixer. The patch
-is always a set of edits that was checked together, exactly as it is.
+In each pass the fixer writes edits, code places them in a copy of the reviewed tree, and the other seats
+review them and recheck every open finding. What fails goes back to the fixer. The patch is always a set of
+edits that was checked together, exactly as it is.
 """
 
 from collections.abc import Awaitable, Collection, Iterable, Sequence

@@ -1,8 +1,9 @@
 """A branch's list of findings, worked out from its records.
 
-Every review carries the whole list forward. So the list is that of the last review, with what reviews that ran
-beside it added and what the user has marked since. Inside the list a finding is known by `CASE/ID` of the review
-that first raised it.
+Every review carries the whole list forward. So the list is that of the last review, with what reviews that
+ran beside it added and what the user has marked since.
+
+Inside the list a finding is known by `CASE/ID` of the review that first raised it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -102,7 +103,7 @@ class FindingList:
     def _apply_marks(self, last: StoredReview) -> None:
         """Apply, in order, the marks made on any of the thread's cases since the last review began.
 
-        A review stored by a version that kept no list does not carry dismissals, so after one all marks count.
+        A review stored by a version that kept no list carries no dismissals, so after one all marks count.
         """
         has_list = last.review.last_id is not None
         marked = (case for case, head in self.cases.items() if head.marked)
@@ -139,7 +140,7 @@ def copy_mark_to_last_review(store: Store, review: Review) -> None:
     )
     last = FindingList(store, list_cases(thread_of(marked), store)).last
     if last and last.review.case != review.case and (finding := listed_in(last.review).get(key)):
-        # A case that is locked must not stop the mark. The next review finds it in the case where it was made.
+        # A locked case must not stop the mark. The next review finds it in the case where it was made.
         with suppress(DemurError):
             add_mark(store, last.review.case, finding.id, mark.mark, mark.reason)
 

@@ -1,6 +1,6 @@
 """What earlier reviews mean for the one that is about to start.
 
-This decides whether a stored result is still the answer, which findings to recheck, and how much to read again.
+This decides whether a stored result still holds, which findings to recheck, and how much to read again.
 """
 
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ class ReviewHistory:
             self.list.start_from(inherited)
 
     def _find_inherited(self) -> StoredReview | None:
-        """For a thread with no review yet: one that was reused for it, or whose faulty code it has taken over.
+        """For a thread with no review yet: one that was reused for it, or whose faulty code it now has.
 
         That is how findings follow uncommitted work onto a new branch.
         """
@@ -102,7 +102,7 @@ class ReviewHistory:
         return review.model_copy(update={"reused": True})
 
     def earlier(self, request: Opened, same_work: StoredReview | None, *, fresh: bool) -> Earlier:
-        """What the new review is to know. `same_work` is a complete review of this very work, if there is one."""
+        """What the new review is to know. `same_work` is a complete review of this very work, if any."""
         since, changes = None, None
         fixed: tuple[Claim, ...] = ()
         if same_work:
@@ -158,7 +158,7 @@ class ReviewHistory:
         return claim.marked == "fixed" or claim.checked_on != self._work
 
     def _find_followed(self, request: Opened) -> StoredReview | None:
-        """The last complete review with the same settings and base, if none of its findings has closed since."""
+        """The last complete review with the same settings and base, unless a finding has closed since."""
         snapshot = self._subject.snapshot
         for stored in self._recent_reviews():
             opened, before = stored.history.opened, stored.brief.subject.snapshot
@@ -194,7 +194,7 @@ class ReviewHistory:
         return changes if len(changes.diff) <= _MOST_CHANGED * len(subject.diff) else None
 
     def _find_fixes(self, followed: StoredReview) -> CheckedFixes | None:
-        """The case in which `demur fix` made and checked exactly the edits that were made since that review."""
+        """The case in which `demur fix` wrote and checked exactly the edits made since that review."""
         snapshot = self._subject.snapshot
         others = (case for case, head in self.list.cases.items() if head.closed and head.protocol != "review")
         for case in islice(others, _MOST_SEARCHED):

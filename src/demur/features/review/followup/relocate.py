@@ -70,7 +70,7 @@ class FileLines:
         )
 
     def function_at(self, line: int) -> list[str]:
-        """The outermost block around a line that is not a class or a module, by indentation. Empty if none."""
+        """The outermost indented block around a line, other than a class or a module. Empty if none."""
         numbers = self._numbers
         start = bisect_right(numbers, line) - 1
         if start < 0:

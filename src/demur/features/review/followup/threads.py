@@ -126,7 +126,8 @@ def _read_renames(root: str) -> list[tuple[int, str, str]]:
     log = git_or_none("log", *options, "--", cwd=Path(root)) or ""
     renames = [(int(time), old, new) for time, old, new in _RENAME.findall(log)]
     # git lists the newest first, which decides between renames within one second.
-    return sorted(renames[::-1], key=lambda rename: rename[0])
+    renames.reverse()
+    return sorted(renames, key=lambda rename: rename[0])
 
 
 def _present_name(branch: str, head: Head, renames: Sequence[tuple[int, str, str]]) -> str:

@@ -1,6 +1,6 @@
 """The sealed round: each seat reads each part alone, and code locates what it quotes.
 
-No request here has a word of another seat's, or of an earlier review's. A claim whose quote is absent gets one
+No request here has a word from another seat or an earlier review. A claim whose quote is absent gets one
 repair turn, which cannot touch the claims that were found.
 """
 

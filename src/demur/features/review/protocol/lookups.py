@@ -70,7 +70,7 @@ async def look_up_claims(state: ReviewState, claims: Sequence[OpenClaim]) -> Non
 async def look_up_findings(
     floor: Floor, brief: Brief, findings: Sequence[OpenFinding]
 ) -> Mapping[str, Sequence[SymbolMatch]]:
-    """Find where the names in open findings are used now, so that a fix of one caller in two does not pass."""
+    """Find where the names in open findings are used now, so that fixing one of two callers does not pass."""
     asked = []
     for finding in findings:
         shown = tuple(LineRange(**site.code.model_dump()) for site in finding.sites if site.code)

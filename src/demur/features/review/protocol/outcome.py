@@ -174,7 +174,7 @@ class Followed(Frozen):
 
 
 class Suggestion(Frozen):
-    """A point that a reviewer would make, but that is no fault. It is never examined and never fails a review."""
+    """A reviewer's point that is not a fault. It is never examined and never fails a review."""
 
     title: str
     file: str
@@ -281,7 +281,7 @@ class Review(Outcome):
     fixed: tuple[Claim, ...] = ()
     """The earlier findings that this review closed."""
     elsewhere: tuple[Claim, ...] = ()
-    """Findings that are fixed in the index or commit that was reviewed, but still open in the working tree."""
+    """Findings that are fixed in the index or commit that was reviewed, but open in the working tree."""
     suggestions: tuple[Suggestion, ...] = ()
     fix_with: tuple[str, ...] | None = None
     """The arguments with which `demur fix` takes the same subject and seats. None if it cannot."""
@@ -367,7 +367,7 @@ class Review(Outcome):
         return self.model_copy(update={"verdict": verdict, "complete": complete})
 
     def _reruns(self) -> list[tuple[str, Status]]:
-        """For a stored review that kept no list: what the tests of earlier findings showed, and their status."""
+        """For a stored review that kept no list: each earlier finding's test result and status."""
         dismissed = {claim.id for claim in self.dismissed}
         return [
             (each.rerun.result, each.status or "unchallenged")
@@ -379,7 +379,7 @@ class Review(Outcome):
 
 
 class CheckedFixes(Outcome):
-    """The outcome of a case that edited a reviewed tree and had the edits reviewed, as a later review reads it."""
+    """What a later review reads from a case that edited a reviewed tree and had the edits reviewed."""
 
     follows: str | None = None
     """The review whose findings were fixed."""

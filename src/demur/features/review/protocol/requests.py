@@ -43,7 +43,7 @@ def task(brief: Brief, seat: SeatInfo, *texts: str | None) -> str:
 
 
 def sealed_task(brief: Brief, seat: SeatInfo) -> str:
-    """What one seat is asked in the first round. Only the last seat is told what the change was meant to do."""
+    """What one seat is asked in the first round. Only the last seat is told the change's purpose."""
     told = seat == brief.panel[-1] and (len(brief.panel) > 1 or brief.context.task)
     intent = show_intent(brief, seat.context_tokens // 4) if told else None
     return task(

@@ -43,7 +43,7 @@ class Reading(NamedTuple):
 
 
 class ReviewState:
-    """Turns finish in any order, so all that they add is keyed, and the outcome never depends on the order."""
+    """Turns finish in any order, so what they add is keyed, and the order never affects the outcome."""
 
     def __init__(self, floor: Floor, brief: Brief, plan: Plan, checks: Sequence[CheckResult]) -> None:
         self.floor, self.brief, self.plan, self.checks = floor, brief, plan, tuple(checks)
