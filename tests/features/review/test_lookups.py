@@ -9,7 +9,7 @@ import demur
 from demur.cases.protocol import SeatInfo
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.lookups import MOST_SHOWN, shown
+from demur.features.review.protocol.lookups import MOST_SHOWN, show_matches
 from demur.features.review.protocol.queries import Excerpt, SymbolMatch, SymbolMatches
 from demur.features.review.protocol.rubrics import built_in
 from demur.subjects.text.intake import subject_from_documents
@@ -95,7 +95,7 @@ def test_examiners_and_authors_are_shown_the_code_that_a_claim_names_and_can_quo
     for kind in ("cross", "defence"):
         assert "definition of load_amounts at load.py:1-4\n" in prompts[kind]
         assert "use of mean_of at report.py:1-3\n" in prompts[kind]
-        assert "`lone_count` occurs nowhere outside the subject" in prompts[kind]
+        assert "`lone_count` occurs nowhere outside the lines shown" in prompts[kind]
         assert KEY not in prompts[kind]
         assert "definition of mean_of" not in prompts[kind]
     assert GUARD not in prompts["review"]
@@ -145,17 +145,17 @@ def test_a_case_is_reused_until_code_that_it_looked_up_changes(review, repo):
 
 def test_what_is_shown_is_bounded_shared_among_claims_and_never_repeated():
     def sighting(name):
-        excerpt = Excerpt(file=f"{name}.py", first=1, last=9, text="x" * 2000)
+        excerpt = Excerpt(file=f"{name}.py", first=1, last=9, text="x" * (MOST_SHOWN // 15))
         return SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
 
     claims = [[sighting("shared"), *(sighting(f"{each}{n}") for n in range(20))] for each in "ab"]
-    text = shown(claims, 10**6)
-    assert MOST_SHOWN - 2200 < len(text) <= MOST_SHOWN
+    text = show_matches(claims, 10**6)
+    assert 0.9 * MOST_SHOWN < len(text) <= MOST_SHOWN
     assert text.count("shared.py") == 1
     assert "a5.py" in text
     assert "b5.py" in text
-    assert len(shown(claims, 9000)) <= 4500
-    assert shown(claims, -1) == ""
+    assert len(show_matches(claims, 9000)) <= 4500
+    assert show_matches(claims, -1) == ""
 
 
 def test_only_words_that_look_like_code_are_names():

@@ -70,7 +70,7 @@ def test_an_earlier_finding_whose_test_still_fails_is_shown_with_the_new_output(
 def test_the_headline_says_what_the_rerun_showed():
     assert drawn(earlier("still_there"), "brief").startswith("\n# FAIL: 1 earlier finding still failing")
     fixed = drawn(earlier("fixed"), "brief")
-    assert "PASS: none found (1 fixed)" in fixed
+    assert "PASS: no findings (1 fixed)" in fixed
     assert "Fixed: its test now passes." in fixed
     unsure = drawn(earlier("inconclusive", cause="it timed out"), "brief")
     assert "incomplete: 1 inconclusive rerun" in unsure
@@ -136,4 +136,4 @@ def test_a_debate_is_not_called_theater_beside_a_reproduced_finding(kind, result
     outcome = review(
         claims=(claim("C1").model_copy(update={"proof": proof(result)}),), theater=True, rounds=1
     )
-    assert ("give the debate no weight" in " ".join(drawn(outcome, kind).split())) == said
+    assert ("give its agreement no weight" in " ".join(drawn(outcome, kind).split())) == said

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-from demur.features.review.protocol.earlier import Earlier, Finding
 from support import changes, seats
 from support.command_line import demur
 from support.manual import TOP
@@ -9,9 +8,10 @@ from support.scripted_floor import ScriptedFloor
 
 from demur.cases.outcome import Mark
 from demur.cases.protocol import SeatInfo
+from demur.cases.queries import QueryContext
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
-from demur.features.review.protocol.brief import Brief
+from demur.features.review.protocol.brief import Brief, Dismissal, Earlier, OpenFinding
 from demur.features.review.protocol.plan import estimate, window
 from demur.features.review.protocol.queries import HowTestsRun, Run, RunProof, Testing, Trial
 from demur.features.review.protocol.rubrics import built_in
@@ -176,7 +176,6 @@ def test_one_reproduced_member_holds_a_merged_claim_and_is_the_proof_shown():
         B: says(claim("Truncates")),
         TESTS: writes(C1="passes"),
         "proof": writes(C2="fails"),
-        "part-1/cross/a": responds("agree", same_as="C1"),
         "part-1/cross/b": responds("agree", same_as="C2"),
         "cross": responds("dispute", GUARD),
         "defence": responds("withdraw"),
@@ -201,22 +200,15 @@ def test_an_estimate_counts_the_calls_for_tests():
     assert proving.seats[0].most_cost == plain.seats[0].most_cost + 1
 
 
-def follow_up(rerun, mark=None, status="confirmed", severity="major", **terms):
+def follow_up(rerun, recheck=None, mark=None, status="confirmed", severity="major", **terms):
     [found] = run({"proof": writes(C1="fails")})[0].claims
-    finding = Finding(
-        case="first",
-        id="C1",
-        first="first/C1",
-        title=found.title,
-        severity=severity,
-        reasons=(found.reason,),
-        was=found.place,
-        code="gone",
-        mark=mark and Mark(id="C1", mark=mark, time="now"),
-        status=status,
-        proof=found.proof,
-    )
-    return run({A: says()}, rerun, earlier=Earlier(case="first", findings=(finding,)), **terms)
+    update = {"first": "first/C1", "status": status, "severity": severity}
+    found = found.model_copy(update=update | {"mark": mark and Mark(id="C1", mark=mark)})
+    earlier = Earlier(case="first", dismissals=(Dismissal(claim=found),))
+    if found.is_open:
+        finding = OpenFinding(claim=found, due=True, changes="0")
+        earlier = Earlier(case="first", open=(finding,), diffs={"0": DIFF})
+    return run({A: says(), "recheck": recheck}, rerun, earlier=earlier, **terms)
 
 
 @pytest.mark.parametrize(
@@ -227,14 +219,20 @@ def follow_up(rerun, mark=None, status="confirmed", severity="major", **terms):
         ("fails", {"mark": "fixed"}, "still_there", "fail"),
         ("fails", {"status": "contested"}, "still_there", "contested"),
         ("fails", {"severity": "minor"}, "still_there", "pass"),
-        ("broken", {}, "code_gone", "incomplete"),
-        ("broken", {"mark": "fixed"}, "code_gone", "pass"),
     ],
 )
-def test_a_follow_up_goes_by_the_earlier_test_though_no_seat_raises_it(rerun, terms, fate, verdict):
+def test_a_follow_up_goes_by_the_earlier_test_and_asks_no_seat_about_it(rerun, terms, fate, verdict):
     review, floor = follow_up(rerun, **terms)
     assert (review.earlier[0].fate, review.verdict) == (fate, verdict)
+    assert [each.rerun.result for each in (*review.claims, *review.fixed)] == [fate]
     assert [(each.rerun, each.content) for each in runs(floor)] == [(True, "fails")]
+    assert list(floor.turns) == [A, B]
+
+
+@pytest.mark.parametrize("mark", [None, "fixed"])
+@pytest.mark.parametrize(("stance", "verdict"), [("open", "fail"), ("fixed", "pass")])
+def test_the_seats_recheck_a_finding_whose_test_gives_no_result(stance, verdict, mark):
+    assert follow_up("broken", responds(stance, GUARD), mark)[0].verdict == verdict
 
 
 def test_a_dismissed_findings_test_is_not_run():
@@ -243,22 +241,26 @@ def test_a_dismissed_findings_test_is_not_run():
 
 
 def test_without_prove_a_follow_up_runs_nothing_and_says_that_it_could():
-    review, floor = follow_up("fails", prove=False)
-    assert (review.earlier[0].rerun, runs(floor)) == (None, [])
-    assert "Add --prove" in review.warnings[0]
+    review, floor = follow_up("fails", responds("open"), prove=False)
+    assert (review.verdict, review.claims[0].rerun, runs(floor)) == ("fail", None, [])
+    assert "--prove" in review.warnings[0]
 
 
 @pytest.fixture
 def seat(repo, home, tmp_path, monkeypatch):
     """A claimant with a reproduced claim to make. A trial fails while the project holds the bug."""
 
-    async def fact(_, query):
+    answer = QueryContext.answer
+
+    async def fact(context, query, *more):
         if isinstance(query, HowTestsRun):
             return Testing(text="Tests run with pytest -q.")
+        if not isinstance(query, RunProof):
+            return await answer(context, query, *more)
         return TRIALS["fails" if changes.BUG in Path("pay.py").read_text() else "passes"]
 
     monkeypatch.setattr("demur.features.review.api.require_sandbox", lambda: "scripted")
-    monkeypatch.setattr("demur.cases.queries.QueryContext.answer", fact)
+    monkeypatch.setattr(QueryContext, "answer", fact)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
     repo.commit({"pay.py": changes.BEFORE})
     repo.write({"pay.py": changes.AFTER})
@@ -276,12 +278,13 @@ def test_a_test_is_carried_through_follow_ups_until_it_passes(seat, repo):
     def after(text, *flags):
         repo.write({"pay.py": text})
         review = reviewed(*flags)
-        return review["verdict"], [each["rerun"] and each["rerun"]["result"] for each in review["earlier"]]
+        findings = review["claims"] + review["fixed"]
+        return review["verdict"], [each["rerun"] and each["rerun"]["result"] for each in findings]
 
     assert reviewed("--prove")["claims"][0]["proof"]["result"] == "reproduced"
     assert after(f"{changes.AFTER}A = 1\n") == ("fail", [None])
     seat.follow({"review": seats.APPROVE})
-    assert after(f"{changes.BEFORE}A = 2\n") == ("pass", [None])
+    assert after(f"{changes.BEFORE}A = 2\n") == ("fail", [None])
     assert after(f"{changes.AFTER}A = 3\n", "--prove") == ("fail", ["still_there"])
     assert after(f"{changes.BEFORE}A = 4\n", "--prove") == ("pass", ["fixed"])
     assert after(f"{changes.BEFORE}A = 5\n", "--prove") == ("pass", [])
@@ -328,7 +331,7 @@ def test_a_finding_that_still_fails_keeps_its_alert_until_it_is_dismissed(seat, 
         | ({"review": seats.finds(seats.claim(changes.BUG, "pay.py"))} if raised_again else {})
     )
     repo.write({"pay.py": f"A = 1\n{changes.AFTER}"})
-    assert [each["rerun"]["result"] for each in reviewed("--prove")["earlier"]] == ["still_there"]
+    assert [each["rerun"]["result"] for each in reviewed("--prove")["claims"]] == ["still_there"]
     assert (alerts(), verdicts()) == ([alert], (1, "fail"))
     demur("mark", first, "C1", "dismissed")
     assert verdicts() == (0, "pass")

@@ -8,8 +8,9 @@ from demur.cases.protocol import SeatInfo
 from demur.cases.render import render
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
-from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.plan import estimate, plan
+from demur.features.review.protocol.brief import Brief, Context
+from demur.features.review.protocol.conclusion import MOST_SUGGESTIONS
+from demur.features.review.protocol.plan import estimate, make_plan
 from demur.features.review.protocol.rubrics import built_in
 from demur.subjects.text.intake import subject_from_diff, subject_from_documents
 from demur.subjects.text.parts import estimate_tokens
@@ -199,7 +200,8 @@ def test_claims_on_different_lines_merge_only_if_both_authors_say_so(answer, cou
 @pytest.mark.parametrize(("answer", "authors"), [(matching(), [1, 1, 1]), (matching(C1="C2"), [2, 1])])
 def test_two_claims_of_one_seat_never_merge_through_a_third(answer, authors):
     script = {A: says(claim("Broad")), B: says(claim("First bug"), claim("Second bug"))}
-    review, _ = run(script | {"part-1/cross/a": matching(C2="C1", C3="C1"), "part-1/cross/b": answer})
+    rest = matching(C2="C1", C3="C1")
+    review, _ = run(script | {"part-1/cross-rest/a": rest, "part-1/cross/b": answer})
     assert [len(each.raised_by) for each in review.claims] == authors
     assert review.claims[-1].title == "Second bug"
 
@@ -216,19 +218,29 @@ def test_a_seat_that_drops_its_claims_and_still_asks_for_changes_prevents_a_pass
 
 
 TWINS = {A: says(claim("Cent lost")), B: says(claim("Float truncates", severity="blocker"))}
-SAME = {"cross": responds("agree"), "part-1/cross/a": responds("agree", same_as="C1")}
+SAME = {"cross": responds("agree"), "part-1/cross/b": responds("agree", same_as="C2")}
 
 
 def test_claims_merge_by_same_as_and_never_by_nearness():
     assert len(run(TWINS | {"cross": responds("agree")})[0].claims) == 2
-    (found,) = run(TWINS | SAME)[0].claims
+    review, floor = run(TWINS | SAME)
+    (found,) = review.claims
     assert (found.status, found.severity, found.raised_by) == ("independent", "blocker", ("a", "b"))
     assert (found.id, found.title) == ("C1", "Float truncates")
-    assert [each.stance for each in found.positions] == ["claim", "claim", "agree", "agree"]
+    assert [each.stance for each in found.positions] == ["claim", "claim", "agree"]
+    assert list(floor.turns) == [A, B, "part-1/cross/b"]
+
+
+def test_claims_on_the_same_lines_that_are_not_matched_are_both_examined():
+    review, floor = run(TWINS | {"cross": responds("agree", PROOF)})
+    asked = {key: turn.choices["claim"] for key, turn in floor.turns.items() if turn.kind == "cross"}
+    assert asked == {"part-1/cross/b": ["C1"], "part-1/cross-rest/a": ["C2"]}
+    assert ([each.status for each in review.claims], review.rounds) == (["confirmed"] * 2, 1)
 
 
 def test_a_seat_that_denies_a_claim_is_not_made_its_author():
-    review, _ = run(TWINS | SAME | {"part-1/cross/b": responds("dispute"), "defence": responds("maintain")})
+    script = {"part-1/cross/b": responds("dispute", same_as="C2"), "cross": responds("agree", same_as="C1")}
+    review, _ = run(TWINS | script | {"defence": responds("maintain")})
     assert [each.status for each in review.claims] == ["contested", "unchallenged"]
 
 
@@ -269,7 +281,8 @@ def test_seats_see_nothing_of_each_other_while_sealed_and_no_names_afterwards():
     _, floor = run(script, seats=("alpha", "omega"))
     assert len(floor.sealed_keys) == 3
     assert len(floor.turns) == 7
-    assert len({(turn.system, turn.material) for turn in floor.turns.values()}) == 1
+    assert len({turn.system for turn in floor.turns.values()}) == 1
+    assert len({floor.turns[key].material for key in floor.sealed_keys}) == 1
     for key, turn in floor.turns.items():
         sent = turn.system + turn.material + turn.task
         assert not re.search("alpha|omega|Trust me", sent)
@@ -421,16 +434,84 @@ def test_claims_too_long_for_an_examiner_are_shortened_and_none_is_left_out():
 
 
 def test_a_subject_that_the_panel_cannot_read_is_refused_with_the_fix():
-    with pytest.raises(DemurError, match=r"seat a holds 1,000 tokens.*context_tokens"):
-        plan(brief_for(seat={"context_tokens": 1000}))
+    with pytest.raises(DemurError, match=r"seat [ab] holds 1,000 tokens.*context_tokens"):
+        make_plan(brief_for(seat={"context_tokens": 1000}))
     with pytest.raises(DemurError, match=r"limit is 200.*fewer files"):
-        plan(brief_for(subject=long_change(50, 300), seat={"context_tokens": 2000}))
+        make_plan(brief_for(subject=long_change(50, 300), seat={"context_tokens": 2000}))
 
 
 def test_the_estimate_bounds_the_calls_and_leaves_an_unknown_price_unknown():
     made = estimate(brief_for(), lambda seat, sent, got: (sent + got) / 1e6 if seat == "a" else None)
     turn = run({})[1].turns[A]
-    assert (made.fewest_calls, made.most_calls) == (2, 6)
+    assert (made.fewest_calls, made.most_calls) == (2, 7)
     assert made.seats[0].input_tokens == estimate_tokens(turn.system + turn.material + turn.task)
     assert 0 < made.seats[0].cost < made.seats[0].most_cost
     assert (made.seats[1].cost, made.seats[1].most_cost) == (None, None)
+
+
+def test_later_rounds_carry_the_claims_code_and_not_the_whole_of_a_large_subject():
+    said = says(claim(quote="value_1_200 = compute(200)", file="m1.py"))
+    script = {A: said, "cross": responds("dispute", "value_2_30 = compute(30)"), "defence": responds("maintain")}
+    _, floor = run(script, subject=long_change(3, 400))
+    first, cross, defence = (floor.turns[key] for key in (A, "part-1/cross/b", "part-1/defence/a"))
+    for turn in (cross, defence):
+        assert all(f"+value_1_{line} = " in turn.material for line in (195, 200, 205))
+        assert "value_0_" not in turn.material + turn.task
+        assert len(turn.material + turn.task) < 0.2 * len(first.material)
+    assert "+value_2_31 = " in defence.material
+
+
+@pytest.mark.parametrize("seats", ["a", "ab", "abc"])
+def test_only_the_last_seat_is_told_the_task_while_sealed(seats):
+    _, floor = run({}, seats=seats, context=Context(task="Round down, on purpose."))
+    sent = {turn.seat: turn.system + turn.material + turn.task for turn in floor.turns.values()}
+    assert [seat for seat in seats if "Round down" in sent[seat]] == [seats[-1]]
+
+
+def test_every_examiner_is_told_the_task():
+    script = {B: says(claim()), "cross": responds("unsure")}
+    _, floor = run(script, context=Context(task="Round down, on purpose."))
+    assert "Round down" in floor.turns["part-1/cross/a"].material
+
+
+def suggests(*points):
+    return says() | {"suggestions": points}
+
+
+def suggestion(title, quote=BUG, file="shop/views.py"):
+    return {"title": title, "file": file, "line": 999, "quote": quote, "reason": f"Why: {title}"}
+
+
+def test_a_suggestion_is_located_and_reported_but_never_fails_a_review():
+    script = {A: suggests(suggestion("Add a test"), suggestion("Invented", "no such text"))}
+    review, floor = run(script, fail_on="minor")
+    assert [(point.title, point.line) for point in review.suggestions] == [("Add a test", 12)]
+    assert (review.verdict, review.claims, list(floor.turns)) == ("pass", (), [A, B])
+    assert "Add a test" in render(review, "text").partition("Suggestions")[2]
+
+
+def test_a_suggestion_is_never_shown_to_an_examiner():
+    script = {A: says(claim()) | {"suggestions": [suggestion("Add a test")]}, "cross": responds("unsure")}
+    review, floor = run(script)
+    assert len(review.suggestions) == 1
+    assert not any("Add a test" in turn.material + turn.task for turn in floor.turns.values())
+
+
+def test_suggestions_merge_across_seats_on_the_same_lines_and_come_first():
+    own = [suggestion("Elsewhere", OTHER, "shop/refunds.py"), suggestion("Test it"), suggestion("Rename it")]
+    review, _ = run({A: suggests(*own), B: suggests(suggestion("Add a test"))})
+    assert [point.raised_by for point in review.suggestions] == [("a", "b"), ("a",), ("a",)]
+    assert [point.title for point in review.suggestions[1:]] == ["Elsewhere", "Rename it"]
+
+
+def test_suggestions_are_capped_and_each_seat_keeps_its_best():
+    def many(file):
+        lines = range(1, 3 * MOST_SUGGESTIONS)
+        quotes = (f"value_{file}_{line} = compute({line})" for line in lines)
+        return suggests(*(suggestion(quote, quote, f"m{file}.py") for quote in quotes))
+
+    review, _ = run({A: many(0), B: many(1)}, subject=long_change(2, 50))
+    best = range(1, MOST_SUGGESTIONS // 2 + 1)
+    assert [(point.file, point.line) for point in review.suggestions] == [
+        (file, line) for line in best for file in ("m0.py", "m1.py")
+    ]

@@ -77,8 +77,9 @@ def find_prove_and_fix(repo, tmp_path, source, code, proof):
 
     repo.write({source: code.replace("count == 1", "1 == count")})
     a.follow({})
-    (earlier,) = demur(*review).json["earlier"]
-    assert (earlier["fate"], earlier["rerun"]["result"]) == ("fixed", "fixed"), earlier
+    second = demur(*review).json
+    assert (second["verdict"], [fixed["rerun"]["result"] for fixed in second["fixed"]]) == ("pass", ["fixed"])
+    assert "recheck" not in a.kinds
     return next(each["prompt"] for each in a.requests if each["kind"] == "proof")
 
 

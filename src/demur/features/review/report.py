@@ -42,8 +42,8 @@ def report(review: Review, view: View) -> Report:
     findings = sorted((claim for claim in review.claims if claim.is_open), key=finding_report.rank)
     carried = [claim for claim in findings if claim.first and review.last_id is not None]
     new = [claim for claim in findings if claim not in carried]
-    standing = [claim for claim in new if claim.status != "contested"]
-    contested = [claim for claim in new if claim.status == "contested"]
+    standing = [claim for claim in new if claim.status != "contested" or claim.reproduced]
+    contested = [claim for claim in new if claim not in standing]
     suggestions = [finding_report.suggestion(suggestion) for suggestion in review.suggestions]
     body = [
         *_missed(review),
