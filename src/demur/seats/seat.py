@@ -31,6 +31,8 @@ _ECHO = (
 )
 """What comes before a model's words: in Ollama, llama.cpp, Groq, OpenCode, Gemini CLI and Claude Code."""
 
+Effort = Literal["low", "medium", "high"]
+
 Limit = Literal["calls", "bytes", "context", "time", "budget"]
 
 Cause = Literal[
@@ -65,6 +67,8 @@ class SeatSettings(Frozen):
     concurrency: int | None = Field(default=None, gt=0)
     price: Price | None = None
     explore: bool = False
+    effort: Effort | None = None
+    """How much the model thinks before it answers. None leaves that to the provider."""
 
 
 class View(NamedTuple):
