@@ -50,6 +50,8 @@ class Change(NamedTuple):
     diff: str
     skipped: Sequence[Skipped]
     """The files that the forge left out of the diff."""
+    description: str = ""
+    """The title and the description, as the author wrote them."""
 
 
 class Line(NamedTuple):
@@ -97,7 +99,7 @@ class Forge(ABC):
 
     @abstractmethod
     def fetch_change(self) -> Change:
-        """Read the change. The pull request's title and description are never read."""
+        """Read the change, and what its author says of it."""
 
     @abstractmethod
     def own_comments(self) -> list[PostedComment]:

@@ -239,7 +239,9 @@ class _TrialRun:
     ) -> Case[Brief, Review]:
         job, subject, project = self._job, self._subject, self._runner.project
         rubric = rubric_path(self._case.rubric, Path(job.folder)) or job.rubric
-        brief = await build_brief(project, ReviewOptions(rubric=rubric, rounds=rounds), panel, subject, seats)
+        options = ReviewOptions(rubric=rubric, rounds=rounds)
+        # A case's commit message may give its bug away.
+        brief = await build_brief(project, options, panel, subject, seats, with_messages=False)
         self.reviews[role] = Case(REVIEW, brief, f"{job.id}: {role}", panel, BATCH_POLICY)
         return self.reviews[role]
 

@@ -15,11 +15,13 @@ from demur.cases.protocol import SeatInfo
 from demur.cases.reuse import Reuse
 from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
+from demur.features.review.context.gather import digest_context, gather_context, narrow_context
+from demur.features.review.context.intent import read_messages
 from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
 from demur.features.review.followup.threads import find_thread
 from demur.features.review.options import ReviewOptions, read_rubric
-from demur.features.review.protocol.brief import Brief, Context
+from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import Estimate, estimate, make_plan
 from demur.features.review.protocol.rubrics import pick
@@ -77,7 +79,7 @@ async def prepare_review(
         subject = await project.freeze(selection)
     if not dry_run:
         await runner.prepare(panel)
-    brief = await build_brief(project, options, panel, subject)
+    brief = await build_brief(project, options, panel, subject, description=pull.description if pull else "")
     case = Case(REVIEW, brief, subject.title, panel, FOLLOW_UP_POLICY)
 
     history = ReviewHistory(project, subject, find_thread(subject, selection, project.cwd, project.store))
@@ -87,7 +89,13 @@ async def prepare_review(
         return PreparedReview(case, history, reusable)
     earlier = await asyncio.to_thread(history.earlier, case.first_entry(), same_work, fresh=options.fresh)
     earlier = earlier.model_copy(update={"fix_with": options.fix_arguments() if subject.snapshot else None})
-    case = replace(case, brief=brief.model_copy(update={"earlier": earlier}))
+    context = brief.context
+    if earlier.changes and brief.look_up:
+        key_names = panel.settings.key_names(project.config)
+        context = await asyncio.to_thread(
+            narrow_context, context, project.store.vault, key_names, earlier.changes
+        )
+    case = replace(case, brief=brief.model_copy(update={"earlier": earlier, "context": context}))
     return PreparedReview(case, history, must_start=options.fresh or same_work is not None)
 
 
@@ -111,15 +119,34 @@ def build_panel(runner: Runner, options: ReviewOptions) -> Panel:
 
 
 async def build_brief(
-    project: Project, options: ReviewOptions, panel: Panel, subject: Subject, seats: Sequence[SeatInfo] = ()
+    project: Project,
+    options: ReviewOptions,
+    panel: Panel,
+    subject: Subject,
+    seats: Sequence[SeatInfo] = (),
+    *,
+    description: str = "",
+    with_messages: bool = True,
 ) -> Brief:
-    """The brief of a review that follows no other. `seats` replaces what the panel says of itself."""
+    """The brief of a review that follows no other. `seats` replaces what the panel says of itself.
+
+    `description` is a pull request's. Without `with_messages`, no seat gets that or the commit messages.
+    """
     snapshot = subject.snapshot
     if options.prove and not (subject.kind == "diff" and snapshot and snapshot.base):
         raise DemurError(
             "--prove runs each test before and after a change, and this subject has no such two states. "
             "In the repository, review a branch, --commit, --staged or --uncommitted; or leave --prove out."
         )
+    diff_only = options.diff_only or project.config.diff_only
+    key_names = panel.settings.key_names(project.config)
+    context = await asyncio.to_thread(
+        gather_context, project.store.vault, key_names, subject, diff_only=diff_only
+    )
+    messages = ""
+    if with_messages and not diff_only:
+        messages = await asyncio.to_thread(read_messages, snapshot, description)
+    intent = {"task": panel.mask(options.task or ""), "messages": panel.mask(messages)}
     brief = Brief(
         subject=subject,
         panel=tuple(seats or map(panel.info, panel.seats)),
@@ -129,8 +156,9 @@ async def build_brief(
         checks=tuple(panel.settings.checks),
         fail_on=options.fail_on,
         prove=options.prove,
-        look_up=snapshot is not None and not (options.diff_only or project.config.diff_only),
-        context=Context(task=panel.mask(options.task or "")),
+        look_up=snapshot is not None and not diff_only,
+        context=context.model_copy(update=intent),
+        context_digest=digest_context(context),
     )
     make_plan(brief)
     return brief

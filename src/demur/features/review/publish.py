@@ -44,6 +44,7 @@ from demur.subjects.repo.freeze import Selection
 from demur.subjects.repo.repository import Repository
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.diff import FileChange, parse_diff
+from demur.subjects.text.masking import mask
 from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Snapshot, Subject
 from demur.system.environment import secret_values
@@ -105,6 +106,8 @@ class PullRequest:
     """A pull request under review. Call `freeze` first: the other methods use the change that it read."""
 
     _change: Change
+    description: str
+    """Its title and description, masked."""
 
     def __init__(self, forge: Forge, notify: Notify | None) -> None:
         self._forge, self._notify = forge, notify
@@ -122,6 +125,7 @@ class PullRequest:
         except ForgeError as error:
             raise DemurError(f"cannot read {label}: {error}") from None
         secrets = secret_values((*project.config.key_names, *self._forge.token_names))
+        self.description = mask(self._change.description, secrets)[0]
         return await asyncio.to_thread(
             _build_subject, self._change, label, project.cwd, project.store.vault, secrets
         )

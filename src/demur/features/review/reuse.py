@@ -13,7 +13,8 @@ def review_key(opened: Opened) -> str:
     """The cache key of a review.
 
     Earlier findings do not count, since every review adds to them. Nor do commit messages, so that committing
-    reviewed work needs no new review.
+    reviewed work needs no new review. `context_digest` stands for the rules and the related code, of which a
+    follow-up holds only a part.
     """
     brief = opened.brief | {"context": (opened.brief.get("context") or {}).get("task", "")}
     reads_tree = bool(brief.get("prove"))

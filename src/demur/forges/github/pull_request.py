@@ -67,6 +67,8 @@ class _Pull(BaseModel):
     head: _Commit
     base: _Commit
     changed_files: int = 0
+    title: str | None = None
+    body: str | None = None
 
 
 class _File(BaseModel):
@@ -124,7 +126,8 @@ class GitHub(Forge):
                 diff, skipped = _whole_diff(client, address, pull) or _diff_by_file(client, address, pull)
                 before, pull = pull, client.get(address.path, _Pull)
                 if pull == before:
-                    return Change(pull.head.sha, pull.base.sha, diff, skipped)
+                    description = "\n\n".join(filter(None, (pull.title, pull.body)))
+                    return Change(pull.head.sha, pull.base.sha, diff, skipped, description)
         raise ForgeError(
             f"{address} keeps changing while it is read. Try again when the pushes have stopped."
         )

@@ -25,6 +25,8 @@ class Context(Frozen):
     """The most useful come first, since a small seat gets only as many as fit."""
     notes: tuple[str, ...] = ()
     """What code found out, such as that a manifest changed and its lock file did not."""
+    rules_cut: tuple[str, ...] = ()
+    """For each rules file that was too long, its name and the sections left out. No seat is shown this."""
     task: str = ""
     """What the user says that the change was meant to do."""
     messages: str = ""

@@ -1,0 +1,1 @@
+"""What the first round is told of the project, besides the change."""
