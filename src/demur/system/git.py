@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,26 @@ def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> b
             return bytes(printed)
     # It failed, and a second run says why.
     return run_git(*arguments, cwd=cwd, env=env).stdout[:most]
+
+
+def stream_lines(*arguments: str, cwd: Path, env: Mapping[str, str]) -> Generator[bytes, None, None]:
+    """The lines of a search, as git prints them. Closing the generator stops git; finding nothing is no error."""
+    with tempfile.TemporaryFile() as errors:
+        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": errors}
+        try:
+            child = subprocess.Popen([_git(), *arguments], cwd=cwd, env={**env, **_SETTINGS}, **pipes)
+        except (OSError, ValueError) as error:
+            raise GitError(f"git could not start in {cwd}: {error}. Check that git is installed.") from None
+        with child:
+            assert child.stdout
+            try:
+                yield from child.stdout
+                child.wait()
+            finally:
+                child.kill()
+        errors.seek(0)
+        if (said := errors.read(1000)) or child.returncode not in (0, 1):
+            raise GitError(f"git could not search: {said.decode(errors='replace').strip()}")
 
 
 def _git() -> str:

@@ -12,9 +12,8 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
-from functools import cache
+from collections.abc import AsyncIterator, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ from demur.subjects.text.parts import fill
 from demur.subjects.text.subject import Snapshot
 from demur.system.environment import inherited_environment
 from demur.system.files import write_atomically
-from demur.system.git import GitError, git, run_git, start_of
+from demur.system.git import GitError, git, run_git, start_of, stream_lines
 from demur.system.locks import locked
 from demur.system.temp_folders import empty_folder, run_to_end
 
@@ -212,20 +211,26 @@ class SnapshotStore(NamedTuple):
         found = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False).stdout
         return [name.removeprefix(f"{tree}:") for name in os.fsdecode(found).split("\0") if name]
 
-    def lines_with(self, tree: str, names: Iterable[str]) -> Iterator[tuple[str, int, bytes]]:
-        """The path, number and unmasked text of each line that holds one of these identifiers."""
+    def lines_with(self, tree: str, names: Iterable[str]) -> Generator[tuple[str, int, bytes], None, None]:
+        """The path, number and unmasked text of each line that holds one of these identifiers.
+
+        Lines come as git finds them, and closing the generator stops git.
+        """
         either = "|".join(names)
         # Perl's patterns are many times quicker, but git can be built without them.
-        for pattern in (("-P", "-e", rf"\b(?:{either})\b"), ("-E", "-w", "-e", either)):
-            arguments = ("grep", "-n", "-z", "-I", *pattern, tree)
-            done = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False)
-            if done.returncode in (0, 1) and not done.stderr:
-                break
-        else:
-            raise GitError(f"git could not search: {done.stderr.decode(errors='replace').strip()[-1000:]}")
-        path = cache(os.fsdecode)
-        for row in re.finditer(rb"\w+:([^\0]*)\0(\d+)\0(.*)\n", done.stdout):
-            yield path(row[1]), int(row[2]), row[3]
+        perl = ("-P", "-e", rf"\b(?:{either})\b")
+        probe = ("grep", *perl, tree, "--", "no such file")
+        has_perl = run_git(*probe, cwd=self.directory, env=self.environment(), check=False).returncode < 2
+        arguments = ("grep", "-n", "-z", "-I", *(perl if has_perl else ("-E", "-w", "-e", either)), tree)
+        row = b""
+        with closing(stream_lines(*arguments, cwd=self.directory, env=self.environment())) as lines:
+            for line in lines:
+                # A path may hold a line end.
+                row += line
+                if b"\0" in row:
+                    path, number, text = row.split(b"\0", 2)
+                    yield os.fsdecode(path[len(tree) + 1 :]), int(number), text.removesuffix(b"\n")
+                    row = b""
 
     def check_out(self, tree: str, folder: Path) -> None:
         try:

@@ -40,10 +40,25 @@ _LEADS_IN = ("@", "//", "/*", "*", "# ", "#[")
 _LONGEST_LEAD = 4
 _LONGEST_HEAD = 300
 _MOST_PATHS = 20_000
-_IMPORT = re.compile(r"\s*(?:import|use|using|require|# *include|from \S+ import)\b|.*= *require\(")
+_IMPORT = re.compile(
+    r"\s*(?:import[ {]|(?:pub )?use [\w\\:]+(?:[;{*]| as )|using (?:static |namespace )?[\w.:]+(?:;| = [\w.]+;)"
+    r"|require(?:_relative|_once)?[ (]+['\"]|# *(?:include|import)\b|from \S+ import\b)|.*= *require\("
+)
+_BEFORE_HEAD = re.compile(_STATEMENT + r"\s*+(?:[\w<>\[\],*&:?~ ]*[ *&:])?")
+_AFTER_HEAD = re.compile(
+    r"(?:<[^()]*>)? ?\((?:$|.*[{,]\s*$|\)\s*$|.*\w[ *&]+\w|.*\)\s*(?:const|:))| = (?:async )?\("
+)
+_DATA = re.compile(
+    r"\.(?:json\w?|ya?ml|toml|ini|cfg|xml|csv|lock|html?|s?css|svg|snap|resx)$|(?:^|/)\.?[^./]*$"
+)
 _OF_IMPORTS = re.compile(r"\b(?:un)?import(?:s|ed|ing|error)?\b|#include|\bNameError\b", re.IGNORECASE)
 _IMPORTS_WITHIN = 200
-_FAMILIES = ("c h cc cpp cxx hpp m mm", "py pyi", "js jsx mjs cjs ts tsx vue", "java kt kts scala")
+_FAMILIES = (
+    "c h cc cpp cxx hh hpp m mm",
+    "py pyi",
+    "js jsx mjs cjs ts mts cts tsx vue svelte",
+    "java kt kts scala",
+)
 _PROSE = re.compile(r"\.(?:mdx?|markdown|rst|txt|adoc|org|tex|scd|po)$|(?:^|/)docs?/", re.IGNORECASE)
 _TEST = re.compile(r"(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|fixtures?)(?:[/_. -])|[a-z]Tests?\.")
 
@@ -76,6 +91,29 @@ def imports_of(lines: Sequence[str]) -> range:
     """The indexes from the first import near the top of a file to the end of the last."""
     heads = [at for at, line in enumerate(lines[:_IMPORTS_WITHIN]) if _IMPORT.match(line[:_LONGEST_HEAD])]
     return range(heads[0], extent(lines, heads[-1]).stop) if heads else range(0)
+
+
+def import_lines(lines: Sequence[str]) -> list[range]:
+    """The indexes of each import statement, which may run over several lines."""
+    spans = []
+    for at, line in enumerate(lines):
+        if _IMPORT.match(line[:_LONGEST_HEAD]):
+            opens = line.count("(") + line.count("{") > line.count(")") + line.count("}")
+            following = range(at + 1, min(len(lines), at + _IMPORTS_WITHIN)) if opens else ()
+            spans.append(range(at, next((end for end in following if re.search("[)}]", lines[end])), at) + 1))
+    return spans
+
+
+def is_name(word: str) -> bool:
+    """Whether it is worth a search: no keyword, and not so short that it is everywhere."""
+    return 2 < len(word) <= 100 and word not in _RESERVED
+
+
+def may_define(line: str, name: str) -> bool:
+    """A wider guess than `defines`, for choosing the files to parse."""
+    before, _, after = line.partition(name)
+    is_head = _BEFORE_HEAD.fullmatch(before) and _AFTER_HEAD.match(after) and not after.rstrip().endswith(";")
+    return bool(is_head) or defines(line, name)
 
 
 def is_compound(name: str) -> bool:
@@ -127,6 +165,11 @@ def extent(lines: Sequence[str], head: int) -> range:
 def is_aside(path: str) -> bool:
     """Whether it is a test or documentation."""
     return bool(_TEST.search(path) or _PROSE.search(path))
+
+
+def is_code(path: str) -> bool:
+    """Whether the name is that of a program, and not of prose, data or settings."""
+    return not (is_prose(path) or _DATA.search(path))
 
 
 def is_test(path: str) -> bool:

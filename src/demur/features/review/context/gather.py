@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from demur.features.review.context.code import find_code_context
 from demur.features.review.context.notes import note_unchanged_lock_files, note_unshown
 from demur.features.review.context.rule_sections import fit_rules
 from demur.features.review.context.rules import BaseTree, find_rules
@@ -30,7 +31,7 @@ def gather_context(
         changes = parse_diff(subject.diff)
         paths = list(dict.fromkeys(change.path for change in changes))
         items, cut = fit_rules(find_rules(base, paths, secrets, lambda path: False))
-        items += _find_code(snapshots, key_names, subject)
+        items += find_code_context(snapshots, key_names, subject)
         changed = {*paths, *(change.old_path for change in changes), *(skip.file for skip in subject.skipped)}
         notes = [*note_unchanged_lock_files(changes, changed, changed | base.entries.keys()), *notes]
     return Context(
@@ -44,7 +45,7 @@ def narrow_context(context: Context, snapshots: Path, key_names: Sequence[str], 
     The rules stay as they are: the base of `changes` is earlier work, which may have edited them.
     """
     rules = [item for item in context.items if item.kind == "rule"]
-    code = _find_code(snapshots, key_names, changes) if changes.diff else []
+    code = find_code_context(snapshots, key_names, changes) if changes.diff else []
     return context.model_copy(update={"items": (*rules, *code)})
 
 
@@ -52,7 +53,3 @@ def digest_context(context: Context) -> str:
     """What stands for the context in the cache key. Commit messages and line numbers do not count."""
     facts = [*(text for item in context.items for text in (item.kind, item.file, item.text)), *context.notes]
     return digest(*facts) if facts else ""
-
-
-def _find_code(snapshots: Path, key_names: Sequence[str], subject: Subject) -> list[ContextItem]:
-    return []
