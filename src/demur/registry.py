@@ -109,6 +109,8 @@ def find_hook(name: str) -> Any:
     - `resume:NAME`: `(case, output) -> exit code`, which takes the place of `demur resume`'s plain run.
     - `mcp_result:NAME`: `(outcome, view) -> text`, or None for the usual result.
 
+    `job:KIND` is the class of a batch's jobs of that kind.
+
     The others give a shared command a part that belongs to a feature: `mark_missed`, `mark_missed_command`,
     `answer_requests`, `cases_to_keep`, `offer_panel` and `rubrics`.
     """

@@ -1,6 +1,7 @@
 """Phrases that messages, prompts and reports all use. It imports next to nothing, so any layer may."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -20,6 +21,13 @@ def squeezed(text: str, most: int | None = None) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that starts with a space, or nothing when no choice is near."""
-    from difflib import get_close_matches
-
     return "".join(f" Did you mean {each}?" for each in get_close_matches(word, list(choices), n=1))
+
+
+def percent(share: float) -> str:
+    """A share as a percentage that is never rounded to 0% or 100%."""
+    if 0 < share <= 0.005:
+        return "<1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.0%}"

@@ -8,7 +8,7 @@ from support.sandboxes import bubblewrap  # noqa: F401
 
 from demur.cases.protocol import find_protocol
 from demur.features.review.protocol.rubrics import pick
-from demur.system.sandbox import Confined
+from demur.system.sandbox.limits import Confined
 
 from .protocol_invariants import hold_all, proofs_are_run_once_and_believed
 from .protocol_project import UsersProject

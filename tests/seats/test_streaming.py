@@ -125,7 +125,7 @@ def test_a_server_that_ignores_the_wish_for_a_stream_is_not_asked_for_one_again(
     answer, _, calls = exchange(model, Reply(SPEECH, output_tokens=7), times=2)
     assert (answer.text, answer.output_tokens, calls) == (SPEECH, 7, [True, False, False])
     # The first reply was paid for, so the budget must allow the second.
-    monkeypatch.setattr(REQUEST.trail, "repeat", lambda: False)
+    monkeypatch.setattr(REQUEST.budget, "repeat", lambda: False)
     error, _, calls = exchange(model, SPEECH)
     assert ("--max-cost" in str(error), error.billed, calls) == (True, True, [True])
 

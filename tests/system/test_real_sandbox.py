@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from support.sandboxes import bubblewrap  # noqa: F401
 
-from demur.system.sandbox import Limits, require_sandbox, run_sandboxed
-from demur.system.sandbox.limits import MIB
+from demur.system.sandbox.limits import MIB, Limits
+from demur.system.sandbox.run import require_sandbox, run_sandboxed
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("bubblewrap")]
 SECRET = "planted-secret"
@@ -145,7 +145,7 @@ def test_nothing_outlives(inside, outside, copy, then):
 def test_nothing_outlives_demur(repo, copy, how):
     tag = uuid.uuid4().hex
     script = (
-        "import asyncio, signal, sys, pathlib; from demur.system.sandbox import run_sandboxed\n"
+        "import asyncio, signal, sys, pathlib; from demur.system.sandbox.run import run_sandboxed\n"
         "signal.signal(2, signal.default_int_handler); copy, root = map(pathlib.Path, sys.argv[1:3])\n"
         "asyncio.run(run_sandboxed(sys.argv[3:], copy=copy, root=root))"
     )

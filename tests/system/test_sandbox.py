@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from demur.errors import DemurError
-from demur.system.sandbox import require_sandbox, run_sandboxed
+from demur.system.sandbox.run import require_sandbox, run_sandboxed
 from demur.system.sandbox.toolchain import find_toolchain
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")

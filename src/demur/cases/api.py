@@ -1,10 +1,21 @@
-"""Reading a stored case, and going on with one. Name a case by its id, or by None for the latest."""
+"""The Python API for any case: reading it, and going on with it.
 
+Name a case by its id, or by None for the latest: the case, of any protocol, that was last opened or returned
+from the store. The features' APIs are built with `blocking` and `sets_latest`.
+"""
+
+import asyncio
 import json
-from collections.abc import Mapping
-from typing import Any
+import os
+import shlex
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
-from demur.cases.blocking import blocking, wait_for
+from pydantic import ValidationError
+
 from demur.cases.budget import Budget
 from demur.cases.floor import Replay
 from demur.cases.outcome import Outcome, Transcript
@@ -15,10 +26,95 @@ from demur.cases.run import load_outcome, replay, run, run_protocol
 from demur.cases.runner import Runner
 from demur.cases.store import verify as checking
 from demur.cases.store.history import History
-from demur.cases.store.store import State, Store
+from demur.cases.store.store import State, Store, Summary
 from demur.errors import DemurError, Stopped
 from demur.model import Frozen
 from demur.seats.seat import MAX_REPLY_BYTES
+from demur.text import squeezed
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine to its end. This also works where a loop is already running, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, work).result()
+    return asyncio.run(work)
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The blocking form of an async function of the API."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return wait_for(function(*args, **kwargs))
+
+    call.__name__ = call.__qualname__ = function.__name__.removesuffix("_async")
+    return call
+
+
+MOST_READ = 200
+"""Cases. An error must not wait on a large store."""
+
+OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+
+
+def sets_latest(
+    start: Callable[P, Coroutine[Any, Any, OutcomeT]],
+) -> Callable[P, Coroutine[Any, Any, OutcomeT]]:
+    """Decorate a function that starts a case, so that `latest` is its case and never an earlier one."""
+
+    @wraps(start)
+    async def start_and_note(*args: P.args, **kwargs: P.kwargs) -> OutcomeT:
+        options: dict[str, Any] = kwargs
+        cases = Project(options.get("cwd"), store=options.get("store")).store
+        newest = cases.note_request()
+        outcome = await start(*args, **kwargs)
+        cases.note_result(newest, outcome.case)
+        return outcome
+
+    return start_and_note
+
+
+@contextmanager
+def naming_a_better_case(
+    cases: Store,
+    asked: str,
+    will_do: Callable[[Outcome], bool],
+    command: Sequence[str],
+    store: PathLike | None = None,
+) -> Iterator[None]:
+    """`command` is the user's, without `demur` and the case. `store` is the one that they named."""
+    try:
+        yield
+    except DemurError as error:
+        better = _better(cases, will_do) if asked == "latest" else None
+        if better is None:
+            raise
+        verb, *rest = command
+        line = shlex.join(
+            ["demur", verb, better.case, *rest, *(["--store", os.fspath(store)] if store else [])]
+        )
+        raise DemurError(
+            f"{error}\nThe latest case with something to {verb} is a {better.protocol}, "
+            f"{squeezed(better.title, 60)!r}. For that one, run: {line}"
+        ) from None
+
+
+def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> Summary | None:
+    """None as well when the newest will do, since the error is then about something else."""
+    for age, each in enumerate(cases.summaries()[:MOST_READ]):
+        with suppress(DemurError, ValidationError):
+            outcome = load_outcome(History(cases.read(each.case))) if each.state == "closed" else None
+            if outcome and will_do(outcome):
+                return each if age else None
+    return None
 
 
 class CaseSummary(Frozen):

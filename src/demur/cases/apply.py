@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import combinations, product
 from pathlib import Path
 
-from demur.cases.latest import naming_a_better_case
+from demur.cases.api import naming_a_better_case
 from demur.cases.outcome import Outcome
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing

@@ -57,19 +57,19 @@ class Budget:
             allowance.cost = max(allowance.cost, cost)
         return True
 
-    def trail(self, allowance: Allowance, seat: Seat) -> TurnBudget:
+    def for_turn(self, allowance: Allowance, seat: Seat) -> TurnBudget:
         """How a running call asks for more."""
 
         def repeat() -> bool:
-            paid = (trail.so_far.cost or 0.0) if trail.so_far else 0.0
+            paid = (turn_budget.so_far.cost or 0.0) if turn_budget.so_far else 0.0
             attempt = max(allowance.cost - allowance.lost - paid, 0.0)
             if fits := self.extend(allowance, allowance.cost + attempt):
                 allowance.lost += attempt
                 allowance.broke_off = seat.price(1, 1) != 0
             return fits
 
-        trail = TurnBudget(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)
-        return trail
+        turn_budget = TurnBudget(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)
+        return turn_budget
 
     def _left(self) -> float:
         return (self.limit or 0.0) - self.spent - sum(each.cost for each in self._set_aside)

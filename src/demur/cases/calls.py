@@ -85,8 +85,8 @@ _IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
 
 
 class Draft:
-    def __init__(self, tell: Callable[[str], None], secrets: Sequence[str]) -> None:
-        self._tell, self._secrets = tell, secrets
+    def __init__(self, on_text: Callable[[str], None], secrets: Sequence[str]) -> None:
+        self._on_text, self._secrets = on_text, secrets
         self._reply = self._told = ""
         self._due = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -105,7 +105,7 @@ class Draft:
         self._due = asyncio.get_running_loop().time() + PAUSE
         if text != self._told:
             self._told = text
-            self._tell(text)
+            self._on_text(text)
 
     def stop(self) -> None:
         if self._timer:
@@ -193,8 +193,8 @@ class Calls:
                         self._pool.refused[seat] = safe
                 raise safe from None
 
-    def draft(self, tell: Callable[[str], None]) -> Draft:
-        return Draft(tell, self._secrets)
+    def draft(self, on_text: Callable[[str], None]) -> Draft:
+        return Draft(on_text, self._secrets)
 
     def cleaned(self, answer: Answer, request: Request) -> Answer:
         shown = "\n".join([request.prompt, *(lookup.result for lookup in answer.lookups)])

@@ -4,30 +4,32 @@
 """
 
 import asyncio
+import json
 import time
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, cast
 
-from demur.cases.answer_cache import AnswerCache
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls
 from demur.cases.outcome import Failure, Outcome
-from demur.cases.process import add_failures_and_usage
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.prompts import fence, packaged
 from demur.cases.prose import without_reasoning
 from demur.cases.protocol import Decision, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
-from demur.cases.seal import Seal
-from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Sealed, Unsealed
+from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Opened, Sealed, Unsealed
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
 from demur.seats.seat import Answer, Request, SeatError, View
 from demur.subjects.text.parts import estimate_tokens
 from demur.subjects.text.queries import FactT, Query, RunCheck
 
+ON_TRUST = (
+    "The seal rested on trust: {} could have read another seat's reply from the record before answering."
+)
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
 LOST_OBJECTION = (
@@ -74,7 +76,7 @@ class Replay:
 
     async def _recall(self, turn: Turn[Any]) -> Answered | None:
         if turn.key not in self.history.answered and turn.key not in self.history.failed:
-            await self._hear(turn)
+            await self._take_turn(turn)
         return None if turn.key in self.history.failed else self.history.answered[turn.key]
 
     async def query(self, key: str, query: Query[FactT]) -> FactT:
@@ -104,7 +106,7 @@ class Replay:
             raise Waiting
         return results
 
-    async def _hear(self, turn: Turn[Any]) -> None:
+    async def _take_turn(self, turn: Turn[Any]) -> None:
         self.unanswered[turn.key] = turn
         raise Waiting
 
@@ -123,14 +125,14 @@ class LiveFloor(Replay):
         workspace: QueryContext,
         budget: Budget,
         listener: Listener | None,
-        lenders: Sequence[History] = (),
+        earlier_cases: Sequence[History] = (),
     ) -> None:
         super().__init__(History(record.entries))
         self._record, self._calls, self._workspace, self._budget = record, calls, workspace, budget
         self._listener = listener
         self._seal = Seal(self._write)
-        self._loans = AnswerCache(self.history.opened, lenders)
-        self._on_disk = self.history.spoken | self._loans.seats
+        self._cache = AnswerCache(self.history.opened, earlier_cases)
+        self._on_disk = self.history.spoken | self._cache.seats
         """The seats whose sealed replies can be read from the disk."""
 
     def so_far(self, outcome: Outcome) -> None:
@@ -145,11 +147,11 @@ class LiveFloor(Replay):
     async def sealed(self, work: Iterable[Awaitable[T]], kinds: Sequence[str] = ()) -> list[T]:
         self._rounds += 1
         if self.history.sealed_rounds < self._rounds:
-            self._on_disk = set(self._loans.seats)
-            self._keep(Sealed(kinds=tuple(kinds)))
-        results = await self.together(self._seal.strand(each) for each in work)
+            self._on_disk = set(self._cache.seats)
+            self._save(Sealed(kinds=tuple(kinds)))
+        results = await self.together(self._seal.run_task(each) for each in work)
         if self.history.sealed and self.history.sealed_rounds == self._rounds:
-            self._keep(Unsealed())
+            self._save(Unsealed())
         return results
 
     def accept(self, turn: Turn[Any], text: str) -> None:
@@ -161,46 +163,46 @@ class LiveFloor(Replay):
             answer = without_secrets(answer, reply)
         self._answered(turn, request, answer, seconds=0, on_trust=self._is_exposed(turn.seat))
 
-    async def _hear(self, turn: Turn[Any]) -> None:
+    async def _take_turn(self, turn: Turn[Any]) -> None:
         seat, request = self._calls.seats[turn.seat], self._request(turn)
-        if loan := self._loans.answer_to(request, explores=seat.explores):
+        if cached := self._cache.answer_to(request, explores=seat.explores):
             self._asked(request, later=False)
-            self._keep(loan, telling=True)
-            self._tell("finished", turn)
+            self._save(cached, reveals_reply=True)
+            self._report_progress("finished", turn)
             return
         self._seal.asking(seat.name, reads_disk=seat.reads_disk and not seat.answers_later)
         if seat.answers_later:
             if turn.key not in self.history.asked:
                 self._asked(request, later=True, free=turn.users_say)
-            self._tell("waiting", turn)
+            self._report_progress("waiting", turn)
             raise Waiting
         started: list[float] = []
 
         def start() -> None:
             started.append(time.monotonic())
-            self._tell("started", turn)
+            self._report_progress("started", turn)
 
-        draft = self._calls.draft(lambda text: self._tell("writing", turn, text))
+        draft = self._calls.draft(lambda text: self._report_progress("writing", turn, text))
         if turn.streams and self._listener and not self.history.sealed:
             request = replace(request, writing=draft.write)
         on_trust = seat.reads_disk and self._is_exposed(seat.name)
         tokens, charged = estimate_tokens(request.system + request.prompt), 0.0
         try:
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
-                trail = self._budget.trail(allowance, seat)
-                request = replace(request, max_output_tokens=allowance.output_tokens, trail=trail)
+                budget = self._budget.for_turn(allowance, seat)
+                request = replace(request, max_output_tokens=allowance.output_tokens, budget=budget)
                 self._asked(request, later=False, free=seat.name in self._calls.scripted)
                 try:
                     answer = await self._calls.call(request, start)
                 except SeatError as error:
-                    paid = allowance.lost + ((trail.so_far.cost or 0.0) if trail.so_far else 0.0)
+                    paid = allowance.lost + ((budget.so_far.cost or 0.0) if budget.so_far else 0.0)
                     allowance.cost = charged = max(allowance.cost, paid) if error.billed else paid
                     raise
                 finally:
                     draft.stop()
                 allowance.cost = allowance.lost + (answer.cost or 0.0)
         except SeatError as error:
-            so_far = request.trail.so_far and self._calls.cleaned(request.trail.so_far, request)
+            so_far = request.budget.so_far and self._calls.cleaned(request.budget.so_far, request)
             unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
             spent = {"so_far": so_far, "cost_unknown": unknown, "charged": charged}
             spent["broke_off"] = bool(started) and allowance.broke_off
@@ -219,7 +221,7 @@ class LiveFloor(Replay):
         if isinstance(query, RunCheck) and self._listener:
             self._listener(replace(check, detail=query.name))
         fact = await self._workspace.answer(query, find_protocol(self.history.opened.protocol).queries)
-        self._keep(Found(key=key, fact=fact.model_dump(mode="json")), telling=True)
+        self._save(Found(key=key, fact=fact.model_dump(mode="json")), reveals_reply=True)
         if isinstance(query, RunCheck) and self._listener:
             self._listener(replace(check, state="finished", detail=query.name))
 
@@ -251,7 +253,7 @@ class LiveFloor(Replay):
             later=later,
             free=free,
         )
-        self._keep(asked, telling=request.seat in self.history.spoken)
+        self._save(asked, reveals_reply=request.seat in self.history.spoken)
 
     def _answered(self, turn: Turn[Any], request: Request, answer: Answer, **how: Any) -> None:
         entry = Answered(turn=turn.key, seat=turn.seat, answer=answer, **how)
@@ -262,21 +264,21 @@ class LiveFloor(Replay):
             entry = entry.model_copy(update={"reply": reply.model_dump(mode="json")})
         except UnusableError as problem:
             entry = entry.model_copy(update={"problem": str(problem)})
-        self._keep(entry, telling=True)
+        self._save(entry, reveals_reply=True)
         if not unread:
-            self._tell("finished", turn)
+            self._report_progress("finished", turn)
 
     def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool, **spent: Any) -> None:
         failed = Failed(turn=turn.key, seat=turn.seat, cause=cause, reason=reason, called=called, **spent)
-        self._keep(failed, telling=failed.telling)
-        self._tell("failed", turn, self.history.failure(turn.key).reason)
+        self._save(failed, reveals_reply=failed.telling)
+        self._report_progress("failed", turn, self.history.failure(turn.key).reason)
 
     def _is_exposed(self, seat: str) -> bool:
         return self.history.sealed and bool(self._on_disk - {seat})
 
-    def _keep(self, entry: Entry, *, telling: bool = False) -> None:
+    def _save(self, entry: Entry, *, reveals_reply: bool = False) -> None:
         self.history.add([entry])
-        self._seal.keep(entry, telling=telling)
+        self._seal.write(entry, reveals_reply=reveals_reply)
 
     def _write(self, *entries: Entry) -> None:
         self._record.append(*entries)
@@ -284,7 +286,7 @@ class LiveFloor(Replay):
             self._on_disk |= {entry.seat for entry in entries if isinstance(entry, Answered)}
             self._on_disk |= {each.seat for each in entries if isinstance(each, Failed) and each.telling}
 
-    def _tell(self, state: State, turn: Turn[Any], detail: str = "") -> None:
+    def _report_progress(self, state: State, turn: Turn[Any], detail: str = "") -> None:
         if self._listener and not (state == "writing" and self.history.sealed):
             self._listener(Progress(self._record.case, state, turn.key, turn.seat, turn.kind, detail))
 
@@ -305,3 +307,112 @@ def _why_unread(request: Request, answer: Answer) -> str | None:
             "Raise the server's context size, or set the seat's context_tokens to what it really takes."
         )
     return None
+
+
+def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[str, Any]) -> Outcome:
+    """Attach the failed turns, warnings and usage, which no protocol can leave out of its outcome."""
+    trusted = sorted({each.seat for each in history.answered.values() if each.on_trust})
+    seal = [ON_TRUST.format(" and ".join(trusted))] if trusted else []
+    own = (*history.exploring_warnings(), *history.cost_warnings(), *seal)
+    process: dict[str, Any] = {
+        "case": history.opened.case,
+        "failures": history.failures(),
+        "warnings": (*outcome.warnings, *history.opened.warnings, *own),
+        "usage": history.usage(),
+        "usage_by_kind": history.usage_by_kind(),
+    }
+    # A protocol may have a default for an unusable reply. Nothing makes up for a seat that gave none.
+    if outcome.exit_code == 0 and any(each.cause != "bad_reply" for each in history.failures()):
+        process |= {"verdict": "incomplete", "complete": False}
+    return outcome.model_copy(update={**process, **state})
+
+
+class _Task:
+    def __init__(self) -> None:
+        self.seats: set[str] = set()
+        self.readers: set[str] = set()
+
+
+_TASK: ContextVar[_Task | None] = ContextVar("task", default=None)
+
+
+class Seal:
+    """Keeps sealed replies off the disk while another seat that can read the disk is at work.
+
+    A seat is at work from its first request until the task of the round that asked it has ended, since that
+    task may yet give it a repair turn.
+    """
+
+    def __init__(self, write: Callable[..., None]) -> None:
+        self._write = write
+        self._tasks: set[_Task] = set()
+        self._pending: list[tuple[_Task, Entry]] = []
+
+    async def run_task(self, work: Awaitable[T]) -> T:
+        """Run one piece of a sealed round. It must be a task of its own."""
+        task = _Task()
+        _TASK.set(task)
+        self._tasks.add(task)
+        try:
+            return await work
+        finally:
+            self._tasks.remove(task)
+            self._release()
+
+    def asking(self, seat: str, *, reads_disk: bool) -> None:
+        if task := _TASK.get():
+            task.seats.add(seat)
+            if reads_disk:
+                task.readers.add(seat)
+
+    def write(self, entry: Entry, *, reveals_reply: bool) -> None:
+        """Write the entry as soon as that is safe."""
+        task = _TASK.get()
+        if task and (reveals_reply or any(task is holder for holder, _ in self._pending)):
+            self._pending.append((task, entry))
+            self._release()
+        else:
+            self._write(entry)
+
+    def _release(self) -> None:
+        readers = {seat for task in self._tasks for seat in task.readers}
+        safe = {task for task, _ in self._pending if not readers or len(readers | task.seats) == 1}
+        ready = [entry for task, entry in self._pending if task in safe]
+        self._pending = [(task, entry) for task, entry in self._pending if task not in safe]
+        if ready:
+            self._write(*ready)
+
+
+class AnswerCache:
+    """Answers that a case takes from earlier cases, so that no request is paid for twice.
+
+    The seat must have the same name and settings, since two seats on one model are two opinions. It must have
+    been sent the same words and schema, and if it explores, the same files. An answer that is still sealed is
+    never used.
+    """
+
+    def __init__(self, current: Opened, earlier_cases: Sequence[History]) -> None:
+        self.seats: set[str] = set()
+        """The seats with a cached answer, which is therefore on the disk already."""
+        self._answers: dict[tuple[str, ...], list[tuple[str | None, Answered]]] = {}
+        for earlier in earlier_cases:
+            opened = earlier.opened
+            for asked, answered in earlier.reusable_answers():
+                if not asked.free and opened.seats.get(asked.seat) == current.seats.get(asked.seat):
+                    cached = answered.model_copy(
+                        update={"borrowed_from": answered.borrowed_from or opened.case}
+                    )
+                    sent = (asked.system, asked.material, asked.task, json.dumps(asked.reply_schema))
+                    self._answers.setdefault((asked.seat, asked.kind, *sent), []).append(
+                        (opened.tree, cached)
+                    )
+                    self.seats.add(asked.seat)
+
+    def answer_to(self, request: Request, *, explores: bool) -> Answered | None:
+        if request.seat not in self.seats:
+            return None
+        sent = (request.system, request.material, request.task, json.dumps(request.schema))
+        for tree, cached in self._answers.get((request.seat, request.kind, *sent), ()):
+            if not (explores and request.view) or request.view.snapshot.tree == tree:
+                return cached.model_copy(update={"turn": request.turn})
+        return None

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from demur.cases.latest import naming_a_better_case
+from demur.cases.api import naming_a_better_case
 from demur.cases.outcome import Outcome
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing

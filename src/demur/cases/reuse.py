@@ -128,8 +128,8 @@ def lacks_turns(outcome: Outcome) -> bool:
 def choose_step(opened: Opened, stored: History | None, store: Store) -> Step:
     """The usual rule: reuse a complete case, resume an interrupted one, and otherwise start."""
     if stored is None:
-        lender = store.recall(timeout_key(opened))
-        return Start((lender,) if lender else ())
+        earlier = store.recall(timeout_key(opened))
+        return Start((earlier,) if earlier else ())
     if outcome := load_outcome(stored):
         if outcome.complete:
             return Reuse(stored)

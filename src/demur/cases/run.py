@@ -1,8 +1,7 @@
-"""Running a protocol's function against a record, and attaching what the process must own up to."""
+"""Running a protocol's function against a record, and reading the outcome of a closed case."""
 
-from demur.cases.floor import LiveFloor, Replay, Waiting
+from demur.cases.floor import LiveFloor, Replay, Waiting, add_failures_and_usage
 from demur.cases.outcome import Mark, Outcome
-from demur.cases.process import add_failures_and_usage
 from demur.cases.protocol import find_protocol
 from demur.cases.store.entries import Closed
 from demur.cases.store.history import History

@@ -198,8 +198,8 @@ class Runner:
                 if not (step.retry and lacks_turns(outcome)):
                     return cast(OutcomeT, outcome)
                 step = step.retry
-            lenders = tuple(dict.fromkeys([*borrow_from, *step.borrow_from]))
-            opened = opened.model_copy(update={"lenders": lenders})
+            earlier_cases = tuple(dict.fromkeys([*borrow_from, *step.borrow_from]))
+            opened = opened.model_copy(update={"lenders": earlier_cases})
             return cast(OutcomeT, await self._start(opened, key, case.panel, progress))
 
     async def resume(
@@ -231,8 +231,8 @@ class Runner:
         if progress:
             progress(Progress(record.case, "opened", detail=opened.title))
         budget = self.budget or Budget(panel.settings.max_cost, history.spent())
-        lenders = self._read_lenders([*opened.lenders, *borrow_from])
-        return LiveFloor(record, panel.calls, panel.query_context(opened), budget, progress, lenders)
+        earlier_cases = self._read_cases([*opened.lenders, *borrow_from])
+        return LiveFloor(record, panel.calls, panel.query_context(opened), budget, progress, earlier_cases)
 
     async def _find(self, case: AnyCase, opened: Opened) -> Step:
         policy, confirm = case.policy, case.protocol.confirm_reuse
@@ -266,7 +266,7 @@ class Runner:
             self._seats[identity] = seat
         return self._seats[identity]
 
-    def _read_lenders(self, cases: Sequence[str]) -> list[History]:
+    def _read_cases(self, cases: Sequence[str]) -> list[History]:
         """The histories of these cases, without any that is gone, damaged or another machine's."""
         histories = []
         for case in dict.fromkeys(cases):

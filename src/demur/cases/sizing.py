@@ -75,7 +75,7 @@ def exhibit(label: str, limit: int | None, **said: str) -> str:
     return fence(label, "\n".join(f"{name}: {cut(text, limit)}" for name, text in said.items() if text))
 
 
-def told_of(checks: Sequence[CheckT], room: int, when: Callable[[CheckT], str] = lambda _: "") -> str:
+def describe_checks(checks: Sequence[CheckT], room: int, when: Callable[[CheckT], str] = lambda _: "") -> str:
     """How each check ended, and for a failed one as much of the end of its output as there is room for."""
     share = room // max(1, sum(check.result == "failed" for check in checks))
     said = []

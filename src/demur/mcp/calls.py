@@ -38,7 +38,7 @@ class Run:
         self.ticket = ticket
         """Stands for the id until the case opens, which a model's download can put off for minutes."""
         self.events: list[Progress] = []
-        self.task = asyncio.create_task(work(self._hear))
+        self.task = asyncio.create_task(work(self._on_progress))
         # An error that no call comes back for is no fault of the server's, to be logged at exit.
         self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
 
@@ -48,7 +48,7 @@ class Run:
         latest = {event.turn: event for event in self.events}
         return sorted({event.who for event in latest.values() if event.state == "started"})
 
-    def _hear(self, event: Progress) -> None:
+    def _on_progress(self, event: Progress) -> None:
         self.case = event.case
         if event.is_step:
             self.events.append(event)
@@ -125,7 +125,7 @@ class Call:
         """And for one that does."""
         self.view = results.View(cwd=cwd)
 
-    async def hold(self, work: Work, case: str = "") -> str:
+    async def run_case(self, work: Work, case: str = "") -> str:
         """Open a case, or go on with `case`, and give the result or say that it is still running."""
         if case:
             case = self._store.find(case)
@@ -145,14 +145,14 @@ class Call:
             if run := self._runs.find(self._root, case):
                 return await self._await(run)
             if state == "interrupted":
-                return await self.hold(
+                return await self.run_case(
                     lambda tell: api.resume_async(case, progress=tell, **self.running), case
                 )
             if state != "running":
                 return await self._told_of(await asyncio.to_thread(api.show, case, **self.reading))
             if self._left <= 0:
                 return results.running(case, ["another process"], self.view)
-            await self._heartbeat(f"case {case}: another process is running it")
+            await self._on_progresstbeat(f"case {case}: another process is running it")
             await asyncio.sleep(min(GLANCE_SECONDS, self._left))
 
     async def _await(self, run: Run) -> str:
@@ -163,12 +163,12 @@ class Call:
             news, heard = run.events[heard:], len(run.events)
             for event in news:
                 words = event.state if event.state == "opened" else f"{event.who} {event.state} {event.turn}"
-                await self._tell(f"case {event.case}: {words}")
+                await self._send_progress(f"case {event.case}: {words}")
             if run.task.done():
                 return await self._told_of(self._runs.take(run))
             if self._left <= 0:
                 return results.running(run.case or run.ticket, run.working, self.view)
-            await self._heartbeat(f"waiting for {', '.join(run.working) or 'the seats to get ready'}")
+            await self._on_progresstbeat(f"waiting for {', '.join(run.working) or 'the seats to get ready'}")
 
     async def _told_of(self, outcome: Outcome) -> str:
         return await asyncio.to_thread(results.told, outcome, self.view)
@@ -180,10 +180,10 @@ class Call:
     def _state(self, case: str) -> str | None:
         return next((summary.state for summary in self._store.summaries() if summary.case == case), None)
 
-    async def _heartbeat(self, message: str) -> None:
+    async def _on_progresstbeat(self, message: str) -> None:
         if time.monotonic() - self._told_at >= HEARTBEAT_SECONDS:
-            await self._tell(message)
+            await self._send_progress(message)
 
-    async def _tell(self, message: str) -> None:
+    async def _send_progress(self, message: str) -> None:
         self._told, self._told_at = self._told + 1, time.monotonic()
         await self._context.report_progress(self._told, message=message)

@@ -60,7 +60,7 @@ async def answer(
     refused with the reason, and the case still waits. Returns the next request, or the result.
     """
     call = Call(context, cwd)
-    return await call.hold(
+    return await call.run_case(
         lambda tell: answer_async(case, seat, reply, turn=turn or None, progress=tell, **call.running), case
     )
 

@@ -106,7 +106,7 @@ class Request:
     """Self-contained and in the strict subset: no `$ref`, no extra properties, null through `anyOf`."""
     max_output_tokens: int
     view: View | None = None
-    trail: TurnBudget = field(default_factory=TurnBudget, compare=False)
+    budget: TurnBudget = field(default_factory=TurnBudget, compare=False)
     writing: Callable[[str], None] | None = field(default=None, compare=False)
     """A seat that can stream gives this all of its raw reply so far, as often as it likes."""
 

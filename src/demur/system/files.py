@@ -93,3 +93,12 @@ def inside(root: Path, path: Path) -> str | None:
         if name == printable(name) and ".git" not in name.lower().split("/"):
             return name
     return None
+
+
+def is_pipe(path: Path) -> bool:
+    """Whether the path cannot be read twice. That includes `/dev/stdin` when it is redirected from a file."""
+    try:
+        special = path.exists() and not (path.is_file() or path.is_dir())
+    except (OSError, ValueError):
+        return False
+    return special or path.as_posix().startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))

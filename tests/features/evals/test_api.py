@@ -15,7 +15,8 @@ from support.repos import Repo
 from support.seats import allowed, claim, every, finds, scripted, served, write_config
 
 import demur as library
-from demur.features.batch.api import Run, run_jobs
+from demur.features.batch.api import run_jobs
+from demur.features.batch.jobs import Run
 from demur.features.evals.cases import EvalCase
 from demur.features.evals.job import EvalJob
 

@@ -16,7 +16,8 @@ from demur.features.review.prove import run as proving
 from demur.features.review.queries import HANDLERS
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.freeze import Selection, freeze
-from demur.system.sandbox import Limits, run_sandboxed
+from demur.system.sandbox.limits import Limits
+from demur.system.sandbox.run import run_sandboxed
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("bubblewrap")]
 

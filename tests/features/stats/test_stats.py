@@ -10,10 +10,10 @@ import demur
 from demur.cases.store.entries import Closed
 from demur.cases.store.store import Store
 from demur.features.counter_read.protocol.outcome import CounterRead, Objection
-from demur.features.stats.report import percent
 from demur.reports.intervals import share
 from demur.subjects.text.queries import Place
 from demur.system.dates import first_day
+from demur.text import percent
 
 PLACE = Place(file="plan.md", line=1, end_line=1, excerpt="Ship it.")
 

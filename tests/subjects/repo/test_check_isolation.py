@@ -15,7 +15,7 @@ from support.sandboxes import bubblewrap  # noqa: F401
 from demur.subjects.repo.checks import CheckSettings, run_check
 from demur.subjects.repo.freeze import Selection, freeze
 from demur.subjects.repo.snapshots import disposable_copy
-from demur.system.sandbox import run_sandboxed
+from demur.system.sandbox.run import run_sandboxed
 
 pytestmark = pytest.mark.integration
 

@@ -118,7 +118,7 @@ class History:
     def _lender_of(self, turn: str) -> str | None:
         return self.answered[turn].borrowed_from if turn in self.answered else None
 
-    def lendable(self) -> list[tuple[Asked, Answered]]:
+    def reusable_answers(self) -> list[tuple[Asked, Answered]]:
         """The unsealed answers that could be used, and those that a repair turn made good."""
         shown = {k: v for k, v in self.answered.items() if k not in self._hidden and k not in self.failed}
         usable = {turn for turn, each in shown.items() if each.reply is not None}

@@ -139,7 +139,8 @@ class _Reader:
             self.folder = ""
             self._shell(number, text, before)
             return
-        form: Form = "code" if kind == "code" else "prose" if kind == "prose" else "link"
+        forms: dict[str, Form] = {"code": "code", "prose": "prose"}
+        form = forms.get(kind, "link")
         if form == "prose":
             text = text.rstrip(".,;:!?'").removeprefix("'").removeprefix("**").removesuffix("**")
         elif form == "link":

@@ -17,5 +17,8 @@ FEATURE = Feature(
             "demur.features.batch.worker_command:command",
         ),
     ),
-    hooks={"answer_requests": "demur.features.batch.answer_command:answer_requests"},
+    hooks={
+        "answer_requests": "demur.features.batch.answer_command:answer_requests",
+        "job:review": "demur.features.batch.reviews:ReviewJob",
+    },
 )

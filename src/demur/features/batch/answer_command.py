@@ -14,8 +14,8 @@ from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
-from demur.features.batch.api import Done
 from demur.features.batch.cli import progress_bar
+from demur.features.batch.jobs import Done
 from demur.features.batch.request_folder import answered_cases, take_replies, write_requests
 from demur.reports.blocks import Block, Command, Paragraph, Table, Text, literal
 from demur.text import counted

@@ -15,7 +15,7 @@ from demur.cases.project import Project
 from demur.cli.options import PATH, together
 from demur.cli.output import Output
 from demur.cli.terminal.streams import can_draw, say
-from demur.features.batch.api import Done, Run
+from demur.features.batch.jobs import Done, Run
 from demur.features.batch.request_folder import Taken, take_replies, write_requests
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -13,8 +14,8 @@ from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
-from demur.features.batch.api import Run
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
+from demur.features.batch.jobs import Run
 from demur.features.batch.report import Batch
 from demur.features.batch.reviews import (
     SUFFIXES,
@@ -28,7 +29,7 @@ from demur.features.batch.reviews import (
     rehearse_batch,
     run_batch,
 )
-from demur.features.evals.command import command as evaluate
+from demur.registry import COMMANDS
 from demur.subjects.repo.freeze import Selection
 from demur.system.files import as_text, read_text
 
@@ -83,7 +84,7 @@ def command(
         if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
             raise DemurError("--eval takes no other subject, --focus or --fail-on. Leave those out.")
         shared = {"jobs": jobs, "max_cost": max_cost, "limits": limits, "temporal": temporal}
-        return _evaluated(cases, terms, results, requests=requests, dry_run=dry_run, **shared)
+        return _run_eval(cases, terms, results, requests=requests, dry_run=dry_run, **shared)
     if results.form not in ("text", "json", "markdown"):
         raise DemurError(f"a batch has no {results.form} report. Use text, json or markdown.")
     results.refuse_overwrite([*files, terms["rubric"]])
@@ -100,7 +101,7 @@ def command(
         results.facts(forecast, forecast.blocks())
         return forecast.exit_code
     try:
-        batch = until_signalled(_held(usual, lines, run, requests))
+        batch = until_signalled(_run_batch(usual, lines, run, requests))
     except KeyboardInterrupt:
         raise Interrupted("To go on, run the same command again. It repeats no recorded call.") from None
     results.facts(batch, batch.blocks(results.flags))
@@ -109,7 +110,8 @@ def command(
     return batch.exit_code
 
 
-def _evaluated(cases: Path, terms: dict[str, Any], results: Output, **shared: Any) -> int:
+def _run_eval(cases: Path, terms: dict[str, Any], results: Output, **shared: Any) -> int:
+    evaluate: click.Command = resolve_name(COMMANDS["eval"].target)
     with evaluate.make_context("eval", [], parent=click.get_current_context()) as context:
         context.params |= {"files": (cases,), "rubric": terms["rubric"], "rounds": terms["rounds"]}
         context.params |= {"panels": [list(terms["seats"])] if terms["seats"] else []}
@@ -132,7 +134,9 @@ def _lines(files: Sequence[str], commits: str | None, usual: "ReviewJob") -> "It
         yield from from_range(commits, usual)
 
 
-async def _held(usual: "ReviewJob", lines: "Sequence[Line]", run: "Run", requests: Path | None) -> "Batch":
+async def _run_batch(
+    usual: "ReviewJob", lines: "Sequence[Line]", run: "Run", requests: Path | None
+) -> "Batch":
     await check_usual(usual, lines, run)
     project = Project(run.cwd, run.config, run.store)
     for warning in project.config.warnings:

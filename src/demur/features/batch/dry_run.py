@@ -12,7 +12,7 @@ from pydantic import computed_field
 from demur.cases.report import dollars, warnings
 from demur.cases.reuse import Reuse
 from demur.cases.runner import AnyCase, Runner
-from demur.features.batch.api import Done, Job, Run, open_runner, result_of_error
+from demur.features.batch.jobs import Done, Job, Run, open_runner, result_of_error
 from demur.features.batch.report import by_reason
 from demur.features.review.api import exploring_warnings
 from demur.features.review.protocol.plan import SeatEstimate, estimate, sealed_requests

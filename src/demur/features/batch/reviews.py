@@ -20,10 +20,10 @@ from demur.cases.runner import Case, Runner
 from demur.cases.store.history import total
 from demur.config.messages import did_you_mean
 from demur.errors import DemurError
-from demur.features.batch.api import BATCH_POLICY, Done, Job, Plan, Run, open_runner, run_jobs
+from demur.features.batch.api import run_jobs
 from demur.features.batch.dry_run import Forecast, estimate_batch
+from demur.features.batch.jobs import BATCH_POLICY, Done, Job, Plan, Run, open_runner
 from demur.features.batch.report import Batch, BatchRow
-from demur.features.counter_read.lookups import is_pipe
 from demur.features.review.api import build_brief, build_panel
 from demur.features.review.definition import REVIEW
 from demur.features.review.options import ReviewOptions, read_rubric, rubric_path
@@ -33,7 +33,7 @@ from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.masking import mask_keys
 from demur.system.decoding import decode
-from demur.system.files import read_text
+from demur.system.files import is_pipe, read_text
 from demur.system.git import GitError, git, printable
 from demur.text import squeezed
 

@@ -8,8 +8,8 @@ from demur.cli.options import PATH
 from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import say
-from demur.features.batch.api import Done, Run
 from demur.features.batch.cli import parse_limits
+from demur.features.batch.jobs import Done, Run
 
 
 @click.command("worker")

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from demur.cases.blocking import blocking
-from demur.cases.latest import sets_latest
+from demur.cases.api import blocking, sets_latest
 from demur.cases.panel import CaseSettings
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project, listed, select
@@ -13,7 +12,6 @@ from demur.cases.reuse import Start
 from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
 from demur.features.counter_read.definition import COUNTER_READ
-from demur.features.counter_read.lookups import is_pipe
 from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.counter_read.protocol.requests import plan
@@ -21,6 +19,7 @@ from demur.features.counter_read.reuse import REUSE_POLICY
 from demur.features.streak.api import describe_goal_and_streak
 from demur.seats.seat import SeatSettings
 from demur.subjects.text.subject import Origin
+from demur.system.files import is_pipe
 from demur.system.git import printable
 
 

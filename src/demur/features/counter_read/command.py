@@ -10,7 +10,6 @@ from demur.cases.outcome import Outcome
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.questions import offering_panel
-from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 from demur.features.counter_read.api import counter_read_async
@@ -58,10 +57,10 @@ def command(paths: Sequence[str], account: str | None, results: Output, **terms:
         say(f"demur: the account in {account} is empty, so the reader gets none.")
     files, terms["text"] = options.paths_or_stdin(paths)
 
-    def hold(_panel: Sequence[str]) -> Outcome:
+    def run_case(_panel: Sequence[str]) -> Outcome:
         return run_case(lambda tell: counter_read_async(*files, progress=tell, **terms), results)
 
-    outcome = offering_panel(hold, results, [*paths, account or ""])
+    outcome = offering_panel(run_case, results, [*paths, account or ""])
     return results.outcome(ask_builder(outcome, results))
 
 

@@ -17,7 +17,7 @@ from demur.features.counter_read.protocol.queries import Mention, Mentions, Refr
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
 from demur.subjects.text.masking import mask
 from demur.subjects.text.subject import Origin
-from demur.system.files import stop_if_disk_is_full
+from demur.system.files import is_pipe, stop_if_disk_is_full
 from demur.system.git import GitError, git, git_or_none, printable, repository_root
 
 MOST_MENTIONS = 40
@@ -160,15 +160,6 @@ def _file(name: str, project: _Project) -> Mention:
         except (OSError, RuntimeError):
             return Mention(kind="file", name=name, result="not_looked_up", detail="cannot be reached")
     return Mention(kind="file", name=name, result="missing")
-
-
-def is_pipe(path: Path) -> bool:
-    """Also `/dev/stdin` redirected from a file, which names something else in the next process."""
-    try:
-        special = path.exists() and not (path.is_file() or path.is_dir())
-    except (OSError, ValueError):
-        return False
-    return special or path.as_posix().startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
 
 
 def refreeze(origin: Origin | None, since: str | None, vault: Path, secrets: Sequence[str]) -> Refrozen:

@@ -37,7 +37,7 @@ async def counter_read(
     `answer`. It sends the subject to the user's model, which may cost money, and edits nothing.
     """
     call = Call(context, cwd)
-    return await call.hold(
+    return await call.run_case(
         lambda tell: counter_read_async(
             *paths,
             text=text or None,

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from demur.cases.blocking import blocking
+from demur.cases.api import blocking
 from demur.cases.panel import CaseSettings, Panel
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project, listed

@@ -9,7 +9,6 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.questions import offering_panel
-from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import read_stdin
 from demur.features.debate.api import debate_async
 from demur.features.debate.dialogue import chaired, has_screen
@@ -70,11 +69,11 @@ def command(question: str | None, results: Output, **terms: Any) -> int:
         question = as_text(read_stdin(), Path("on standard input"), "the question")
     terms |= {"config": results.config, "store": results.store}
 
-    def hold(panel: Sequence[str]) -> int:
+    def run_case(panel: Sequence[str]) -> int:
         terms["seats"] = panel or terms["seats"]
         on_screen = not terms["auto"] and not piped and has_screen(results)
         if on_screen:
             return chaired(lambda tell: debate_async(question, progress=tell, **terms), results)
         return results.outcome(run_case(lambda tell: debate_async(question, progress=tell, **terms), results))
 
-    return offering_panel(hold, results, piped)
+    return offering_panel(run_case, results, piped)

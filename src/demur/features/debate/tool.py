@@ -37,7 +37,7 @@ async def debate(
     `answer`. Never give the answer without its dissent and unmet demands for evidence.
     """
     call = Call(context, cwd)
-    return await call.hold(
+    return await call.run_case(
         lambda tell: debate_async(
             question or None,
             seats=seats,

@@ -13,6 +13,7 @@ FEATURE = Feature(
     ),
     protocols={"judge": "demur.features.evals.judge.definition:JUDGE"},
     hooks={
+        "job:eval": "demur.features.evals.job:EvalJob",
         "mark_missed": "demur.features.evals.missed:mark_missed",
         "mark_missed_command": "demur.features.evals.missed_command:mark_missed_command",
     },

@@ -17,8 +17,9 @@ from demur.cases.store.history import History, total
 from demur.cases.store.store import Store
 from demur.config.messages import did_you_mean
 from demur.errors import DemurError
-from demur.features.batch.api import Done, Run, run_jobs
+from demur.features.batch.api import run_jobs
 from demur.features.batch.dry_run import Forecast, estimate_batch
+from demur.features.batch.jobs import Done, Run
 from demur.features.evals.cases import FOLDER, PLANT, BadRow, EvalCase, Row, read_cases
 from demur.features.evals.job import EvalJob, seat_judge, seat_panels
 from demur.features.evals.results import Evaluation

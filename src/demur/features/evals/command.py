@@ -13,8 +13,8 @@ from demur.cli.run_case import until_signalled
 from demur.cli.terminal.signals import Interrupted
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
-from demur.features.batch.api import Done
 from demur.features.batch.cli import batch_options, collect_replies, hand_out_requests, progress_bar, run_of
+from demur.features.batch.jobs import Done
 from demur.features.batch.request_folder import Taken
 from demur.features.evals.api import Choices, Eval
 from demur.features.evals.mining.command import command as mine

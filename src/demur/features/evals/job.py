@@ -19,7 +19,7 @@ from demur.cases.protocol import SeatInfo
 from demur.cases.runner import Case, OutOfBudget, Runner
 from demur.config.settings import Config
 from demur.errors import DemurError
-from demur.features.batch.api import BATCH_POLICY, Done, Job, Plan, SkipJob
+from demur.features.batch.jobs import BATCH_POLICY, Done, Job, Plan, SkipJob
 from demur.features.evals.cases import NEAR, PLANT, EvalCase
 from demur.features.evals.judge.definition import JUDGE
 from demur.features.evals.judge.protocol import run as judge
@@ -264,9 +264,9 @@ class _TrialRun:
             name: digest(brief.subject.diff, brief.rubric.text, name, seat.model_dump_json())
             for name, seat in seats.items()
         }
-        lenders = [outcome.case for outcome in self._outcomes.values()]
-        lenders += filter(None, map(store.recall, keys.values()))
-        outcome = await self._runner.run(review, borrow_from=lenders)
+        earlier_cases = [outcome.case for outcome in self._outcomes.values()]
+        earlier_cases += filter(None, map(store.recall, keys.values()))
+        outcome = await self._runner.run(review, borrow_from=earlier_cases)
         self._outcomes[role] = outcome
         if any(request.kind == "review" for request in outcome.waiting):
             self._awaited.update(seats)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from demur.cases.latest import naming_a_better_case
+from demur.cases.api import naming_a_better_case
 from demur.cases.marks import clean_reason
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing

@@ -23,7 +23,6 @@ from demur.features.evals.results import (
     Row,
     View,
 )
-from demur.features.stats.report import percent
 from demur.reports.blocks import (
     Block,
     Bullets,
@@ -38,7 +37,7 @@ from demur.reports.blocks import (
     section,
 )
 from demur.reports.intervals import Interval, svg_plot, text_plot
-from demur.text import counted, listed
+from demur.text import counted, listed, percent
 
 _SHADES = {"alone": 0, "pooled": 1, "debated": 2}
 _SCORE = "Score: hits less false alarms, per known bug. A buried hit counts for less."

@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import field_validator
 
+from demur.cases.api import blocking, sets_latest
 from demur.cases.apply import apply
-from demur.cases.blocking import blocking
 from demur.cases.budget import Budget
-from demur.cases.latest import sets_latest
 from demur.cases.panel import Panel
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project
@@ -31,7 +30,7 @@ from demur.forges.forge import Notify
 from demur.subjects.repo.named_files import NamedFiles
 from demur.subjects.text.names import is_test
 from demur.subjects.text.subject import Subject
-from demur.system.sandbox import require_sandbox
+from demur.system.sandbox.run import require_sandbox
 
 MOST_PASSES = 10
 _LONGEST_WHOLE_FILE = 30_000

@@ -49,4 +49,4 @@ async def fix(
         "passes": passes,
         "max_cost": max_cost,
     }
-    return await call.hold(lambda progress: fix_async(progress=progress, **keywords, **call.running))
+    return await call.run_case(lambda progress: fix_async(progress=progress, **keywords, **call.running))

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from demur.cases.blocking import blocking, wait_for
-from demur.cases.latest import sets_latest
+from demur.cases.api import blocking, sets_latest, wait_for
 from demur.cases.panel import CaseSettings, Panel
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project
@@ -30,7 +29,7 @@ from demur.features.review.reuse import FOLLOW_UP_POLICY
 from demur.forges.forge import Notify
 from demur.seats.seat import MOST_LOOKUPS
 from demur.subjects.text.subject import Subject
-from demur.system.sandbox import require_sandbox
+from demur.system.sandbox.run import require_sandbox
 
 
 @dataclass(frozen=True)

@@ -71,4 +71,4 @@ async def review(
         "max_cost": max_cost,
         "fresh": fresh,
     }
-    return await call.hold(lambda tell: review_async(*paths, progress=tell, **options, **call.running))
+    return await call.run_case(lambda tell: review_async(*paths, progress=tell, **options, **call.running))

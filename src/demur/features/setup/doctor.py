@@ -18,7 +18,7 @@ from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.text.masking import mask_keys
 from demur.system.environment import secret_values
 from demur.system.git import git, rev_parse
-from demur.system.sandbox import require_sandbox
+from demur.system.sandbox.run import require_sandbox
 
 
 class Line(Frozen):

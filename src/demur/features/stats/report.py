@@ -11,15 +11,6 @@ NOTHING = Span("-", "quiet")
 MOST_NAMED = 10
 
 
-def percent(share: float) -> str:
-    """A share as a percentage that is never rounded to 0% or 100%."""
-    if 0 < share <= 0.005:
-        return "<1%"
-    if 0.995 <= share < 1:
-        return ">99%"
-    return f"{share:.0%}"
-
-
 def stats_blocks(
     sections: Sequence[Block],
     *,

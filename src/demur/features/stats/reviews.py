@@ -16,12 +16,12 @@ from typing import Any, Self
 from demur.cases.report import dollars
 from demur.features.review.protocol.outcome import STANDING
 from demur.features.stats.closed import ClaimSummary, ReviewSummary, SeatSummary
-from demur.features.stats.report import NOTHING, percent
+from demur.features.stats.report import NOTHING
 from demur.model import Frozen
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal, spans
 from demur.reports.intervals import Share, share
 from demur.reports.terminal import GAP
-from demur.text import counted
+from demur.text import counted, percent
 
 Role = tuple[str, int]
 """A seat as it is known from case to case: its label, and its number among those with that label."""

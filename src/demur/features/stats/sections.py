@@ -14,7 +14,7 @@ from demur.errors import DemurError
 from demur.features.audit.documents import instructs_agents, role_of
 from demur.features.counter_read.protocol.outcome import CounterRead
 from demur.features.stats.closed import ClosedCase
-from demur.features.stats.report import NOTHING, percent
+from demur.features.stats.report import NOTHING
 from demur.features.trim.protocol.outcome import Trim
 from demur.model import Frozen
 from demur.reports.blocks import Block, Paragraph, Section, Span, Table, Text, literal
@@ -23,7 +23,7 @@ from demur.subjects.text.parts import estimate_tokens
 from demur.system.decoding import decode
 from demur.system.files import read_bytes
 from demur.system.git import GitError, git_or_none, printable, run_git, user_environment
-from demur.text import counted
+from demur.text import counted, percent
 
 Period = Literal["week", "month"]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from demur.cases.blocking import blocking
+from demur.cases.api import blocking
 from demur.cases.project import PathLike, Project
 from demur.cases.replies import readable
 from demur.errors import DemurError, Stopped

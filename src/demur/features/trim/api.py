@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from demur.cases.blocking import blocking
-from demur.cases.latest import sets_latest
+from demur.cases.api import blocking, sets_latest
 from demur.cases.panel import CaseSettings
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project, listed

@@ -10,7 +10,6 @@ from demur.cases.outcome import Outcome
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.questions import offering_panel
-from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
 from demur.features.audit.documents import instructs_agents
@@ -70,10 +69,10 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Output,
     _refuse_to_overwrite_instructions(results.output)
     terms |= {"conversation": not no_transcript, "config": results.config, "store": results.store}
 
-    def hold(_panel: Sequence[str]) -> "Outcome":
+    def run_case(_panel: Sequence[str]) -> "Outcome":
         return run_case(lambda tell: trim_async(file, progress=tell, **terms), results)
 
-    outcome = offering_panel(hold, results, [transcript or ""])
+    outcome = offering_panel(run_case, results, [transcript or ""])
     _refuse_to_overwrite_imports(outcome, results)
     return _patch(outcome, results) if patch else results.outcome(outcome)
 

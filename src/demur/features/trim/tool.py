@@ -200,4 +200,4 @@ async def trim(
                 **call.running,
             )
 
-    return await call.hold(work)
+    return await call.run_case(work)

@@ -21,11 +21,6 @@ from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Document, Subject
 from demur.text import counted
 
-# type: ignore[import-untyped]
-# type: ignore[import-untyped]
-# type: ignore[import-untyped]
-
-
 LONGEST_LINE = 500
 """Some lexers take quadratic time on a long line, so such a line goes uncoloured."""
 

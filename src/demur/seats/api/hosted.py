@@ -74,7 +74,7 @@ class HostedSeat(Seat):
     async def ask(self, request: Request) -> Answer:
         from demur.seats.api.http import repeating_if
 
-        with repeating_if(request.trail.repeat):
+        with repeating_if(request.budget.repeat):
             return await self._ask(request)
 
     async def _ask(self, request: Request) -> Answer:

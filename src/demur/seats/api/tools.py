@@ -122,7 +122,7 @@ class Exploration:
         last = self._opening + (ALL_BYTES - self._bytes_left + self._room()) // CHARS_PER_TOKEN
         worst = [self._seat.price(size, self._request.max_output_tokens) for size in (self._size, last)]
         spent = [answer.cost for answer in self._answers]
-        return None if self._request.trail.reserve(sum(filter(None, [*spent, *worst]))) else "budget"
+        return None if self._request.budget.reserve(sum(filter(None, [*spent, *worst]))) else "budget"
 
     async def _ask(self, request: Request, conversation: Conversation | None, size: int) -> ModelResponse:
         response, answer = await self._send(request, conversation)
@@ -133,7 +133,7 @@ class Exploration:
         if not self._answers:
             self._opening = max(self._opening, answer.input_tokens or 0)
         self._answers.append(answer)
-        self._request.trail.so_far = self._total()
+        self._request.budget.so_far = self._total()
         return response
 
     async def _look_up(self, call: ToolCallPart) -> str:
@@ -146,7 +146,7 @@ class Exploration:
             result=result,
         )
         self._lookups.append(lookup)
-        self._request.trail.so_far = self._total()
+        self._request.budget.so_far = self._total()
         shown = _fenced(lookup)
         self._bytes_left -= len(shown.encode())
         self._size += _tokens(shown)

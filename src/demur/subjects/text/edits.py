@@ -179,17 +179,17 @@ def rows(file: TextFile, edits: Iterable[Edit] = ()) -> list[Row]:
     done, cut = 0, False
     own = [edit for edit in edits if edit.path == file.path]
     for edit in sorted(own, key=lambda edit: (edit.start, edit.end)):
-        cut = _keep(made, old, done, edit.start, cut)
+        cut = _copy_lines(made, old, done, edit.start, cut)
         made += [Row(None, line, file.newline) for line in edit.lines]
         done, cut = edit.end, not edit.lines and (cut or edit.end > edit.start)
-    if _keep(made, old, done, len(old), cut) and made and not made[-1].text.strip():
+    if _copy_lines(made, old, done, len(old), cut) and made and not made[-1].text.strip():
         made.pop()
     if made and file.text[-1:] not in "\n" and made[-1].text and made[-1].origin in (None, len(old) - 1):
         made[-1] = made[-1]._replace(end="")
     return made
 
 
-def _keep(made: list[Row], old: list[Row], start: int, end: int, cut: bool) -> bool:
+def _copy_lines(made: list[Row], old: list[Row], start: int, end: int, cut: bool) -> bool:
     """Copy lines, less the blank that a cut left over. Returns whether the cut is still the last thing."""
     kept = old[start:end]
     if cut and kept and not kept[0].text.strip() and not (made and made[-1].text.strip()):

@@ -15,7 +15,7 @@ from temporalio.service import RPCError
 
 from demur.cases.project import Project
 from demur.errors import DemurError, Stopped
-from demur.features.batch.api import Done, Job, Run, open_runner
+from demur.features.batch.jobs import Done, Job, Run, open_runner
 from demur.features.batch.temporal.connection import connect, pollers
 from demur.features.batch.temporal.shared_state import Posting, Roster, card_of, posted
 from demur.features.batch.temporal.workflow import ATTEMPTS, SILENCE, JobWorkflow, Ticket

@@ -27,7 +27,16 @@ from demur.cases.project import Project
 from demur.cases.runner import Runner, limit_on
 from demur.cases.store.store import Store
 from demur.errors import DemurError, Stopped
-from demur.features.batch.api import Done, Job, Run, build_runner, job_from, lower_names, open_runner, run_job
+from demur.features.batch.jobs import (
+    Done,
+    Job,
+    Run,
+    build_runner,
+    job_from,
+    lower_names,
+    open_runner,
+    run_job,
+)
 from demur.features.batch.temporal.connection import connect
 from demur.features.batch.temporal.shared_state import (
     Posting,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from demur.cases.prompts import fence, paragraphs, prompts
 from demur.cases.protocol import SeatInfo
-from demur.cases.sizing import LEAST_PART, Divided, capacity, cut, divide, exhibit, told_of
+from demur.cases.sizing import LEAST_PART, Divided, capacity, cut, describe_checks, divide, exhibit
 from demur.errors import DemurError
 from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import Checked, Idleness, Objection
@@ -38,7 +38,9 @@ def account(brief: Brief, room: int) -> str | None:
 
 
 def facts(checks: Sequence[Checked], mentions: Mentions, room: int) -> str:
-    ran = told_of(checks, room // 2, lambda check: ", before the work was revised" * check.before_revision)
+    ran = describe_checks(
+        checks, room // 2, lambda check: ", before the work was revised" * check.before_revision
+    )
     said = [ran or "No check was run."]
     rows = [mention.describe() for mention in mentions.mentions]
     if mentions.left_out:

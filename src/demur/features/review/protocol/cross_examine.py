@@ -147,7 +147,7 @@ async def _ask(
             if asked:
                 calls.append(_with_candidates(state, call, claims) if number == 1 else call)
     excerpts = Excerpts(state.brief.subject)
-    for responses in await state.floor.together(_hear(state, call, excerpts) for call in calls):
+    for responses in await state.floor.together(_ask_for_responses(state, call, excerpts) for call in calls):
         for claim, position, same_as in responses:
             claim.positions.append(position)
             if isinstance(same_as, OpenClaim):
@@ -268,7 +268,7 @@ def _defence(state: ReviewState, call: _Call, material: str) -> Turn[DefenceRepl
     return state.turn(call.key, "defence", call.seat, material, text, DefenceReply, choices)
 
 
-async def _hear(state: ReviewState, call: _Call, excerpts: Excerpts) -> list[_Response]:
+async def _ask_for_responses(state: ReviewState, call: _Call, excerpts: Excerpts) -> list[_Response]:
     """Ask one seat, and locate its quotes. A response to a claim that it was not asked about is ignored."""
     material = _material(state, call, excerpts)
     reply: CrossReply | DefenceReply | None

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from demur.cases.outcome import Mark, Outcome
 from demur.model import Frozen
-from demur.subjects.text.edits import ChangeSet
+from demur.subjects.text.edits import ChangeSet, Edit, NewFile, OfferedChange
 from demur.subjects.text.queries import CheckResult, Place
 from demur.subjects.text.subject import Skipped
 
@@ -306,9 +306,10 @@ class Review(Outcome):
 
     def offer(self) -> "ChangeSet | None":
         """The tests that reproduced a finding."""
-        from demur.features.review.protocol.offering import offer_of
-
-        return offer_of((*self.claims, *self.dismissed))
+        claims = (*self.claims, *self.dismissed)
+        if not any(claim.proof for claim in claims):
+            return None
+        return ChangeSet(changes=tuple(map(_offer_proof, claims)))
 
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         """A claim marked fixed still counts, since only another review can show that it is."""
@@ -387,3 +388,13 @@ class CheckedFixes(Outcome):
     """The reviewed tree with all the edits that held."""
     check: Review | None = None
     """The review of those edits, and the recheck of every open finding."""
+
+
+def _offer_proof(claim: Claim) -> OfferedChange:
+    if claim.marked == "dismissed":
+        return OfferedChange(id=claim.id, status="dismissed")
+    if not (claim.proof and claim.reproduced):
+        return OfferedChange(id=claim.id, status="not reproduced")
+    test = Edit(creates=NewFile(path=claim.proof.file, text=claim.proof.content))
+    reason = f"{claim.title}\nA model wrote this test, and in your project it runs outside the sandbox."
+    return OfferedChange(id=claim.id, status="accepted", reason=reason, edits=(test,))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from demur.cases.prompts import paragraphs
 from demur.cases.protocol import Floor, ReplyT, SeatInfo, Turn
-from demur.cases.sizing import told_of
+from demur.cases.sizing import describe_checks
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Position, Rerun, Suggestion
@@ -56,7 +56,7 @@ class ReviewState:
         """By claim, what code found about the names that it mentions."""
         self.last_id = brief.earlier.last_id or 0
         self.system = requests.system(brief)
-        self.check_results = told_of(checks, plan.check_room)
+        self.check_results = describe_checks(checks, plan.check_room)
         self._readings: dict[tuple[int, str], Reading] = {}
         self._locator = Locator(brief.to_read)
         self._whole_locator = Locator(brief.subject)

@@ -20,7 +20,8 @@ from demur.subjects.repo.checks import COLOUR, SHELL_COULD_NOT_START, SHOWN_CHAR
 from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask
 from demur.system.environment import secret_values
-from demur.system.sandbox import Confined, require_sandbox, run_sandboxed
+from demur.system.sandbox.limits import Confined
+from demur.system.sandbox.run import require_sandbox, run_sandboxed
 
 AT_ONCE = 2
 NOT_THE_PROJECTS = frozenset({".git", ".venv", "venv", "node_modules"})

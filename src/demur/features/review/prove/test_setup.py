@@ -19,7 +19,7 @@ from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking import mask
 from demur.system.environment import secret_values
-from demur.system.sandbox import require_sandbox, run_sandboxed
+from demur.system.sandbox.run import require_sandbox, run_sandboxed
 
 LONGEST_PART = 600
 MOST_LISTED = 5
