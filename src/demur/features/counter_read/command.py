@@ -57,10 +57,10 @@ def command(paths: Sequence[str], account: str | None, results: Output, **terms:
         say(f"demur: the account in {account} is empty, so the reader gets none.")
     files, terms["text"] = options.paths_or_stdin(paths)
 
-    def run_case(_panel: Sequence[str]) -> Outcome:
+    def start(_panel: Sequence[str]) -> Outcome:
         return run_case(lambda tell: counter_read_async(*files, progress=tell, **terms), results)
 
-    outcome = offering_panel(run_case, results, [*paths, account or ""])
+    outcome = offering_panel(start, results, [*paths, account or ""])
     return results.outcome(ask_builder(outcome, results))
 
 

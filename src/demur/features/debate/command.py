@@ -69,11 +69,11 @@ def command(question: str | None, results: Output, **terms: Any) -> int:
         question = as_text(read_stdin(), Path("on standard input"), "the question")
     terms |= {"config": results.config, "store": results.store}
 
-    def run_case(panel: Sequence[str]) -> int:
+    def start(panel: Sequence[str]) -> int:
         terms["seats"] = panel or terms["seats"]
         on_screen = not terms["auto"] and not piped and has_screen(results)
         if on_screen:
             return chaired(lambda tell: debate_async(question, progress=tell, **terms), results)
         return results.outcome(run_case(lambda tell: debate_async(question, progress=tell, **terms), results))
 
-    return offering_panel(run_case, results, piped)
+    return offering_panel(start, results, piped)

@@ -69,10 +69,10 @@ def command(file: str | None, no_transcript: bool, patch: bool, results: Output,
     _refuse_to_overwrite_instructions(results.output)
     terms |= {"conversation": not no_transcript, "config": results.config, "store": results.store}
 
-    def run_case(_panel: Sequence[str]) -> "Outcome":
+    def start(_panel: Sequence[str]) -> "Outcome":
         return run_case(lambda tell: trim_async(file, progress=tell, **terms), results)
 
-    outcome = offering_panel(run_case, results, [transcript or ""])
+    outcome = offering_panel(start, results, [transcript or ""])
     _refuse_to_overwrite_imports(outcome, results)
     return _patch(outcome, results) if patch else results.outcome(outcome)
 
