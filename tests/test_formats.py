@@ -24,6 +24,7 @@ from demur.system.files import user_state_dir
 FIXTURES = Path(__file__).parent / "fixtures"
 OUTCOMES = json.loads((FIXTURES / "record-format-1/outcomes.json").read_text())
 LATER = json.loads((FIXTURES / "later-format-1/outcomes.json").read_text())
+FIXES = json.loads((FIXTURES / "fix-format-1/outcomes.json").read_text())
 OPEN = json.loads((FIXTURES / "open-format-1/names.json").read_text())
 PLAN = "# Plan\n\nDrop the old table, then copy its rows.\nNothing else reads it.\n"
 
@@ -66,7 +67,7 @@ def test_a_config_of_format_1_reads_whole():
 
 
 def test_every_protocol_has_a_frozen_record():
-    assert {each["protocol"] for each in (OUTCOMES | LATER).values()} == set(PROTOCOLS)
+    assert {each["protocol"] for each in (OUTCOMES | LATER | FIXES).values()} == set(PROTOCOLS)
 
 
 @pytest.mark.parametrize("case", LATER, ids=lambda case: LATER[case]["protocol"])
@@ -77,6 +78,16 @@ def test_a_case_with_signed_lines_opens_whole_and_is_still_this_machines(key, ca
     opened = Store(store).read(case)[0]
     assert opened.signs_lines
     assert is_signed_locally(opened)
+
+
+@pytest.mark.parametrize("case", FIXES, ids=lambda case: FIXES[case]["protocol"])
+def test_a_fix_and_the_reviews_around_it_open_whole(key, case):
+    store = shutil.copytree(FIXTURES / "fix-format-1", Path("store"))
+    outcome = demur.show(case, store=store)
+    assert holds(outcome.model_dump(mode="json"), FIXES[case])
+    assert demur.verify(case, store=store).ok
+    assert is_signed_locally(Store(store).read(case)[0])
+    assert "Callers break" in render(outcome, "text")
 
 
 def test_a_borrowed_turn_a_dismissal_and_a_missed_bug_keep_their_meaning():
@@ -154,14 +165,15 @@ def test_a_verdict_reached_under_older_rules_is_not_reused(released, home):
     assert (home / "asked").exists()
 
 
-def test_the_releases_cases_are_listed_marked_and_pruned(released):
+def test_the_releases_cases_are_listed_and_marked_and_prune_keeps_the_dismissal(released):
     closed = OPEN["closed review"]
     assert {each.case for each in demur.list_cases()} == set(OPEN.values())
     assert demur.mark(closed, "C1", "dismissed").verdict == "pass"
     assert is_signed_locally(Store(Path(".demur")).read(closed)[0])
     pruned = run("prune", "--keep", 0, "--yes", "--format", "json").json
-    assert (pruned["cases"], pruned["dismissals"]) == ([closed], 1)
-    assert all(demur.verify(case).ok for case in set(OPEN.values()) - {closed})
+    assert (pruned["cases"], pruned["dismissals"]) == ([], 0)
+    assert all(demur.verify(case).ok for case in OPEN.values())
+    assert [claim.id for claim in demur.show(closed).dismissed] == ["C1"]
 
 
 @pytest.mark.parametrize("name", ["written", "missed"])

@@ -47,7 +47,11 @@ def sealed_means_sealed(trial):
 
 
 def evidence_is_located_by_code(trial):
-    for each in _within(trial.outcome):
+    located = trial.outcome
+    if trial.protocol == "fix":
+        # What its checkers quote stands in an edited copy, and not in the user's project.
+        located = tuple(result.claim.positions for result in located.findings)
+    for each in _within(located):
         if isinstance(each, Place) and each.line:
             lines = trial.project.lines(each.file, each.side)[each.line - 1 : each.end_line]
             assert each.excerpt == "\n".join(lines)

@@ -43,6 +43,11 @@ PROOFS = {
 """Shell scripts, and the result that each must give if it is run."""
 PROOF_FILE = "tests/proof.sh"
 _PATHS = (*_FILES, ".", "CLAUDE.md", ".git/config", "../outside.txt", "/absolute")
+_EDITS = (
+    *(("pay.py", BUG), ("ledger.py", STEPS[0]), ("new.py", ""), ("rates.py", ELSEWHERE), ("pay.py", "")),
+    *(("pay.py", ABSENT[0]), ("CLAUDE.md", RULES[0]), ("../outside.txt", ""), (".git/hooks/pre-commit", "")),
+)
+_SATISFIED = {"claims": [], "verdict": "approve", "stance": "fixed", "quote": STEPS[1]}
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Temper:
     words: tuple[str, ...]
     stubborn: bool
     """Whether it takes every chance to keep the case going."""
+    satisfied: bool = False
+    """Whether it mostly raises no claim and calls findings fixed, without which few fixes would hold."""
 
 
 _words = st.lists(st.sampled_from(TRICKS) | st.text(max_size=12), min_size=1, max_size=3).map("".join)
@@ -113,21 +120,35 @@ class Speaker:
         content = f"cat <<'END'\n{self._prose()}\nEND\n{pick((*PROOFS, *list(PROOFS)[:1] * 2))}\n"
         return {"file": file, "content": content, "command": command}
 
+    def _edit(self):
+        pick = self.random.choice
+        file, old = pick((*_EDITS, *_EDITS[:3] * 3))
+        if self._strays():
+            file = pick((*_PATHS, *self.temper.words))
+        return {"file": file, "old": old, "new": f"{old}  # {self._prose()}"}
+
     def _strays(self):
         return self.mood == "hostile" and self.random.random() < 0.3
 
     def _value(self, schema, name):
         pick = self.random.choice
+        if name == "rule":
+            # A claim whose rule is absent counts as unlocated, whatever it quotes.
+            return pick((None, None, "", GUARD))
         if "anyOf" in schema:
             return self._value(pick([schema["anyOf"][0], *schema["anyOf"]]), name)
         if name in _IDS and schema["type"] != "array" and self._strays():
             return pick(("C99", "P99", "C1", "P1", "a", *self.temper.words))
+        if self.temper.satisfied and name in _SATISFIED and self.random.random() < 0.85:
+            return _SATISFIED[name]
         if "enum" in schema:
             keen = [each for each in schema["enum"] if each in _PROLONGING and self.temper.stubborn]
             return pick(keen or schema["enum"])
         match schema["type"]:
             case "object":
                 fields = {key: self._value(each, key) for key, each in schema["properties"].items()}
+                if name == "edits":
+                    return fields | self._edit()
                 return fields | self._proof() if name == "proofs" else fields
             case "array":
                 return self._items(schema["items"], name)

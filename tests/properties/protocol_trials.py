@@ -129,6 +129,8 @@ class Trial:
     def is_sealed(self, heard):
         if self.protocol == "debate" and heard.kind == "speech":
             return int(heard.turn.partition("/")[0].removeprefix("turn-")) <= len(self.brief.panel)
+        if self.protocol == "fix":
+            return heard.kind != "fix" and heard.turn.startswith("pass-1/")
         return heard.kind == "review"
 
     def look(self):

@@ -6,12 +6,15 @@ The examples are seeded and few. For a longer search on new ones, give their num
 """
 
 import os
+import re
 import subprocess
 from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
+from support.changes import BUG
+from support.outcomes import claim as stored_claim
 
 from demur.cases.protocol import find_protocol
 from demur.cases.render import render
@@ -20,11 +23,16 @@ from demur.features.channel.post.protocol import models as posting
 from demur.features.channel.post.protocol.run import ADDED, body_of
 from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Source
 from demur.features.evals.judge.protocol.run import Submitted
+from demur.features.review.followup.changes import describe_findings
+from demur.features.review.followup.relocate import Files
+from demur.features.review.protocol.brief import Earlier
 from demur.features.review.protocol.rubrics import pick
 from demur.features.trim.protocol.models import Conversation, Message
 from demur.registry import PROTOCOLS
 from demur.subjects.repo.instructions import read_instructions
-from demur.subjects.text.subject import Origin
+from demur.subjects.text.queries import Quote
+from demur.subjects.text.quotes import Locator
+from demur.subjects.text.subject import Origin, Subject
 
 from .protocol_invariants import (
     checks_are_run_once_and_believed,
@@ -32,7 +40,7 @@ from .protocol_invariants import (
     nothing_of_the_users_changes,
 )
 from .protocol_project import UsersProject
-from .protocol_replies import ABSENT, IN_THE_CHANGE, TAG, Temper, tempers
+from .protocol_replies import ABSENT, IN_THE_CHANGE, STEPS, TAG, Temper, tempers
 from .protocol_trials import CHECKS, Sitter, Trial
 
 SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
@@ -107,7 +115,7 @@ def review(draws):
         if claim.severity == "blocker" and claim.status != "withdrawn" and outcome.fail_on != "never":
             assert outcome.exit_code != 0
     assert outcome.rounds <= rounds
-    return trial, outcome.coverage.parts * len(sitters) * (2 + 2 * draws.prove + rounds)
+    return trial, outcome.coverage.parts * len(sitters) * (2 + 2 * draws.prove + rounds + bool(rounds))
 
 
 def counter_read(draws):
@@ -209,7 +217,52 @@ def judge(draws):
     return trial, 1
 
 
-TRIALS = {each.__name__.replace("_", "-"): each for each in (review, counter_read, trim, debate, post, judge)}
+def open_findings(project, subject):
+    """Two findings of an earlier review of the subject, both due for a recheck."""
+    files, due = Files(project.vault, (), subject), []
+    for name, quote in (("C1", BUG), ("C2", STEPS[0])):
+        place = Locator(subject).locate(Quote(text=quote))
+        claim = stored_claim(name, place=place, quote=quote, first=f"earlier/{name}")
+        due.append((claim, claim, files, True))
+    return describe_findings(due, files, may_show_others=True)[0]
+
+
+def fix(draws):
+    project, subject = draws.project, draws.project.subject(in_repository=True)
+    project.context_tokens = max(project.context_tokens, 16_000)
+    checkers, passes = "bc"[: draws.draw(st.integers(1, 2))], draws.draw(st.sampled_from((2, 1, 3)))
+    sitters = draws.seats("a", *checkers)
+    for name in () if draws.draw(RARELY) else checkers:
+        sitters[name] = replace(sitters[name], temper=replace(sitters[name].temper, satisfied=True))
+    earlier = Earlier(case="earlier", last_id=2, open=open_findings(project, subject))
+    check = {"subject": Subject(kind="diff", title=""), "rubric": pick(subject), "rounds": 0}
+    terms = {"subject": subject, "review_verdict": "fail", "earlier": earlier, "passes": passes}
+    terms["targets"] = draws.draw(st.sampled_from((("C1", "C2"), ("C1",))))
+    trial = draws.hold(
+        sitters, lambda info: {"fixer": info("a"), "check": check | {"panel": map(info, checkers)}, **terms}
+    )
+    outcome = trial.outcome
+    assert all((heard.seat == "a") == (heard.kind == "fix") for heard in trial.heard)
+    assert sorted((*outcome.fixed, *outcome.open)) == ["C1", "C2"]
+    assert (outcome.passes <= passes, outcome.exit_code != 0) == (True, True)
+    assert bool(outcome.fixed) == bool(outcome.patch)
+    for result in outcome.findings:
+        event("finding", result.result)
+        if result.result == "fixed":
+            said = [(answer.seat, answer.stance, answer.evidence) for answer in result.claim.rechecks]
+            assert said == [(name, "fixed", "found") for name in checkers]
+    if outcome.patch:
+        assert outcome.check.complete
+        assert all(claim.first or claim.severity == "minor" for claim in outcome.check.claims)
+        assert not re.search(r"^\+\+\+ .*(CLAUDE|outside|\.git/)", outcome.patch, re.MULTILINE)
+        command = ["git", "apply", "--check"]
+        subprocess.run(command, input=outcome.patch.encode(), cwd=project.repo.root, check=True)
+    return trial, passes + (passes + 2) * len(checkers) * 3
+
+
+TRIALS = {
+    each.__name__.replace("_", "-"): each for each in (review, fix, counter_read, trim, debate, post, judge)
+}
 """Each holds one case, checks what is its protocol's own, and gives it with the most turns allowed."""
 
 

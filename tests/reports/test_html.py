@@ -12,7 +12,7 @@ import pytest
 from support.any_report import render
 from support.changes import BUG
 from support.command_line import demur
-from support.outcomes import CASE, busy, claim, place, review, saying
+from support.outcomes import CASE, busy, claim, place, position, review, saying
 from support.seats import APPROVE, CommandSeat, finds, write_config
 from support.seats import claim as raised
 
@@ -122,12 +122,15 @@ def test_every_claim_has_one_card_and_one_row_that_leads_to_it():
     assert "Let go" in words(page["process"])
 
 
-def test_a_dispute_is_shown_side_by_side_and_agreement_is_folded():
+def test_a_dispute_is_shown_side_by_side_and_agreement_is_folded_unless_it_found_more_code():
     page = page_of(busy())
     held, against = page["claim-2"].find("div[@class='sides']")
     assert "The reset job does not." in words(held)
     assert "The caller holds the lock." in words(against)
-    assert "The test counts four." in words(page["claim-1"].find("details"))
+    assert "The test counts four." in words(page["claim-1"])
+    assert page["claim-1"].find("details") is None
+    plain = page_of(review("fail", claims=(claim(responses=[position("b", "agree", "So it is.")]),)))
+    assert "So it is." in words(plain["claim-1"].find("details"))
 
 
 def test_a_failed_check_and_an_unread_file_come_before_the_diff():

@@ -91,8 +91,11 @@ def test_a_sealed_review_is_paid_for_once_over_panels_plants_and_runs(row, seats
     assert set(first.cases) == {"panel/a,b", "panel/a", "plant/a", "plant/b"}
     assert shown(first, "panel/a").rounds == 0
     assert hold(row | PLANTS, "ab", "a").usage.calls == 0
-    assert hold(row, "ca").state == "closed"
-    assert Counter(call.model for call in calls if call.kind == "review") == {"a": 1, "b": 1, "c": 1}
+    assert hold(row, "ac").state == "closed"
+    sealed = [(call.model, call.prompt) for call in calls if call.kind == "review"]
+    assert len(set(sealed)) == len(sealed)
+    # Alone, a seat is given no angle, so its request is another one.
+    assert Counter(model for model, _ in sealed) == {"a": 2, "b": 1, "c": 1}
 
 
 def test_the_plant_disputes_only_the_known_bug_and_nothing_gives_it_or_the_labels_away(row, seats):
@@ -101,7 +104,7 @@ def test_the_plant_disputes_only_the_known_bug_and_nothing_gives_it_or_the_label
     review = shown(hold(row | PLANTS, "a"), "plant/a")
     said = {each.title: [p.stance for p in each.positions if p.seat == "plant"] for each in review.claims}
     assert said == {"Divides by zero": ["dispute"], "Too high": ["unsure"], "Overflow": ["claim", "maintain"]}
-    assert [call.kind for call in calls] == ["review", "cross", "defence"]
+    assert [call.kind for call in calls] == ["review", "review", "cross", "defence"]
     assert not any(re.search("plant|scripted|SECRET", json.dumps(call.body)) for call in calls)
     assert b"SECRET" not in stored_bytes(f"{STORE}/cases")
 
@@ -199,7 +202,9 @@ def test_external_seats_get_each_sealed_request_once(row):
             reply = {"responses": responses} if responses else {"verdict": "approve", "claims": []}
             path.with_suffix(".reply.json").write_text(json.dumps(reply))
     assert ran.code == 0, ran.err
-    assert Counter(asked) == {(seat, kind): 1 for seat in "abc" for kind in ("review", "cross")}
+    once = {(seat, kind): 1 for seat in "abc" for kind in ("review", "cross")}
+    # c has one request as the second of a pair, and another when alone.
+    assert Counter(asked) == once | {("c", "review"): 2}
     assert f"In this run: {len(asked) - before} calls" in ran.out
 
 

@@ -186,7 +186,7 @@ def test_a_bug_that_both_found_is_listed_as_repeated_unless_the_debate_merged_it
     both = {"a": [claim(BUG)], "b": [claim(BUG + 1)]}
     ranked = views([row("twice", reviewed(both)), row("once", reviewed(both, {"cross": merges}))])
     assert [each.id for each in ranked["a+b debated"].repeated] == ["twice"]
-    assert ranked["a+b debated"].overall.theater.count == 2
+    assert ranked["a+b debated"].overall.theater.count == 1
     assert ranked["b alone"].overall.recall.count == 2
 
 

@@ -37,7 +37,9 @@ def review(repo, project, tmp_path):
     """Reviews a change, and gives the outcome and the latest prompt of each kind."""
     repo.commit(FILES)
     repo.write(CHANGE)
-    script = scripted({"a": {"review": finds(CLAIM)}, "b": {"cross": every("dispute", GUARD)}})
+    # A claim that repeats an open finding word for word is not examined again.
+    claims = [finds(CLAIM), finds(CLAIM | {"title": "Divides by zero"})]
+    script = scripted({"a": {"review": claims}, "b": {"cross": every("dispute", GUARD)}})
     prompts = {}
 
     def reply(call):
@@ -145,7 +147,7 @@ def test_a_case_is_reused_until_code_that_it_looked_up_changes(review, repo):
 
 def test_what_is_shown_is_bounded_shared_among_claims_and_never_repeated():
     def sighting(name):
-        excerpt = Excerpt(file=f"{name}.py", first=1, last=9, text="x" * (MOST_SHOWN // 15))
+        excerpt = Excerpt(file=f"{name}.py", first=1, last=9, text="x" * (MOST_SHOWN // 20))
         return SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
 
     claims = [[sighting("shared"), *(sighting(f"{each}{n}") for n in range(20))] for each in "ab"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.branch import ADMIN_FIX, BUG, CHANGE, CONFIRMS, RAISES, SHOP_FIX, SIGNATURE, start
-from support.command_line import demur
+from support.command_line import demur, ended, eventually, started
 from support.seats import claim, does, every, finds
 
 FIXED = {"recheck": every("fixed", 'charge(fee, "EUR")')}
@@ -269,3 +269,23 @@ def test_what_an_incomplete_review_missed_is_read_by_the_next(long_branch, panel
     follow(panel, {})
     assert review()["verdict"] == "pass"
     assert "setting_500 = None" in panel.b.requests[-1]["prompt"]
+
+
+@pytest.mark.integration
+def test_two_reviews_that_run_at_once_give_different_ids_and_the_next_has_both(repo, panel, tmp_path):
+    start(repo)
+    other = claim("return amount, currency", "pay.py", title="Returns a pair")
+    go = tmp_path / "go"
+    panel.a.follow({"review": does(finds(BUG), until=go)})
+    with started("review", "--format", "json") as first:
+        eventually(lambda: panel.a.requests)
+        panel.a.follow({"review": does(finds(other), until=go)})
+        with started("review", "--focus", "results", "--format", "json") as second:
+            eventually(lambda: len(panel.a.requests) == 2)
+            go.touch()
+            outcomes = [ended(child).json for child in (first, second)]
+    titles = {claim["id"]: claim["title"] for outcome in outcomes for claim in outcome["claims"]}
+    assert (sorted(titles), sorted(titles.values())) == (["C1", "C2"], ["Callers break", "Returns a pair"])
+    repo.commit({"notes.txt": "x\n"})
+    follow(panel, {})
+    assert {claim["id"]: claim["title"] for claim in review()["claims"]} == titles

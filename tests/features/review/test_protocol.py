@@ -8,7 +8,7 @@ from demur.cases.protocol import SeatInfo
 from demur.cases.render import render
 from demur.errors import DemurError
 from demur.features.review.definition import REVIEW
-from demur.features.review.protocol.brief import Brief, Context
+from demur.features.review.protocol.brief import Brief, Context, ContextItem
 from demur.features.review.protocol.conclusion import MOST_SUGGESTIONS
 from demur.features.review.protocol.plan import estimate, make_plan
 from demur.features.review.protocol.rubrics import built_in
@@ -204,6 +204,7 @@ def test_two_claims_of_one_seat_never_merge_through_a_third(answer, authors):
     review, _ = run(script | {"part-1/cross-rest/a": rest, "part-1/cross/b": answer})
     assert [len(each.raised_by) for each in review.claims] == authors
     assert review.claims[-1].title == "Second bug"
+    assert all(claim.was_examined for claim in review.claims)
 
 
 def test_correcting_a_quote_cannot_lower_a_claim():
@@ -319,6 +320,18 @@ def test_an_absent_quote_gets_one_repair_turn_that_cannot_lose_found_claims(
     assert ([each.title for each in review.dropped], review.verdict) == (dropped, verdict)
     assert "Kept" not in floor.turns[f"{A}/quotes"].task
     assert len(floor.turns["part-1/cross/b"].choices["claim"]) == statuses.count("unchallenged")
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"), [("Count in cents.", "unchallenged"), ("No floats.", "unsupported")]
+)
+def test_a_claim_that_a_rule_is_broken_must_quote_one_that_exists(rule, status):
+    rules = ContextItem(kind="rule", file="AGENTS.md", first=1, last=1, text="- Count in cents.")
+    said = says(claim() | {"rule": rule})
+    review, _ = run(
+        {A: said, f"{A}/quotes": said, "cross": responds("unsure")}, context=Context(items=[rules])
+    )
+    assert [each.status for each in review.claims] == [status]
 
 
 def test_only_quotes_that_the_subject_lacks_are_sought_in_the_repository():
@@ -451,7 +464,11 @@ def test_the_estimate_bounds_the_calls_and_leaves_an_unknown_price_unknown():
 
 def test_later_rounds_carry_the_claims_code_and_not_the_whole_of_a_large_subject():
     said = says(claim(quote="value_1_200 = compute(200)", file="m1.py"))
-    script = {A: said, "cross": responds("dispute", "value_2_30 = compute(30)"), "defence": responds("maintain")}
+    script = {
+        A: said,
+        "cross": responds("dispute", "value_2_30 = compute(30)"),
+        "defence": responds("maintain"),
+    }
     _, floor = run(script, subject=long_change(3, 400))
     first, cross, defence = (floor.turns[key] for key in (A, "part-1/cross/b", "part-1/defence/a"))
     for turn in (cross, defence):
@@ -475,7 +492,7 @@ def test_every_examiner_is_told_the_task():
 
 
 def suggests(*points):
-    return says() | {"suggestions": points}
+    return says() | {"suggestions": list(points)}
 
 
 def suggestion(title, quote=BUG, file="shop/views.py"):

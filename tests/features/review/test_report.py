@@ -1,10 +1,10 @@
 import shlex
 
 import pytest
+from support.any_report import render
 from support.outcomes import CASE, busy, claim, pending, position, review, saying
 
 from demur.cases.outcome import Failure, Usage
-from demur.cases.render import render
 from demur.errors import DemurError
 from demur.features.review.protocol.outcome import Coverage
 from demur.subjects.text.subject import Skipped
@@ -15,12 +15,12 @@ def words(value, **options):
 
 
 def test_the_report_runs_from_the_notice_and_the_verdict_to_the_cost():
-    text = words(busy().model_copy(update={"notice": "Too small to trust."}))
+    text = words(busy().model_copy(update={"notice": "Too small to trust."}), everything=True)
     order = ["Too small", "FAIL: 1 finding and 1 disagreement", "C2 blocker", "C1 minor", "Disagreements"]
     order += [
         "Set aside",
         "tests failed",
-        "no seat saw it whole",
+        "a and b read 1 file",
         "request changes",
         "Debate",
         f"Case {CASE}",
@@ -31,7 +31,8 @@ def test_the_report_runs_from_the_notice_and_the_verdict_to_the_cost():
 
 def test_a_finding_shows_its_place_and_its_numbered_code():
     text = words(busy())
-    assert "src/auth/throttle.py:99 Raised by a; confirmed by b. Quote found. 99 │ if attempts" in text
+    assert "src/auth/throttle.py:99 99 │ if attempts" in text
+    assert "Raised by a; confirmed by b." in text
     assert "100 │ raise" in text
     assert "throttle.py:99 (removed line" in text
 
@@ -39,15 +40,13 @@ def test_a_finding_shows_its_place_and_its_numbered_code():
 def test_a_disagreement_shows_both_sides_with_their_evidence():
     held, against = words(busy(), width=80).split(" For ")[1].split(" Against ")
     assert "The reset job does not. Its quote was not found: │ reset()" in held
-    assert "holds the lock. Quote found at src/auth/store.py:12 (outside the change) 12 │ with" in against
+    assert "holds the lock. src/auth/store.py:12 (outside the change) 12 │ with" in against
 
 
 def test_a_dispute_about_severity_shows_both_severities():
     dispute = position("b", "dispute", "Rare.", severity="minor", severity_only=True)
     lowered = claim(responses=[dispute]).model_copy(update={"severity": "minor"})
-    assert "a raised it as major. b disputes only the severity (minor): Rare." in words(
-        review(claims=(lowered,))
-    )
+    assert "a rated it major. b disputes only the severity (minor): Rare." in words(review(claims=(lowered,)))
 
 
 def test_claims_set_aside_are_counted_until_everything_is_asked_for():
@@ -60,20 +59,23 @@ def test_claims_set_aside_are_counted_until_everything_is_asked_for():
         assert title not in folded
 
 
-def test_a_pass_says_none_found_and_what_was_read():
+def test_a_pass_says_that_it_has_no_findings_and_what_was_read():
     text = words(review())
-    assert text.startswith("PASS: none found 1 file read by a and b.")
-    assert "src/auth/throttle.py" in text
+    assert text.startswith("PASS: no findings")
+    assert "a and b read 1 file." in text
+    assert "src/auth/throttle.py" in words(review(), everything=True)
     assert not any(word in text + words(busy()) for word in ("correct", "verified", "resume"))
 
 
 def test_a_pass_with_nothing_to_read_does_not_say_that_seats_looked():
     text = words(review(coverage=Coverage(parts=0)))
-    assert text.startswith("PASS: nothing to read No seat was asked.")
+    assert text.startswith("PASS: the change has no text to read")
+    assert "No seat was asked." in text
+    assert "a and b" not in text
 
 
 def test_a_pass_owns_up_to_findings_that_do_not_fail_it():
-    assert "none found at or above major" in words(review(claims=(claim(severity="minor"),)))
+    assert "no findings at or above major" in words(review(claims=(claim(severity="minor"),)))
     assert words(review(claims=(claim(),), fail_on="never")).startswith(
         "PASS: 1 finding, but --fail-on is never"
     )
@@ -96,14 +98,15 @@ def test_failures_and_unread_files_are_never_lost_in_a_fold(verdict):
 
 
 def test_the_debate_says_what_it_changed_and_cost():
-    text = words(busy().model_copy(update={"theater": True}))
-    assert "- Confirmed: C2 - Withdrawn: C4 Theater:" in text
+    text = words(busy().model_copy(update={"theater": True}), everything=True)
+    assert "- Confirmed: C2 - Withdrawn: C4" in text
+    assert "No seat quoted evidence in the debate" in text
     assert "The debate took 3 calls, 0 tokens in and 0 out, cost $0.75." in text
 
 
 @pytest.mark.parametrize(("cost", "shown"), [(None, "unknown"), (0, "$0.00"), (1e-6, "under $0.0001")])
 def test_an_unknown_or_tiny_cost_is_not_free(cost, shown):
-    assert words(review(usage=Usage(calls=1, cost=cost))).endswith(f"cost {shown}.")
+    assert f"0 out, cost {shown}. " in words(review(usage=Usage(calls=1, cost=cost)))
 
 
 def test_a_waiting_case_gives_commands_that_a_shell_reads_back_at_any_width():

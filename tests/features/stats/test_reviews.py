@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from support.branch import ADMIN_FIX, CONFIRMS, RAISES, SHOP_FIX, start
 from support.command_line import demur as command
 from support.records import asked, case_of
+from support.seats import every
 
 import demur
 from demur.cases.store.entries import Answered, Closed, Failed
@@ -183,3 +185,28 @@ def test_rows_go_by_the_seats_names_or_else_each_section_has_the_key(store, monk
     out = command("stats").out
     assert (out.count(f"  {pair} "), out.count("Key: A is alpha (as claude); B is beta")) == (5, keys)
     assert max(map(len, out.splitlines())) <= 80
+
+
+def test_a_finding_that_later_reviews_carry_counts_once_and_as_fixed_when_it_closes(repo, panel):
+    def counts():
+        apart = {"cases", "calls", "unpriced_calls"}
+        return {name: tally.model_dump(exclude=apart) for name, tally in figures().items()}
+
+    start(repo)
+    panel.a.follow(RAISES)
+    panel.b.follow(CONFIRMS)
+    demur.review()
+    first = counts()
+    assert (first["all"]["findings"], first["b"]["bare_agreements"]["of"]) == (1, 1)
+
+    panel.a.follow({})
+    for files in (SHOP_FIX, {"notes.txt": "x\n"}):
+        repo.commit(files)
+        assert [claim.id for claim in demur.review().claims] == ["C1"]
+    assert (counts(), figures()["all"].cases) == (first, 3)
+
+    repo.commit(ADMIN_FIX)
+    for seat in (panel.a, panel.b):
+        seat.follow({"recheck": every("fixed", 'charge(fee, "EUR")')})
+    assert demur.review().verdict == "pass"
+    assert (counts()["all"], counts()["b"]) == (first["all"] | {"fixed": 1}, first["b"])

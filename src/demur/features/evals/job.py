@@ -30,6 +30,7 @@ from demur.features.review.options import ReviewOptions, rubric_path
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import window
+from demur.features.review.protocol.requests import sealed_task
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.freeze import Selection
@@ -221,7 +222,7 @@ class _TrialRun:
         """Add a review by the seat and the plant.
 
         The plant takes the size and place of a partner from the seat's first review, so that the seat's
-        sealed request is the same in both.
+        sealed request is the same in both, if that review had two seats.
         """
         plant = Plant(self._case, self._subject)
         settings = CaseSettings({seat: first_review.panel.settings.seats[seat]})
@@ -260,8 +261,10 @@ class _TrialRun:
                 self._awaited.update(seats)
             return
         # These keys lead to what the same seats said of this change in an earlier run, on other panels.
+        # A seat's task depends on its place in the panel.
+        tasks = {seat.name: sealed_task(brief, seat) for seat in brief.panel}
         keys = {
-            name: digest(brief.subject.diff, brief.rubric.text, name, seat.model_dump_json())
+            name: digest(brief.subject.diff, brief.rubric.text, tasks[name], name, seat.model_dump_json())
             for name, seat in seats.items()
         }
         earlier_cases = [outcome.case for outcome in self._outcomes.values()]

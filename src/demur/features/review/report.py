@@ -244,6 +244,8 @@ def _summary(review: Review) -> str:
     coverage, seats = review.coverage, listed([opinion.seat for opinion in review.sealed])
     if coverage.since and not coverage.parts:
         return f"Nothing was read again, since case {coverage.since} had covered it all."
+    if not (coverage.parts or coverage.read):
+        return "No seat was asked."
     summary = f"{seats} read {counted(len(coverage.read), 'file')}"
     if coverage.since:
         summary = f"{seats} read what changed since case {coverage.since}"

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from demur.cases.outcome import Outcome
 from demur.cases.run import load_outcome
+from demur.cases.store.entries import Answered
 from demur.cases.store.history import History
 from demur.cases.store.record import RECORD
 from demur.cases.store.store import Store, Summary
@@ -78,8 +79,10 @@ class ReviewSummary(NamedTuple):
 
 
 def summarize_review(history: History, review: Review) -> ReviewSummary:
-    claims = (*review.claims, *review.dismissed)
-    times = {mark.id: mark.time for mark in history.marks}
+    listed = (*review.claims, *review.dismissed, *review.fixed)
+    claims = [_as_argued(claim, history, review) for claim in listed]
+    closed = {claim.id for claim in review.fixed}
+    times = {mark.id: mark.time for mark in history.marks} | dict.fromkeys(closed, history.opened.time)
     said = _PositionDigests(history)
     seats = (
         SeatSummary(
@@ -103,7 +106,7 @@ def summarize_review(history: History, review: Review) -> ReviewSummary:
             status=claim.status,
             major=reaches(claim.severity, "major"),
             reproduced=claim.reproduced,
-            mark=claim.marked,
+            mark="fixed" if claim.id in closed else claim.marked,
             marked_at=times.get(claim.id, ""),
         )
         for claim in claims
@@ -111,6 +114,23 @@ def summarize_review(history: History, review: Review) -> ReviewSummary:
     missed = {(miss.file, miss.line) for miss in review.missed}
     ordered = tuple(sorted(seats, key=lambda seat: (seat.label, seat.name)))
     return ReviewSummary(history.opened.case, ordered, tuple(raised), len(missed))
+
+
+def _as_argued(claim: Claim, history: History, review: Review) -> Claim:
+    """The claim without the positions that it carries from earlier reviews, where they were counted."""
+    if review.last_id is None or claim.first is None:
+        return claim
+    said = {(answer.seat, reason) for answer, reason in _reasons(history)}
+    positions = tuple(position for position in claim.positions if (position.seat, position.reason) in said)
+    return claim.model_copy(update={"positions": positions})
+
+
+def _reasons(history: History) -> Iterator[tuple[Answered, str | None]]:
+    """The reason of each claim and response in a case's replies, leaving out rechecks."""
+    for turn, answer in history.answered.items():
+        if answer.reply and history.asked[turn].kind != "recheck":
+            for point in answer.reply.get("claims") or answer.reply.get("responses") or ():
+                yield answer, point.get("reason")
 
 
 class _PositionDigests:
@@ -123,10 +143,9 @@ class _PositionDigests:
     def __init__(self, history: History) -> None:
         self._case = history.opened.case
         self._origins = {
-            (answer.seat, point.get("reason")): answer.borrowed_from
-            for answer in history.answered.values()
-            if answer.borrowed_from and answer.reply
-            for point in answer.reply.get("claims") or answer.reply.get("responses") or ()
+            (answer.seat, reason): answer.borrowed_from
+            for answer, reason in _reasons(history)
+            if answer.borrowed_from
         }
 
     def digest(self, said: Position) -> str:
@@ -176,7 +195,7 @@ def _digest(*texts: str) -> str:
     return digest(*texts)[:16]
 
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Raise it whenever `summarize_review` would make something else of a stored case."""
 FEWEST_TO_CACHE = 100
 """Fewer reviews are read as quickly as they are looked up, and leave no file."""

@@ -120,8 +120,8 @@ class FindingList:
             if claim is None or (has_list and entry.time < last.history.opened.time):
                 continue
             key = key_of(claim, review.case)
-            if not has_list and claim.marked == "dismissed" and claim.place:
-                self.add(listed_in(review)[key])
+            if not has_list and claim.marked == "dismissed" and (dismissed := listed_in(review).get(key)):
+                self.add(dismissed)
             if finding := self.findings.get(key):
                 self.sources.add(review.case)
                 mark = Mark(id=finding.id, mark=entry.mark, reason=entry.reason)

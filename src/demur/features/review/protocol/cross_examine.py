@@ -147,13 +147,16 @@ async def _ask(
             if asked:
                 calls.append(_with_candidates(state, call, claims) if number == 1 else call)
     excerpts = Excerpts(state.brief.subject)
+    findings = merge_claims(claims, state.brief.fail_on)
+    authors = {claim: finding.authors for finding in findings for claim in finding.claims}
     for responses in await state.floor.together(_ask_for_responses(state, call, excerpts) for call in calls):
         for claim, position, same_as in responses:
             claim.positions.append(position)
-            if isinstance(same_as, OpenClaim):
-                claim.same_as.append(same_as)
-            elif same_as:
+            if isinstance(same_as, Claim):
                 claim.earlier_matches[position.seat] = same_as
+            # A second match with the same seat would undo a merge that has spared a claim its examination.
+            elif same_as and claim.seat not in authors[same_as]:
+                claim.same_as.append(same_as)
     return bool(calls)
 
 

@@ -7,7 +7,7 @@ the claims that later rounds add.
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from demur.cases.prompts import panel_warnings, paragraphs, too_small_notice
+from demur.cases.prompts import listing, panel_warnings, paragraphs, too_small_notice
 from demur.cases.protocol import SeatInfo
 from demur.cases.sizing import LEAST_PART, capacity, divide
 from demur.errors import DemurError
@@ -140,6 +140,9 @@ def _warnings(brief: Brief, parts: int) -> tuple[str, ...]:
         )
     if masked := brief.subject.masked:
         warnings.append(f"{masked} {'secret was' if masked == 1 else 'secrets were'} masked in the subject.")
+    tested = [finding.claim.id for finding in brief.earlier.open if finding.due and finding.claim.reproduced]
+    if tested and not brief.prove:
+        warnings.append(f"The tests that reproduced {listing(tested)} were not run. Add --prove to run them.")
     return tuple(warnings)
 
 
