@@ -127,7 +127,7 @@ def test_an_open_case_says_how_to_resume():
 def test_a_transcript_and_an_estimate_are_reported_too():
     _, transcript, estimate = saying("hello")
     assert "Prompt │ hello Reply │ hello" in words(transcript)
-    assert "1 to 3 calls, repairs aside. Estimated cost: unknown" in words(estimate)
+    assert "1 to 3 calls, and one more for each unusable reply. Estimated cost: unknown" in words(estimate)
 
 
 def test_an_unknown_format_names_the_known_ones():
