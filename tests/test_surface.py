@@ -11,6 +11,8 @@ from support.surface import FIXTURES, NEEDS, documented, surface
 def test_the_documented_surface_has_only_been_added_to():
     released = set((FIXTURES / "release-surface.txt").read_text().splitlines())
     current = set(surface())
+    # An option that may now be repeated still takes one value.
+    current |= {fact.replace("(many)", "(one)") for fact in current}
     removed = [fact for fact in released - current if NEEDS not in fact]
     assert sorted(removed) == []
     owners = {fact.partition(" takes ")[0] for fact in released}
