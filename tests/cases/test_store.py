@@ -35,7 +35,7 @@ def test_a_store_among_the_users_files_hides_none_of_them(repo):
     (repo.root / "mine.txt").touch()
     store = Store.locate(repo.root, repo.root)
     case_of(store)
-    (store.vault / "HEAD").touch()
+    (store.snapshot_dir / "HEAD").touch()
     assert untracked(repo) == [b"mine.txt"]
 
 

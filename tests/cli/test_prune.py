@@ -118,9 +118,9 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
         return library.answer(case, "external", reply).case
 
     def frozen():
-        vault = SnapshotStore(store.vault)
-        files = store.vault.glob("objects/??/*")
-        return b" ".join(vault.output("cat-file", "-p", file.parent.name + file.name) for file in files)
+        snapshots = SnapshotStore(store.snapshot_dir)
+        files = store.snapshot_dir.glob("objects/??/*")
+        return b" ".join(snapshots.output("cat-file", "-p", file.parent.name + file.name) for file in files)
 
     store = Store(repo.root / ".demur")
     repo.commit({"src/pay.py": "rate = 0\n"})
@@ -131,7 +131,7 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
     assert [each.read_text() for each in store.index.iterdir()] == [kept]
     assert b"rate = 1" in frozen(), "it may belong to a case that is about to open"
 
-    for file in store.vault.glob("objects/??/*"):
+    for file in store.snapshot_dir.glob("objects/??/*"):
         os.utime(file, (time.time() - 2 * DAY,) * 2)
     with store.open(unfinished := case_of(store)):
         demur("prune", "--yes")
@@ -143,7 +143,7 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
     repo.git("fsck")
 
 
-def test_a_repository_that_only_has_the_vaults_name_loses_nothing(repo):
+def test_a_repository_that_only_has_the_stores_name_loses_nothing(repo):
     repo.commit({"notes.md": "The only copy.\n"})
     repo.git("clone", "-q", "--bare", "--no-hardlinks", ".", "../archive/git")
     archive = repo.root.parent / "archive"

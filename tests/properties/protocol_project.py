@@ -25,16 +25,18 @@ class UsersProject:
         repo.write(NEW)
         (repo.root.parent / "outside.txt").write_text(OUTSIDE)
         self.at_first = self.files()
-        self.vault = folder / "vault"
-        self.vault.mkdir()
-        self.frozen = freeze(Selection(uncommitted=True), cwd=repo.root, vault=self.vault, known_secrets=())
+        self.snapshot_dir = folder / "vault"
+        self.snapshot_dir.mkdir()
+        self.frozen = freeze(
+            Selection(uncommitted=True), cwd=repo.root, snapshot_dir=self.snapshot_dir, known_secrets=()
+        )
         self.context_tokens, self.unread = 128_000, False
 
     def new_folder(self):
-        """Its store shares the one vault, so that the work is frozen only once."""
+        """Its store shares the one snapshot_dir, so that the work is frozen only once."""
         folder = self._folder / f"trial-{next(self._numbers)}"
         (folder / "store").mkdir(parents=True)
-        (folder / "store" / "git").symlink_to(self.vault)
+        (folder / "store" / "git").symlink_to(self.snapshot_dir)
         return folder
 
     def subject(self, *, in_repository):

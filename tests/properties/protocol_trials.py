@@ -229,5 +229,5 @@ class Explorer(MadeUpSeat):
             answer = Answer(text=text, cut_off=speaker.mood == "cut_off", cost=self.price(**tokens), **tokens)
             return ModelResponse(parts), answer
 
-        browser = Browser(request.view.vault, request.view.snapshot)
+        browser = Browser(request.view.snapshot_dir, request.view.snapshot)
         return await Exploration(self, request, browser, send).answer()

@@ -70,12 +70,14 @@ def toml(value):
 
 
 @pytest.fixture
-def vault(tmp_path):
+def snapshot_dir(tmp_path):
     (tmp_path / "store").mkdir()
     return tmp_path / "store" / "git"
 
 
 @pytest.fixture
-def frozen(vault):
+def frozen(snapshot_dir):
     """Freeze a selection, from the working folder unless `cwd` is given."""
-    return lambda cwd=None, **choice: freeze(Selection(**choice), cwd=cwd or Path.cwd(), vault=vault)
+    return lambda cwd=None, **choice: freeze(
+        Selection(**choice), cwd=cwd or Path.cwd(), snapshot_dir=snapshot_dir
+    )

@@ -81,7 +81,7 @@ class Replay:
 
     async def query(self, key: str, query: Query[FactT]) -> FactT:
         if key not in self.history.found:
-            await self._inquire(key, query)
+            await self._run_query(key, query)
         return cast(FactT, query.fact.model_validate(self.history.found[key].fact))
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
@@ -110,7 +110,7 @@ class Replay:
         self.unanswered[turn.key] = turn
         raise Waiting
 
-    async def _inquire(self, key: str, query: Query[Any]) -> None:
+    async def _run_query(self, key: str, query: Query[Any]) -> None:
         raise Waiting
 
     def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool) -> None:
@@ -216,7 +216,7 @@ class LiveFloor(Replay):
                 # It is paid for, whatever the listener does.
                 self._answered(turn, request, answer, seconds=seconds, on_trust=on_trust, **spent)
 
-    async def _inquire(self, key: str, query: Query[Any]) -> None:
+    async def _run_query(self, key: str, query: Query[Any]) -> None:
         check = Progress(self._record.case, "started", key, kind="check")
         if isinstance(query, RunCheck) and self._listener:
             self._listener(replace(check, detail=query.name))
@@ -237,7 +237,7 @@ class LiveFloor(Replay):
             task=turn.task,
             schema=schema_for(turn.reply, turn.choices),
             max_output_tokens=min(turn.max_output_tokens or most, most),
-            view=View(self._workspace.vault, turn.snapshot) if turn.snapshot else None,
+            view=View(self._workspace.snapshot_dir, turn.snapshot) if turn.snapshot else None,
         )
 
     def _asked(self, request: Request, *, later: bool, free: bool = False) -> None:

@@ -81,7 +81,9 @@ class Panel:
         origin = None
         if self.settings.trusted and opened.brief.get("origin"):
             origin = Origin.model_validate(opened.brief["origin"])
-        return QueryContext(self._project.store.vault, self.settings.checks, self._key_names, origin=origin)
+        return QueryContext(
+            self._project.store.snapshot_dir, self.settings.checks, self._key_names, origin=origin
+        )
 
     def refuse_if_edited(self, brief: Mapping[str, Any]) -> None:
         """Raise `DemurError` if the change under review edits the program of one of these seats."""
@@ -92,7 +94,7 @@ class Panel:
         project = self._project
         if root := repository_root(Path(snapshot.root) if snapshot else project.cwd):
             configs = project.config.always_trusted
-            refuse_edited_reviewers(self.settings.seats, configs, root, project.store.vault, snapshot)
+            refuse_edited_reviewers(self.settings.seats, configs, root, project.store.snapshot_dir, snapshot)
 
 
 def recorded_settings(opened: Opened, config: Config) -> CaseSettings:

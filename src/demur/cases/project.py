@@ -45,7 +45,7 @@ class Project:
             freeze,
             selection,
             cwd=cwd or self.cwd,
-            vault=self.store.vault,
+            snapshot_dir=self.store.snapshot_dir,
             known_secrets=secret_values(self.config.key_names),
             visits=repositories,
         )

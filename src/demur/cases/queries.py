@@ -21,12 +21,12 @@ class QueryContext:
 
     def __init__(
         self,
-        vault: Path,
+        snapshot_dir: Path,
         checks: Mapping[str, CheckSettings],
         key_names: tuple[str, ...],
         origin: Origin | None = None,
     ) -> None:
-        self.vault, self.checks = vault, checks
+        self.snapshot_dir, self.checks = snapshot_dir, checks
         self.key_names = key_names
         """The variables that hold the seats' keys."""
         self.origin = origin
@@ -41,7 +41,7 @@ class QueryContext:
 
 
 async def _find_quotes(query: FindQuotes, context: QueryContext) -> Places:
-    fresh = FrozenTree(context.vault, query.snapshot, context.key_names)
+    fresh = FrozenTree(context.snapshot_dir, query.snapshot, context.key_names)
     tree = context.searched.setdefault(query.snapshot.tree, fresh)
     return Places(places=await asyncio.to_thread(lambda: tuple(map(tree.find, query.quotes))))
 
@@ -51,8 +51,10 @@ async def _run_check(query: RunCheck, context: QueryContext) -> CheckResult:
     if name not in context.checks:
         return could_not_run(name, f"the config has no check named {name}. Add it under [checks].", snapshot)
     settings = context.checks[name]
-    result = await run_check(name, settings, snapshot, vault=context.vault, key_names=context.key_names)
-    values = await asyncio.to_thread(read_secret_values, context.vault, snapshot) if snapshot else ()
+    result = await run_check(
+        name, settings, snapshot, snapshot_dir=context.snapshot_dir, key_names=context.key_names
+    )
+    values = await asyncio.to_thread(read_secret_values, context.snapshot_dir, snapshot) if snapshot else ()
     return result.model_copy(update={"output": mask_keys(result.output, values)})
 
 

@@ -123,7 +123,7 @@ class Runner:
         self._next_start = 0.0
         self._preparing = asyncio.Lock()
         self._seats: dict[tuple[str, SeatSettings, tuple[str, ...]], Seat] = {}
-        self._repositories = RepositoryCache(project.store.vault)
+        self._repositories = RepositoryCache(project.store.snapshot_dir)
 
     async def __aenter__(self) -> Self:
         return self

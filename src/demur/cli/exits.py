@@ -13,7 +13,7 @@ from demur.cli.table import as_meant, demur, explained
 from demur.cli.terminal.signals import Interrupted, on_signals, shield
 from demur.cli.terminal.streams import prefer_utf8, say, settle
 from demur.errors import DemurError, Stopped
-from demur.system.environment import set_own_variable
+from demur.system.environment import secret_values, set_own_variable
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 GRACE_SECONDS = 1.0
@@ -82,7 +82,6 @@ def _unexpected(error: BaseException) -> str:
     import traceback
 
     from demur.subjects.text.masking import mask_keys
-    from demur.system.environment import secret_values
 
     if os.environ.get("DEMUR_DEBUG"):
         words = "".join(traceback.format_exception(error)).rstrip()

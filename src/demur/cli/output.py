@@ -61,17 +61,17 @@ def note_redirected(data: bytes, store: Path | None) -> None:
     """For `> FILE`, on a system that says where standard output goes."""
     path = Path(os.path.realpath("/dev/stdout"))
     with suppress(OSError, DemurError):
-        if path.is_file() and (vault := _vault_for(path, store)):
-            note(vault, path, data)
+        if path.is_file() and (snapshot_dir := _snapshot_dir_for(path, store)):
+            note(snapshot_dir, path, data)
 
 
 def note_report(data: bytes, store: Path | None) -> None:
     """Keep a case's report out of later subjects, whichever file it ends up in."""
     with suppress(OSError, DemurError):
-        if vault := _vault_for(Path.cwd().resolve(), store):
-            note_content(vault, data)
+        if snapshot_dir := _snapshot_dir_for(Path.cwd().resolve(), store):
+            note_content(snapshot_dir, data)
             if log := _shared_log():
-                note_content(vault, log.read_bytes())
+                note_content(snapshot_dir, log.read_bytes())
 
 
 def _shared_log() -> Path | None:
@@ -86,23 +86,27 @@ def _shared_log() -> Path | None:
 @contextmanager
 def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
     """A store that cannot be written costs no report."""
-    real, vault, copy = Path(os.path.realpath(path)), None, None
+    real, snapshot_dir, copy = Path(os.path.realpath(path)), None, None
     with suppress(OSError, DemurError):
-        if vault := _vault_for(real, store):
-            copy = set_aside(vault, real)
+        if snapshot_dir := _snapshot_dir_for(real, store):
+            copy = set_aside(snapshot_dir, real)
     yield
     if copy:
         say(f"demur: {path} held something else, which is kept in {copy}")
-    if vault:
+    if snapshot_dir:
         with suppress(DemurError):
-            note(vault, real, data)
+            note(snapshot_dir, real, data)
 
 
-def _vault_for(path: Path, store: Path | None) -> Path | None:
+def _snapshot_dir_for(path: Path, store: Path | None) -> Path | None:
     """If the file is in this project, and the project has a store."""
     usual = Store.locate(Path.cwd(), None)
     found = Store.locate(Path.cwd(), store) if store else usual
-    return found.vault if path.is_relative_to(usual.root.parent.resolve()) and found.has_vault() else None
+    return (
+        found.snapshot_dir
+        if path.is_relative_to(usual.root.parent.resolve()) and found.has_snapshot_dir()
+        else None
+    )
 
 
 def _is_stream(path: Path) -> bool:

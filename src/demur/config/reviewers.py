@@ -23,7 +23,7 @@ def refuse_edited_reviewers(
     seats: Mapping[str, SeatSettings],
     configs: Sequence[Path],
     root: Path,
-    vault: Path,
+    snapshot_dir: Path,
     snapshot: Snapshot | None,
 ) -> None:
     """`configs` are the files that were read with no need of trust, the user's first."""
@@ -40,7 +40,7 @@ def refuse_edited_reviewers(
         return
     edited, added = list_edits(root), set()
     if snapshot and snapshot.base:
-        frozen = SnapshotStore.holding(vault, snapshot)
+        frozen = SnapshotStore.holding(snapshot_dir, snapshot)
         listing = frozen.git("diff-tree", "-r", "-z", "--name-status", snapshot.base, snapshot.tree)
         changed = {name: status for status, name in re.findall(r"(\w)\0([^\0]+)\0", listing)}
         # A change that is not checked out, such as a pull request, has not touched the files that will run.

@@ -74,7 +74,7 @@ class SeatSettings(Frozen):
 class View(NamedTuple):
     """The frozen repository, and where its objects are kept."""
 
-    vault: Path
+    snapshot_dir: Path
     snapshot: Snapshot
 
 

@@ -5,8 +5,6 @@ import math
 import re
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
 # UTF-16 and UTF-32 are considered only after a byte order mark, and Latin-1 fits any bytes. In the others, an
 # ASCII line end is never part of a character, so even a wrong choice keeps the line numbers. More candidates
 # would make short Western text read as Cyrillic or Korean.
@@ -52,6 +50,8 @@ def decode_exactly(data: bytes) -> Decoded | None:
 
 def decode_any(data: bytes) -> Decoded:
     """The likeliest reading of any bytes. Valid UTF-8 is always read as UTF-8."""
+    from charset_normalizer import from_bytes  # Slow to import, and some commands read no file.
+
     body = data.removeprefix(codecs.BOM_UTF8)
     # With no threshold, every encoding that fits the bytes is a match. They come best first.
     matches = from_bytes(body, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)

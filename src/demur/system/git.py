@@ -11,6 +11,7 @@ from typing import Any
 
 from demur.errors import DemurError
 from demur.system.environment import REPOSITORY_VARIABLES, inherited_environment
+from demur.system.windows import on_path
 
 _SETTINGS = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
@@ -82,8 +83,6 @@ def stream_lines(*arguments: str, cwd: Path, env: Mapping[str, str]) -> Generato
 def _git() -> str:
     """Windows would look in the working folder first."""
     if sys.platform == "win32":
-        from demur.system.windows import on_path
-
         if found := on_path("git.exe", os.environ):
             return found
         raise FileNotFoundError("git.exe is not on PATH")

@@ -109,7 +109,7 @@ def test_a_bug_is_reproduced_and_fixed_in_a_node_project(repo, tmp_path, install
 def snapshot(repo, tmp_path):
     repo.commit({"shop.py": "PRICE = 1\n", "cart.py": "", "shop.js": ""})
     repo.write({"shop.py": "PRICE = 2\n", "cart.py": "import lost\n", "new.py": "TAX = 0\n"})
-    return freeze(Selection(), cwd=repo.root, vault=tmp_path / "vault").snapshot
+    return freeze(Selection(), cwd=repo.root, snapshot_dir=tmp_path / "vault").snapshot
 
 
 @pytest.fixture
@@ -219,7 +219,7 @@ def test_the_claimant_is_told_the_checks_and_what_is_within_reach(snapshot, work
 def test_a_proof_cannot_read_the_values_of_a_secrets_file(repo, tmp_path, workspace):
     repo.commit({".env": "MAIL=plumorchard\n", "shop.py": "PRICE = 1\n"})
     repo.write({"shop.py": "PRICE = 2\n"})
-    snapshot = freeze(Selection(), cwd=repo.root, vault=tmp_path / "vault").snapshot
+    snapshot = freeze(Selection(), cwd=repo.root, snapshot_dir=tmp_path / "vault").snapshot
     content = "print(open('.env').read()[5:])"
     proof = RunProof(snapshot=snapshot, file="proof.py", content=content, command=("python3", "proof.py"))
     trial = asyncio.run(workspace.answer(proof, HANDLERS))

@@ -32,8 +32,8 @@ def snapshot(repo, frozen, tmp_path):
     return frozen().snapshot
 
 
-def answer(vault, query):
-    return asyncio.run(QueryContext(vault, {}, ()).answer(query, HANDLERS))
+def answer(snapshot_dir, query):
+    return asyncio.run(QueryContext(snapshot_dir, {}, ()).answer(query, HANDLERS))
 
 
 @pytest.mark.parametrize(
@@ -56,21 +56,21 @@ def answer(vault, query):
         ("node_modules/left/index.js", "dependencies"),
     ],
 )
-def test_a_proof_may_only_add_a_file_inside_the_project(vault, snapshot, tmp_path, file, why):
+def test_a_proof_may_only_add_a_file_inside_the_project(snapshot_dir, snapshot, tmp_path, file, why):
     outside = tmp_path / "outside"
     proof = RunProof(snapshot=snapshot, file=file.format(outside=outside), content="1", command=("true",))
-    trial = answer(vault, proof)
+    trial = answer(snapshot_dir, proof)
     assert (trial.result, trial.cause, trial.change) == ("inconclusive", "did_not_start", None)
     assert why in trial.detail
     assert not [*outside.iterdir(), *Path(tempfile.gettempdir()).glob("demur-copy-*")]
 
 
-def test_nothing_runs_when_the_sandbox_has_gone(vault, snapshot, tmp_path, monkeypatch):
+def test_nothing_runs_when_the_sandbox_has_gone(snapshot_dir, snapshot, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
     proof = RunProof(snapshot=snapshot, file="p.sh", content=f": > {tmp_path}/ran", command=("sh", "p.sh"))
     for query in (proof, HowTestsRun(snapshot=snapshot)):
         with pytest.raises(DemurError, match="bubblewrap"):
-            answer(vault, query)
+            answer(snapshot_dir, query)
     assert not (tmp_path / "ran").exists()
 
 

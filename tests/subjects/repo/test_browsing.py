@@ -24,7 +24,7 @@ def browser(repo, tmp_path):
         "image.png": b"\x89PNG\0\0\1",
     })  # fmt: skip
     repo.commit({"new.py": "pass\n"})
-    subject = freeze(Selection(commit="HEAD"), cwd=repo.root, vault=tmp_path / "vault")
+    subject = freeze(Selection(commit="HEAD"), cwd=repo.root, snapshot_dir=tmp_path / "vault")
     repo.write({"src/a.py": "private words\n"})
     return Browser(tmp_path / "vault", subject.snapshot)
 

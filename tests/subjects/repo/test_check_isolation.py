@@ -38,13 +38,15 @@ def programs(real_environment, home, tmp_path, monkeypatch):
 
 
 def staged(repo):
-    vault = repo.root.parent / "git"
-    return vault, freeze(Selection(staged=True), cwd=repo.root, vault=vault).snapshot
+    snapshot_dir = repo.root.parent / "git"
+    return snapshot_dir, freeze(Selection(staged=True), cwd=repo.root, snapshot_dir=snapshot_dir).snapshot
 
 
 def check(repo, *command):
-    vault, snapshot = staged(repo)
-    return asyncio.run(run_check("tests", CheckSettings(command=command), snapshot, vault=vault))
+    snapshot_dir, snapshot = staged(repo)
+    return asyncio.run(
+        run_check("tests", CheckSettings(command=command), snapshot, snapshot_dir=snapshot_dir)
+    )
 
 
 def stage_only(repo, name, text):

@@ -79,13 +79,13 @@ def test_unpushed_work_counts_on_the_default_branch_but_not_on_a_branch_from_it(
 
 
 @pytest.mark.parametrize("object_format", ["sha1", "sha256"])
-def test_a_repository_without_commits_is_reviewed_whole(repo, frozen, vault, object_format):
+def test_a_repository_without_commits_is_reviewed_whole(repo, frozen, snapshot_dir, object_format):
     shutil.rmtree(repo.root / ".git")
     repo.git("init", "-q", f"--object-format={object_format}")
     repo.write({"a.py": "a = 1\n"})
     subject = frozen()
     assert changed(subject) == ["a.py"]
-    assert FrozenTree(vault, subject.snapshot).read("a.py") == "a = 1\n"
+    assert FrozenTree(snapshot_dir, subject.snapshot).read("a.py") == "a = 1\n"
 
 
 def test_config_and_attributes_cannot_change_or_hide_the_diff(repo, frozen, home, monkeypatch):
@@ -203,13 +203,13 @@ def test_many_freezes_of_several_repositories_share_one_new_vault(tmp_path, froz
     assert [diff.split("\n")[-3] for diff in diffs] == ["-a", "-b"] * 10
 
 
-def test_documents_are_named_from_the_root_and_honour_ignores(branch, frozen, vault):
+def test_documents_are_named_from_the_root_and_honour_ignores(branch, frozen, snapshot_dir):
     branch.write({"sub/plan.md": "# Plan\n", "sub/.env": "private\n"})
     (branch.root / "sub/link").symlink_to("../.env")
     subject = frozen(branch.root / "sub", paths=(".", "plan.md"))
     assert [document.path for document in subject.documents] == ["sub/new.py", "sub/plan.md"]
     assert [each.file for each in subject.skipped] == ["sub/link"]
-    assert FrozenTree(vault, subject.snapshot).read("a.py") == "one = 1\n"
+    assert FrozenTree(snapshot_dir, subject.snapshot).read("a.py") == "one = 1\n"
 
 
 def test_documents_need_neither_a_repository_nor_git(frozen, monkeypatch):
@@ -222,8 +222,8 @@ def test_documents_need_neither_a_repository_nor_git(frozen, monkeypatch):
 
 
 @pytest.mark.parametrize(("now", "after"), [("old\n", "new\n"), ("new\n", "new\n"), ("other\n", None)])
-def test_a_diff_gets_the_tree_that_holds_it_or_none(repo, frozen, vault, now, after):
+def test_a_diff_gets_the_tree_that_holds_it_or_none(repo, frozen, snapshot_dir, now, after):
     diff = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-old\n+new\n"
     repo.commit({"a.py": now, "change.diff": diff})
     for subject in (frozen(paths=("change.diff",)), frozen(text=diff)):
-        assert (subject.snapshot and FrozenTree(vault, subject.snapshot).read("a.py")) == after
+        assert (subject.snapshot and FrozenTree(snapshot_dir, subject.snapshot).read("a.py")) == after

@@ -36,18 +36,19 @@ from demur.system.locks import is_locked, locked
 _CAUTION = ("-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit")
 
 
-def refuse_if_tracked(vault: Path, start: Path) -> None:
-    """`start` is a folder above the vault that the user chose, so no branch can have put a link there."""
-    if not os.path.lexists(vault):
+def refuse_if_tracked(snapshot_dir: Path, start: Path) -> None:
+    """Refuse a snapshot store that git tracks. `start` is a folder above it that no branch can replace."""
+    if not os.path.lexists(snapshot_dir):
         return
-    way = [part.casefold() for part in vault.relative_to(start).parts]
+    way = [part.casefold() for part in snapshot_dir.relative_to(start).parts]
     listing = git_or_none(*_CAUTION, "ls-files", "-z", "--", f":(icase,literal){way[0]}", cwd=start) or ""
     for name in filter(None, listing.split("\0")):
-        # A file in the vault, or a link or a submodule on the way to it.
+        # A file in the snapshot store, or a link or a submodule on the way to it.
         if all(ours == part for ours, part in zip(way, PurePath(name.casefold()).parts, strict=False)):
             raise DemurError(
-                f"git tracks files at {vault}, where a branch could hide its own changes from the seats. "
-                f"Remove that folder with `git rm -r` and `rm -r`, or name another store with --store."
+                f"git tracks files at {snapshot_dir}, where a branch could hide its own changes from "
+                f"the seats. Remove that folder with `git rm -r` and `rm -r`, or name another store with "
+                "--store."
             )
 
 
@@ -90,7 +91,7 @@ class Store:
         return cls(((repository_root(cwd) or cwd) / DEFAULT if path is None else cwd / path).absolute())
 
     @cached_property
-    def vault(self) -> Path:
+    def snapshot_dir(self) -> Path:
         # An eval's store lies in the user's.
         start = next(
             (each.parent for each in (self.root.parent, self.root) if each.name == DEFAULT), self.root
@@ -106,7 +107,7 @@ class Store:
     def cases(self) -> Path:
         return self.root / "cases"
 
-    def has_vault(self) -> bool:
+    def has_snapshot_dir(self) -> bool:
         return _has_our_mark(self.root / "git")
 
     def create(self) -> None:
@@ -115,7 +116,7 @@ class Store:
             # Even an empty folder of the user's, such as `.`, may be about to hold their files.
             if not self.root.exists() or (self.root.name == DEFAULT and not any(self.root.iterdir())):
                 _claim(self.root)
-            for folder in (self.cases, self.vault):
+            for folder in (self.cases, self.snapshot_dir):
                 if _is_the_users(folder):
                     raise DemurError(
                         f"{folder} holds files that are not demur's. Name another folder with --store."
@@ -292,8 +293,8 @@ def _is_the_users(folder: Path) -> bool:
     # Read again after the listing, since another process writes this file before any other.
     if _has_our_mark(folder):
         return False
-    of_a_vault = {"setup.lock", "sha256"} & names
-    return not of_a_vault and any(not (ID.fullmatch(name) or _DRAFT.fullmatch(name)) for name in names)
+    of_a_snapshot_dir = {"setup.lock", "sha256"} & names
+    return not of_a_snapshot_dir and any(not (ID.fullmatch(name) or _DRAFT.fullmatch(name)) for name in names)
 
 
 def _has_our_mark(folder: Path) -> bool:
@@ -393,7 +394,7 @@ def free_unneeded(store: Store) -> int:
     if any(each.state == "running" for each in store.summaries()):
         return 0
     try:
-        return sweep(store.vault, _named_objects(store))
+        return sweep(store.snapshot_dir, _named_objects(store))
     except OSError:
         return 0
 

@@ -7,14 +7,13 @@ from contextlib import suppress
 from typing import TextIO
 
 from demur.errors import DemurError, Stopped
+from demur.reports.text import defused, plain
 
 USUAL_WIDTH, WIDEST = 100, 120
 
 
 def say(message: str) -> None:
     """A line for the person, on stderr. It may hold anybody's text."""
-    from demur.reports.text import defused, plain
-
     with suppress(OSError, ValueError):
         _write(sys.stderr, defused(plain(message)) + "\n")
 

@@ -178,17 +178,17 @@ def _change(project: Project, mailbox: Mailbox, entries: list[Entry]) -> tuple[S
     project.store.create()
     if (commit := refs.branch_in_question(mailbox, entries)) is None:
         return None, "the thread's refs name no branch or commit that git has"
-    repository = Repository.open(project.cwd, project.store.vault)
+    repository = Repository.open(project.cwd, project.store.snapshot_dir)
     base, against = _start(repository, commit)
-    tree = repository.vault.git("rev-parse", f"{commit}^{{tree}}")
+    tree = repository.snapshots.git("rev-parse", f"{commit}^{{tree}}")
     snapshot = Snapshot(root=printable(str(repository.root)), tree=tree, base=base, commit=commit)
     scope = f"commit {commit[:8]} {against}"
-    diff, skipped = diff_between(repository.vault, base, tree)
+    diff, skipped = diff_between(repository.snapshots, base, tree)
     if not diff and not skipped:
         return Subject(kind="diff", title=scope, snapshot=snapshot), f"{scope}, with no difference"
     secrets = secret_values(project.config.key_names)
     subject = subject_from_change(
-        diff, repository.vault, snapshot, title=scope, skipped=skipped, known_secrets=secrets
+        diff, repository.snapshots, snapshot, title=scope, skipped=skipped, known_secrets=secrets
     )
     return subject, scope
 
@@ -202,4 +202,6 @@ def _start(repository: Repository, commit: str) -> tuple[str, str]:
         return base, "against its merge base with the default branch"
     why = "the default branch already holds it" if base else "it has no merge base with a default branch"
     parent = repository.ask("rev-parse", "--verify", "--quiet", f"{commit}^")
-    return parent or repository.vault.store(b"", "tree"), f"alone, without the commits before it, since {why}"
+    return parent or repository.snapshots.store(
+        b"", "tree"
+    ), f"alone, without the commits before it, since {why}"

@@ -10,6 +10,7 @@ from demur.cases.outcome import Outcome
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.questions import offering_panel
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import read_stdin, say
 from demur.errors import DemurError
 from demur.features.counter_read.api import counter_read_async

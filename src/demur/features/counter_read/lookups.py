@@ -162,7 +162,9 @@ def _file(name: str, project: _Project) -> Mention:
     return Mention(kind="file", name=name, result="missing")
 
 
-def refreeze(origin: Origin | None, since: str | None, vault: Path, secrets: Sequence[str]) -> Refrozen:
+def refreeze(
+    origin: Origin | None, since: str | None, snapshot_dir: Path, secrets: Sequence[str]
+) -> Refrozen:
     if origin is None:
         return Refrozen(problem="the case was not opened on this machine, so the paths it names are not read")
     cwd = Path(origin.cwd)
@@ -174,7 +176,9 @@ def refreeze(origin: Origin | None, since: str | None, vault: Path, secrets: Seq
         selections.append(Selection(base=since))
     for selection in selections:
         try:
-            return Refrozen(subject=freeze(selection, cwd=cwd, vault=vault, known_secrets=secrets))
+            return Refrozen(
+                subject=freeze(selection, cwd=cwd, snapshot_dir=snapshot_dir, known_secrets=secrets)
+            )
         except NoChange:
             continue
         except DemurError as error:

@@ -19,7 +19,7 @@ async def _look_up(query: LookUpMentions, context: QueryContext) -> Mentions:
 
 async def _refreeze(query: Refreeze, context: QueryContext) -> Refrozen:
     secrets = secret_values(context.key_names)
-    return await asyncio.to_thread(refreeze, context.origin, query.since, context.vault, secrets)
+    return await asyncio.to_thread(refreeze, context.origin, query.since, context.snapshot_dir, secrets)
 
 
 HANDLERS: dict[type[Query[Any]], QueryHandler] = {

@@ -9,6 +9,7 @@ import click
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.questions import offering_panel
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import read_stdin
 from demur.features.debate.api import debate_async
 from demur.features.debate.dialogue import chaired, has_screen

@@ -114,7 +114,7 @@ def _build_brief(
     in_verdict = {claim.id for claim in review.claims}
     claims = [claim for claim in listed_in(review).values() if claim.is_open and claim.id in in_verdict]
     targets = _choose_targets(claims, options, review)
-    files = Files(project.store.vault, project.config.key_names, reviewed.subject)
+    files = Files(project.store.snapshot_dir, project.config.key_names, reviewed.subject)
     due = [(claim, claim, files, claim.id in targets) for claim in claims]
     findings, _ = describe_findings(due, files, may_show_others=reviewed.look_up)
     tests = [claim.proof.file for claim in claims if claim.proof and claim.reproduced]

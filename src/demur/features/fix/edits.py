@@ -42,7 +42,7 @@ class _Refused(Exception):
 
 
 async def place_edits(query: PlaceEdits, context: QueryContext) -> PlacedEdits:
-    snapshots = SnapshotStore.holding(context.vault, query.snapshot)
+    snapshots = SnapshotStore.holding(context.snapshot_dir, query.snapshot)
     editor = _Editor(snapshots, query.snapshot, query.protected, secret_values(context.key_names))
     return await asyncio.to_thread(editor.place, query.edits)
 
@@ -55,10 +55,13 @@ def _edit_tree(query: EditTree, context: QueryContext) -> EditedTree:
     snapshot = query.subject.snapshot
     assert snapshot
     ids = [change.id for change in query.change_set.changes]
-    edited = SnapshotStore.holding(context.vault, snapshot).with_changes(snapshot, query.change_set, ids)
-    before = Files(context.vault, context.key_names, query.subject)
+    edited = SnapshotStore.holding(context.snapshot_dir, snapshot).with_changes(
+        snapshot, query.change_set, ids
+    )
+    before = Files(context.snapshot_dir, context.key_names, query.subject)
     subject = read_changes(
-        before, Files(context.vault, context.key_names, query.subject.model_copy(update={"snapshot": edited}))
+        before,
+        Files(context.snapshot_dir, context.key_names, query.subject.model_copy(update={"snapshot": edited})),
     )
     assert subject
     # No edit may go unread, even in a file that a review would skip as generated.
@@ -66,7 +69,7 @@ def _edit_tree(query: EditTree, context: QueryContext) -> EditedTree:
     subject = subject.model_copy(
         update={"skipped": skipped, "snapshot": edited.model_copy(update={"base": snapshot.tree})}
     )
-    after = Files(context.vault, context.key_names, subject)
+    after = Files(context.snapshot_dir, context.key_names, subject)
     due = [(claim, claim, before, True) for claim in query.findings]
     findings, diffs = describe_findings(due, after, may_show_others=query.look_up)
     return EditedTree(subject=subject, findings=tuple(findings), diffs=diffs)

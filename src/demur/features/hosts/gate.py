@@ -351,10 +351,10 @@ def _is_ahead(cwd: Path) -> bool:
 def _fingerprint(cwd: Path, store: "str | PathLike[str] | None") -> str | None:
     """Of the diff, so committing or staging the same work changes nothing. None when there is no change."""
 
-    noted_in = Store.locate(cwd, None if store is None else Path(store)).vault
+    noted_in = Store.locate(cwd, None if store is None else Path(store)).snapshot_dir
     with tempfile.TemporaryDirectory(prefix="demur-gate-") as scratch:
         try:
-            subject = freeze(Selection(), cwd=cwd, vault=Path(scratch) / "git", noted_in=noted_in)
+            subject = freeze(Selection(), cwd=cwd, snapshot_dir=Path(scratch) / "git", noted_in=noted_in)
         except NoChange:
             return None
     assert subject.snapshot

@@ -92,7 +92,7 @@ async def prepare_review(
     if earlier.changes and brief.look_up:
         key_names = panel.settings.key_names(project.config)
         context = await asyncio.to_thread(
-            narrow_context, context, project.store.vault, key_names, earlier.changes
+            narrow_context, context, project.store.snapshot_dir, key_names, earlier.changes
         )
     case = replace(case, brief=brief.model_copy(update={"earlier": earlier, "context": context}))
     return PreparedReview(case, history, must_start=options.fresh or same_work is not None)
@@ -140,7 +140,7 @@ async def build_brief(
     diff_only = options.diff_only or project.config.diff_only
     key_names = panel.settings.key_names(project.config)
     context = await asyncio.to_thread(
-        gather_context, project.store.vault, key_names, subject, diff_only=diff_only
+        gather_context, project.store.snapshot_dir, key_names, subject, diff_only=diff_only
     )
     messages = ""
     if with_messages and not diff_only:

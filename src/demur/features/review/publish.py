@@ -127,7 +127,7 @@ class PullRequest:
         secrets = secret_values((*project.config.key_names, *self._forge.token_names))
         self.description = mask(self._change.description, secrets)[0]
         return await asyncio.to_thread(
-            _build_subject, self._change, label, project.cwd, project.store.vault, secrets
+            _build_subject, self._change, label, project.cwd, project.store.snapshot_dir, secrets
         )
 
     def warnings(self, subject: Subject) -> tuple[str, ...]:
@@ -208,12 +208,14 @@ def find_pull_request(
     return PullRequest(forge, notify)
 
 
-def _build_subject(change: Change, label: str, cwd: Path, vault: Path, secrets: Sequence[str]) -> Subject:
+def _build_subject(
+    change: Change, label: str, cwd: Path, snapshot_dir: Path, secrets: Sequence[str]
+) -> Subject:
     if not change.diff.strip() and not change.skipped:
         raise DemurError(f"nothing to review: {label} changes no file. Check the number.")
     diff, skipped = change.diff, change.skipped
-    snapshot = _find_snapshot(change, label, cwd, vault)
-    trees = SnapshotStore.holding(vault, snapshot) if snapshot else None
+    snapshot = _find_snapshot(change, label, cwd, snapshot_dir)
+    trees = SnapshotStore.holding(snapshot_dir, snapshot) if snapshot else None
     if trees and snapshot and snapshot.base and (skipped or any(file.binary for file in parse_diff(diff))):
         # The forge left some content out, and the commits here have it, unless this is a partial clone.
         with suppress(GitError):
@@ -222,16 +224,16 @@ def _build_subject(change: Change, label: str, cwd: Path, vault: Path, secrets: 
     return subject_from_change(diff, trees, snapshot, title=title, skipped=skipped, known_secrets=secrets)
 
 
-def _find_snapshot(change: Change, label: str, cwd: Path, vault: Path) -> Snapshot | None:
+def _find_snapshot(change: Change, label: str, cwd: Path, snapshot_dir: Path) -> Snapshot | None:
     """The head commit's tree, if the local clone has all of it.
 
     demur's own object store is asked, since it ignores replaced commits and never fetches anything.
     """
     try:
-        repository = Repository.open(cwd, vault)
-        repository.vault.git("cat-file", "commit", change.base)
-        tree = repository.vault.git("cat-file", "commit", change.head).split(maxsplit=2)[1]
-        repository.vault.git("rev-list", "--objects", "--quiet", tree)
+        repository = Repository.open(cwd, snapshot_dir)
+        repository.snapshots.git("cat-file", "commit", change.base)
+        tree = repository.snapshots.git("cat-file", "commit", change.head).split(maxsplit=2)[1]
+        repository.snapshots.git("rev-list", "--objects", "--quiet", tree)
     except (GitError, OSError):
         return None
     return Snapshot(

@@ -26,24 +26,24 @@ from demur.system.environment import secret_values
 
 
 async def _look_up_names(query: LookUpNames, context: QueryContext) -> SymbolMatches:
-    return await asyncio.to_thread(look_up_names, query, context.vault, context.key_names)
+    return await asyncio.to_thread(look_up_names, query, context.snapshot_dir, context.key_names)
 
 
 async def _run_proof(query: RunProof, context: QueryContext) -> Trial:
     # A seat wrote this test, and it could print a file in an encoding that no masking recognises.
     secrets = secret_values(context.key_names)
-    snapshot = await asyncio.to_thread(mask_secret_files, context.vault, query.snapshot, secrets)
+    snapshot = await asyncio.to_thread(mask_secret_files, context.snapshot_dir, query.snapshot, secrets)
     query = query.model_copy(update={"snapshot": snapshot})
-    return await run_proof(query, vault=context.vault, key_names=context.key_names)
+    return await run_proof(query, snapshot_dir=context.snapshot_dir, key_names=context.key_names)
 
 
 async def _how_tests_run(query: HowTestsRun, context: QueryContext) -> Testing:
-    vault, key_names = context.vault, context.key_names
-    return await how_tests_run(query, context.checks, vault=vault, key_names=key_names)
+    snapshot_dir, key_names = context.snapshot_dir, context.key_names
+    return await how_tests_run(query, context.checks, snapshot_dir=snapshot_dir, key_names=key_names)
 
 
 async def _reserve_ids(query: ReserveIds, context: QueryContext) -> ReservedIds:
-    index = Store(context.vault.parent).index
+    index = Store(context.snapshot_dir.parent).index
     return ReservedIds(
         first=await asyncio.to_thread(reserve_ids, index, query.thread, query.after, query.count)
     )

@@ -81,10 +81,13 @@ class _Found:
         return _uses(name, [hit for hit in self.hits[name] if hit.line not in seen.get(hit.path, ())])
 
 
-def look_up_names(query: LookUpNames, vault: Path, key_names: Sequence[str]) -> SymbolMatches:
+def look_up_names(query: LookUpNames, snapshot_dir: Path, key_names: Sequence[str]) -> SymbolMatches:
     """Nothing is found, and nothing denied, in a tree that cannot be searched."""
     search, snapshot = query.search, query.snapshot
-    tree, holder = FrozenTree(vault, snapshot, key_names), SnapshotStore.holding(vault, snapshot)
+    tree, holder = (
+        FrozenTree(snapshot_dir, snapshot, key_names),
+        SnapshotStore.holding(snapshot_dir, snapshot),
+    )
     seen = [_by_file(lines) for lines in search.shown]
     try:
         with ThreadPoolExecutor(1) as beside:
@@ -114,20 +117,20 @@ def _by_file(shown: Sequence[LineRange]) -> dict[str, set[int]]:
     return numbers
 
 
-def _tracked(vault: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> set[str]:
+def _tracked(snapshots: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> set[str]:
     """A working tree is frozen with its untracked files, which the user never chose to send."""
-    committed = vault.files(snapshot.commit) if snapshot.commit else ()
+    committed = snapshots.files(snapshot.commit) if snapshot.commit else ()
     return {*committed, *search.files}
 
 
-def _search(vault: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
+def _search(snapshots: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
     names = dict.fromkeys(
         name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
     )
     hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
     lists = {name.encode(): each for name, each in hits.items()}
     sought = set(lists)
-    for path, number, line in vault.lines_with(snapshot.tree, hits) if hits else ():
+    for path, number, line in snapshots.lines_with(snapshot.tree, hits) if hits else ():
         hit = _Hit(path, number, line.decode(errors="replace"))
         for name in sought.intersection(line.translate(_WORDS_APART).split()):
             lists[name].append(hit)

@@ -4,7 +4,6 @@ No byte is ever changed or removed. An entry is timed under the lock, so writers
 takes no lock. An unreadable line may have been a reset, so it counts as one. A newer format is refused.
 """
 
-import codecs
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from typing import Any
 from demur.errors import DemurError
 from demur.features.streak.days import Entry, Kind
 from demur.system.atomic import sync_folder
+from demur.system.decoding import decode_any
 from demur.system.files import read_bytes
 from demur.system.locks import locked
 
@@ -24,14 +24,8 @@ NAME = "streak.jsonl"
 PATIENCE = 30
 
 _KINDS = ("passed", "failed", "could_not_run", "intervention")
+_WITHOUT_MARK = {b"{\0": "utf-16-le", b"\0{": "utf-16-be"}
 _A_RESET = re.compile(r'"kind":\s*"[fci]')
-# UTF-32 LE comes before UTF-16 LE, whose mark it starts with.
-_WIDE = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 @dataclass
@@ -82,9 +76,9 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _encoding(data: bytes) -> str:
-    """Not `evidence.decoding`: a crash can leave zeros that look binary, and a writer must match the file."""
-    marked = next((name for mark, name in _WIDE.items() if data.startswith(mark)), None)
-    return marked or {b"{\0": "utf-16-le", b"\0{": "utf-16-be"}.get(data[:2], "utf-8")
+    """The encoding of the log's start. A crash can leave bytes at its end that fit no encoding."""
+    start = decode_any(data[:8])
+    return start.encoding if start.wide else _WITHOUT_MARK.get(data[:2], "utf-8")
 
 
 def _text(data: bytes) -> str:

@@ -10,6 +10,7 @@ from demur.cases.outcome import Outcome
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.questions import offering_panel
+from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError, Stopped
 from demur.features.audit.documents import instructs_agents

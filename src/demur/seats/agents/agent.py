@@ -275,7 +275,7 @@ class AgentSeat(Seat):
     async def _copy(self, view: View | None) -> Path:
         if view not in self._copies:
             copy = (
-                safe_copy(view.vault, view.snapshot, renamed=self.own_files, secrets=self._secrets)
+                safe_copy(view.snapshot_dir, view.snapshot, renamed=self.own_files, secrets=self._secrets)
                 if view
                 else empty_folder()
             )

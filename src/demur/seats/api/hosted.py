@@ -82,7 +82,7 @@ class HostedSeat(Seat):
             return (await self._send(request, None))[1]
         from demur.seats.api.tools import Exploration
 
-        browser = Browser(request.view.vault, request.view.snapshot, self._key_names)
+        browser = Browser(request.view.snapshot_dir, request.view.snapshot, self._key_names)
         try:
             return await Exploration(self, request, browser, self._send).answer()
         except SeatError as error:

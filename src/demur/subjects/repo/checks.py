@@ -69,7 +69,7 @@ async def run_check(
     settings: CheckSettings,
     snapshot: Snapshot | None,
     *,
-    vault: Path,
+    snapshot_dir: Path,
     key_names: Sequence[str] = (),
 ) -> CheckResult:
     if snapshot is None:
@@ -77,7 +77,7 @@ async def run_check(
         return could_not_run(name, why, None)
     time = _now()
     try:
-        async with disposable_copy(vault, snapshot) as copy:
+        async with disposable_copy(snapshot_dir, snapshot) as copy:
             result, detail, finished = await _run_in(copy, Path(snapshot.root), settings, key_names)
     except (DemurError, OSError) as error:
         stop_if_disk_is_full(error, f"run the check {name}")

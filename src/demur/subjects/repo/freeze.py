@@ -45,14 +45,14 @@ def freeze(
     selection: Selection,
     *,
     cwd: Path,
-    vault: Path,
+    snapshot_dir: Path,
     known_secrets: Sequence[str] = (),
     visits: RepositoryCache | None = None,
     noted_in: Path | None = None,
 ) -> Subject:
-    # Git lengthens a diff's hashes as the vault borrows more repositories, and a rerun must find its cases.
+    # Git lengthens a diff's hashes as the store borrows more repositories, and a rerun must find its cases.
     steady = ("--abbrev=10",) if visits else ()
-    visits = visits or RepositoryCache(vault, noted_in)
+    visits = visits or RepositoryCache(snapshot_dir, noted_in)
     _refuse_two_choices(selection)
     try:
         if selection.text is not None:
@@ -68,7 +68,7 @@ def freeze(
     except OSError as error:
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
-    diff, skipped = diff_between(repository.vault, snapshot.base, snapshot.tree, *steady)
+    diff, skipped = diff_between(repository.snapshots, snapshot.base, snapshot.tree, *steady)
     skipped = list({gap.file: gap for gap in unread + skipped}.values())
     if not diff and not skipped:
         raise NoChange(
@@ -77,7 +77,7 @@ def freeze(
         )
     return subject_from_change(
         diff,
-        repository.vault,
+        repository.snapshots,
         snapshot,
         title=title,
         skipped=skipped,
@@ -119,7 +119,7 @@ def _work(
     repository: Repository, selection: Selection, visits: RepositoryCache
 ) -> tuple[str, Snapshot, list[Skipped]]:
     where = repository.branch or "detached HEAD"
-    start = repository.head or repository.vault.store(b"", "tree")
+    start = repository.head or repository.snapshots.store(b"", "tree")
     if selection.staged:
         repository.refuse_conflicts()
         return f"staged work on {where}", _snapshot(repository, repository.staged_tree(), start), []
@@ -143,14 +143,14 @@ def _work(
 def _commit(repository: Repository, name: str) -> tuple[str, Snapshot, list[Skipped]]:
     """The raw object is read because it names its parents even at the edge of a shallow clone."""
     commit = repository.commit_named(name)
-    header, _, message = printable(repository.vault.git("cat-file", "commit", commit)).partition("\n\n")
+    header, _, message = printable(repository.snapshots.git("cat-file", "commit", commit)).partition("\n\n")
     lines = header.split("\n")
     parents = [line.removeprefix("parent ") for line in lines if line.startswith("parent ")]
     if parents and repository.ask("cat-file", "-e", parents[0]) is None:
         raise DemurError(f"this shallow clone lacks the parent of {commit[:7]}. Run: git fetch --deepen 1")
     against = " against its first parent" if len(parents) > 1 else ""
     summary = message.partition("\n")[0].strip()[:100]
-    base = parents[0] if parents else repository.vault.store(b"", "tree")
+    base = parents[0] if parents else repository.snapshots.store(b"", "tree")
     snapshot = _snapshot(repository, lines[0].removeprefix("tree "), base)
     return f"commit {commit[:7]}{against}: {summary}", snapshot.model_copy(update={"commit": commit}), []
 
@@ -161,7 +161,7 @@ def _freeze_text(text: str, cwd: Path, visits: RepositoryCache, secrets: Sequenc
     if looks_like_diff(text):
         snapshot = here and _with_diff(*here, text.encode(errors="replace"))
         return subject_from_change(
-            text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
+            text, here[0].snapshots if here else None, snapshot, title=title, known_secrets=secrets
         )
     documents = [Document(path="stdin", text=text)]
     subject = subject_from_documents(
@@ -186,7 +186,7 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: RepositoryCache, secrets
             raise DemurError(f"{paths[0]} is binary, not a diff. Make one with: git diff > change.diff")
         snapshot = here and (_with_diff(*here, data) or _with_diff(*here, text.encode()))
         return subject_from_change(
-            text, here[0].vault if here else None, snapshot, title=title, known_secrets=secrets
+            text, here[0].snapshots if here else None, snapshot, title=title, known_secrets=secrets
         )
     documents, skipped = read_documents(paths, contents, top, visits)
     subject = subject_from_documents(
@@ -203,9 +203,9 @@ def _is_diff(path: Path, data: bytes) -> bool:
 
 def _with_diff(repository: Repository, tree: str, diff: bytes) -> Snapshot | None:
     diff = diff if diff.endswith(b"\n") else diff + b"\n"
-    if after := repository.vault.applying(tree, diff):
+    if after := repository.snapshots.applying(tree, diff):
         return _snapshot(repository, after, tree)
-    if before := repository.vault.applying(tree, diff, "--reverse"):
+    if before := repository.snapshots.applying(tree, diff, "--reverse"):
         return _snapshot(repository, tree, before)
     return None
 

@@ -41,10 +41,14 @@ class FrozenTree:
     """A tree whose objects are gone reads as empty, and a file of over `largest` bytes as absent."""
 
     def __init__(
-        self, vault: Path, snapshot: Snapshot, key_names: Sequence[str] = (), largest: int | None = None
+        self,
+        snapshot_dir: Path,
+        snapshot: Snapshot,
+        key_names: Sequence[str] = (),
+        largest: int | None = None,
     ) -> None:
         self._largest = largest
-        self._vault = SnapshotStore.holding(vault, snapshot)
+        self._snapshots = SnapshotStore.holding(snapshot_dir, snapshot)
         self._tree = snapshot.tree
         self._secrets = secret_values(key_names)
         self._texts: dict[str, str | None] = {}
@@ -54,7 +58,7 @@ class FrozenTree:
     @cached_property
     def files(self) -> dict[str, str]:
         try:
-            return self._vault.files(self._tree)
+            return self._snapshots.files(self._tree)
         except GitError:
             return {}
 
@@ -72,7 +76,7 @@ class FrozenTree:
         blobs = {path: self.files[path] for path in paths if path in self.files and path not in self._texts}
         held, absent = self._fetched, set(blobs.values()) - self._fetched.keys()
         read = {blob: held[blob] for blob in blobs.values() if blob in held and len(held[blob]) <= largest}
-        read.update(self._vault.read_each(absent, largest) if absent else ())
+        read.update(self._snapshots.read_each(absent, largest) if absent else ())
         for path, blob in blobs.items():
             text = decode(read[blob]) if blob in read else None
             self._texts[path] = text and mask_file(path, text, self._secrets)[0]
@@ -85,7 +89,7 @@ class FrozenTree:
         by_blob: dict[str, list[str]] = {}
         for path in paths:
             by_blob.setdefault(self.files[path], []).append(path)
-        for blob, data in self._vault.read_each(by_blob, LARGEST_FILE):
+        for blob, data in self._snapshots.read_each(by_blob, LARGEST_FILE):
             content = decode(data) or ""
             may_match = text.lower() in content.lower()
             for path in by_blob[blob]:
@@ -94,9 +98,9 @@ class FrozenTree:
     def _decoded(self, blob: str) -> str | None:
         if (data := self._fetched.get(blob)) is not None:
             return decode(data) if self._largest is None or len(data) <= self._largest else None
-        if self._largest is not None and int(self._vault.git("cat-file", "-s", blob)) > self._largest:
+        if self._largest is not None and int(self._snapshots.git("cat-file", "-s", blob)) > self._largest:
             return None
-        return decode(self._vault.read(blob))
+        return decode(self._snapshots.read(blob))
 
     def find(self, quote: Quote) -> Place | None:
         """Threads may share this."""
@@ -125,7 +129,7 @@ class FrozenTree:
     def _files_with(self, words: Sequence[str]) -> list[str]:
         self._searches += 1
         if (self._searches <= SEARCHES_BY_GIT and len(self.files) > FEW_FILES) or self._held is None:
-            return self._vault.files_with(self._tree, words)
+            return self._snapshots.files_with(self._tree, words)
         wanted = [os.fsencode(word) for word in words]
         return [path for path, data in self._held.items() if all(map(data.__contains__, wanted))]
 
@@ -133,8 +137,8 @@ class FrozenTree:
     def _held(self) -> dict[str, bytes] | None:
         """The files that git takes for text, in its order. None if they are too large to keep."""
         with suppress(GitError):
-            if sum((sizes := self._vault.sizes(self.files.values())).values()) <= LARGEST_HELD:
-                read = self._vault.read_sized(sizes)
+            if sum((sizes := self._snapshots.sizes(self.files.values())).values()) <= LARGEST_HELD:
+                read = self._snapshots.read_sized(sizes)
                 texts = self._fetched = {blob: data for blob, data in read if b"\0" not in data[:8000]}
                 return {path: texts[blob] for path, blob in self.files.items() if blob in texts}
         return None
@@ -150,8 +154,8 @@ _NOTE_ROOM = 150
 
 
 class Browser:
-    def __init__(self, vault: Path, snapshot: Snapshot, key_names: Sequence[str] = ()) -> None:
-        self._tree = FrozenTree(vault, snapshot, key_names, largest=LARGEST_FILE)
+    def __init__(self, snapshot_dir: Path, snapshot: Snapshot, key_names: Sequence[str] = ()) -> None:
+        self._tree = FrozenTree(snapshot_dir, snapshot, key_names, largest=LARGEST_FILE)
 
     async def read(self, path: str, first: int | None, last: int | None, room: int) -> str:
         """A file's numbered lines, or a folder's names, in at most `room` bytes."""

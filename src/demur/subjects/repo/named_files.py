@@ -305,7 +305,7 @@ def find_branch_start(root: Path) -> str | None:
     git_dir = Path(git("rev-parse", "--absolute-git-dir", cwd=root))
     branch = git_or_none("branch", "--show-current", cwd=root) or None
     with suppress(DemurError):
-        # Only the repository is asked, so the vault is never created.
+        # Only the repository is asked, so the snapshot store is never created.
         if base := default_base(
             Repository(root, git_dir, SnapshotStore.of_format(git_dir, "sha1"), head, branch)
         ):

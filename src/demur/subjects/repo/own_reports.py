@@ -17,20 +17,20 @@ from demur.system.files import write_atomically
 NOTES, CONTENTS, REPLACED = "reports", "report-digests", "replaced"
 
 
-def note(vault: Path, path: Path, data: bytes) -> None:
+def note(snapshot_dir: Path, path: Path, data: bytes) -> None:
     place = os.fsencode(os.path.realpath(path))
-    write_atomically(vault / NOTES / _digest(place), f"{_digest(data)} ".encode() + place)
+    write_atomically(snapshot_dir / NOTES / _digest(place), f"{_digest(data)} ".encode() + place)
 
 
-def note_content(vault: Path, data: bytes) -> None:
+def note_content(snapshot_dir: Path, data: bytes) -> None:
     """Remember a case's report, which may reach a file through a pipe, a copy or a move."""
-    write_atomically(vault / CONTENTS / f"{len(data)}-{_digest(data)}", b"")
+    write_atomically(snapshot_dir / CONTENTS / f"{len(data)}-{_digest(data)}", b"")
 
 
-def copies_among(vault: Path, paths: Iterable[Path]) -> list[Path]:
+def copies_among(snapshot_dir: Path, paths: Iterable[Path]) -> list[Path]:
     """The real paths of the files that hold exactly a case's report. Without reports, `paths` is not read."""
     try:
-        known = {entry.name for entry in (vault / CONTENTS).iterdir()}
+        known = {entry.name for entry in (snapshot_dir / CONTENTS).iterdir()}
     except OSError:
         return []
     sizes = {name.partition("-")[0] for name in known}
@@ -44,11 +44,11 @@ def copies_among(vault: Path, paths: Iterable[Path]) -> list[Path]:
     return found
 
 
-def own_reports(vault: Path) -> list[Path]:
+def own_reports(snapshot_dir: Path) -> list[Path]:
     """The real paths of those that are still as demur wrote them."""
     found = []
     with suppress(OSError):
-        for saved in (vault / NOTES).iterdir():
+        for saved in (snapshot_dir / NOTES).iterdir():
             with suppress(OSError, ValueError):
                 digest, _, place = os.fsdecode(saved.read_bytes()).partition(" ")
                 if (path := Path(place)).is_file() and _digest(path.read_bytes()) == digest:
@@ -56,11 +56,11 @@ def own_reports(vault: Path) -> list[Path]:
     return found
 
 
-def set_aside(vault: Path, path: Path) -> Path | None:
+def set_aside(snapshot_dir: Path, path: Path) -> Path | None:
     """Copy a file of the user's that a report is about to replace. No copy replaces another."""
-    if not path.is_file() or path in own_reports(vault) or not (data := path.read_bytes()):
+    if not path.is_file() or path in own_reports(snapshot_dir) or not (data := path.read_bytes()):
         return None
-    copy = vault / REPLACED / _digest(data)[:12] / path.name
+    copy = snapshot_dir / REPLACED / _digest(data)[:12] / path.name
     write_atomically(copy, data)
     return copy
 

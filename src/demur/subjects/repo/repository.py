@@ -42,13 +42,13 @@ NOT_ADDED = re.compile(
 class Repository(NamedTuple):
     root: Path
     git_dir: Path
-    vault: SnapshotStore
+    snapshots: SnapshotStore
     head: str | None
     """None before the first commit."""
     branch: str | None
 
     @classmethod
-    def open(cls, cwd: Path, vault: Path) -> "Repository":
+    def open(cls, cwd: Path, snapshot_dir: Path) -> "Repository":
         """Raises `GitError` outside a working tree."""
         questions = ("--show-toplevel", "--absolute-git-dir", "--git-path", "objects", "--show-object-format")
         done = rev_parse(*questions, "--verify", "--quiet", "HEAD", cwd=cwd)
@@ -59,7 +59,7 @@ class Repository(NamedTuple):
                 f"documents to review. Git said: {done.stderr.decode(errors='replace').strip()}"
             )
         root, git_dir, objects, object_format, *head = answers
-        own = SnapshotStore.of_format(vault, object_format)
+        own = SnapshotStore.of_format(snapshot_dir, object_format)
         own.borrow((cwd / objects).resolve(), object_format)
         branch = git_or_none("symbolic-ref", "--quiet", "HEAD", cwd=cwd)
         name = branch and printable(branch.removeprefix("refs/heads/"))
@@ -144,7 +144,7 @@ class Repository(NamedTuple):
 
     @contextmanager
     def _private_index(self) -> Iterator[dict[str, str]]:
-        with self.vault.own_index() as index:
+        with self.snapshots.own_index() as index:
             if (original := self._index()).exists():
                 # Git compares times with the index's own to catch an edit made in the same instant.
                 shutil.copy2(original, index)
@@ -157,7 +157,7 @@ class Repository(NamedTuple):
                 "GIT_CONFIG_COUNT": str(count + len(settings)),
                 "GIT_INDEX_FILE": str(index),
                 "GIT_LITERAL_PATHSPECS": "0",
-                "GIT_OBJECT_DIRECTORY": str(self.vault.directory / "objects"),
+                "GIT_OBJECT_DIRECTORY": str(self.snapshots.directory / "objects"),
             }
 
     def _index(self) -> Path:
@@ -235,9 +235,9 @@ def _nearest(repository: Repository, candidates: dict[str, str]) -> Base:
 class RepositoryCache:
     """Threads may share it."""
 
-    def __init__(self, vault: Path, noted_in: Path | None = None) -> None:
-        """`noted_in` is the vault that knows the saved reports, if that is another."""
-        self._vault, self._noted_in = vault, noted_in or vault
+    def __init__(self, snapshot_dir: Path, noted_in: Path | None = None) -> None:
+        """`noted_in` is the snapshot store that knows the saved reports, if that is another."""
+        self._snapshot_dir, self._noted_in = snapshot_dir, noted_in or snapshot_dir
         self._lock = threading.RLock()
         self._repositories: dict[tuple[Path, bool], Repository] = {}
         self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
@@ -271,12 +271,12 @@ class RepositoryCache:
 
     def _open(self, cwd: Path, or_bare: bool) -> Repository:
         try:
-            return Repository.open(cwd, self._vault)
+            return Repository.open(cwd, self._snapshot_dir)
         except GitError:
             if not (or_bare and git_or_none("rev-parse", "--is-bare-repository", cwd=cwd) == "true"):
                 raise
         done = rev_parse("--absolute-git-dir", "--git-path", "objects", "--show-object-format", cwd=cwd)
         git_dir, objects, object_format = os.fsdecode(done.stdout).split("\n")[:3]
-        vault = SnapshotStore.of_format(self._vault, object_format)
-        vault.borrow(Path(objects).resolve(), object_format)
-        return Repository(Path(git_dir), Path(git_dir), vault, head=None, branch=None)
+        snapshots = SnapshotStore.of_format(self._snapshot_dir, object_format)
+        snapshots.borrow(Path(objects).resolve(), object_format)
+        return Repository(Path(git_dir), Path(git_dir), snapshots, head=None, branch=None)

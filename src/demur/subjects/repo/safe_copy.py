@@ -44,7 +44,7 @@ _filters: WeakValueDictionary[tuple[str, ...], _Filter] = WeakValueDictionary()
 
 @asynccontextmanager
 async def safe_copy(
-    vault: Path, snapshot: Snapshot, *, renamed: Collection[str], secrets: Sequence[str]
+    snapshot_dir: Path, snapshot: Snapshot, *, renamed: Collection[str], secrets: Sequence[str]
 ) -> AsyncIterator[Path]:
     """`renamed` holds names of files and folders, which match at any depth and in any case."""
     shared = _filters.setdefault((snapshot.tree, *secrets), _Filter(secrets))
@@ -60,7 +60,7 @@ async def safe_copy(
         # Last, since a new name can change where a link leads.
         _cut_links(folder, secrets)
 
-    async with disposable_copy(vault, snapshot) as folder:
+    async with disposable_copy(snapshot_dir, snapshot) as folder:
         work = asyncio.ensure_future(asyncio.to_thread(make_safe, folder))
         try:
             await asyncio.shield(work)

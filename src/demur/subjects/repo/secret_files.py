@@ -16,19 +16,19 @@ from demur.system.decoding import decode
 from demur.system.git import GitError
 
 
-def read_secret_values(vault: Path, snapshot: Snapshot) -> list[str]:
+def read_secret_values(snapshot_dir: Path, snapshot: Snapshot) -> list[str]:
     """The values in the snapshot's secrets files. A tree whose objects are gone has none."""
     values: list[str] = []
     with suppress(GitError):
-        for path, text in _read_secret_files(SnapshotStore.holding(vault, snapshot), snapshot.tree):
+        for path, text in _read_secret_files(SnapshotStore.holding(snapshot_dir, snapshot), snapshot.tree):
             if text:
                 values += [text[start:end] for secret in find_values(path, text) for start, end in secret]
     return values
 
 
-def mask_secret_files(vault: Path, snapshot: Snapshot, known: Sequence[str]) -> Snapshot:
+def mask_secret_files(snapshot_dir: Path, snapshot: Snapshot, known: Sequence[str]) -> Snapshot:
     """The snapshot with its secrets files masked, both before and after the change."""
-    holder = SnapshotStore.holding(vault, snapshot)
+    holder = SnapshotStore.holding(snapshot_dir, snapshot)
 
     def mask_tree(tree: str) -> str:
         entries = []
@@ -42,8 +42,8 @@ def mask_secret_files(vault: Path, snapshot: Snapshot, known: Sequence[str]) -> 
     )
 
 
-def _read_secret_files(vault: SnapshotStore, tree: str) -> Iterator[tuple[str, str | None]]:
+def _read_secret_files(snapshots: SnapshotStore, tree: str) -> Iterator[tuple[str, str | None]]:
     """The path and text of each secrets file. The text of a binary one is None."""
-    for path, blob in vault.files(tree).items():
+    for path, blob in snapshots.files(tree).items():
         if holds_secrets(path):
-            yield path, decode(vault.read(blob))
+            yield path, decode(snapshots.read(blob))

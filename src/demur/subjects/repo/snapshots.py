@@ -247,36 +247,36 @@ GRACE = 24 * 3600
 
 def sweep(path: Path, named: Iterable[str]) -> int:
     """Gives the bytes freed. `named` are the ids still in use, and are read only if something could go."""
-    vaults = {
-        vault: _own_objects(vault)
-        for vault in (SnapshotStore.of_format(path, algorithm) for algorithm in ("sha1", "sha256"))
+    stores = {
+        snapshots: _own_objects(snapshots)
+        for snapshots in (SnapshotStore.of_format(path, algorithm) for algorithm in ("sha1", "sha256"))
     }
     before = time.time() - GRACE
-    if not any(file.stat().st_mtime < before for own in vaults.values() for file in own.values()):
+    if not any(file.stat().st_mtime < before for own in stores.values() for file in own.values()):
         return 0
     roots, freed = set(named), 0
-    for vault, own in vaults.items():
+    for snapshots, own in stores.items():
         # If git cannot say what a tree holds, everything stays.
         with suppress(GitError):
-            for name in own.keys() - _held(vault, roots & own.keys()):
+            for name in own.keys() - _held(snapshots, roots & own.keys()):
                 freed += _free(own[name], before)
     return freed
 
 
-def _own_objects(vault: SnapshotStore) -> dict[str, Path]:
-    """None in a repository of the user's that merely lies where a vault would."""
-    if not (vault.directory / "setup.lock").exists():
+def _own_objects(snapshots: SnapshotStore) -> dict[str, Path]:
+    """None in a repository of the user's that merely lies where a snapshots would."""
+    if not (snapshots.directory / "setup.lock").exists():
         return {}
-    files = (vault.directory / "objects").glob("[0-9a-f][0-9a-f]/[0-9a-f]*")
+    files = (snapshots.directory / "objects").glob("[0-9a-f][0-9a-f]/[0-9a-f]*")
     return {file.parent.name + file.name: file for file in files}
 
 
-def _held(vault: SnapshotStore, roots: set[str]) -> set[str]:
+def _held(snapshots: SnapshotStore, roots: set[str]) -> set[str]:
     """What was borrowed may be missing by now, since the user's git knows nothing of these trees."""
     if not roots:
         return set()
     flags = ("--objects", "--no-walk", "--missing=allow-any", "--stdin")
-    listing = vault.git("rev-list", *flags, stdin="".join(f"{root}\n" for root in roots).encode())
+    listing = snapshots.git("rev-list", *flags, stdin="".join(f"{root}\n" for root in roots).encode())
     return {line.partition(" ")[0] for line in listing.split("\n")}
 
 
@@ -292,11 +292,13 @@ def _free(file: Path, before: float) -> int:
 
 
 @asynccontextmanager
-async def disposable_copy(vault: Path, snapshot: Snapshot, *, tree: str | None = None) -> AsyncIterator[Path]:
+async def disposable_copy(
+    snapshot_dir: Path, snapshot: Snapshot, *, tree: str | None = None
+) -> AsyncIterator[Path]:
     """The snapshot's files, or those of `tree`, with no `.git`. Raises `GitError` if they are gone."""
     async with empty_folder() as folder:
         await run_to_end(
-            lambda: SnapshotStore.holding(vault, snapshot).check_out(tree or snapshot.tree, folder)
+            lambda: SnapshotStore.holding(snapshot_dir, snapshot).check_out(tree or snapshot.tree, folder)
         )
         yield folder
 

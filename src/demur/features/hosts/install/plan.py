@@ -3,7 +3,6 @@
 A change is described in demur's own words and values. No text of the user's files is ever shown.
 """
 
-import codecs
 import os
 import sys
 from contextlib import suppress
@@ -11,16 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from demur.errors import DemurError
+from demur.system.decoding import decode_any
 from demur.system.files import read_bytes, write_atomically
-
-# UTF-32 LE comes before UTF-16 LE, whose mark it starts with.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 def demur_command(*arguments: str) -> list[str]:
@@ -52,12 +43,13 @@ class Draft:
         if not path.is_file():
             raise DemurError(f"{path} is not a file. Move it away, and run this again.")
         data = read_bytes(path, "the file")
-        mark = next((bom for bom in _MARKS if data.startswith(bom)), b"")
-        draft = cls(path, data, mark=mark, encoding=_MARKS.get(mark, "utf-8"))
-        try:
-            text = data.removeprefix(mark).decode(draft.encoding, "surrogateescape")
-        except UnicodeError:
-            raise draft.refusal("its encoding is damaged") from None
+        saved_as = decode_any(data)
+        encoding = saved_as.encoding if saved_as.wide else "utf-8"
+        mark = "\ufeff".encode(encoding) if saved_as.bom else b""
+        draft = cls(path, data, mark=mark, encoding=encoding)
+        text = data.removeprefix(mark).decode(encoding, "surrogateescape")
+        if "\0" in text:
+            raise draft.refusal("its encoding is damaged")
         for newline in ("\r\n", "\r"):
             if newline in text and "\n" not in text.replace(newline, ""):
                 draft.newline = newline

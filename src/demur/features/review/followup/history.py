@@ -48,7 +48,7 @@ class ReviewHistory:
     def __init__(self, project: Project, subject: Subject, thread: Thread) -> None:
         self._project, self._subject, self.thread = project, subject, thread
         self._now, self._work = (
-            Files(project.store.vault, project.config.key_names, subject),
+            Files(project.store.snapshot_dir, project.config.key_names, subject),
             work_digest(subject),
         )
         self._files: dict[str, Files] = {}

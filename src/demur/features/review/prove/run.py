@@ -58,17 +58,17 @@ def place_to_run() -> asyncio.Semaphore:
     return _places.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE))
 
 
-async def run_proof(proof: RunProof, *, vault: Path, key_names: Sequence[str] = ()) -> Trial:
+async def run_proof(proof: RunProof, *, snapshot_dir: Path, key_names: Sequence[str] = ()) -> Trial:
     """Raises `DemurError` if there is no sandbox, so that nothing is recorded and the case can be resumed."""
     secrets = secret_values(key_names)
     async with place_to_run():
         time = datetime.now(UTC).isoformat(timespec="seconds")
         try:
             _check(proof)
-            change, base = await _run_both(proof, vault, secrets)
+            change, base = await _run_both(proof, snapshot_dir, secrets)
             result, cause, detail = _rule(proof, change, base)
             if result == "reproduced":
-                result, cause, detail = _confirm(proof, *await _run_both(proof, vault, secrets))
+                result, cause, detail = _confirm(proof, *await _run_both(proof, snapshot_dir, secrets))
         except _Refused as refusal:
             detail = mask(str(refusal), secrets)[0]
             return Trial(result="inconclusive", cause="did_not_start", detail=detail, time=time)
@@ -95,12 +95,12 @@ def _check(proof: RunProof) -> None:
         raise _Refused(f"{name} defines tests, but nothing calls them. Call them, or use a test runner.")
 
 
-async def _run_both(proof: RunProof, vault: Path, secrets: list[str]) -> tuple[_Side, _Side | None]:
+async def _run_both(proof: RunProof, snapshot_dir: Path, secrets: list[str]) -> tuple[_Side, _Side | None]:
     """The change, and the base if there is one. Neither runs unless the file could be added to both."""
     snapshot = proof.snapshot.model_copy(update={"base": None}) if proof.rerun else proof.snapshot
     async with AsyncExitStack() as stack:
         copies = [
-            await stack.enter_async_context(disposable_copy(vault, snapshot, tree=tree))
+            await stack.enter_async_context(disposable_copy(snapshot_dir, snapshot, tree=tree))
             for tree in filter(None, (snapshot.tree, snapshot.base))
         ]
         for copy in copies:

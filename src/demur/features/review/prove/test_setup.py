@@ -52,16 +52,20 @@ TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec)/[^/_.][^/]*\.\w+$")
 
 
 async def how_tests_run(
-    query: HowTestsRun, checks: Mapping[str, CheckSettings], *, vault: Path, key_names: Sequence[str] = ()
+    query: HowTestsRun,
+    checks: Mapping[str, CheckSettings],
+    *,
+    snapshot_dir: Path,
+    key_names: Sequence[str] = (),
 ) -> Testing:
     await asyncio.to_thread(require_sandbox)
-    tree = FrozenTree(vault, query.snapshot, key_names, LARGEST_MANIFEST)
+    tree = FrozenTree(snapshot_dir, query.snapshot, key_names, LARGEST_MANIFEST)
     settings = await asyncio.to_thread(lambda: [*_sections(tree), *_package(tree)])
     names = sorted(checks, key=lambda name: name not in query.checks)[:MOST_LISTED]
     parts = [
         "The command runs in the project's top folder, with no shell, no network and no .git. "
         "Nothing can be installed.",
-        *[each async for each in _within_reach(query, tree, vault)],
+        *[each async for each in _within_reach(query, tree, snapshot_dir)],
         *(f"The configured check {name} runs: {shlex.join(checks[name].command)}" for name in names),
         *settings,
         *_whereabouts(tree),
@@ -70,14 +74,14 @@ async def how_tests_run(
     return Testing(text="\n".join(_shortened(mask(part, secrets)[0]) for part in parts))
 
 
-async def _within_reach(query: HowTestsRun, tree: FrozenTree, vault: Path) -> AsyncIterator[str]:
+async def _within_reach(query: HowTestsRun, tree: FrozenTree, snapshot_dir: Path) -> AsyncIterator[str]:
     suffixes = {PurePosixPath(path).suffix for path in tree.files}
     root = Path(query.snapshot.root)
     wanted: list[Sequence[Sequence[str]]] = [
         commands for kinds, commands in PROBES.items() if suffixes.intersection(kinds)
     ]
     wanted += [[(name, "--version")] for name in NODE_RUNNERS if (root / "node_modules/.bin" / name).exists()]
-    async with place_to_run(), disposable_copy(vault, query.snapshot) as copy:
+    async with place_to_run(), disposable_copy(snapshot_dir, query.snapshot) as copy:
         for commands in wanted:
             for command in commands:
                 ran = await run_sandboxed(command, copy=copy, root=root)
