@@ -159,9 +159,12 @@ def _fix(claim: Claim) -> list[Block]:
 
 
 def _adds_place(position: Position, claim: Claim) -> bool:
-    """Whether an examiner agreed and found code that the author had not seen."""
-    found = position.stance == "agree" and position.evidence == "found"
-    return found and position.place is not None and not position.place.overlaps(claim.place)
+    """Whether an examiner agreed and found code that nobody before it had quoted."""
+    if not (position.stance == "agree" and position.evidence == "found" and position.place):
+        return False
+    before = claim.positions[: claim.positions.index(position)]
+    quoted = [claim.place, *(said.place for said in before if said.stance == "agree")]
+    return not any(map(position.place.overlaps, quoted))
 
 
 def _is_against(position: Position) -> bool:
