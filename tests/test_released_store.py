@@ -11,12 +11,15 @@ from pathlib import Path
 
 import pytest
 from support.command_line import demur as run
+from support.seats import claim, finds
 from test_formats import FIXTURES, LATER, holds
 
 import demur
 from demur.cases.reuse import is_signed_locally
 from demur.cases.store.store import Store
 from demur.config.load import load_config
+from demur.features.review.followup.findings import thread_of
+from demur.features.review.followup.threads import read_review
 from demur.system.files import user_state_dir
 
 FROZEN = FIXTURES / "marked-format-1"
@@ -69,12 +72,12 @@ def test_a_review_renders_for_tools(name, form):
 
 def test_merged_and_contested_claims_and_marks_keep_their_meaning():
     review = demur.show(CASES["first review"])
-    assert [(sorted(claim.raised_by), claim.status) for claim in review.claims] == [
+    assert [(sorted(finding.raised_by), finding.status) for finding in review.claims] == [
         (["a", "b"], "independent"),
         (["a"], "contested"),
     ]
     assert [mark.mark for mark in review.marks] == ["dismissed", "fixed"]
-    assert [claim.title for claim in review.dismissed] == ["The card number is logged"]
+    assert [finding.title for finding in review.dismissed] == ["The card number is logged"]
     assert [(bug.file, bug.line) for bug in review.missed] == [("pay.py", 9)]
 
 
@@ -82,7 +85,7 @@ def test_the_follow_up_keeps_its_earlier_findings_and_the_dismissal():
     review = demur.show(CASES["follow-up review"])
     assert review.follows == CASES["first review"]
     assert {finding.fate for finding in review.earlier} == {"code_gone", "raised_again"}
-    assert [claim.title for claim in review.dismissed] == ["The card number is logged"]
+    assert [finding.title for finding in review.dismissed] == ["The card number is logged"]
 
 
 def test_the_cases_are_listed_and_counted():
@@ -103,3 +106,20 @@ def test_the_trust_entry_still_holds():
     # An entry is named after the project's folder, so the frozen one is moved to this test's.
     entry("/tmp/project").rename(entry(Path.cwd().resolve()))
     assert list(load_config(Path.cwd()).choose_seats([])) == ["a", "b"]
+
+
+def test_a_new_review_applies_the_releases_dismissal_and_keeps_its_open_findings(store, panel, monkeypatch):
+    before = read_review(store, CASES["follow-up review"])
+    # A thread is named after the project's folder, which was another one.
+    monkeypatch.setattr("demur.features.review.api.find_thread", lambda *_: thread_of(before))
+    (old,) = before.review.dismissed
+    panel.a.follow({"review": finds(claim(old.quote, old.file, title=old.title, severity=old.severity))})
+    review = demur.review(text=before.brief.subject.diff)
+    assert [(finding.title, finding.mark.reason) for finding in review.dismissed] == [
+        (old.title, old.mark.reason)
+    ]
+    carried = [(finding.id, finding.title) for finding in before.review.claims if finding.is_open]
+    assert [(finding.id, finding.title) for finding in review.claims] == carried != []
+    assert "cross" not in panel.b.kinds
+    assert demur.mark(before.review.case, carried[0][0], "dismissed").dismissed
+    assert carried[0][0] in [finding.id for finding in demur.show(review.case).dismissed]
