@@ -102,7 +102,7 @@ def review(draws):
     titles = {each["title"] for each in found if [x["title"] for x in found].count(each["title"]) == 1}
     for each in found:
         if each["quote"] in IN_THE_CHANGE and each["title"] in titles and TAG.match(each["title"]):
-            assert each["reason"] in kept
+            assert each["reason"] in kept, (each, outcome.dropped)
     assert is_reported(trial, [each.title for each in (*outcome.claims, *outcome.dropped)])
     for claim in outcome.claims:
         event("claim", claim.status)

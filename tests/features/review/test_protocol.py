@@ -532,3 +532,23 @@ def test_suggestions_are_capped_and_each_seat_keeps_its_best():
     assert [(point.file, point.line) for point in review.suggestions] == [
         (file, line) for line in best for file in ("m0.py", "m1.py")
     ]
+
+
+@pytest.mark.parametrize(
+    ("changed", "verdict"),
+    [
+        ({}, "pass"),
+        ({"code": "edited"}, "fail"),
+        ({"severity": "minor"}, "fail"),
+        ({"title": "Other"}, "fail"),
+    ],
+)
+def test_a_dismissal_in_the_brief_of_a_case_that_format_1_left_open_still_applies(changed, verdict):
+    script = {A: says(claim()), "cross": responds("unsure")}
+    (found,) = run(script)[0].claims
+    stored = {"case": "old", "first": "old/C1", "title": found.title, "severity": "major", "code": "same"}
+    stored |= {"now": found.place, "mark": {"id": "C1", "mark": "dismissed"}}
+    review, floor = run(script, earlier={"case": "old", "findings": [stored | changed]})
+    dismissed = [claim.first for claim in review.dismissed]
+    expected = (["old/C1"], 2) if verdict == "pass" else ([], 3)
+    assert (review.verdict, dismissed, len(floor.turns)) == (verdict, *expected)

@@ -2,11 +2,13 @@
 
 from pydantic import Field
 
+from demur.cases.outcome import Mark
 from demur.cases.protocol import SeatInfo
-from demur.features.review.protocol.outcome import Claim, ContextSource, FailOn
+from demur.features.review.protocol.outcome import Claim, ContextSource, FailOn, Severity
 from demur.features.review.protocol.queries import Excerpt
 from demur.features.review.protocol.rubrics import Rubric
 from demur.model import Frozen
+from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Subject
 
 
@@ -65,6 +67,19 @@ class Dismissal(Frozen):
     """Whether the code around it is as it was when it was dismissed."""
 
 
+class StoredFinding(Frozen):
+    """An earlier finding, in the brief of a case that was opened before branches had a list of findings."""
+
+    case: str
+    first: str
+    title: str
+    severity: Severity
+    code: str
+    """`same` if its lines were unchanged."""
+    now: Place | None = None
+    mark: Mark | None = None
+
+
 class Earlier(Frozen):
     """What earlier reviews of the same branch or documents left. No first-round request shows any of it."""
 
@@ -90,6 +105,8 @@ class Earlier(Frozen):
     changes: Subject | None = None
     fix_with: tuple[str, ...] | None = None
     """See `Review.fix_with`."""
+    findings: tuple[StoredFinding, ...] = ()
+    """Only in such a case. When it is resumed, the dismissals among these still apply."""
 
 
 class Brief(Frozen):

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from demur.features.review.protocol.brief import StoredFinding
 from demur.features.review.protocol.outcome import (
     SEVERITIES,
     Claim,
@@ -76,10 +77,14 @@ class OpenClaim:
     earlier_matches: dict[str, Claim] = field(default_factory=dict)
     """By examiner, the earlier finding that it says is the same fault."""
     proof: Proof | None = None
+    stored_dismissal: StoredFinding | None = None
+    """The dismissed one of `Earlier.findings` that it repeats word for word."""
 
     @property
     def is_to_examine(self) -> bool:
         """Whether the later rounds hear it: it is new, or repeats a finding that nobody has examined yet."""
+        if self.stored_dismissal:
+            return False
         return self.repeats is None or (self.repeats.is_open and not self.repeats.was_examined)
 
     @property

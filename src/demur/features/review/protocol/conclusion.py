@@ -45,6 +45,7 @@ MOST_SUGGESTIONS = 8
 def conclude(state: ReviewState, claims: Sequence[OpenClaim], rounds: int) -> Review:
     brief, readings = state.brief, state.readings
     new: list[Claim] = []
+    dismissed = [dismissal.claim for dismissal in brief.earlier.dismissals]
     changes: list[Change] = []
     raised_again: dict[str, list[Claim]] = defaultdict(list)
     findings = merge_claims(claims, brief.fail_on)
@@ -53,7 +54,10 @@ def conclude(state: ReviewState, claims: Sequence[OpenClaim], rounds: int) -> Re
         earlier = finding.dismissal or finding.open_finding
         # An earlier finding takes in one claim of each seat at most, as any other finding does.
         taken = {seat for other in raised_again[earlier.id] for seat in other.raised_by} if earlier else set()
-        if earlier and (_has_earlier_id(finding) or taken.isdisjoint(claim.raised_by)):
+        if stored := finding.lead.stored_dismissal:
+            marked = {"mark": stored.mark, "first": stored.first, "dismissed_in": stored.case}
+            dismissed.append(claim.model_copy(update=marked))
+        elif earlier and (_has_earlier_id(finding) or taken.isdisjoint(claim.raised_by)):
             raised_again[earlier.id].append(claim)
         else:
             new.append(claim)
@@ -72,7 +76,6 @@ def conclude(state: ReviewState, claims: Sequence[OpenClaim], rounds: int) -> Re
             followed.append(_followed(claim, "fixed"))
         else:
             carried["elsewhere"].append(open_finding.claim)
-    dismissed = [dismissal.claim for dismissal in brief.earlier.dismissals]
     followed += [_followed(claim, "raised_again") for claim in dismissed if raised_again[claim.id]]
 
     opinions = tuple(_opinion(seat, readings, claims) for seat in brief.panel)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from demur.cases.prompts import paragraphs
 from demur.cases.protocol import SeatInfo
 from demur.features.review.protocol import requests
-from demur.features.review.protocol.brief import Earlier
+from demur.features.review.protocol.brief import Earlier, StoredFinding
 from demur.features.review.protocol.claims import OpenClaim, highest, is_lower, plain
 from demur.features.review.protocol.outcome import SEVERITIES, Claim, Position, Suggestion
 from demur.features.review.protocol.queries import ReserveIds
@@ -140,6 +140,7 @@ async def number_claims(state: ReviewState) -> list[OpenClaim]:
     claims.sort(key=_location)
     for claim in claims:
         claim.repeats = _repeated_finding(claim, state.brief.earlier)
+        claim.stored_dismissal = _stored_dismissal(claim, state.brief.earlier)
         if claim.repeats:
             claim.id = claim.repeats.id
 
@@ -170,6 +171,16 @@ def _repeated_finding(claim: OpenClaim, earlier: Earlier) -> Claim | None:
             and claim.place.overlaps(finding.place)
             and plain(claim.reply.title) in map(plain, titles)
         ):
+            return finding
+    return None
+
+
+def _stored_dismissal(claim: OpenClaim, earlier: Earlier) -> StoredFinding | None:
+    for finding in earlier.findings:
+        holds = finding.mark and finding.mark.mark == "dismissed" and finding.code == "same"
+        is_there = claim.place and claim.place.overlaps(finding.now)
+        same = is_there and plain(claim.reply.title) == plain(finding.title)
+        if holds and same and not is_lower(finding.severity, claim.severity):
             return finding
     return None
 
