@@ -55,6 +55,7 @@ MINE = "Build eval cases from this repository's history."
 
 GUIDES = {
     "review": "review.md",
+    "fix": "fix.md",
     "counter-read": "counter-read.md",
     "trim": "trim.md",
     "debate": "debate.md",
@@ -63,7 +64,7 @@ GUIDES = {
     "list": "records.md",
     "resume": "records.md",
     "answer": "answer.md",
-    "mark": "marks.md",
+    "mark": "findings.md",
     "apply": "trim.md#applying",
     "verify": "verify.md",
     "prune": "records.md#pruning",

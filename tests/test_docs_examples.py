@@ -111,6 +111,12 @@ class Project:
         self.seats["codex"].follow(SCRIPT | {"cross": every("dispute")})
         self.fill("CASE", demur("review", "--format", "json").json["case"])
 
+    def fixable(self):
+        edit = {"claim": "C1", "file": "src/pay.py", "old": "/ count", "new": "/ (count or 1)"}
+        finding = finds(claim("total / count", "src/pay.py"))
+        self.seats["claude"].follow({"review": finding, "fix": {"edits": [edit]}})
+        self.seats["codex"].follow({"recheck": every("fixed", "total / (count or 1)")})
+
     def trimmed(self):
         assert demur("trim").code == 0
 
@@ -197,7 +203,8 @@ EXAMPLES = {
     "reports.md": Example("1 1 0", "The report is in demur.sarif"),
     "prove.md": Example("1 0 1", "reproduced", "sandboxed"),
     "pull-requests.md": Example("1 1 1", "src/pay.py:2", "on_github"),
-    "marks.md": Example("0 0", "C2", "reviewed"),
+    "findings.md": Example("0 0", "C2", "reviewed"),
+    "fix.md": Example("1 0 0", "1 fixed", "fixable"),
     "counter-read.md": Example("0 0", "CLOSED"),
     "trim.md": Example("0 0 0", "-- Be good."),
     "trim.md#applying": Example("0 0", "AGENTS.md", "trimmed"),

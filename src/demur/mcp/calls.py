@@ -37,6 +37,8 @@ class Run:
         self.store, self.case = store, case
         self.ticket = ticket
         """Stands for the id until the case opens, which a model's download can put off for minutes."""
+        self.names = {case, ticket} - {""}
+        """All that a result may have called it. A fix, for one, runs a review and then a case of its own."""
         self.events: list[Progress] = []
         self.task = asyncio.create_task(work(self._on_progress))
         # An error that no call comes back for is no fault of the server's, to be logged at exit.
@@ -50,6 +52,7 @@ class Run:
 
     def _on_progress(self, event: Progress) -> None:
         self.case = event.case
+        self.names.add(event.case)
         if event.is_step:
             self.events.append(event)
 
@@ -69,7 +72,7 @@ class Runs:
         """By id or ticket. With no name, the run last started in that store, if it is still kept."""
         name = name or self._last_ticket.get(store, "")
         ours = (run for run in reversed(self._runs) if run.store == store)
-        return next((run for run in ours if name in (run.case, run.ticket)), None)
+        return next((run for run in ours if name in run.names), None)
 
     def take(self, run: Run) -> Outcome:
         """A finished run's outcome, or its error raised."""

@@ -80,7 +80,7 @@ async def mark(
 ) -> str:
     """Record what became of a finding in a closed case. No model is called.
 
-    `fixed`: you changed the code; it still counts until a new review no longer finds it. `dismissed`: it is
+    `fixed`: you changed the code; it counts until the next `review` has rechecked it. `dismissed`: it is
     wrong or will not be fixed; it stops counting, also in later reviews while its code is unchanged. Dismiss
     only what you have shown to be wrong or the user has waived, and tell the user.
 

@@ -1,15 +1,20 @@
-"""The stop gate hands findings over once, and otherwise lets the agent stop."""
+"""The stop gate hands the agent the open findings, rechecks its fixes, and otherwise tells the user."""
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support import branch
 from support.changes import AFTER, BEFORE, BUG, GUARD
 from support.command_line import PATIENCE, demur, eventually, is_running, records, started
 from support.seats import claim, does, every, finds
+
+from demur.errors import DemurError
+from demur.features.hosts.gate.event import read_stop
 
 pytestmark = pytest.mark.integration
 
@@ -22,6 +27,12 @@ def hook(*flags, stdin=None, **fields):
     ran = demur("hook", *flags, stdin=event(**fields) if stdin is None else stdin)
     assert ran.code == 0
     return json.loads(ran.out) if ran.out else {}
+
+
+def told(reply):
+    """The message of a reply that lets the agent stop."""
+    assert list(reply) == ["systemMessage"]
+    return reply["systemMessage"]
 
 
 def unreviewed(reply):
@@ -42,18 +53,18 @@ def test_each_hosts_real_event_blocks_once(faulty, panel, corpus, host, home, mo
     first, second = text.replace("<repo>", str(faulty.root)).splitlines()
     monkeypatch.chdir(home)
     assert hook(stdin=first)["decision"] == "block"
-    faulty.write({"more.py": "more = 1\n"})
-    assert hook(stdin=second) == {}
+    assert "C1" in told(hook(stdin=second))
     assert panel.a.kinds == ["review"]
 
 
 def test_the_same_diff_is_handed_over_once_however_it_is_committed_and_whoever_asks(faulty, panel):
     reason = hook()["reason"]
     assert all(words in reason for words in ("pay.py:3", BUG, "empty list", "to weigh", "demur show"))
-    assert hook() == hook(session_id="another") == {}
+    assert "still open: C1" in told(hook())
+    assert "still open: C1" in told(hook(session_id="another"))
     faulty.git("checkout", "-q", "-b", "work")
     faulty.commit()
-    assert hook() == {}
+    assert "still open: C1" in told(hook())
     assert panel.a.kinds == ["review"]
 
 
@@ -77,7 +88,8 @@ def test_the_cap_holds_when_the_host_never_sets_its_flag_and_the_diff_keeps_chan
         replies.append(hook())
     assert [each.get("decision") for each in replies] == ["block"] * 3 + [None] * 2
     assert "cap" in unreviewed(replies[-1])
-    assert len(panel.a.kinds) == 3
+    assert "still open: C1" in unreviewed(replies[-1])
+    assert panel.a.kinds.count("review") == 3
     assert hook(session_id="next")["decision"] == "block"
 
 
@@ -107,13 +119,26 @@ def test_minor_findings_block_only_when_asked_to(change, panel):
     assert hook("--fail-on", "minor")["decision"] == "block"
 
 
-def test_a_failed_seat_lets_the_agent_stop_and_is_not_asked_again(faulty, panel):
+def test_a_failed_review_is_tried_three_times_and_never_goes_unmentioned(change, panel):
     panel.b.follow({"review": does(stderr="out of credit", exit=1)})
-    message = unreviewed(hook())
-    assert "seat b" in message
-    assert "out of credit" in message
+    for _ in range(5):
+        message = unreviewed(hook())
+        assert "seat b" in message
+        assert "out of credit" in message
+    assert panel.b.kinds.count("review") == 3
+    panel.b.follow({})
+    assert demur("review").code == 0
     assert hook() == {}
-    assert panel.b.kinds.count("review") == 1
+
+
+def test_a_standing_finding_is_handed_over_though_a_seat_failed(faulty, panel):
+    panel.b.follow({"review": does(stderr="out of credit", exit=1)})
+    reply = hook()
+    assert BUG in reply["reason"]
+    assert "seat b failed" in reply["systemMessage"]
+    panel.b.follow({})
+    assert "not reviewed" not in told(hook(stop_hook_active=True))
+    assert panel.b.kinds.count("review") == 2
 
 
 def test_a_change_that_met_no_panel_is_reviewed_once_there_is_one(faulty, panel):
@@ -123,14 +148,14 @@ def test_a_change_that_met_no_panel_is_reviewed_once_there_is_one(faulty, panel)
     assert hook()["decision"] == "block"
 
 
-def test_when_time_runs_out_the_seats_end_and_the_case_can_be_resumed(faulty, panel, tmp_path):
+def test_when_time_runs_out_the_seats_end_and_the_next_stop_resumes_the_case(faulty, panel, tmp_path):
     panel.b.follow({"review": does(grandchild=True, until=tmp_path / "go")})
     message = unreviewed(hook("--timeout", "3"))
-    assert message.endswith(f"demur resume {records()[0].parent.name}")
+    assert f"demur resume {records()[0].parent.name}\n" in message
     assert eventually(lambda: not any(map(is_running, panel.b.requests[0]["pids"])))
-    assert hook() == {}
     (tmp_path / "go").touch()
-    assert demur("resume").code == 1
+    assert hook()["decision"] == "block"
+    assert len(records()) == 1
 
 
 @pytest.mark.parametrize(
@@ -150,25 +175,22 @@ def test_a_bad_flag_does_not_block(faulty, flags):
 
 def test_a_gate_that_cannot_remember_does_not_block(faulty, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(faulty.root / "pay.py"))
-    assert "memory" in unreviewed(hook())
+    assert "XDG_STATE_HOME" in unreviewed(hook())
 
 
-def test_an_open_stdin_is_not_waited_for(faulty, monkeypatch):
+def test_an_open_stdin_is_not_waited_for(home, monkeypatch):
     with started("hook", stdin=subprocess.PIPE) as child:
-        child.stdin.write(event(stop_hook_active=True).encode())
+        child.stdin.write(event(cwd=str(home)).encode())
         child.stdin.flush()
         assert (child.wait(PATIENCE), child.stdout.read()) == (0, b"")
 
-    from demur.errors import DemurError
-    from demur.features.hosts import gate
-
-    monkeypatch.setattr(gate, "INPUT_SECONDS", 0.05)
+    monkeypatch.setattr("demur.features.hosts.gate.event.INPUT_SECONDS", 0.05)
     ours, theirs = os.pipe()
     with os.fdopen(ours, "rb", 0) as silent, os.fdopen(theirs, "wb"), pytest.raises(DemurError):
-        gate.read_stop(silent)
+        read_stop(silent)
 
 
-@pytest.mark.parametrize("why", ["seat", "again", "no change", "new branch", "no repository"])
+@pytest.mark.parametrize("why", ["seat", "no change", "new branch", "no repository"])
 def test_a_stop_with_nothing_to_review_says_and_writes_nothing(faulty, home, why):
     if why in ("no change", "new branch"):
         faulty.write({"pay.py": BEFORE})
@@ -177,7 +199,7 @@ def test_a_stop_with_nothing_to_review_says_and_writes_nothing(faulty, home, why
     cwd = home if why == "no repository" else faulty.root
     done = subprocess.run(
         [sys.executable, "-m", "demur", "hook"],
-        input=event(cwd=str(cwd), stop_hook_active=why == "again"),
+        input=event(cwd=str(cwd)),
         env=os.environ | ({"DEMUR_SEAT": "1"} if why == "seat" else {}),
         capture_output=True,
         text=True,
@@ -193,3 +215,129 @@ def test_a_branch_whose_commits_cancel_out_needs_no_panel(change):
     change.commit({"pay.py": BEFORE})
     assert hook() == {}
     assert not Path(".demur").exists()
+
+
+FIXED = {"recheck": every("fixed", 'charge(fee, "EUR")')}
+WHOLE_FIX = branch.SHOP_FIX | branch.ADMIN_FIX
+
+
+@pytest.fixture
+def blocked(request, repo, panel):
+    """The gate's first reply on uncommitted work with a bug that has callers in two files."""
+    repo.commit(branch.BASE)
+    repo.git("checkout", "-q", "-B", getattr(request, "param", "work"))
+    repo.write(branch.CHANGE)
+    panel.a.follow({"review": finds(branch.BUG | {"fix": "Pass a currency in both callers."})})
+    panel.b.follow(branch.CONFIRMS)
+    reply = hook()
+    follow(panel, {})
+    return reply
+
+
+def follow(panel, script):
+    panel.a.follow(script)
+    panel.b.follow(script)
+
+
+def test_the_handover_gives_the_id_every_place_and_the_fix(blocked):
+    for words in ("C1 (blocker", "pay.py:1", "admin.py:5", "Callers break", "Pass a currency in both"):
+        assert blocked["reason"].count(words) == 1, words
+
+
+def test_a_half_fix_is_blocked_at_once_and_a_whole_fix_passes(blocked, repo, panel):
+    repo.write(branch.SHOP_FIX)
+    follow(panel, {"recheck": every("open", "return charge(fee)", reason="bill still lacks it.")})
+    reason = hook(stop_hook_active=True)["reason"]
+    assert [reason.count(words) for words in ("C1 (", "admin.py:5", "bill still lacks it.")] == [1, 1, 1]
+    repo.write(branch.ADMIN_FIX)
+    follow(panel, FIXED)
+    assert "the review passed.\nFixed: C1." in told(hook(stop_hook_active=True))
+    assert hook() == {}
+
+
+def test_the_handover_says_what_was_fixed_beside_what_is_new(blocked, repo, panel):
+    repo.write(WHOLE_FIX | {"new.py": "total = 1 / 0\n"})
+    follow(panel, FIXED)
+    panel.a.follow(FIXED | {"review": finds(claim("total = 1 / 0", "new.py"))})
+    reason = hook(stop_hook_active=True)["reason"]
+    assert "Fixed: C1." in reason
+    assert ("C2 (" in reason, "C1 (" in reason) == (True, False)
+
+
+def test_the_answer_to_the_last_block_is_rechecked_once_without_blocking(blocked, repo, panel):
+    repo.write(branch.SHOP_FIX)
+    message = told(hook("--max-blocks", "1", stop_hook_active=True))
+    assert all(words in message for words in ("still open: C1", "cap"))
+    repo.write(branch.ADMIN_FIX)
+    assert "still open: C1" in unreviewed(hook("--max-blocks", "1", stop_hook_active=True))
+    assert panel.a.kinds.count("recheck") == 1
+
+
+def test_a_failed_recheck_does_not_block_and_is_tried_again(blocked, repo, panel):
+    repo.write(WHOLE_FIX)
+    follow(panel, FIXED)
+    panel.b.follow({"recheck": does(exit=1)})
+    assert "still open: C1" in unreviewed(hook(stop_hook_active=True))
+    follow(panel, FIXED)
+    assert "Fixed: C1" in told(hook())
+
+
+def test_the_gate_follows_marks_on_the_list_at_once(blocked, panel):
+    demur("mark", "latest", "C1", "dismissed")
+    assert hook() == {}
+    demur("mark", "latest", "C1", "fixed")
+    assert "still open: C1" in told(hook())
+    assert panel.a.kinds.count("recheck") == 1
+
+
+@pytest.mark.parametrize("blocked", ["main", "work"], indirect=True)
+def test_committing_the_bug_hides_nothing_and_a_committed_fix_is_rechecked(blocked, repo, panel):
+    repo.commit()
+    assert "still open: C1" in told(hook(stop_hook_active=True))
+    assert "still open: C1" in told(hook(session_id="later"))
+    repo.commit(WHOLE_FIX)
+    follow(panel, FIXED)
+    assert "Fixed: C1" in told(hook())
+    assert hook() == {}
+
+
+def test_undone_work_leaves_its_finding_open_until_the_suggested_command_is_run(blocked, repo):
+    repo.git("checkout", ".")
+    message = told(hook(stop_hook_active=True))
+    assert "still open: C1" in message
+    assert demur(*message.partition("run: demur ")[2].splitlines()[0].split()).code == 0
+    assert hook() == {}
+
+
+def test_work_that_is_committed_after_a_failed_review_is_still_called_unreviewed(change, panel):
+    panel.b.follow({"review": does(exit=1)})
+    hook()
+    change.commit()
+    panel.b.follow({})
+    command = unreviewed(hook()).partition("Run: demur ")[2].splitlines()[0]
+    assert demur(*command.split()).code == 0
+    assert hook() == {}
+
+
+def test_plan_mode_neither_blocks_nor_calls_a_seat(faulty, panel):
+    assert "plan mode" in unreviewed(hook(permission_mode="plan"))
+    assert records() == []
+    demur("review")
+    assert "still open: C1" in told(hook(permission_mode="plan"))
+    assert hook(permission_mode="default")["decision"] == "block"
+
+
+def test_a_case_that_waits_for_a_seat_is_not_started_again(change, panel):
+    for _ in range(2):
+        assert "waits" in unreviewed(hook("--seat", "a", "--seat", "external"))
+    assert len(records()) == 1
+
+
+def test_the_user_is_told_a_command_that_turns_the_gate_off(blocked, repo):
+    command = blocked["systemMessage"].rpartition("run: ")[2]
+    assert command not in blocked["reason"]
+    subprocess.run(shlex.split(command), check=True)
+    repo.write(branch.SHOP_FIX)
+    assert (hook(), len(records())) == ({}, 1)
+    repo.git("config", "--unset", "demur.gate")
+    assert hook()["decision"] == "block"

@@ -10,8 +10,8 @@ from demur.cases.render import render
 from demur.cases.reuse import signed
 from demur.cases.store.entries import Closed, Opened
 from demur.cases.store.store import Store
-from demur.features.hosts.gate import handover
-from demur.features.review import publish
+from demur.features.hosts.gate.handover import write_handover
+from demur.features.review import finding_report, publish
 from demur.features.review.protocol.outcome import Followed, Proof, Rerun
 from demur.mcp import pages
 
@@ -37,7 +37,9 @@ def drawn(outcome, kind):
         return publish.draft_review(outcome, "0" * 40, "", ()).body
     if kind == "brief":
         return "".join(pages.pieces(outcome))
-    return handover(outcome, "demur show") if kind == "handover" else render(outcome, kind)
+    if kind == "handover":
+        return write_handover(sorted(outcome.claims, key=finding_report.rank), outcome)
+    return render(outcome, kind)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -61,7 +63,7 @@ def test_a_failed_attempt_gives_its_cause_and_refutes_nothing(kind):
     assert " ".join(text.split()).count("does not refute") == 2
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "handover"])
 def test_an_earlier_finding_whose_test_still_fails_is_shown_with_the_new_output(kind):
     text = drawn(earlier("still_there"), kind)
     assert all(words in text for words in ("Oldfault", "still fails", "fourthattempt", "failedagain"))

@@ -29,7 +29,7 @@ from demur.text import counted, listed
 @click.option(
     "--missed", metavar="FILE:LINE", help="A bug that the review missed. Say what is wrong in place of ID."
 )
-@click.option("--reason", metavar="TEXT", help="Why, for the record. No seat is shown it.")
+@click.option("--reason", metavar="TEXT", help="Why. Later reviews may show it to the seats.")
 @options.results
 def mark_command(
     case: str, name: str | None, word: Any, missed: str | None, reason: str | None, results: Output
@@ -37,7 +37,7 @@ def mark_command(
     """Mark the finding or objection ID, such as C1 or O1, of the closed CASE. CASE may be `latest`.
 
     A dismissed finding stops counting toward the verdict, and stays out of later reviews of the branch while
-    its code is unchanged. A fixed one counts until you review again. The last mark on a finding holds.
+    its code is unchanged. A fixed one counts until a review has rechecked it. The last mark on a finding holds.
 
     On a counter-read's objection, `changed` or `unchanged` corrects whether it changed the outcome.
 

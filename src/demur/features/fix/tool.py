@@ -7,6 +7,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from demur.features.fix.api import fix_async
+from demur.features.review.protocol.outcome import FailOn
 from demur.mcp.calls import Call, Cwd, ToolContext
 
 HINTS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
@@ -20,6 +21,12 @@ async def fix(
     apply: Annotated[bool, Field(description="Write the edits that held to the user's files.")] = False,
     uncommitted: Annotated[bool, Field(description="The subject is only the uncommitted work.")] = False,
     base: Annotated[str, Field(description="The subject is the branch against this git ref.")] = "",
+    staged: Annotated[bool, Field(description="The subject is only what is staged.")] = False,
+    commit: Annotated[str, Field(description="The subject is this one commit.")] = "",
+    paths: Annotated[Sequence[str], Field(description="The subject is these documents.")] = (),
+    task: Annotated[str, Field(description="As given to `review`.")] = "",
+    focus: Annotated[str, Field(description="As given to `review`.")] = "",
+    fail_on: Annotated[FailOn, Field(description="The least severity that is fixed.")] = "major",
     seats: Annotated[
         Sequence[str], Field(description="Names from the config. Default: the user's panel.")
     ] = (),
@@ -29,13 +36,15 @@ async def fix(
     ] = (),
     passes: Annotated[int, Field(description="How often the fixer may try.")] = 3,
     max_cost: Annotated[float | None, Field(description="The most to spend, in US dollars.")] = None,
+    fresh: Annotated[bool, Field(description="Ask the fixer again, even if a stored fix matches.")] = False,
     cwd: Cwd = "",
 ) -> str:
     """Have one model fix the open findings of the current branch, and the other models check its edits.
 
-    It reviews first if need be, which can take minutes and cost money. It returns a patch and what became
-    of each finding. No file changes unless `apply` is true; calling it again with `apply` reuses the patch at
-    no cost.
+    Give the subject and settings that you gave `review`, or it reviews again first. It can take minutes and
+    cost money. It returns a patch and what became of each finding, or a case id to pass to `show`.
+
+    No file changes unless `apply` is true. Calling it again with `apply` reuses the patch at no cost.
     """
     call = Call(context, cwd)
     keywords: dict[str, Any] = {
@@ -43,10 +52,18 @@ async def fix(
         "apply": apply,
         "uncommitted": uncommitted,
         "base": base or None,
+        "staged": staged,
+        "commit": commit or None,
+        "task": task,
+        "focus": focus,
+        "fail_on": fail_on,
+        "fresh": fresh,
         "seats": seats,
         "fixer": fixer or None,
         "checks": checks,
         "passes": passes,
         "max_cost": max_cost,
     }
-    return await call.run_case(lambda progress: fix_async(progress=progress, **keywords, **call.running))
+    return await call.run_case(
+        lambda progress: fix_async(*paths, progress=progress, **keywords, **call.running)
+    )

@@ -13,7 +13,10 @@ from demur.cli.output import Output
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import print_result
 from demur.errors import DemurError
-from demur.features.hosts import gate
+from demur.features.hosts.gate.decision import Gate
+from demur.features.hosts.gate.event import read_stop
+from demur.features.hosts.gate.replies import Reply, not_reviewed
+from demur.features.hosts.gate.repository import is_gated
 
 
 class NeverBlocksByAccident(click.Command):
@@ -21,7 +24,7 @@ class NeverBlocksByAccident(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.ClickException as error:
-            _send(gate.not_reviewed(f"{error.format_message()} Correct the hook; see: demur hook --help"))
+            _send(not_reviewed(f"{error.format_message()} Correct the hook; see: demur hook --help"))
             ctx.exit(0)
 
 
@@ -52,40 +55,42 @@ class NeverBlocksByAccident(click.Command):
 @options.max_cost
 @click.option("--config", type=options.PATH, metavar="FILE", help="Use this config file, trusted.")
 @click.option("--store", type=options.PATH, metavar="DIR", help="Default: the project's .demur/.")
-def command(timeout: float, max_blocks: int, config: Path | None, store: Path | None, **terms: Any) -> int:
+def command(timeout: float, max_blocks: int, config: Path | None, store: Path | None, **keywords: Any) -> int:
     """The stop gate, which Claude Code, Codex or Gemini CLI runs when its agent wants to stop.
 
     It reads the host's event on standard input, reviews the branch and its uncommitted work, and hands the
-    agent the findings once. It exits with 0, and says "not reviewed" when it cannot review.
+    agent the open findings. When the agent has changed the code, it rechecks them. It exits with 0, and says
+    "not reviewed" when it cannot review.
 
     \b
     To set it up:
       demur install claude --gate
+    To turn it off in one repository:
+      git config demur.gate off
     """
     if os.environ.get("DEMUR_SEAT"):
         return 0
     try:
         results = Output(config and config.absolute(), store and store.absolute(), "json", None)
-        reply = _answer(gate.Limits(timeout, max_blocks), results, terms)
+        reply = _answer(timeout, max_blocks, results, keywords)
     except DemurError as error:
-        reply = gate.not_reviewed(str(error))
+        reply = not_reviewed(str(error))
     except Exception as error:
-        reply = gate.not_reviewed(f"an unexpected {type(error).__name__}. To see it, run: demur review")
+        reply = not_reviewed(f"an unexpected {type(error).__name__}. To see it, run: demur review")
     _send(reply)
     return 0
 
 
-def _answer(limits: gate.Limits, results: Output, terms: Any) -> gate.Reply:
+def _answer(seconds: float, max_blocks: int, results: Output, keywords: dict[str, Any]) -> Reply:
     if sys.stdin is None:
         raise DemurError("the hook has no standard input. To review by hand, run: demur review")
-    stop = gate.read_stop(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
-    if not gate.may_need_review(stop):
+    stop = read_stop(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    if not is_gated(stop.cwd):
         return {}
+    keywords |= {"config": results.config, "store": results.store}
+    return run_case(Gate(stop, seconds, max_blocks, keywords, results.flags).answer, results)
 
-    terms |= {"config": results.config, "store": results.store}
-    return run_case(lambda tell: gate.review_before_stop(stop, limits, terms, results.flags, tell), results)
 
-
-def _send(reply: gate.Reply) -> None:
+def _send(reply: Reply) -> None:
     if reply:
         print_result(json.dumps(reply) + "\n")
