@@ -37,7 +37,7 @@ def mark_command(
     """Mark the finding or objection ID, such as C1 or O1, of the closed CASE. CASE may be `latest`.
 
     A dismissed finding stops counting toward the verdict, and stays out of later reviews of the branch while
-    its code is unchanged. A fixed one counts until a review has rechecked it. The last mark on a finding holds.
+    its code is unchanged. A fixed one counts until it is rechecked. The last mark on a finding holds.
 
     On a counter-read's objection, `changed` or `unchanged` corrects whether it changed the outcome.
 
