@@ -79,7 +79,10 @@ def replies(trial, kind):
     """By turn, those that could be used."""
     turns = {each.turn for each in trial.heard if each.kind == kind}
     answered = (each for each in trial.entries if isinstance(each, Answered) and each.turn in turns)
-    return {each.turn.removesuffix("/repair"): each.reply for each in answered if each.reply}
+    # A repaired reply that seems to have lost an objection counts as a failure.
+    lost = {failure.turn.removesuffix("/lost") for failure in trial.outcome.failures}
+    usable = (each for each in answered if each.reply and each.turn not in lost)
+    return {each.turn.removesuffix("/repair"): each.reply for each in usable}
 
 
 def is_reported(trial, texts):
@@ -102,7 +105,7 @@ def review(draws):
     titles = {each["title"] for each in found if [x["title"] for x in found].count(each["title"]) == 1}
     for each in found:
         if each["quote"] in IN_THE_CHANGE and each["title"] in titles and TAG.match(each["title"]):
-            assert each["reason"] in kept, (each, outcome.dropped)
+            assert each["reason"] in kept
     assert is_reported(trial, [each.title for each in (*outcome.claims, *outcome.dropped)])
     for claim in outcome.claims:
         event("claim", claim.status)
@@ -284,6 +287,13 @@ def search(protocol, examples, project, also=lambda _: None, **options):
 @pytest.mark.parametrize("examples", [6, pytest.param(30, marks=pytest.mark.integration)])
 def test_no_replies_break_an_invariant(protocol, examples, repo, tmp_path):
     search(protocol, examples, UsersProject(repo, tmp_path))
+
+
+@pytest.mark.integration
+def test_some_arbitrary_fixes_hold_and_some_do_not(repo, tmp_path):
+    patched = set()
+    search("fix", 25, UsersProject(repo, tmp_path), also=lambda trial: patched.add(bool(trial.outcome.patch)))
+    assert patched == {True, False}
 
 
 CALM = Temper(seed=0, moods=("valid",), words=("",), stubborn=True)
