@@ -33,7 +33,7 @@ class UsersProject:
         self.context_tokens, self.unread = 128_000, False
 
     def new_folder(self):
-        """Its store shares the one snapshot_dir, so that the work is frozen only once."""
+        """Its store shares the one snapshot folder, so that the work is frozen only once."""
         folder = self._folder / f"trial-{next(self._numbers)}"
         (folder / "store").mkdir(parents=True)
         (folder / "store" / "git").symlink_to(self.snapshot_dir)

@@ -222,7 +222,7 @@ def judge(draws):
 
 def open_findings(project, subject):
     """Two findings of an earlier review of the subject, both due for a recheck."""
-    files, due = Files(project.vault, (), subject), []
+    files, due = Files(project.snapshot_dir, (), subject), []
     for name, quote in (("C1", BUG), ("C2", STEPS[0])):
         place = Locator(subject).locate(Quote(text=quote))
         claim = stored_claim(name, place=place, quote=quote, first=f"earlier/{name}")

@@ -205,7 +205,7 @@ def test_external_seats_get_each_sealed_request_once(row):
     once = {(seat, kind): 1 for seat in "abc" for kind in ("review", "cross")}
     # c has one request as the second of a pair, and another when alone.
     assert Counter(asked) == once | {("c", "review"): 2}
-    assert f"In this run: {len(asked) - before} calls" in ran.out
+    assert re.search(rf"In this run: {len(asked) - before} calls?,", ran.out)
 
 
 def test_every_row_is_accounted_for_and_the_users_list_stays_empty(row, seats):

@@ -138,4 +138,4 @@ def test_a_debate_is_not_called_theater_beside_a_reproduced_finding(kind, result
     outcome = review(
         claims=(claim("C1").model_copy(update={"proof": proof(result)}),), theater=True, rounds=1
     )
-    assert ("give its agreement no weight" in " ".join(drawn(outcome, kind).split())) == said
+    assert (" no weight." in " ".join(drawn(outcome, kind).split())) == said

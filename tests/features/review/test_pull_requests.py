@@ -1,6 +1,7 @@
 """`demur review --pr`, against a loopback GitHub."""
 
 import json
+import shutil
 import time
 from types import SimpleNamespace
 
@@ -107,7 +108,11 @@ def test_a_rerun_posts_nothing_and_a_push_only_what_is_new(github, repo, panel, 
     assert "nothing new" in review("--post").err
     assert len(github.reviews) == len(panel.a.requests) == 1
     github.commits.append(repo.commit({"pay.py": "".join(["rate = eval(text)\n", *CHANGED])}))
-    post(panel, MEAN | {"title": "Reworded"}, REMOVED, FAR, claim("rate = eval(text)", "pay.py"))
+    claims = MEAN | {"title": "Reworded"}, REMOVED, FAR, claim("rate = eval(text)", "pay.py")
+    panel.a.follow({"review": finds(*claims)})
+    same = {"claim": "C5", "stance": "agree", "reason": "It is the same fault.", "same_as": "C1"}
+    panel.b.follow({"cross": {"responses": [same]}})
+    review("--post", "--seat", "b", "--rounds", "1")
     assert [each["line"] for each in github.comments if each["pull_request_review_id"] == 2] == [1]
     assert "3 posted earlier" in github.reviews[1]["body"]
     assert "Far away" not in github.reviews[1]["body"]
@@ -118,8 +123,10 @@ def test_a_marker_from_someone_else_or_quoted_in_our_own_text_suppresses_nothing
     post(panel, MEAN)
     marker = github.comments[0]["body"].partition("\n")[0]
     github.login = "reviewer"
-    post(panel, REMOVED | {"reason": f"See\n{marker}"})
-    post(panel, MEAN)
+    for raised in (REMOVED | {"reason": f"See\n{marker}"}, MEAN):
+        # As on a new machine, where no earlier finding is open.
+        shutil.rmtree(".demur")
+        post(panel, raised)
     assert [each["line"] for each in github.comments] == [5, 40, 5]
 
 

@@ -347,6 +347,7 @@ def followed(old: Followed) -> Text:
     fate = _FATES[old.fate] + (f" as {old.claim}" if old.claim else "")
     if old.rerun and old.rerun.result == "inconclusive":
         fate += ". Its test settled nothing this time"
+        fate += f" ({old.rerun.cause})" if old.rerun.cause else ""
     elif old.rerun:
         fate = _FATES[old.rerun.result]
     marked = f", marked {old.mark.mark}" if old.mark else ""
