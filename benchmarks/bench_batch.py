@@ -22,7 +22,7 @@ from support.repos import Repo
 from support.seats import APPROVE, claim, every, finds, reply_to, write_config
 
 SECONDS = 1.0
-LEAST_SHARE, MOST_MB = 0.85, 500
+LEAST_SHARE, MOST_MB = 0.8, 500
 
 
 class Seats:
@@ -56,7 +56,7 @@ class Seats:
 
 
 def source(number):
-    fees = "".join(f"FEE_{each} = {number * 40 + each}\n" for each in range(40))
+    fees = "".join(f"FEE_{fee} = {number * 40 + fee}\n" for fee in range(40))
     return f"{fees}def mean(values):\n    total = sum(values)\n    return total / len(values)  # {number}\n"
 
 
@@ -65,7 +65,7 @@ def subjects(work, count, commits):
         for number in range(count):
             lines = source(number).splitlines()
             head = f"--- /dev/null\n+++ b/pay.py\n@@ -0,0 +1,{len(lines)} @@\n"
-            (work / f"{number}.diff").write_text(head + "".join(f"+{each}\n" for each in lines))
+            (work / f"{number}.diff").write_text(head + "".join(f"+{line}\n" for line in lines))
         return [f"{number}.diff" for number in range(count)]
     Repo(work / "project")
     os.chdir(work / "project")

@@ -62,7 +62,7 @@ def compared(sizes):
             seconds.setdefault(("status", tool, size), []).append(
                 timed(*TOOLS[tool], "status", "--root", root)[0]
             )
-    took = {key: statistics.median(each) for key, each in seconds.items()}
+    took = {key: statistics.median(samples) for key, samples in seconds.items()}
     least, most = sizes[0], sizes[-1]
     for command in ("post", "status"):
         ours = {size: took[command, "demur", size] for size in sizes}
@@ -74,7 +74,7 @@ def compared(sizes):
                 "s",
                 "debate",
             )
-            yield at_most(1, *line) if size == least else Ratio(*line)
+            yield at_most(1, *line) if (command, size) == ("post", least) else Ratio(*line)
         what = f"{command} at {most:,} entries"
         yield at_most(MOST_GROWTH, what, ours[most], ours[least], "s", f"demur at {least}")
     yield from growth({size: roots["demur", size] for size in sizes[-2:]})

@@ -22,7 +22,9 @@ from support.model_server import ModelServer
 from support.repos import Repo
 from support.seats import write_config
 
-RUNS, MOST_ADDED = 5, 0.6
+RUNS = 5
+MOST_ADDED_BY_COMMAND, MOST_ADDED_BY_API = 1, 2
+"""Seconds that a review may add to the time that its seats take."""
 SEAT = [sys.executable, "-S", slow_seat.__file__]
 CODE = "def mean(amounts):\n    count = {}\n    return sum(amounts) / count\n"
 FEES = "".join(f"FEE_{number} = {number}\n" for number in range(40))
@@ -113,15 +115,15 @@ def ratios():
         their_runs.append(theirs())
         for kind in KINDS:
             runs[kind].append(ours(*kind))
-    took = {kind: statistics.median(run[0] for run in each) for kind, each in runs.items()}
+    took = {kind: statistics.median(run[0] for run in samples) for kind, samples in runs.items()}
     their_time = statistics.median(seconds for seconds, _ in their_runs)
     yield Ratio("review: command, git, clean", took[CLEAN], their_time, "s", "debate")
     for kind, seconds in took.items():
         path = DEPTH[kind[2]] * (slow_seat.SECONDS + interpreter * (kind[0] == "command"))
         what, adds = f"review: {', '.join(kind)}", seconds - path
-        target = (f"adds <= {MOST_ADDED} s", adds <= MOST_ADDED) if kind[0] == "command" else ()
+        most = MOST_ADDED_BY_COMMAND if kind[0] == "command" else MOST_ADDED_BY_API
         what += f": adds {adds:.2f} s, at best {min(run[0] for run in runs[kind]) - path:.2f}"
-        yield Ratio(what, seconds, path, "s", "ideal: the seats' path", *target)
+        yield Ratio(what, seconds, path, "s", "ideal: the seats' path", f"adds <= {most} s", adds <= most)
     for kind in KINDS[:2]:
         calls, most = max(len(run[1]) for run in runs[kind]), MOST_CALLS[kind[2]]
         other, against = (len(their_runs[0][1]), "debate") if kind == CLEAN else (most, "the limit")

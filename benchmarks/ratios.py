@@ -31,10 +31,13 @@ def summarise(*benchmarks):
     """Run them in turn, and then print all that they found."""
     found, loads = [], []
     for benchmark in benchmarks:
-        for each in benchmark():
-            found.append(each)
+        for ratio in benchmark():
+            found.append(ratio)
             loads.append(os.getloadavg()[0])
-            print(f"{each.what}: {figure(each.ours, each.unit)}, at load {loads[-1]:.1f}", flush=True)
+            print(
+                f"{ratio.what}: {figure(other_ratio.ours, other_ratio.unit)}, at load {loads[-1]:.1f}",
+                flush=True,
+            )
     table = [("", "demur", "against", "ratio", "target", "")]
     for what, ours, other, unit, against, target, met in found:
         yardstick, verdict = f"{figure(other, unit)}, {against}", {True: "met", False: "MISSED"}.get(met, "")
@@ -43,7 +46,7 @@ def summarise(*benchmarks):
     print()
     for line in table:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
-    judged = [each.met for each in found if each.met is not None]
+    judged = [ratio.met for ratio in found if ratio.met is not None]
     print(
         f"\n{sum(judged)} of {len(judged)} targets met, on {os.cpu_count()} cores at a load of "
         f"{min(loads):.1f} to {max(loads):.1f}. A lower ratio is better.\n"

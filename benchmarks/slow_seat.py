@@ -21,7 +21,7 @@ def words(mode, seat, kind, schema):
     ids = schema["properties"]["responses"]["items"]["properties"]["claim"]["enum"]
     stance = "dispute" if kind == "cross" else "maintain"
     said = {"stance": stance, "quote": "def mean(amounts):", "reason": f"{kind} by {seat}"}
-    return {"responses": [{"claim": each, **said} for each in ids]}
+    return {"responses": [{"claim": claim_id, **said} for claim_id in ids]}
 
 
 def main(log, given, result=None):

@@ -32,8 +32,8 @@ def own_machine():
     before, cwd = dict(os.environ), Path.cwd()
     with tempfile.TemporaryDirectory() as folder:
         home, work, tools = (Path(folder, name) for name in ("home", "work", "bin"))
-        for each in (home, work, tools):
-            each.mkdir()
+        for path in (home, work, tools):
+            path.mkdir()
         for name in ("git", "sh"):
             (tools / name).symlink_to(shutil.which(name))
         os.environ.clear()

@@ -89,9 +89,9 @@ def page() -> str:
     every = contexts()
     listed = [
         row
-        for name, each in every.items()
+        for name, context in every.items()
         for row in [
-            entry(name, each.command.short_help or MINE, GUIDES[name]),
+            entry(name, context.command.short_help or MINE, GUIDES[name]),
             *(channel_entries() if name == "channel" else []),
         ]
     ]
@@ -100,7 +100,7 @@ def page() -> str:
         shared="\n".join(rows(every["show"], shared=True)),
         exits="\n".join("| {} | {} |".format(*line.split(maxsplit=1)) for line in EXITS.splitlines()[2:]),
     )
-    return "\n".join([opening, *(section(name, each) for name, each in every.items())])
+    return "\n".join([opening, *(section(name, context) for name, context in every.items())])
 
 
 def contexts() -> dict[str, click.Context]:
@@ -130,7 +130,7 @@ def section(name: str, context: click.Context) -> str:
         blocks.append("\n".join(["| option | meaning |", "| --- | --- |", *own]))
     shared = "It takes the [shared options](#what-they-share). " if rows(context, shared=True) else ""
     blocks.append(f"{shared}Guide: {link(GUIDES[name])}.")
-    blocks += [f"```sh\n{inspect.cleandoc(chr(10) + each)}\n```" for each in examples]
+    blocks += [f"```sh\n{inspect.cleandoc(chr(10) + example)}\n```" for example in examples]
     if name == "channel":
         blocks += channel_blocks()
     return "\n\n".join(blocks) + "\n"
@@ -163,10 +163,10 @@ def row(cells: tuple[str, str]) -> str:
 
 
 def rows(context: click.Context, *, shared: bool) -> list[str]:
-    options = [each for each in context.command.params if isinstance(each, click.Option)]
+    options = [option for option in context.command.params if isinstance(option, click.Option)]
     # A command with only some of these gives them a meaning of its own.
-    common = SHARED if {each.name for each in options} >= SHARED else set()
-    records = [each.get_help_record(context) for each in options if (each.name in common) == shared]
+    common = SHARED if {option.name for option in options} >= SHARED else set()
+    records = [option.get_help_record(context) for option in options if (option.name in common) == shared]
     return [row(record) for record in records]
 
 

@@ -54,7 +54,7 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(HOME=name, PATH=os.defpath)
         svg = re.sub(r"@font-face \{.*?\}", "", asyncio.run(drawn(folder)), flags=re.DOTALL)
-        width, height = (round(float(each)) for each in re.findall(r'viewBox="0 0 (\S+) (\S+)"', svg)[0])
+        width, height = (round(float(size)) for size in re.findall(r'viewBox="0 0 (\S+) (\S+)"', svg)[0])
         page = folder / "screen.html"
         svg = svg.replace("Fira Code", "DejaVu Sans Mono")
         page.write_text(f'<meta charset="utf-8"><body style="margin:0">{svg}', encoding="utf-8")

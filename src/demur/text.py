@@ -21,7 +21,7 @@ def squeezed(text: str, most: int | None = None) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that starts with a space, or nothing when no choice is near."""
-    return "".join(f" Did you mean {each}?" for each in get_close_matches(word, list(choices), n=1))
+    return "".join(f" Did you mean {choice}?" for choice in get_close_matches(word, list(choices), n=1))
 
 
 def percent(share: float) -> str:

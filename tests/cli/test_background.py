@@ -66,6 +66,7 @@ def test_a_case_needs_attention_until_a_later_one_on_its_subject_reaches_a_verdi
 
     change.write({"pay.py": AFTER + "\n"})
     demur("review", "--rounds", "0")
-    assert [each["attention"] for each in listed()] == [False] * 3
+    # The finding is still open, so the later review takes over the need for attention.
+    assert [each["attention"] for each in listed()] == [True, False, False]
     demur("review", "--seat", "external", "--rounds", "0")
     assert "! waiting" in demur("list").out

@@ -62,7 +62,7 @@ def test_a_fault_in_demur_is_never_taken_for_a_verdict(change, panel, monkeypatc
         raise fault
 
     monkeypatch.setenv("OPENAI_API_KEY", "tangerine-4711-lighthouse")
-    monkeypatch.setattr("demur.features.review.api.plan", broken)
+    monkeypatch.setattr("demur.features.review.api.make_plan", broken)
     ran = demur("review")
     assert (ran.code, ran.out) == (3, "")
     assert "Traceback" not in ran.err

@@ -20,7 +20,7 @@ from demur.config.load import load_config
         ("review --seats a", "'--seats'. Did you mean --seat? Run"),
         ("show --zzz", "No such option '--zzz'. Run"),
         ("mark C1 fixed", "run: demur mark latest C1 fixed"),
-        ("apply", "or `latest`"),
+        ("apply", "there is no case in"),
         ("review --seat claud", "Did you mean 'claude'?"),
     ],
 )
@@ -73,15 +73,15 @@ def test_running_an_interrupted_review_again_resumes_it(change, panel, tmp_path)
     assert demur("verify", left).code == 0
 
 
-def test_a_fix_that_extends_the_quoted_line_is_not_called_still_there(change, panel):
+def test_a_fix_that_extends_the_quoted_line_stays_open_until_the_seats_say_it_is_fixed(change, panel):
     panel.a.follow({"review": finds(claim(BUG, "pay.py"))})
     demur("review", "--rounds", "0")
     change.write({"pay.py": AFTER.replace(BUG, f"{BUG} if orders else 0")})
     panel.a.follow({"review": APPROVE})
     said = " ".join(demur("review", "--rounds", "0").out.split())
-    assert "Its code was edited, and nobody raised it" in said
+    assert "Still open C1" in said
     assert "lower --older-than or --keep" in demur("prune").out
-    assert "the verdict is pass. The report is in" in demur("show", "-o", "report.md").err
+    assert "the verdict is fail. The report is in" in demur("show", "-o", "report.md").err
 
 
 def test_an_eval_does_not_time_external_seats(change, tmp_path):

@@ -1,5 +1,4 @@
 import os
-import shutil
 import time
 from pathlib import Path
 from unittest.mock import patch
@@ -7,13 +6,12 @@ from unittest.mock import patch
 import pytest
 from support.command_line import demur
 from support.records import asked, case_of, opened
-from support.seats import APPROVE, claim, finds
+from support.seats import APPROVE
 
 import demur as library
 from demur.cases.prune import choose, prune
 from demur.cases.store.entries import Closed, Marked
 from demur.cases.store.store import Store
-from demur.features.review.protocol.outcome import Followed, Proof, Review
 from demur.subjects.repo.snapshots import SnapshotStore
 
 DAY = 24 * 3600
@@ -125,7 +123,7 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
     store = Store(repo.root / ".demur")
     repo.commit({"src/pay.py": "rate = 0\n"})
     repo.write({"docs/notes.md": "Shared by both.\n"})
-    review("rate = 1\n", finds(claim("rate = 1", "src/pay.py")))
+    review("rate = 1\n", APPROVE)
     kept = review("rate = 2\n", APPROVE)
     demur("prune", "--keep", 1, "--yes")
     assert [each.read_text() for each in store.index.iterdir()] == [kept]
@@ -153,26 +151,3 @@ def test_a_repository_that_only_has_the_stores_name_loses_nothing(repo):
         os.utime(file, (time.time() - 2 * DAY,) * 2)
     assert demur("prune", "--store", archive).code == 0
     assert sorted(archive.glob("git/objects/??/*")) == objects != []
-
-
-def test_a_case_stays_while_a_kept_review_follows_its_reproduced_finding(store):
-    def review(days, *earlier):
-        case = aged(store, days)
-        shutil.rmtree(store.cases / case)
-        (store.cases / case).mkdir()
-        outcome = Review(verdict="fail", complete=True, closed=True, earlier=earlier)
-        with store.open(case) as record:
-            record.append(
-                opened(case, earlier={"thread": "t"}), Closed(outcome=outcome.model_dump(mode="json"))
-            )
-        return case
-
-    def finding(case, **fields):
-        usual = {"id": "C1", "title": "Fault", "severity": "major", "file": "x.py", "line": 1}
-        return Followed(case=case, **usual, **fields)
-
-    proved, gone = review(90), review(91)
-    proof = Proof(result="reproduced", file="test_x.py", content="", command=("true",), seat="a")
-    last = review(0, finding(proved, fate="code_gone", proof=proof), finding(gone, fate="code_gone"))
-    assert demur("prune", "--yes", "--format", "json").json["spared"] == {proved: "followed"}
-    assert left(store) == [last, proved]

@@ -109,11 +109,11 @@ def naming_a_better_case(
 
 def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> Summary | None:
     """None as well when the newest will do, since the error is then about something else."""
-    for age, each in enumerate(cases.summaries()[:MOST_READ]):
+    for age, summary in enumerate(cases.summaries()[:MOST_READ]):
         with suppress(DemurError, ValidationError):
-            outcome = load_outcome(History(cases.read(each.case))) if each.state == "closed" else None
+            outcome = load_outcome(History(cases.read(summary.case))) if summary.state == "closed" else None
             if outcome and will_do(outcome):
-                return each if age else None
+                return summary if age else None
     return None
 
 
@@ -155,7 +155,7 @@ def verify(
 
 def list_cases(*, store: PathLike | None = None, cwd: PathLike | None = None) -> list[CaseSummary]:
     """The newest first."""
-    return [CaseSummary(**each._asdict()) for each in Project(cwd, store=store).store.summaries()]
+    return [CaseSummary(**summary._asdict()) for summary in Project(cwd, store=store).store.summaries()]
 
 
 async def resume_async(
@@ -245,9 +245,9 @@ def _awaited(history: History, seat: str, turn: str | None) -> str:
         raise DemurError(f"case {case} is closed and takes no more answers. Run: demur show {case}")
     if not waiting:
         raise DemurError(f"case {case} waits for nobody. Run: demur resume {case}")
-    turns = [each.turn for each in waiting if each.seat == seat]
+    turns = [pending.turn for pending in waiting if pending.seat == seat]
     if not turns:
-        awaited = " and ".join(dict.fromkeys(each.seat for each in waiting))
+        awaited = " and ".join(dict.fromkeys(pending.seat for pending in waiting))
         raise DemurError(f"case {case} waits for {awaited}, not for {seat}. Name that seat with --seat.")
     if turn not in (None, *turns):
         raise DemurError(f"{seat} has no open turn {turn}. Give --turn one of: {', '.join(turns)}")

@@ -72,7 +72,7 @@ class Budget:
         return turn_budget
 
     def _left(self) -> float:
-        return (self.limit or 0.0) - self.spent - sum(each.cost for each in self._set_aside)
+        return (self.limit or 0.0) - self.spent - sum(allowance.cost for allowance in self._set_aside)
 
     def _affordable(self, seat: Seat, input_tokens: int, wanted: int) -> int:
         least = min(wanted, SHORTEST_USEFUL_REPLY)

@@ -85,7 +85,7 @@ class Replay:
         return cast(FactT, query.fact.model_validate(self.history.found[key].fact))
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
-        tasks = [asyncio.ensure_future(each) for each in work]
+        tasks = [asyncio.ensure_future(step) for step in work]
         try:
             for finished in asyncio.as_completed(tasks):
                 try:
@@ -149,7 +149,7 @@ class LiveFloor(Replay):
         if self.history.sealed_rounds < self._rounds:
             self._on_disk = set(self._cache.seats)
             self._save(Sealed(kinds=tuple(kinds)))
-        results = await self.together(self._seal.run_task(each) for each in work)
+        results = await self.together(self._seal.run_task(step) for step in work)
         if self.history.sealed and self.history.sealed_rounds == self._rounds:
             self._save(Unsealed())
         return results
@@ -284,7 +284,7 @@ class LiveFloor(Replay):
         self._record.append(*entries)
         if self.history.sealed:
             self._on_disk |= {entry.seat for entry in entries if isinstance(entry, Answered)}
-            self._on_disk |= {each.seat for each in entries if isinstance(each, Failed) and each.telling}
+            self._on_disk |= {entry.seat for entry in entries if isinstance(entry, Failed) and entry.telling}
 
     def _report_progress(self, state: State, turn: Turn[Any], detail: str = "") -> None:
         if self._listener and not (state == "writing" and self.history.sealed):
@@ -311,7 +311,7 @@ def _why_unread(request: Request, answer: Answer) -> str | None:
 
 def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[str, Any]) -> Outcome:
     """Attach the failed turns, warnings and usage, which no protocol can leave out of its outcome."""
-    trusted = sorted({each.seat for each in history.answered.values() if each.on_trust})
+    trusted = sorted({answered.seat for answered in history.answered.values() if answered.on_trust})
     seal = [ON_TRUST.format(" and ".join(trusted))] if trusted else []
     own = (*history.exploring_warnings(), *history.cost_warnings(), *seal)
     process: dict[str, Any] = {
@@ -322,7 +322,7 @@ def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[st
         "usage_by_kind": history.usage_by_kind(),
     }
     # A protocol may have a default for an unusable reply. Nothing makes up for a seat that gave none.
-    if outcome.exit_code == 0 and any(each.cause != "bad_reply" for each in history.failures()):
+    if outcome.exit_code == 0 and any(failure.cause != "bad_reply" for failure in history.failures()):
         process |= {"verdict": "incomplete", "complete": False}
     return outcome.model_copy(update={**process, **state})
 

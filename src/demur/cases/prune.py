@@ -53,7 +53,7 @@ def choose(store: Store, older_than: str | None, keep: int | None, *, unfinished
     going = {summary.case: summary for summary in old if summary.case not in spared}
     kept = [summary for summary in cases if summary.case not in going]
     for why, needed in {
-        "lending": _lenders(store, kept),
+        "lending": _borrowed_from(store, kept),
         "followed": find_hook("cases_to_keep")(store),
     }.items():
         for case in needed if going else ():
@@ -74,7 +74,7 @@ def prune(store: Store, choice: Choice) -> tuple[list[Chosen], int]:
     return gone[::-1], sum(chosen.size for chosen in gone) + removal.free_unneeded(store)
 
 
-def _lenders(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
+def _borrowed_from(store: Store, cases: Sequence[Summary]) -> Iterator[str]:
     """The cases whose answers an open one would have to pay for again."""
     for summary in cases:
         with suppress(DemurError):

@@ -85,12 +85,12 @@ def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
     if any(map(is_too_deep, found)):
         raise UnusableError(_TOO_DEEP)
     try:
-        replies = [reply.model_validate(_tidied(each, schema), context=JUST_SAID) for each in found]
+        replies = [reply.model_validate(_tidied(candidate, schema), context=JUST_SAID) for candidate in found]
     except ValidationError as error:
         raise UnusableError(_described(error)) from None
     if not replies:
         raise UnusableError("it holds no complete JSON object with the fields that were asked for")
-    if any(each != replies[0] for each in replies):
+    if any(reply != replies[0] for reply in replies):
         raise UnusableError("it holds several different answers")
     first = replies[0]
     if isinstance(first, Decision) and first.approves:
@@ -134,7 +134,7 @@ _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeated_ke
 def without_secrets(answer: Answer, reply: Frozen) -> Answer:
     """The user's own reply, masked as their files are. Field by field, since escapes hide a secret."""
     said = reply.model_dump(mode="json", exclude_unset=True)
-    safe = {name: mask(each)[0] if isinstance(each, str) else each for name, each in said.items()}
+    safe = {name: mask(item)[0] if isinstance(item, str) else item for name, item in said.items()}
     return answer if safe == said else answer.model_copy(update={"text": json.dumps(safe)})
 
 
@@ -178,7 +178,7 @@ def _mended(text: str) -> Iterator[dict[str, Any]]:
 
 def _is_shallow(text: str) -> bool:
     """Mending reads the rest of the text again for each bracket that is open."""
-    depths = accumulate(1 if each in "{[(" else -1 for each in re.findall(r"[{}\[\]()]", text))
+    depths = accumulate(1 if bracket in "{[(" else -1 for bracket in re.findall(r"[{}\[\]()]", text))
     return max(depths, default=0) <= MAX_NESTING
 
 
@@ -197,11 +197,11 @@ def _tidied(value: Any, schema: Schema) -> Any:
         return _nullable(value, schema.get("anyOf", [schema])[0])
     if isinstance(value, dict) and "properties" in schema:
         fields = schema["properties"]
-        return {key.lower(): _tidied(each, fields.get(key.lower(), {})) for key, each in value.items()}
+        return {key.lower(): _tidied(item, fields.get(key.lower(), {})) for key, item in value.items()}
     if isinstance(value, list) and "items" in schema:
         if schema["items"].get("type") == "integer":
             return [number for number in map(_number, value) if number is not None]
-        return [_tidied(each, schema["items"]) for each in value]
+        return [_tidied(item, schema["items"]) for item in value]
     if isinstance(value, str):
         spellings = {_bare(choice): choice for choice in schema.get("enum", ())}
         return value if value in spellings.values() else spellings.get(_bare(value), readable(value))
@@ -226,7 +226,7 @@ def _bare(word: str) -> str:
 
 def _described(error: ValidationError) -> str:
     faults = []
-    for each in error.errors()[:5]:
-        field, fault = ".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")
+    for detail in error.errors()[:5]:
+        field, fault = ".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")
         faults.append(f"{field}: {fault}" if field else fault)
     return f"it does not fit the schema ({'; '.join(faults)})"

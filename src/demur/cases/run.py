@@ -34,7 +34,7 @@ def load_outcome(history: History) -> Outcome | None:
     if history.closed is None:
         return None
     outcome: Outcome = find_protocol(history.opened.protocol).outcome.model_validate(history.closed.outcome)
-    marks = [Mark(id=each.id, mark=each.mark, reason=each.reason) for each in history.marks]
+    marks = [Mark(id=mark.id, mark=mark.mark, reason=mark.reason) for mark in history.marks]
     return outcome.with_marks(marks) if marks else outcome
 
 

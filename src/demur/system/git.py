@@ -61,7 +61,7 @@ def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> b
 
 
 def stream_lines(*arguments: str, cwd: Path, env: Mapping[str, str]) -> Generator[bytes, None, None]:
-    """The lines of a search, as git prints them. Closing the generator stops git; finding nothing is no error."""
+    """The lines that a git search prints. Closing the generator stops git. No match is no error."""
     with tempfile.TemporaryFile() as errors:
         pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": errors}
         try:

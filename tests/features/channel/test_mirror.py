@@ -99,7 +99,7 @@ def until(condition):
 
 
 def age_failures(box, seconds):
-    with notify.editing(notify.folder_of(box)) as destinations:
+    with notify.edit_ledger(notify.ledger_folder(box)) as destinations:
         for each in destinations:
             each["failed_at"] -= seconds
 
@@ -117,7 +117,7 @@ def test_entries_of_both_tools_and_escalations_arrive_in_order_without_history(b
     assert hook.heard == ["MSG-2", "Escalation", "MSG-3"]
     assert [message["message"] for message in hook.taken] == ["hello", "bob has not answered", "theirs"]
     started.clear()
-    notify.nudge(box)
+    notify.request_delivery(box)
     assert (notify.backlog(box), started) == ((0, "", 1), [])
 
 
@@ -136,7 +136,7 @@ def test_a_dead_destination_backs_off_and_neither_stalls_nor_repeats_another(box
     age_failures(box, notify.FIRST_WAIT)
     delivery.deliver(box)
     age_failures(box, notify.FIRST_WAIT)
-    notify.nudge(box)
+    notify.request_delivery(box)
     assert (len(dead.asked), started) == (2, [])
     dead.status = lambda text: 200
     age_failures(box, notify.FIRST_WAIT)
@@ -152,11 +152,11 @@ def test_a_hung_server_holds_up_neither_posts_nor_other_destinations(tmp_path, w
     notify.enable(box, [hung.url, live.url])
     for count in (1, 2, 3):
         post(box)
-        notify.nudge(box)
+        notify.request_delivery(box)
         until(lambda count=count: hung.asked and len(live.taken) == count)
     assert not hung.taken
     hung.answering.set()
-    until(lambda: not is_locked(notify.folder_of(box) / notify.DELIVERER_LOCK))
+    until(lambda: not is_locked(notify.ledger_folder(box) / notify.DELIVERER_LOCK))
     assert hung.heard == live.heard == ["MSG-1", "MSG-2", "MSG-3"]
 
 
@@ -180,7 +180,7 @@ def test_a_post_made_as_the_deliverer_leaves_is_still_delivered(box, hook, start
         if box.signal().seq == 1:
             started.clear()
             post(box)
-            notify.nudge(box)
+            notify.request_delivery(box)
 
     monkeypatch.setattr(delivery, "_serve_all", serve_then_post)
     notify.enable(box, [hook.url])
@@ -282,9 +282,9 @@ def test_a_missing_extra_names_its_install_command(box, hook, monkeypatch):
 
 def test_a_damaged_ledger_is_reported_and_replaced_and_breaks_no_post(box, hook):
     notify.enable(box, [hook.url])
-    (notify.folder_of(box) / notify.FILE).write_text('[{"url"')
+    (notify.ledger_folder(box) / notify.FILE).write_text('[{"url"')
     post(box)
-    notify.nudge(box)
+    notify.request_delivery(box)
     assert "Start the watcher again" in notify.backlog(box).last_error
     notify.enable(box, [hook.url])
     assert notify.backlog(box) == (0, "", 1)

@@ -221,6 +221,8 @@ def test_large_work_is_read_in_parts_and_only_the_gravest_objection_is_sent(tabl
 def test_the_reader_is_told_the_goal_and_a_longer_streak_opens_no_new_case(table, monkeypatch):
     table.seat(CLOSE)
     days = iter(["3 green days", "4 green days"])
-    monkeypatch.setattr("demur.features.counter_read.api.standing", lambda _: ("Run unattended", next(days)))
+    monkeypatch.setattr(
+        "demur.features.counter_read.api.describe_goal_and_streak", lambda _: ("Run unattended", next(days))
+    )
     assert table.read().case == table.read().case
     assert "goal: Run unattended\nstreak: 3 green days" in table.reader.requests[0]["prompt"]

@@ -34,10 +34,10 @@ class Head(Frozen):
 
 
 def head_of(entries: Sequence[Entry], last_hash: str, size: int) -> Head:
-    opened = next((each for each in entries if isinstance(each, Opened)), None)
-    closed = next((each for each in reversed(entries) if isinstance(each, Closed)), None)
-    done = {each.turn for each in entries if isinstance(each, Answered | Failed)}
-    marked = next((each for each in reversed(entries) if isinstance(each, Marked)), None)
+    opened = next((entry for entry in entries if isinstance(entry, Opened)), None)
+    closed = next((entry for entry in reversed(entries) if isinstance(entry, Closed)), None)
+    done = {entry.turn for entry in entries if isinstance(entry, Answered | Failed)}
+    marked = next((entry for entry in reversed(entries) if isinstance(entry, Marked)), None)
     verdict = (marked and marked.verdict) or (closed.outcome.get("verdict") if closed else None)
     earlier = opened.brief.get("earlier") if opened else None
     return Head(
@@ -47,7 +47,7 @@ def head_of(entries: Sequence[Entry], last_hash: str, size: int) -> Head:
         protocol=opened.protocol if opened else "",
         title=opened.title[:500].encode(errors="replace").decode() if opened else "",
         time=opened.time if opened else "",
-        waiting=any(isinstance(each, Asked) and each.later and each.turn not in done for each in entries),
+        waiting=any(isinstance(entry, Asked) and entry.later and entry.turn not in done for entry in entries),
         closed=closed is not None,
         marked=marked is not None,
         thread=str(earlier.get("thread", ""))[:64] if isinstance(earlier, dict) else "",

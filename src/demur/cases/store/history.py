@@ -91,53 +91,55 @@ class History:
     def pending(self) -> tuple[Pending, ...]:
         """Under the seal, requests that repeat a seat's words come last, and for one seat at a time."""
         done = self.answered.keys() | self.failed.keys()
-        waiting = [each for each in self.asked.values() if each.later and each.turn not in done]
-        fresh = [each for each in waiting if each.turn not in self._echoing]
+        waiting = [asked for asked in self.asked.values() if asked.later and asked.turn not in done]
+        fresh = [pending for pending in waiting if pending.turn not in self._echoing]
         return tuple(
             Pending(
                 case=self.opened.case,
-                turn=each.turn,
-                seat=each.seat,
-                kind=each.kind,
-                system=each.system,
-                prompt=each.material + each.task,
-                schema=each.reply_schema,
+                turn=pending.turn,
+                seat=pending.seat,
+                kind=pending.kind,
+                system=pending.system,
+                prompt=pending.material + pending.task,
+                schema=pending.reply_schema,
             )
-            for each in fresh or [each for each in waiting if each.seat == waiting[0].seat]
+            for pending in fresh or [pending for pending in waiting if pending.seat == waiting[0].seat]
         )
 
     def spent(self) -> float:
         """What the turns so far count against the budget."""
-        return sum(self._charge_for(turn) for turn in self.asked if not self._lender_of(turn))
+        return sum(self._charge_for(turn) for turn in self.asked if not self._borrowed_from(turn))
 
     def _charge_for(self, turn: str) -> float:
         answer, failed = self._answer_to(turn), self.failed.get(turn)
         lost = self.answered[turn].lost if turn in self.answered else 0.0
         return max(lost + (answer.cost or 0.0) if answer else 0.0, failed.charged if failed else 0.0)
 
-    def _lender_of(self, turn: str) -> str | None:
+    def _borrowed_from(self, turn: str) -> str | None:
         return self.answered[turn].borrowed_from if turn in self.answered else None
 
     def reusable_answers(self) -> list[tuple[Asked, Answered]]:
         """The unsealed answers that could be used, and those that a repair turn made good."""
         shown = {k: v for k, v in self.answered.items() if k not in self._hidden and k not in self.failed}
-        usable = {turn for turn, each in shown.items() if each.reply is not None}
+        usable = {turn for turn, entry in shown.items() if entry.reply is not None}
         usable -= {turn.removesuffix("/lost") for turn in self.failed}
-        return [(self.asked[turn], each) for turn, each in shown.items() if {turn, f"{turn}/repair"} & usable]
+        return [
+            (self.asked[turn], entry) for turn, entry in shown.items() if {turn, f"{turn}/repair"} & usable
+        ]
 
     def exploring_warnings(self) -> list[str]:
         """A seat that meets its own caps has explored. One that is stopped from outside may not have."""
         fixes = {"budget": "--max-cost", "context": "its context_tokens", "time": "its timeout"}
-        shown = (each for turn, each in self.answered.items() if turn not in self._hidden)
-        stopped = {(each.seat, fixes[each.answer.limit]) for each in shown if each.answer.limit in fixes}
+        shown = (answered for turn, answered in self.answered.items() if turn not in self._hidden)
+        stopped = {(entry.seat, fixes[entry.answer.limit]) for entry in shown if entry.answer.limit in fixes}
         return [f"Seat {seat} could not explore freely. Raise {fix}." for seat, fix in sorted(stopped)]
 
     def cost_warnings(self) -> list[str]:
         """No provider says what it billed for a reply that broke off, so only the rest can be given."""
-        paid = [each for each in self.asked.values() if not (each.free or self._lender_of(each.turn))]
-        if not (seats := sorted({each.seat for each in paid if self.broke_off(each.turn)})):
+        paid = [asked for asked in self.asked.values() if not (asked.free or self._borrowed_from(asked.turn))]
+        if not (seats := sorted({asked.seat for asked in paid if self.broke_off(asked.turn)})):
             return []
-        known = sum(answer.cost or 0.0 for each in paid if (answer := self._answer_to(each.turn)))
+        known = sum(answer.cost or 0.0 for asked in paid if (answer := self._answer_to(asked.turn)))
         return [
             f"An attempt by {' and '.join(seats)} broke off and may have been billed, so the cost is "
             f"unknown. It is at least ${known:.4f}."
@@ -155,16 +157,16 @@ class History:
         return self.failed[turn].so_far if turn in self.failed else None
 
     def usage(self, without: Collection[str] = ()) -> Usage:
-        return total(self._usage_of(each) for each in self.asked.values() if each.turn not in without)
+        return total(self._usage_of(asked) for asked in self.asked.values() if asked.turn not in without)
 
     def usage_by_kind(self) -> dict[str, Usage]:
         kinds = defaultdict(list)
-        for each in self.asked.values():
-            kinds[each.kind].append(self._usage_of(each))
+        for asked in self.asked.values():
+            kinds[asked.kind].append(self._usage_of(asked))
         return {kind: total(usages) for kind, usages in kinds.items()}
 
     def _usage_of(self, asked: Asked) -> Usage:
-        if asked.free or self._lender_of(asked.turn):
+        if asked.free or self._borrowed_from(asked.turn):
             return Usage()
         if answered := self.answered.get(asked.turn):
             answer = answered.answer
@@ -190,8 +192,8 @@ class History:
         return Usage()
 
     def transcript(self) -> Transcript:
-        withheld = self._echoing - {each.turn for each in self.pending()}
-        exchanges = (self._exchange(each) for each in self.asked.values() if each.turn not in withheld)
+        withheld = self._echoing - {pending.turn for pending in self.pending()}
+        exchanges = (self._exchange(asked) for asked in self.asked.values() if asked.turn not in withheld)
         return Transcript(case=self.opened.case, exchanges=tuple(exchanges))
 
     def _exchange(self, asked: Asked) -> Exchange:
@@ -214,19 +216,19 @@ class History:
             reply=reply,
             model=model,
             problem=problem,
-            lookups=tuple(LookedUp(**dict(each)) for each in answer.lookups) if answer else (),
+            lookups=tuple(LookedUp(**dict(lookup)) for lookup in answer.lookups) if answer else (),
             limit=answer.limit if answer else None,
-            borrowed_from=self._lender_of(asked.turn),
+            borrowed_from=self._borrowed_from(asked.turn),
         )
 
 
 def total(usages: Iterable[Usage]) -> Usage:
     every = list(usages)
-    costs = [each.cost for each in every if each.cost is not None]
+    costs = [usage.cost for usage in every if usage.cost is not None]
     return Usage(
-        calls=sum(each.calls for each in every),
-        input_tokens=sum(each.input_tokens for each in every),
-        output_tokens=sum(each.output_tokens for each in every),
+        calls=sum(usage.calls for usage in every),
+        input_tokens=sum(usage.input_tokens for usage in every),
+        output_tokens=sum(usage.output_tokens for usage in every),
         cost=round(sum(costs), 8) if len(costs) == len(every) else None,
-        estimated=any(each.estimated for each in every),
+        estimated=any(usage.estimated for usage in every),
     )

@@ -93,9 +93,9 @@ class Blobs:
             if len(data) > LONGEST_INLINE or _SURROGATE.search(value):
                 return {REFERENCE: self._put(value, data)}
         elif isinstance(value, dict):
-            return {_escaped(str(key)): self.pack(each, depth + 1) for key, each in value.items()}
+            return {_escaped(str(key)): self.pack(item, depth + 1) for key, item in value.items()}
         elif isinstance(value, list | tuple):
-            return [self.pack(each, depth + 1) for each in value]
+            return [self.pack(item, depth + 1) for item in value]
         return value
 
     def unpack(self, value: Any) -> Any:
@@ -104,11 +104,11 @@ class Blobs:
             if REFERENCE in value:
                 return self._get(value[REFERENCE])
             return {
-                _unescaped(key) if "$" in key else key: self.unpack(each) if type(each) in _NESTS else each
-                for key, each in value.items()
+                _unescaped(key) if "$" in key else key: self.unpack(item) if type(item) in _NESTS else item
+                for key, item in value.items()
             }
         if isinstance(value, list):
-            return [self.unpack(each) if type(each) in _NESTS else each for each in value]
+            return [self.unpack(item) if type(item) in _NESTS else item for item in value]
         return value
 
     def _put(self, text: str, data: bytes) -> str:

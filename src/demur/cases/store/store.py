@@ -94,7 +94,7 @@ class Store:
     def snapshot_dir(self) -> Path:
         # An eval's store lies in the user's.
         start = next(
-            (each.parent for each in (self.root.parent, self.root) if each.name == DEFAULT), self.root
+            (folder.parent for folder in (self.root.parent, self.root) if folder.name == DEFAULT), self.root
         )
         refuse_if_tracked(self.root / "git", start)
         return self.root / "git"
@@ -245,7 +245,7 @@ class Store:
         """The newest first, and last any that someone has renamed."""
         try:
             with os.scandir(self.cases) as listing:
-                names = [each.name for each in listing if _NAME.fullmatch(each.name) and each.is_dir()]
+                names = [entry.name for entry in listing if _NAME.fullmatch(entry.name) and entry.is_dir()]
         except FileNotFoundError:
             return []
         except OSError as error:
@@ -287,7 +287,7 @@ def _is_the_users(folder: Path) -> bool:
     if _has_our_mark(folder):
         return False
     try:
-        names = {each.name for each in folder.iterdir()} - {".gitignore"}
+        names = {path.name for path in folder.iterdir()} - {".gitignore"}
     except FileNotFoundError:
         return False
     # Read again after the listing, since another process writes this file before any other.
@@ -350,8 +350,8 @@ def size_of(folder: str | Path) -> int:
     """Bytes."""
     with suppress(OSError), os.scandir(folder) as listing:
         return sum(
-            size_of(each.path) if each.is_dir(follow_symlinks=False) else each.stat().st_size
-            for each in listing
+            size_of(summary.path) if summary.is_dir(follow_symlinks=False) else summary.stat().st_size
+            for summary in listing
         )
     return 0
 
@@ -391,7 +391,7 @@ def free_unneeded(store: Store) -> int:
                 (store.index / key).unlink(missing_ok=True)
                 lock.unlink(missing_ok=True)
     # A batch may still use trees that it froze long ago, for cases that it has yet to open.
-    if any(each.state == "running" for each in store.summaries()):
+    if any(summary.state == "running" for summary in store.summaries()):
         return 0
     try:
         return sweep(store.snapshot_dir, _named_objects(store))

@@ -42,7 +42,7 @@ def seal_problems(entries: Mapping[int, Entry]) -> Iterator[str]:
 
 
 def _unanswered(entries: Mapping[int, Entry], closing: int) -> Iterator[str]:
-    done = {each.turn for each in entries.values() if isinstance(each, Answered | Failed)}
+    done = {entry.turn for entry in entries.values() if isinstance(entry, Answered | Failed)}
     for number, entry in entries.items():
         if isinstance(entry, Asked) and entry.turn not in done:
             yield f"entry {closing} closes the sealed round while entry {number} awaits its answer."
@@ -50,10 +50,10 @@ def _unanswered(entries: Mapping[int, Entry], closing: int) -> Iterator[str]:
 
 class _Round:
     def __init__(self, entries: Mapping[int, Entry]) -> None:
-        self._asked = {n: each for n, each in entries.items() if isinstance(each, Asked)}
-        self._answered = {n: each for n, each in entries.items() if isinstance(each, Answered)}
+        self._asked = {n: entry for n, entry in entries.items() if isinstance(entry, Asked)}
+        self._answered = {n: entry for n, entry in entries.items() if isinstance(entry, Answered)}
         self._first_reply = min(self._answered, default=float("inf"))
-        self._early = [each for n, each in self._asked.items() if n < self._first_reply]
+        self._early = [asked for n, asked in self._asked.items() if n < self._first_reply]
         self._words: dict[int, list[set[str]]] = {}
         self._innocent: dict[tuple[int, frozenset[str]], bool] = {}
 
@@ -74,9 +74,9 @@ class _Round:
     def _common(self) -> set[str]:
         """Texts that owe nothing to a reply: sent before any, or the same material for several seats."""
         readers = defaultdict(set)
-        for each in self._asked.values():
-            readers[each.system].add(each.seat)
-            readers[each.material].add(each.seat)
+        for asked in self._asked.values():
+            readers[asked.system].add(asked.seat)
+            readers[asked.material].add(asked.seat)
         shared = {text for text, seats in readers.items() if len(seats) > 1}
         return shared.union(*map(_texts, self._early))
 
@@ -86,9 +86,9 @@ class _Round:
 
     def _leak_into(self, number: int, asked: Asked) -> int | None:
         sent = _joined(text for text in _texts(asked) if text not in self._common)
-        earlier = {n: each for n, each in self._answered.items() if n < number}
-        own = [each for each in earlier.values() if each.seat == asked.seat]
-        said = _joined(text for each in own for text in (each.answer.text, *_strings(each.reply)))
+        earlier = {n: answered for n, answered in self._answered.items() if n < number}
+        own = [entry for entry in earlier.values() if entry.seat == asked.seat]
+        said = _joined(text for entry in own for text in (entry.answer.text, *_strings(entry.reply)))
         for source, answered in earlier.items():
             if answered.seat != asked.seat:
                 for forms in self._words_of(source):
@@ -108,8 +108,8 @@ class _Round:
     def _shown(self, source: int) -> str:
         """The material of the request that this reply answers, from which it may have quoted."""
         turn = self._answered[source].turn
-        requests = (each for n, each in self._asked.items() if n < source and each.turn == turn)
-        return _joined(text for each in requests for text in (each.system, each.material))
+        requests = (asked for n, asked in self._asked.items() if n < source and asked.turn == turn)
+        return _joined(text for asked in requests for text in (asked.system, asked.material))
 
     def _words_of(self, source: int) -> list[set[str]]:
         """Each string as it reads, and as it would be written inside JSON."""
@@ -135,8 +135,8 @@ def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
 
 
 def _joined(texts: Iterable[str]) -> str:

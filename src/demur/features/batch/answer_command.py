@@ -24,7 +24,9 @@ from demur.text import counted
 def blocks(recorded: int, outcomes: Sequence[Outcome], waiting: int, folder: str, flags: str) -> list[Block]:
     report: list[Block] = [Paragraph(f"Recorded {recorded:,} {'reply' if recorded == 1 else 'replies'}.")]
     if outcomes:
-        rows: list[list[Text]] = [[literal(each.case), each.verdict, each.title] for each in outcomes]
+        rows: list[list[Text]] = [
+            [literal(outcome.case), outcome.verdict, outcome.title] for outcome in outcomes
+        ]
         report.append(Table(("case", "verdict", "title"), rows))
     if not waiting:
         return [*report, Paragraph("No request waits.")]

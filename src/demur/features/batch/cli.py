@@ -21,10 +21,10 @@ from demur.features.batch.request_folder import Taken, take_replies, write_reque
 
 def parse_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
     limits = {}
-    for each in given:
-        name, _equals, most = (part.strip() for part in each.rpartition("="))
+    for item in given:
+        name, _equals, most = (part.strip() for part in item.rpartition("="))
         if not (name and most.isdecimal() and len(most) < 9 and int(most)):
-            raise click.BadParameter(f"{each!r} is no limit. Write it like openai=4.")
+            raise click.BadParameter(f"{item!r} is no limit. Write it like openai=4.")
         limits[name] = int(most)
     return limits
 

@@ -145,6 +145,6 @@ async def _run_batch(
     with progress_bar(len(lines)) as on_done:
         batch = await run_batch(lines, run, on_done)
     if requests:
-        waiting = [each.case for each in batch.rows if each.case and each.state == "waiting"]
+        waiting = [row.case for row in batch.rows if row.case and row.state == "waiting"]
         hand_out_requests(project, requests, waiting)
     return batch

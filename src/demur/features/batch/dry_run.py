@@ -42,7 +42,7 @@ def joined(bills: Iterable[SeatBill]) -> tuple[SeatBill, ...]:
         seats.setdefault((bill.seat, bill.model), []).append(bill)
     figures = ("input_tokens", "fewest_calls", "most_calls", "cost", "most_cost")
     return tuple(
-        own[0].model_copy(update={name: _sum([getattr(each, name) for each in own]) for name in figures})
+        own[0].model_copy(update={name: _sum([getattr(bill, name) for bill in own]) for name in figures})
         for own in seats.values()
     )
 
@@ -69,7 +69,7 @@ class Forecast(Frozen):
     @property
     def total(self) -> dict[str, float | None]:
         figures = ("fewest_calls", "most_calls", "input_tokens", "cost", "most_cost")
-        return {name: _sum([getattr(each, name) for each in self.seats]) for name in figures}
+        return {name: _sum([getattr(seat, name) for seat in self.seats]) for name in figures}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -88,13 +88,13 @@ class Forecast(Frozen):
 
     @property
     def exit_code(self) -> int:
-        return 2 if all(each.state == "error" for each in self.rows) else 0
+        return 2 if all(row.state == "error" for row in self.rows) else 0
 
     def blocks(self) -> list[Block]:
-        states = Counter(each.state for each in self.rows)
+        states = Counter(row.state for row in self.rows)
         counts = ", ".join(f"{states[state]:,} {words}" for state, words in STATES.items() if states[state])
         expected, worst = _costs(self.seats)
-        tokens = counted(sum(each.input_tokens for each in self.seats), "token")
+        tokens = counted(sum(seat.input_tokens for seat in self.seats), "token")
         lead: list[Block] = [
             Paragraph(f"{counted(len(self.rows), 'row')}: {counts}."),
             Paragraph(f"Calls: {_calls(self.seats)}. The sealed rounds would send about {tokens}."),
@@ -106,8 +106,8 @@ class Forecast(Frozen):
             for x in self.seats
         ]
         header = ("seat", "calls", "tokens in", "expected", "worst", "model")
-        reasons = by_reason((each.id, each.reason) for each in self.rows)
-        noted = by_reason((each.id, warning) for each in self.rows for warning in each.warnings)
+        reasons = by_reason((row.id, row.reason) for row in self.rows)
+        noted = by_reason((row.id, warning) for row in self.rows for warning in row.warnings)
         return [
             Section("DRY RUN: no seat was called", lead),
             *warnings([*self.warnings, *noted]),
@@ -119,12 +119,12 @@ class Forecast(Frozen):
 
     def _rows(self) -> Table:
         header = ("row", "state", "calls", "expected", "worst", "subject")
-        shown = len(header) - (not any(each.subject for each in self.rows))
-        return Table(header[:shown], [_cells(each)[:shown] for each in self.rows])
+        shown = len(header) - (not any(row.subject for row in self.rows))
+        return Table(header[:shown], [_cells(row)[:shown] for row in self.rows])
 
 
 def _cells(row: ForecastRow) -> list[Text]:
-    costs = (_sum([each.cost for each in row.seats]), _sum([each.most_cost for each in row.seats]))
+    costs = (_sum([seat.cost for seat in row.seats]), _sum([seat.most_cost for seat in row.seats]))
     figures = [_calls(row.seats), *map(dollars, costs)] if row.seats else ["", "", ""]
     return [row.id, Span(row.state, "warn" if row.reason else "plain"), *figures, row.subject]
 
@@ -134,12 +134,12 @@ def _sum(figures: Sequence[float | None]) -> float | None:
 
 
 def _calls(bills: Sequence[SeatBill]) -> str:
-    fewest, most = sum(each.fewest_calls for each in bills), sum(each.most_calls for each in bills)
+    fewest, most = sum(bill.fewest_calls for bill in bills), sum(bill.most_calls for bill in bills)
     return f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
 
 
 def _costs(bills: Sequence[SeatBill]) -> tuple[str, str]:
-    return total_cost([each.cost for each in bills]), total_cost([each.most_cost for each in bills])
+    return total_cost([bill.cost for bill in bills]), total_cost([bill.most_cost for bill in bills])
 
 
 class _Estimator:

@@ -50,40 +50,40 @@ class Batch(Frozen):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> str:
-        found = {"incomplete" if each.state == "failed" else each.verdict for each in self.rows}
+        found = {"incomplete" if row.state == "failed" else row.verdict for row in self.rows}
         order = ("waiting", "fail", "contested", "incomplete", "pass")
         return next((verdict for verdict in order if verdict in found), "nothing_to_review")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def counts(self) -> dict[str, int]:
-        return dict(Counter(each.result for each in self.rows).most_common())
+        return dict(Counter(row.result for row in self.rows).most_common())
 
     @property
     def exit_code(self) -> int:
-        if not self.usage.calls and all(each.state == "failed" for each in self.rows):
+        if not self.usage.calls and all(row.state == "failed" for row in self.rows):
             return 2
         return EXIT_CODES.get(self.verdict, 1)
 
     def blocks(self, flags: str = "") -> list[Block]:
         counts = ", ".join(f"{count:,} {result}" for result, count in self.counts.items())
         verdict = Span(f"{self.verdict.replace('_', ' ').upper()}:", TONES.get(self.verdict, "warn"))
-        reused = sum(each.reused for each in self.rows)
+        reused = sum(row.reused for row in self.rows)
         stored = f" {counted(reused, 'row')} came from the store." if reused else ""
-        reasons = by_reason((each.id, each.reason) for each in self.rows)
+        reasons = by_reason((row.id, row.reason) for row in self.rows)
         blocks: list[Block] = [
             Paragraph([verdict, f" {counted(len(self.rows), 'row')}: {counts}."]),
             _table(self.rows),
             *section(Span("Not done in full", "warn"), [Bullets(reasons)] if reasons else []),
             Paragraph(Span(f"This run: {spent(self.usage)}.{stored}", "quiet")),
         ]
-        if any(each.state == "failed" or (each.reason and each.verdict) for each in self.rows):
+        if any(row.state == "failed" or (row.reason and row.verdict) for row in self.rows):
             blocks.append(Paragraph("Run the same command again to do only what is missing."))
         if self.verdict == "waiting":
             blocks.append(
                 Paragraph("To answer in bulk, run it with --requests DIR, reply there, and repeat.")
             )
-        notable = sorted((each for each in self.rows if each.case), key=lambda each: not each.findings)
+        notable = sorted((row for row in self.rows if row.case), key=lambda row: not row.findings)
         if notable:
             blocks.append(Command("To read a review:", f"demur show {notable[0].case}{flags}"))
         return blocks
@@ -105,10 +105,12 @@ def _some(ids: list[str]) -> str:
 
 def _table(rows: Sequence[BatchRow]) -> Table:
     """Only the last column wraps, so subjects share it with the findings and the table fits 80 columns."""
-    has_subjects = any(each.subject for each in rows)
+    has_subjects = any(row.subject for row in rows)
     cells: list[list[Text]] = []
     for row in rows:
-        findings = ", ".join(f"{row.findings[each]} {each}" for each in SEVERITIES if each in row.findings)
+        findings = ", ".join(
+            f"{row.findings[severity]} {severity}" for severity in SEVERITIES if severity in row.findings
+        )
         result, case = Span(row.result, TONES.get(row.result, "warn")), literal(row.case or "")
         said: Text = [Span(f"[{findings}] " if findings else "", "strong"), row.subject]
         cells.append([row.id, result, case, said] if has_subjects else [row.id, result, findings, case])

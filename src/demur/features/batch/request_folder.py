@@ -136,7 +136,7 @@ def _files(folder: Path) -> list[Path]:
         return []
     except OSError as error:
         raise _unusable(folder, error) from None
-    below = (path for each in top for path in each.glob("[!.]*"))
+    below = (path for subfolder in top for path in subfolder.glob("[!.]*"))
     return sorted(filter(os.path.isfile, [*top, *below]))
 
 
@@ -187,8 +187,8 @@ async def take_replies(project: Project, folder: Path) -> Taken:
     replies = replies_in(folder)
     if not replies:
         return taken
-    awaited = {_spelling(each.path(REPLY)): each for each in _waiting(project.store, folder, None)}
-    written = {_spelling(each.path(REPLY)): each for each in written_in(folder)}
+    awaited = {_spelling(pending.path(REPLY)): pending for pending in _waiting(project.store, folder, None)}
+    written = {_spelling(files.path(REPLY)): files for files in written_in(folder)}
     by_case: dict[str, dict[Path, RequestFiles]] = defaultdict(dict)
     for path in replies:
         if files := awaited.pop(_spelling(path), None):
@@ -216,10 +216,10 @@ def write_requests(project: Project, folder: Path, cases: Iterable[str] | None =
     """
     folder = project.cwd / folder
     waiting = list(_waiting(project.store, folder, cases))
-    current = {each.name for each in waiting}
+    current = {pending.name for pending in waiting}
     for files in written_in(folder):
         history = None if files.name in current else _history(project.store, files.request.case)
-        if history and files.request.turn not in {each.turn for each in history.pending()}:
+        if history and files.request.turn not in {pending.turn for pending in history.pending()}:
             files.remove()
     if waiting:
         claim(folder)
@@ -235,14 +235,14 @@ def answered_cases(project: Project, just_now: Collection[str]) -> list[str]:
     A branch can ship such a record, so another machine's counts only if its reply was given `just_now`.
     """
     cases = []
-    for each in reversed(project.store.summaries()):
-        if each.state in ("waiting", "interrupted"):
+    for summary in reversed(project.store.summaries()):
+        if summary.state in ("waiting", "interrupted"):
             with suppress(DemurError):
-                entries = project.store.read(each.case)
+                entries = project.store.read(summary.case)
                 history, last = History(entries), entries[-1]
                 asked = history.asked.get(last.turn) if isinstance(last, Answered) else None
-                if asked and asked.later and (each.case in just_now or is_signed_locally(history.opened)):
-                    cases.append(each.case)
+                if asked and asked.later and (summary.case in just_now or is_signed_locally(history.opened)):
+                    cases.append(summary.case)
     return cases
 
 
@@ -254,7 +254,7 @@ async def _record(project: Project, case: str, given: Mapping[Path, RequestFiles
         tables = replay.history.opened.seats
         seats = {
             name: SeatSettings(model="external", price=tables.get(name, {}).get("price"))
-            for name in {each.request.seat for each in given.values()}
+            for name in {item.request.seat for item in given.values()}
         }
         async with Runner(project) as runner:
             panel = runner.build_panel(CaseSettings(seats))
@@ -303,7 +303,7 @@ def _is_recorded(store: Store, files: RequestFiles, path: Path) -> bool:
 
 def _waiting(store: Store, folder: Path, cases: Iterable[str] | None) -> Iterator[RequestFiles]:
     if cases is None:
-        cases = (each.case for each in store.summaries() if each.state in ("waiting", "running"))
+        cases = (summary.case for summary in store.summaries() if summary.state in ("waiting", "running"))
     for case in dict.fromkeys(cases):
         if history := _history(store, case):
             yield from (RequestFiles(folder, request) for request in history.pending())

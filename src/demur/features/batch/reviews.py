@@ -76,10 +76,10 @@ class ReviewJob(Job):
         return Done(
             id=self.id,
             state="closed" if review.closed else "waiting",
-            reason=next((f"seat {each.seat}: {each.reason}" for each in review.failures), ""),
+            reason=next((f"seat {failure.seat}: {failure.reason}" for failure in review.failures), ""),
             cases={"review": review.case},
             verdict=review.verdict,
-            findings=Counter(each.severity for each in review.claims if each.status in STANDING),
+            findings=Counter(claim.severity for claim in review.claims if claim.status in STANDING),
             reused=review.reused,
         )
 
@@ -192,7 +192,7 @@ def from_range(commits: str, usual: ReviewJob) -> list[ReviewJob]:
     except GitError as error:
         raise DemurError(f"--commits {commits}: {error}. Check the range with git log.") from None
     jobs = []
-    for commit, _, said in (each.partition(" ") for each in found):
+    for commit, _, said in (line.partition(" ") for line in found):
         subject = squeezed(mask_keys(printable(said)), LONGEST_SUBJECT)
         own = {"id": commit[:10], "selection": Selection(commit=commit), "commit_subject": subject}
         jobs.append(usual.model_copy(update=own))
@@ -239,7 +239,7 @@ def _row(fields: dict[str, Any]) -> Row:
 
 def _job(row: Row, label: str, folder: Path, usual: ReviewJob) -> ReviewJob:
     repo = _from(folder, row.repo) if row.repo else usual.repo
-    paths = tuple(str(_from(repo if row.repo else folder, each)) for each in row.paths or ())
+    paths = tuple(str(_from(repo if row.repo else folder, path)) for path in row.paths or ())
     own = row.model_dump(include={"seats", "rubric", "focus", "rounds"}, exclude_none=True)
     if row.rubric:
         own["rubric_folder"] = folder
@@ -257,11 +257,11 @@ async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None
     """What would fail every row alike is an error of the command, before any seat is called."""
     read_rubric(usual.rubric, usual.rubric_folder)
     options = usual.options()
-    jobs = [each for each in lines if isinstance(each, ReviewJob) and each.seats == usual.seats]
+    jobs = [line for line in lines if isinstance(line, ReviewJob) and line.seats == usual.seats]
     async with open_runner(run) as runner:
         if jobs:
             seats = runner.project.config.choose_seats(usual.seats)
-            if all(each.rounds == usual.rounds for each in jobs):
+            if all(job.rounds == usual.rounds for job in jobs):
                 options.check_panel_size(len(seats))
             # Workers hold the keys, which this machine need not.
             if not run.temporal:
@@ -269,17 +269,17 @@ async def check_usual(usual: ReviewJob, lines: Sequence[Line], run: Run) -> None
 
 
 async def run_batch(lines: Sequence[Line], run: Run, on_done: Callable[[Done], None]) -> Batch:
-    ended = {each.id: each for each in lines if isinstance(each, Done)}
+    ended = {line.id: line for line in lines if isinstance(line, Done)}
     for done in ended.values():
         on_done(done)
-    if jobs := [each for each in lines if isinstance(each, ReviewJob)]:
-        ended |= {each.id: each for each in await run_jobs(jobs, run, on_done)}
+    if jobs := [line for line in lines if isinstance(line, ReviewJob)]:
+        ended |= {done.id: done for done in await run_jobs(jobs, run, on_done)}
     subjects = _subjects(lines)
     rows = tuple(
         BatchRow(**dict(done), case=done.cases.get("review"), subject=subjects.get(done.id, ""))
-        for done in (ended[each.id] for each in lines)
+        for done in (ended[line.id] for line in lines)
     )
-    return Batch(rows=rows, usage=total(each.usage for each in rows))
+    return Batch(rows=rows, usage=total(row.usage for row in rows))
 
 
 async def rehearse_batch(usual: ReviewJob, lines: Sequence[Line], run: Run) -> "Forecast":
@@ -289,4 +289,4 @@ async def rehearse_batch(usual: ReviewJob, lines: Sequence[Line], run: Run) -> "
 
 
 def _subjects(lines: Sequence[Line]) -> dict[str, str]:
-    return {each.id: each.commit_subject for each in lines if isinstance(each, ReviewJob)}
+    return {line.id: line.commit_subject for line in lines if isinstance(line, ReviewJob)}

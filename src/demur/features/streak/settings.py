@@ -31,4 +31,4 @@ def find_zone(name: str) -> "ZoneInfo | None":
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        return next((ZoneInfo(each) for each in available_timezones() if each.casefold() == folded), None)
+        return next((ZoneInfo(zone) for zone in available_timezones() if zone.casefold() == folded), None)

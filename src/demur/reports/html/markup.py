@@ -116,7 +116,7 @@ class Part(NamedTuple):
 
 
 def whole(title: str, parts: Sequence[Part]) -> str:
-    style, script = (files(__package__).joinpath(each).read_text("ascii") for each in ("page.css", "page.js"))
+    style, script = (files(__package__).joinpath(file).read_text("ascii") for file in ("page.css", "page.js"))
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'"

@@ -41,7 +41,8 @@ _LONGEST_LEAD = 4
 _LONGEST_HEAD = 300
 _MOST_PATHS = 20_000
 _IMPORT = re.compile(
-    r"\s*(?:import[ {]|(?:pub )?use [\w\\:]+(?:[;{*]| as )|using (?:static |namespace )?[\w.:]+(?:;| = [\w.]+;)"
+    r"\s*(?:import[ {]|(?:pub )?use [\w\\:]+(?:[;{*]| as )"
+    r"|using (?:static |namespace )?[\w.:]+(?:;| = [\w.]+;)"
     r"|require(?:_relative|_once)?[ (]+['\"]|# *(?:include|import)\b|from \S+ import\b)|.*= *require\("
 )
 _BEFORE_HEAD = re.compile(_STATEMENT + r"\s*+(?:[\w<>\[\],*&:?~ ]*[ *&:])?")

@@ -51,4 +51,4 @@ async def pollers(client: Client, queue: str) -> set[str]:
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     described = await client.workflow_service.describe_task_queue(request, timeout=PATIENCE)
-    return {each.identity for each in described.pollers}
+    return {poller.identity for poller in described.pollers}

@@ -67,7 +67,7 @@ def card_of(project: Project) -> Card:
             "workers need machine.key, which cannot be kept. Set XDG_STATE_HOME to a writable folder."
         )
     seats = {
-        f"seat {name}": _digest(each.model_dump(mode="json")) for name, each in project.config.seats.items()
+        f"seat {name}": _digest(seat.model_dump(mode="json")) for name, seat in project.config.seats.items()
     }
     seats["the panel"] = _digest(project.config.panel)
     return Card(version=version("demur"), store=os.path.realpath(project.store.root), key=key, seats=seats)

@@ -210,7 +210,7 @@ def _callers(index: SymbolIndex, symbol: _Changed, shown: dict[str, set[int]]) -
 
 
 def _may_be_passed(user: SourceFile, use: Reference) -> bool:
-    """Whether a function's name without brackets means the function. A plain word is more often a variable."""
+    """Whether a function's name without brackets means the function. A plain word is often a variable."""
     return is_compound(use.name) or user.grammar in (None, "ruby") or use.receiver in ("self", "this")
 
 
