@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from demur.subjects.text.masking import mask, mask_file
+from demur.subjects.text.masking.api import mask, mask_file
 
 SLOW_PIECES = [
     *(

@@ -35,7 +35,7 @@ def summarise(*benchmarks):
             found.append(ratio)
             loads.append(os.getloadavg()[0])
             print(
-                f"{ratio.what}: {figure(other_ratio.ours, other_ratio.unit)}, at load {loads[-1]:.1f}",
+                f"{ratio.what}: {figure(ratio.ours, ratio.unit)}, at load {loads[-1]:.1f}",
                 flush=True,
             )
     table = [("", "demur", "against", "ratio", "target", "")]

@@ -233,7 +233,6 @@ async def test_bad_input_is_a_tool_error_with_the_fix_and_no_argument_grants_tru
     config = write_config(repo.root, {"x": theirs.settings, "y": theirs.settings})
     async with served() as agent:
         for tool, arguments, fix in [
-            ("review", {}, "demur trust"),
             ("review", {"seats": ["x", "y"]}, "the user's decision"),
             ("review", {"config": str(config)}, "has no argument 'config'"),
             ("review", {"cwd": "nowhere"}, "Name the project's folder"),
@@ -242,7 +241,10 @@ async def test_bad_input_is_a_tool_error_with_the_fix_and_no_argument_grants_tru
             ("show", {}, "there is no case"),
         ]:
             assert fix in await agent.refused(tool, **arguments)
-    assert theirs.requests == panel.a.requests == []
+        assert panel.a.requests == []
+        # The user's own panel reviews, and the project's is passed over.
+        assert "demur trust" in await agent.call("review")
+    assert theirs.requests == []
 
 
 @pytest.mark.integration

@@ -14,7 +14,7 @@ from demur.cases.store.record import Record
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.registry import find_hook
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.environment import secret_values
 
 LONGEST_REASON = 2000

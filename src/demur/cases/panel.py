@@ -20,7 +20,7 @@ from demur.config.settings import Config
 from demur.errors import DemurError
 from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.repo.checks import CheckSettings
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.subject import Origin, Snapshot
 from demur.system.environment import secret_values
 from demur.system.git import repository_root

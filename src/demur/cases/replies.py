@@ -22,7 +22,7 @@ from demur.cases.prose import is_courtesy, without_reasoning
 from demur.cases.protocol import JUST_SAID, Decision, ReplyT
 from demur.model import Frozen
 from demur.seats.seat import Answer
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.nesting import MAX_NESTING, is_too_deep
 from demur.text import listed
 

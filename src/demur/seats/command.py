@@ -18,7 +18,7 @@ from demur.seats.seat import (
     SeatError,
     SeatSettings,
 )
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.decoding import decode
 from demur.system.environment import scrubbed, secret_values
 from demur.system.files import stop_if_disk_is_full

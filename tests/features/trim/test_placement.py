@@ -6,7 +6,7 @@ import yaml
 from demur.features.trim.protocol.placement import Misfit, place
 from demur.subjects.text.edits import overlaps, patch
 from demur.subjects.text.instructions import InstructionFile, Instructions
-from demur.subjects.text.masking import MARKER
+from demur.subjects.text.masking.markers import MARKER
 
 TEXT = "# Rules\n\nBe brief.  \nBe kind.\n\n- one\n- two\n\nLast words.\n"
 

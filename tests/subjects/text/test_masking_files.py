@@ -3,7 +3,8 @@ import base64
 import pytest
 
 from demur.subjects.repo.freeze import Selection, freeze
-from demur.subjects.text.masking import MARKER, mask_diff, mask_file
+from demur.subjects.text.masking.api import mask_diff, mask_file
+from demur.subjects.text.masking.markers import MARKER
 
 VALUE = "plum" + "07"
 FIELDS = "".join(f"  field{number}: {VALUE}-{number}\n" for number in range(12))

@@ -17,7 +17,7 @@ from string import Template
 from typing import TYPE_CHECKING
 
 from demur.errors import DemurError
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.environment import secret_values
 from demur.system.extras import install_command
 

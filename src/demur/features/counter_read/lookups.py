@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from demur.errors import DemurError
 from demur.features.counter_read.protocol.queries import Mention, Mentions, Refrozen
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.subject import Origin
 from demur.system.files import is_pipe, stop_if_disk_is_full
 from demur.system.git import GitError, git, git_or_none, printable, repository_root

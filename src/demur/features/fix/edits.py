@@ -25,7 +25,8 @@ from demur.subjects.text.edits import (
     read_text_file,
 )
 from demur.subjects.text.file_types import is_rules_file, why_named
-from demur.subjects.text.masking import MARKER, holds_secrets
+from demur.subjects.text.masking.files import holds_secrets
+from demur.subjects.text.masking.markers import MARKER
 from demur.subjects.text.subject import Snapshot
 from demur.system.environment import secret_values
 

@@ -13,7 +13,8 @@ from demur.features.review.protocol.outcome import FailOn
 from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
-from demur.subjects.text.masking import mask, mask_keys
+from demur.subjects.text.masking.api import mask
+from demur.subjects.text.masking.shapes import mask_keys
 from demur.system.files import read_text
 from demur.text import nearest
 

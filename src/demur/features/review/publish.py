@@ -44,7 +44,7 @@ from demur.subjects.repo.freeze import Selection
 from demur.subjects.repo.repository import Repository
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.diff import FileChange, parse_diff
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Snapshot, Subject
 from demur.system.environment import secret_values

@@ -26,7 +26,7 @@ from demur.features.review.protocol.queries import (
 from demur.subjects.repo.lookup import LARGEST_FILE, FrozenTree
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.file_types import why_named
-from demur.subjects.text.masking import holds_secrets
+from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
 from demur.subjects.text.subject import Snapshot
 from demur.system.git import GitError, printable

@@ -25,7 +25,7 @@ from demur.subjects.repo.checks import (
     Result,
     could_not_run,
 )
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.queries import CheckResult
 from demur.system.environment import REPOSITORY_VARIABLES, scrubbed, secret_values
 from demur.system.git import repository_root

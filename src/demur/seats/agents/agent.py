@@ -33,7 +33,7 @@ from demur.seats.seat import (
     own_words,
 )
 from demur.subjects.repo.safe_copy import safe_copy
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.quotes import JOINER
 from demur.system.environment import scrubbed, secret_values
 from demur.system.files import stop_if_disk_is_full

@@ -16,7 +16,7 @@ from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.repo.installed_copies import replace_installed_copies
 from demur.subjects.repo.snapshots import disposable_copy
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.queries import CheckResult
 from demur.subjects.text.subject import Snapshot
 from demur.system.dependencies import (

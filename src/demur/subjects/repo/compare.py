@@ -18,7 +18,8 @@ from demur.subjects.text.file_types import (
     why_unread,
 )
 from demur.subjects.text.intake import BINARY, LIMIT, check_size, show_nul, subject_from_diff
-from demur.subjects.text.masking import WholeFiles, needs_whole_file
+from demur.subjects.text.masking.api import needs_whole_file
+from demur.subjects.text.masking.markers import WholeFiles
 from demur.subjects.text.subject import Skipped, Snapshot, Subject
 from demur.system.decoding import decode
 from demur.system.files import MAX_FILE_BYTES

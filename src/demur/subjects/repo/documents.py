@@ -18,7 +18,7 @@ from demur.subjects.text.file_types import (
     why_named,
     why_unread,
 )
-from demur.subjects.text.masking import holds_secrets
+from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.subject import Document, Skipped
 from demur.system.decoding import decode
 from demur.system.files import as_text, read_bytes

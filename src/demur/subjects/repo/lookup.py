@@ -17,7 +17,8 @@ from functools import cached_property
 from pathlib import Path
 
 from demur.subjects.repo.snapshots import SnapshotStore
-from demur.subjects.text.masking import MARKER, mask_file
+from demur.subjects.text.masking.api import mask_file
+from demur.subjects.text.masking.markers import MARKER
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import locate_in_file
 from demur.subjects.text.subject import Snapshot

@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 
 from demur.subjects.repo.lookup import LARGEST_FILE, UNREADABLE
 from demur.subjects.repo.snapshots import disposable_copy
-from demur.subjects.text.masking import mask, mask_file
+from demur.subjects.text.masking.api import mask, mask_file
 from demur.subjects.text.subject import Snapshot
 from demur.system.decoding import decode_exactly
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from demur.subjects.repo.lookup import UNREADABLE
 from demur.subjects.repo.snapshots import Entry, SnapshotStore
-from demur.subjects.text.masking import holds_secrets, mask_file
-from demur.subjects.text.masking.files import find_values
+from demur.subjects.text.masking.api import mask_file
+from demur.subjects.text.masking.files import find_values, holds_secrets
 from demur.subjects.text.subject import Snapshot
 from demur.system.decoding import decode
 from demur.system.git import GitError

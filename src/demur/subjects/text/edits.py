@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from demur.model import Frozen
-from demur.subjects.text.masking import MARKER, mask_file
+from demur.subjects.text.masking.api import mask_file
+from demur.subjects.text.masking.markers import MARKER
 from demur.subjects.text.parts import estimate_tokens
 from demur.system.decoding import decode_exactly
 

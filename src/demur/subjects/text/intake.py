@@ -12,7 +12,8 @@ from demur.subjects.text.file_types import (
     is_document,
     is_text_format,
 )
-from demur.subjects.text.masking import WholeFiles, mask, mask_diff, mask_file
+from demur.subjects.text.masking.api import mask, mask_diff, mask_file
+from demur.subjects.text.masking.markers import WholeFiles
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
 
 LIMIT = 50_000_000

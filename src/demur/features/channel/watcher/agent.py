@@ -24,7 +24,7 @@ from demur.features.channel.watcher import turns
 from demur.features.channel.watcher.config import WatcherConfig
 from demur.features.channel.watcher.decision import Decision
 from demur.subjects.repo.named_files import NamedFiles, list_edits
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.environment import secret_values
 from demur.system.files import user_state_dir
 from demur.system.git import GitError, git, git_or_none, repository_root, user_environment

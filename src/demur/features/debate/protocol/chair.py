@@ -9,7 +9,7 @@ from demur.features.debate.protocol.models import Source, SteerReply
 from demur.features.debate.protocol.outcome import CHAIR, Speech, Steer, Suggestion
 from demur.features.debate.protocol.requests import why_too_long
 from demur.features.debate.protocol.state import DebateState, eligible, usual_target
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 
 LONGEST_WORDS = 8000
 LONGEST_NAME = 200

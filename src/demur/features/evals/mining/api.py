@@ -18,7 +18,7 @@ from demur.features.evals.cases import FOLDER, BadRow, CaseFile, EvalCase
 from demur.features.evals.mining.bugs import OLD_DAYS, Bug, Lead, find_bugs, find_controls, find_leads
 from demur.features.evals.mining.history import Commit, History, describe_fix, subject_of
 from demur.model import Frozen
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.dates import first_day
 from demur.system.environment import secret_values
 from demur.system.git import printable

@@ -11,7 +11,7 @@ from demur.features.review.protocol.brief import Context, ContextItem
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.fences import digest
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.subjects.text.subject import Subject
 from demur.system.environment import secret_values
 

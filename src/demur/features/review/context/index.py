@@ -17,7 +17,7 @@ from demur.features.review.context.resolution import POSSIBLE, likelihood, modul
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.file_types import has_generated_header, why_named
-from demur.subjects.text.masking import holds_secrets
+from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.names import is_aside, is_compound, is_prose, language, may_define
 from demur.subjects.text.subject import Snapshot
 from demur.subjects.text.syntax import Definition, Reference, SourceFile

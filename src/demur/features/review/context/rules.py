@@ -13,7 +13,8 @@ from demur.subjects.repo.snapshots import FILE_MODES, SnapshotStore
 from demur.subjects.text.file_types import is_rules_file
 from demur.subjects.text.globs import compile_globs
 from demur.subjects.text.markdown import without_code
-from demur.subjects.text.masking import holds_secrets, mask_file
+from demur.subjects.text.masking.api import mask_file
+from demur.subjects.text.masking.files import holds_secrets
 from demur.system.decoding import decode
 from demur.system.git import printable
 

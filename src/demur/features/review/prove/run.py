@@ -18,7 +18,7 @@ from demur.features.review.protocol.queries import Cause, Result, Run, RunProof,
 from demur.features.review.prove.startup_errors import obstacle, only_defines, ran_nothing
 from demur.subjects.repo.checks import COLOUR, SHELL_COULD_NOT_START, SHOWN_CHARACTERS
 from demur.subjects.repo.snapshots import disposable_copy
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.environment import secret_values
 from demur.system.sandbox.limits import Confined
 from demur.system.sandbox.run import require_sandbox, run_sandboxed

@@ -17,7 +17,7 @@ from demur.features.review.prove.run import cleaned, place_to_run
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.snapshots import disposable_copy
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.environment import secret_values
 from demur.system.sandbox.run import require_sandbox, run_sandboxed
 

@@ -11,7 +11,7 @@ import unicodedata
 from demur.model import Frozen
 from demur.subjects.text.edits import Edit, NewFile, shows_a_secret
 from demur.subjects.text.instructions import InstructionFile, Instructions
-from demur.subjects.text.masking import MARKER
+from demur.subjects.text.masking.markers import MARKER
 
 LONGEST_NAME = 64
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")

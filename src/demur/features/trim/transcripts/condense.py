@@ -10,7 +10,7 @@ from itertools import groupby, islice
 
 from demur.features.trim.protocol.models import Message
 from demur.features.trim.transcripts.source import CUT, Event, TextEvent, ToolCall, abridge
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 
 GAP = "[...]"
 LEFT_OUT = "[some later messages are left out]"

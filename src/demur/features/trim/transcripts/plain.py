@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from demur.features.trim.transcripts.condense import COLOUR
 from demur.features.trim.transcripts.source import CUT, KEPT, Source, TextEvent
-from demur.subjects.text.masking import mask
+from demur.subjects.text.masking.api import mask
 from demur.system.decoding import decode
 
 _WINDOW = 1_000_000

@@ -5,7 +5,7 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 
-from demur.subjects.text.masking.markers import MARKER, Secret, Span
+from demur.subjects.text.masking.markers import MARKER, Secret, Span, hide
 from demur.subjects.text.masking.values import is_harmless, looks_random
 
 SHORTEST_KNOWN = 8
@@ -210,3 +210,8 @@ def _key_tails(text: str) -> Iterator[list[Span]]:
         floor = end.end()
         if body and body[-1][1] - body[-1][0] >= 60:
             yield body[::-1]
+
+
+def mask_keys(text: str, known: Iterable[str] = ()) -> str:
+    """Mask only known values and vendors' keys. That needs no guess, so it keeps JSON and quotes whole."""
+    return hide(text, find_keys(text, known))[0]
