@@ -341,3 +341,11 @@ def test_the_user_is_told_a_command_that_turns_the_gate_off(blocked, repo):
     assert (hook(), len(records())) == ({}, 1)
     repo.git("config", "--unset", "demur.gate")
     assert hook()["decision"] == "block"
+
+
+def test_work_committed_to_the_default_branch_between_two_stops_is_called_unreviewed(change, panel):
+    assert "passed" in told(hook())
+    reviewed = change.commit()
+    assert hook() == {}
+    change.commit({"more.py": "more = 1\n"})
+    assert f"demur review --base {reviewed[:12]}" in unreviewed(hook())

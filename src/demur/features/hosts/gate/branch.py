@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from demur.cases.project import Project
-from demur.features.hosts.gate.repository import has_committed_since, may_have_changes
+from demur.features.hosts.gate.repository import has_committed_since, last_moved_by_commit, may_have_changes
 from demur.features.review.finding_report import rank
 from demur.features.review.followup.findings import FindingList
 from demur.features.review.followup.history import ReviewHistory
@@ -49,6 +49,14 @@ class Branch:
                 return stored.review
         other = self.list.read(fallback)
         return other.review if other else None
+
+    def has_unreviewed_commits(self, since: str) -> bool:
+        """Whether commits were made here after that one, and the last review did not read their result."""
+        cwd = self.project.cwd
+        if not (has_committed_since(since, cwd) and last_moved_by_commit(cwd)):
+            return False
+        reviewed = self.list.last.brief.subject.snapshot if self.list.last else None
+        return reviewed is None or reviewed.tree != git_or_none("rev-parse", "HEAD^{tree}", cwd=cwd)
 
     def find_committed_base(self) -> str | None:
         """The base of the last review, if the work has been committed since rather than undone."""

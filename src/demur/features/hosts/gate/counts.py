@@ -26,6 +26,8 @@ class SessionCounts(BaseModel):
     blocks: int = 0
     unchecked_block: bool = False
     """Whether no review has started since the last block."""
+    head: str = ""
+    """The commit that was checked out at the last stop."""
 
 
 class WorkCounts(BaseModel):

@@ -19,6 +19,7 @@ from demur.features.hosts.gate.counts import SessionCounts, WorkCounts, open_cou
 from demur.features.hosts.gate.event import Stop
 from demur.features.hosts.gate.handover import write_handover
 from demur.features.hosts.gate.replies import HOW_TO_TURN_OFF, Reply
+from demur.features.hosts.gate.repository import read_head
 from demur.features.review.api import review_async
 from demur.features.review.protocol.outcome import Claim, Review
 from demur.subjects.text.fences import digest
@@ -58,10 +59,16 @@ class Gate:
     async def _decide(self, progress: Listener) -> Reply:
         project = Project(self.stop.cwd, self.options["config"], self.options["store"])
         self.branch = branch = await read_branch(project)
+        head = read_head(project.cwd)
+        with self._counts() as (session, _):
+            previous_head, session.head = session.head, head
         if branch.change is None:
             last = branch.list.last
             if last is None or (last.review.complete and not self._findings):
-                return {}
+                if previous_head in ("", head) or not branch.has_unreviewed_commits(previous_head):
+                    return {}
+                self.base = previous_head
+                return self._not_reviewed("new work is already on the default branch.", self._review_command)
             self.base = branch.find_committed_base()
             with self._counts() as (session, _):
                 follows_up = self.base and session.blocks

@@ -36,6 +36,16 @@ def has_committed_since(commit: str, cwd: Path) -> bool:
     return is_ancestor and len(set(trees.split())) == 2
 
 
+def read_head(cwd: Path) -> str:
+    return git_or_none("rev-parse", "--verify", "--quiet", "HEAD", cwd=cwd) or ""
+
+
+def last_moved_by_commit(cwd: Path) -> bool:
+    """Whether HEAD got where it is by `git commit`, rather than by a pull or a checkout."""
+    action = git_or_none("log", "--walk-reflogs", "-1", "--format=%gs", "HEAD", "--", cwd=cwd) or ""
+    return action.startswith("commit")
+
+
 def _may_have_commits(cwd: Path) -> bool:
     """Whether HEAD may have commits that the default branch lacks."""
     listing = git_or_none("for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads", "refs/remotes", cwd=cwd)
