@@ -5,7 +5,10 @@ from importlib import import_module
 
 from ratios import summarise
 
-SUITES = {"quick": ("review", "channel", "wake", "batch"), "long": ("scale", "audit", "transcripts")}
+SUITES = {
+    "quick": ("review", "channel", "wake", "batch"),
+    "long": ("scale", "symbols", "audit", "transcripts"),
+}
 
 if __name__ == "__main__":
     names = SUITES["long" if "long" in sys.argv[1:] else "quick"]

@@ -9,7 +9,7 @@ import demur
 from demur.cases.protocol import SeatInfo
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.lookups import MOST_SHOWN, show_matches
+from demur.features.review.protocol.lookups import MOST_SHOWN, share_room, show_matches
 from demur.features.review.protocol.queries import Excerpt, SymbolMatch, SymbolMatches
 from demur.features.review.protocol.rubrics import built_in
 from demur.subjects.text.intake import subject_from_documents
@@ -96,7 +96,7 @@ def test_examiners_and_authors_are_shown_the_code_that_a_claim_names_and_can_quo
     outcome, prompts = review()
     for kind in ("cross", "defence"):
         assert "definition of load_amounts at load.py:1-4\n" in prompts[kind]
-        assert "use of mean_of at report.py:1-3\n" in prompts[kind]
+        assert "use of mean_of at report.py:3-3\n" in prompts[kind]
         assert "`lone_count` occurs nowhere outside the lines shown" in prompts[kind]
         assert KEY not in prompts[kind]
         assert "definition of mean_of" not in prompts[kind]
@@ -158,6 +158,25 @@ def test_what_is_shown_is_bounded_shared_among_claims_and_never_repeated():
     assert "b5.py" in text
     assert len(show_matches(claims, 9000)) <= 4500
     assert show_matches(claims, -1) == ""
+
+
+def test_the_claims_of_a_review_share_one_room_and_pay_once_for_the_same_lines():
+    def match(name):
+        excerpt = Excerpt(file=name, first=1, last=1, text="x" * 100)
+        return SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
+
+    kept = share_room({"C1": list(map(match, "abc")), "C2": list(map(match, "ade"))}, 300)
+    assert [[found.name for found in matches] for matches in kept.values()] == [["a", "b"], ["a", "d"]]
+
+
+def test_uses_that_do_not_all_fit_a_claims_room_are_not_called_complete(review, repo):
+    repo.git("checkout", "pay.py")
+    wide = f"wide = '{'x ' * 90}'\n" * 2
+    repo.commit({f"use_{number}.py": f"{wide}print(lone_count)\n{wide}" for number in range(5)})
+    repo.write(CHANGE)
+    prompt = review()[1]["cross"]
+    assert 0 < prompt.count("use of lone_count") < 5
+    assert "line that holds `lone_count`" not in prompt
 
 
 def test_only_words_that_look_like_code_are_names():

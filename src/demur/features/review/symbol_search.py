@@ -1,297 +1,188 @@
 """Finding in a frozen tree where the names that claims mention are defined and used.
 
-One search serves every claim, and files are fetched in one batch. Only masked text is shown. That a name has
-no other use, or only those shown, is said only when the search ran and it is so.
+One search serves every claim, and files are fetched in batches. Only masked text is shown. That a name has
+no other use, or only those shown, is said only when the search for it was finished and it is so.
 """
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import groupby
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from demur.features.review.context.excerpts import (
+    LONGEST_LINE,
+    excerpt_of_definition,
+    excerpt_of_lines,
+    excerpt_of_use,
+    lines_in,
+)
+from demur.features.review.context.index import Hit, Located, SymbolIndex
 from demur.features.review.protocol.queries import (
     ClaimNames,
     Excerpt,
     LineRange,
     LookUpNames,
-    NameSearch,
     SymbolMatch,
     SymbolMatches,
 )
-from demur.subjects.repo.lookup import LARGEST_FILE, FrozenTree
-from demur.subjects.repo.snapshots import SnapshotStore
-from demur.subjects.text.file_types import why_named
-from demur.subjects.text.masking.files import holds_secrets
-from demur.subjects.text.names import defines, extent, imports_of, is_aside, is_compound, is_prose, language
-from demur.subjects.text.subject import Snapshot
-from demur.system.git import GitError, printable
+from demur.subjects.text.names import is_aside, is_compound
+from demur.subjects.text.syntax import SourceFile
+from demur.system.git import GitError
 
-CLAIM_ROOM = 6000
+CLAIM_ROOM = 2000
 """Characters of code for one claim."""
-LONGEST_BODY = 40
 FEW_USES = 6
 FEW_DEFINITIONS = 3
-AROUND = 2
-_LONGEST_LINE = 240
-_MOST_NAMES = 1000
-_WORD = re.compile(r"\w+", re.ASCII)
-_WORDS_APART = bytes(code if bytes([code]).isalnum() or code == ord("_") else ord(" ") for code in range(256))
-"""Splitting a line with this is several times quicker than the pattern."""
+_MOST_IMPORT_LINES = 30
 
 
-class _Hit(NamedTuple):
-    path: str
-    line: int
-    text: str
-    """Unmasked, so never shown."""
+class _Claim(NamedTuple):
+    names: ClaimNames
+    source: SourceFile
+    shown: dict[str, set[int]]
+    """By file, the indexes of the lines that its request shows anyway."""
 
 
-class _Lead(NamedTuple):
-    """A sighting whose files are yet to be read."""
-
-    name: str
-    kind: Literal["definition", "uses", "source_uses", "some_uses", "no_use", "many_uses", "many_definitions"]
-    hits: Sequence[_Hit] = ()
-
-
-class _Found:
-    """What the search found. Claims share their common names, so each name's lines are sifted once."""
-
-    def __init__(
-        self, hits: dict[str, list[_Hit]], partial: set[str], seen: Sequence[dict[str, set[int]]]
-    ) -> None:
-        self.hits, self.partial, self._seen = hits, partial, seen
-        self.by_path = cache(self._by_path)
-        self.definitions = cache(self._definitions)
-        self.uses = cache(self._uses)
-
-    def _by_path(self, name: str) -> dict[str, list[_Hit]]:
-        return {path: list(each) for path, each in groupby(self.hits.get(name, ()), lambda hit: hit.path)}
-
-    def _definitions(self, name: str, path: str) -> list[_Hit]:
-        return [hit for hit in self.by_path(name).get(path, ()) if defines(hit.text, name)]
-
-    def _uses(self, name: str, part: int) -> _Lead:
-        seen = self._seen[part]
-        return _uses(name, [hit for hit in self.hits[name] if hit.line not in seen.get(hit.path, ())])
-
-
-def look_up_names(query: LookUpNames, snapshot_dir: Path, key_names: Sequence[str]) -> SymbolMatches:
+def look_up_names(query: LookUpNames, snapshots: Path, key_names: Sequence[str]) -> SymbolMatches:
     """Nothing is found, and nothing denied, in a tree that cannot be searched."""
-    search, snapshot = query.search, query.snapshot
-    tree, holder = (
-        FrozenTree(snapshot_dir, snapshot, key_names),
-        SnapshotStore.holding(snapshot_dir, snapshot),
-    )
-    seen = [_by_file(lines) for lines in search.shown]
+    search = query.search
+    index = SymbolIndex(snapshots, query.snapshot, key_names, search.files)
     try:
-        with ThreadPoolExecutor(1) as beside:
-            listing = beside.submit(_tracked, holder, snapshot, search)
-            beside.submit(lambda: tree.files)
-            hits = _search(holder, snapshot, search)
-        hits, partial = _fit_to_show(_outside_secrets(hits, tree, seen), listing.result())
-        found = _Found(hits, partial, seen)
-        leads = [list(_leads(each, found)) for each in search.wanted]
-        tree.read_ahead({hit.path for each in leads for lead in each for hit in lead.hits}, LARGEST_FILE)
+        index.search(name for wanted in search.wanted for name in (*wanted.argued, *wanted.quoted))
+        index.load(wanted.file for wanted in search.wanted)
+        claims = []
+        for wanted in search.wanted:
+            source = index.source(wanted.file) or SourceFile(wanted.file, "")
+            claims.append(_Claim(wanted, source, _by_file(search.shown[wanted.part])))
+        index.load(path for claim in claims for path in _files_to_read(index, claim))
+        index.drop_masked_hits()
     except GitError:
         return SymbolMatches(search=search, by_claim={})
-    by_claim = {
-        wanted.claim: (
-            *_imports(wanted, tree, seen[wanted.part]),
-            *_within_room(each, tree, seen[wanted.part]),
-        )
-        for wanted, each in zip(search.wanted, leads, strict=True)
-    }
+    by_claim = {claim.names.claim: tuple(_within_room(_matches(index, claim))) for claim in claims}
     return SymbolMatches(search=search, by_claim=by_claim)
 
 
 def _by_file(shown: Sequence[LineRange]) -> dict[str, set[int]]:
     numbers: dict[str, set[int]] = defaultdict(set)
     for lines in shown:
-        numbers[lines.file].update(range(lines.first, lines.last + 1))
+        numbers[lines.file].update(range(lines.first - 1, lines.last))
     return numbers
 
 
-def _tracked(snapshots: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> set[str]:
-    """A working tree is frozen with its untracked files, which the user never chose to send."""
-    committed = snapshots.files(snapshot.commit) if snapshot.commit else ()
-    return {*committed, *search.files}
+def _files_to_read(index: SymbolIndex, claim: _Claim) -> Iterator[str]:
+    for name in (*claim.names.argued, *claim.names.quoted):
+        yield from index.files_that_may_define(name, claim.source)
+        # Twice as many as are shown, since some of the hits may turn out to be inside secrets.
+        paths = list(dict.fromkeys(hit.path for hit in _other_hits(index, claim, name)))
+        groups = (paths, [path for path in paths if not is_aside(path)])
+        if name in claim.names.in_subject:
+            yield from next((group for group in groups if len(group) <= 2 * FEW_USES), ())
 
 
-def _search(snapshots: SnapshotStore, snapshot: Snapshot, search: NameSearch) -> dict[str, list[_Hit]]:
-    names = dict.fromkeys(
-        name for each in search.wanted for name in (*each.argued, *each.quoted) if _WORD.fullmatch(name)
-    )
-    hits: dict[str, list[_Hit]] = {name: [] for name in list(names)[:_MOST_NAMES]}
-    lists = {name.encode(): each for name, each in hits.items()}
-    sought = set(lists)
-    for path, number, line in snapshots.lines_with(snapshot.tree, hits) if hits else ():
-        hit = _Hit(path, number, line.decode(errors="replace"))
-        for name in sought.intersection(line.translate(_WORDS_APART).split()):
-            lists[name].append(hit)
-    return hits
+def _other_hits(index: SymbolIndex, claim: _Claim, name: str) -> list[Hit]:
+    return [hit for hit in index.hits.get(name, ()) if hit.line - 1 not in claim.shown.get(hit.path, ())]
 
 
-def _outside_secrets(
-    hits: dict[str, list[_Hit]], tree: FrozenTree, seen: Sequence[dict[str, set[int]]]
-) -> dict[str, list[_Hit]]:
-    """The hits without those inside a masked value, since even their number could confirm a guess at it.
-
-    Only the files of a rare name are read for this. A common one is reported as having many uses anyway.
-    """
-    paths: set[str] = set()
-    for lines in hits.values():
-        for part in seen:
-            unseen = [hit.path for hit in lines if hit.line not in part.get(hit.path, ())]
-            source = {path for path in set(unseen) if not is_aside(path)}
-            paths.update(next((group for group in (set(unseen), source) if len(group) <= 2 * FEW_USES), ()))
-    tree.read_ahead(paths, LARGEST_FILE)
-    masked = {path: text.split("\n") for path in paths if (text := tree.read(path))}
-
-    def is_visible(name: str, hit: _Hit) -> bool:
-        return hit.path not in masked or name in "".join(masked[hit.path][hit.line - 1 : hit.line])
-
-    return {name: [hit for hit in lines if is_visible(name, hit)] for name, lines in hits.items()}
-
-
-def _fit_to_show(hits: dict[str, list[_Hit]], tracked: set[str]) -> tuple[dict[str, list[_Hit]], set[str]]:
-    """The lines that may be shown, and the names that are also on others."""
-    withheld = {
-        path
-        for path in {hit.path for each in hits.values() for hit in each}
-        if path not in tracked or why_named(path) or holds_secrets(path)
-    }
-    shown = {name: [hit for hit in each if hit.path not in withheld] for name, each in hits.items()}
-    return shown, {name for name, each in hits.items() if len(shown[name]) < len(each)}
-
-
-def _imports(wanted: ClaimNames, tree: FrozenTree, seen: dict[str, set[int]]) -> Iterator[SymbolMatch]:
-    """A diff seldom shows what its file imports, or whether the rest of that file uses it."""
-    if wanted.imports is None or not (shown := seen.get(wanted.file)):
-        return
-    lines = (tree.read(wanted.file) or "").split("\n")
-    block = imports_of(lines)
-    if not all(at + 1 in shown for at in block):
-        excerpt = _excerpt(wanted.file, lines, block[:LONGEST_BODY], cut=len(block) > LONGEST_BODY)
-        yield SymbolMatch(name=wanted.file, kind="imports", excerpts=(excerpt,))
-    for module in wanted.imports:
-        use = re.compile(rf"(?<![\w.]){re.escape(module)}\.\w")
-        uses = [at for at in range(block.stop, len(lines)) if at + 1 not in shown and use.search(lines[at])]
-        if uses:
-            excerpts = tuple(_excerpt(wanted.file, lines, range(at, at + 1)) for at in uses[:FEW_DEFINITIONS])
-            yield SymbolMatch(name=module, kind="some_uses", excerpts=excerpts)
-
-
-def _leads(wanted: ClaimNames, found: _Found) -> Iterator[_Lead]:
+def _matches(index: SymbolIndex, claim: _Claim) -> Iterator[SymbolMatch]:
     """The names that the claim argues from come before those that it only quotes, and rare ones first."""
-    hits = found.hits
+    yield from _imports(claim)
+    wanted, hits = claim.names, index.hits
     for names in (wanted.argued, wanted.quoted):
         # By order of magnitude, so that one more use somewhere seldom changes what is shown.
         ranked = sorted((name for name in names if name in hits), key=lambda name: len(str(len(hits[name]))))
         for name in ranked:
-            yield from _definitions(name, wanted, found)
+            yield from _definitions(index, claim, name)
         for name in ranked:
             if name in wanted.in_subject and (name in wanted.argued or is_compound(name)):
-                lead = found.uses(name, wanted.part)
+                match = _uses(index, claim, name)
                 # Of a plain word, it is no news that it is everywhere.
-                telling = is_compound(name) or lead.kind in ("uses", "no_use")
-                if name in found.partial and lead.kind != "many_uses":
-                    yield from [lead._replace(kind="some_uses")] if telling and lead.hits else ()
-                elif telling and (lead.hits or name in wanted.argued):
-                    yield lead
+                telling = match and (is_compound(name) or match.kind in ("uses", "no_use"))
+                if match and telling and (match.excerpts or name in wanted.argued):
+                    yield match
 
 
-def _definitions(name: str, wanted: ClaimNames, search: _Found) -> Iterator[_Lead]:
-    """Of many namesakes, those that are nearest to the claim, or beside another name that it mentions."""
-    own, folder = language(wanted.file), posixpath.dirname(wanted.file)
-    # Files are ruled out before lines are read, since a plain word may be on tens of thousands.
-    paths = [path for path in search.by_path(name) if not is_prose(path)]
-    if not (is_compound(name) or is_prose(wanted.file)):
-        paths = [x for x in paths if language(x) == own and (x == wanted.file or not is_aside(x))]
-    found = [hit for path in paths for hit in search.definitions(name, path)]
-    kin = [hit for hit in found if language(hit.path) == own]
-    found = kin or (found if is_compound(name) or is_prose(wanted.file) else [])
-    source = [hit for hit in found if hit.path == wanted.file or not is_aside(hit.path)]
-    found = source or (found if is_compound(name) else [])
-    types, places = [x for x in wanted.argued if x != name and x[0].isupper()], {hit.path for hit in found}
-    homes = {path for path in places for each in types if search.definitions(each, path)}
-    tiers = (
-        found if is_compound(name) or (name in wanted.argued and not found[1:]) else [],
-        [hit for hit in found if hit.path == wanted.file],
-        [hit for hit in found if hit.path in homes],
-        [hit for hit in found if posixpath.dirname(hit.path) == folder and is_compound(name)],
-    )
-    best = next((tier for tier in tiers if 0 < len(tier) <= FEW_DEFINITIONS), [])
-    for hit in sorted(best, key=lambda hit: (hit.path != wanted.file, posixpath.dirname(hit.path) != folder)):
-        yield _Lead(name, "definition", [hit])
-    if len(found) > len(best) and name in wanted.argued and (best or is_compound(name)):
-        yield _Lead(name, "many_definitions")
+def _imports(claim: _Claim) -> Iterator[SymbolMatch]:
+    """Only for a claim about imports: what its file imports, and whether the rest of that file uses it."""
+    source = claim.source
+    if claim.names.imports is None or not (shown := claim.shown.get(source.path)):
+        return
+    imports = sorted(set().union(*source.imports))
+    if not shown.issuperset(imports):
+        excerpt = excerpt_of_lines(
+            source, imports[:_MOST_IMPORT_LINES], cut=len(imports) > _MOST_IMPORT_LINES
+        )
+        yield SymbolMatch(name=source.path, kind="imports", excerpts=(excerpt,))
+    for module in claim.names.imports:
+        use = re.compile(rf"(?<![\w.]){re.escape(module)}\.\w")
+        lines = [found.line for found in source.references(module) if use.search(source.code[found.line])]
+        if unseen := [at for at in lines if at not in shown][:FEW_DEFINITIONS]:
+            excerpts = tuple(excerpt_of_lines(source, [at]) for at in unseen)
+            yield SymbolMatch(name=module, kind="some_uses", excerpts=excerpts)
 
 
-def _uses(name: str, others: Sequence[_Hit]) -> _Lead:
-    if len(others) <= FEW_USES:
-        return _Lead(name, "uses" if others else "no_use", sorted(others, key=lambda hit: is_aside(hit.path)))
-    aside = set(filter(is_aside, {hit.path for hit in others}))
-    source = [hit for hit in others if hit.path not in aside]
-    return _Lead(name, "source_uses", source) if len(source) <= FEW_USES else _Lead(name, "many_uses")
+def _definitions(index: SymbolIndex, claim: _Claim, name: str) -> Iterator[SymbolMatch]:
+    found = _resolve(index, claim, name)
+    if len(found) > FEW_DEFINITIONS:
+        if name in claim.names.argued and is_compound(name):
+            yield SymbolMatch(name=name, kind="many_definitions")
+        return
+    for source, definition in found:
+        if excerpt := excerpt_of_definition(source, definition, claim.shown.get(source.path, ())):
+            yield SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
 
 
-def _within_room(
-    leads: Sequence[_Lead], tree: FrozenTree, seen: dict[str, set[int]]
-) -> Iterator[SymbolMatch]:
+def _resolve(index: SymbolIndex, claim: _Claim, name: str) -> list[Located]:
+    """What the claim's file means by the name. If the file does not use it, the nearest namesakes."""
+    user, argued = claim.source, claim.names.argued
+    namesakes = index.namesakes(user, name)
+    if of_named_class := [located for located in namesakes if located.definition.owner in argued]:
+        return of_named_class
+    if user.grammar and (references := list(user.references(name))):
+        shown = claim.shown.get(user.path, ())
+        return index.resolve(user, min(references, key=lambda use: (use.line not in shown, not use.is_call)))
+    if own := [located for located in namesakes if located.source.path == user.path]:
+        return own
+    return namesakes if is_compound(name) or (name in argued and len(namesakes) == 1) else []
+
+
+def _uses(index: SymbolIndex, claim: _Claim, name: str) -> SymbolMatch | None:
+    """Every line that holds the word counts, in comments and strings too."""
+    others = _other_hits(index, claim, name)
+    few = others if len(others) <= FEW_USES else [hit for hit in others if not is_aside(hit.path)]
+    if len(few) > FEW_USES or (name in index.common and len(others) > FEW_USES):
+        return SymbolMatch(name=name, kind="many_uses")
+    whole = not (name in index.common or index.withheld.get(name))
+    shown: dict[str, set[int]] = {}
+    excerpts = []
+    for path, number, _ in sorted(few, key=lambda hit: is_aside(hit.path)):
+        source, at = index.source(path), number - 1
+        seen = shown.setdefault(path, set(claim.shown.get(path, ())))
+        if source is None or name not in "".join(source.lines[at : at + 1])[:LONGEST_LINE]:
+            whole = False
+        elif at not in seen:
+            excerpts.append(excerpt_of_use(source, at, seen))
+            seen |= lines_in(excerpts[-1])
+    if not whole:
+        return SymbolMatch(name=name, kind="some_uses", excerpts=tuple(excerpts)) if excerpts else None
+    if not others:
+        return SymbolMatch(name=name, kind="no_use")
+    return SymbolMatch(name=name, kind="uses" if few is others else "source_uses", excerpts=tuple(excerpts))
+
+
+def _within_room(matches: Iterator[SymbolMatch]) -> Iterator[SymbolMatch]:
+    """Uses that do not all fit are shown in part, and are then not called complete."""
     room = CLAIM_ROOM
     kept: list[Excerpt] = []
-    for lead in leads:
-        excerpts = _excerpts(lead, tree, seen, kept)
-        size = sum(len(each.text) for each in excerpts or () if each not in kept)
-        if excerpts is not None and size <= room:
-            room -= size
-            kept += excerpts
-            yield SymbolMatch(name=lead.name, kind=lead.kind, excerpts=tuple(excerpts))
-        elif lead.kind != "definition":
-            yield SymbolMatch(name=lead.name, kind="many_uses")
-        elif excerpts:
-            yield SymbolMatch(name=lead.name, kind="many_definitions")
-
-
-def _excerpts(
-    lead: _Lead, tree: FrozenTree, seen: dict[str, set[int]], kept: Sequence[Excerpt]
-) -> list[Excerpt] | None:
-    """None when there is nothing to show, or some of it cannot be shown."""
-    excerpts: list[Excerpt] = []
-    for path, number, _ in lead.hits:
-        lines, at = (tree.read(path) or "").removesuffix("\n").split("\n"), number - 1
-        if at >= len(lines) or lead.name not in lines[at][:_LONGEST_LINE]:
-            return None
-        if lead.kind == "definition":
-            return _body(path, lines, at, seen.get(path, set()))
-        first, last = max(0, at - AROUND), min(len(lines), at + AROUND + 1)
-        same_file = [each for each in (*excerpts, *kept) if each.file == printable(path)]
-        if holder := next(
-            (each for each in same_file if each.first <= first + 1 and last <= each.last), None
-        ):
-            excerpts += [] if holder in excerpts else [holder]
-        elif excerpts and excerpts[-1] in same_file and excerpts[-1].first - 1 <= first <= excerpts[-1].last:
-            excerpts[-1] = _excerpt(path, lines, range(excerpts[-1].first - 1, last))
-        else:
-            excerpts.append(_excerpt(path, lines, range(first, last)))
-    return excerpts
-
-
-def _body(path: str, lines: Sequence[str], head: int, seen: set[int]) -> list[Excerpt] | None:
-    """From the first of its lines that the subject does not show."""
-    unseen = [at for at in extent(lines, head) if at + 1 not in seen and lines[at].strip()]
-    if not unseen or unseen[-1] < head:
-        return None
-    last = max(at for at in unseen if at < unseen[0] + LONGEST_BODY)
-    return [_excerpt(path, lines, range(unseen[0], last + 1), cut=last < unseen[-1])]
-
-
-def _excerpt(path: str, lines: Sequence[str], span: range, *, cut: bool = False) -> Excerpt:
-    text = "\n".join(lines[at][:_LONGEST_LINE] + " ..." * (len(lines[at]) > _LONGEST_LINE) for at in span)
-    return Excerpt(file=printable(path), first=span[0] + 1, last=span[-1] + 1, text=text, cut=cut)
+    for match in matches:
+        fitting = []
+        for excerpt in match.excerpts:
+            size = 0 if excerpt in kept else len(excerpt.text)
+            if size <= room:
+                room -= size
+                fitting.append(excerpt)
+        kept += fitting
+        if len(fitting) == len(match.excerpts):
+            yield match
+        elif fitting:
+            yield SymbolMatch(name=match.name, kind="some_uses", excerpts=tuple(fitting))

@@ -61,6 +61,9 @@ _FAMILIES = (
     "java kt kts scala",
 )
 _PROSE = re.compile(r"\.(?:mdx?|markdown|rst|txt|adoc|org|tex|scd|po)$|(?:^|/)docs?/", re.IGNORECASE)
+_LICENCE = re.compile(r"copyright|licen[cs]e", re.IGNORECASE)
+_PACKAGE = re.compile(r"(?:package|namespace) [\w.\\]+;?$|<\?php$")
+_VENDORED = re.compile(r"(?:^|/)(?:_?vendor|third_party|node_modules)/")
 _TEST = re.compile(r"(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|fixtures?)(?:[/_. -])|[a-z]Tests?\.")
 
 
@@ -88,12 +91,6 @@ def modules_in(text: str) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(chain.partition(".")[0] for chain in chains if "." in chain))
 
 
-def imports_of(lines: Sequence[str]) -> range:
-    """The indexes from the first import near the top of a file to the end of the last."""
-    heads = [at for at, line in enumerate(lines[:_IMPORTS_WITHIN]) if _IMPORT.match(line[:_LONGEST_HEAD])]
-    return range(heads[0], extent(lines, heads[-1]).stop) if heads else range(0)
-
-
 def import_lines(lines: Sequence[str]) -> list[range]:
     """The indexes of each import statement, which may run over several lines."""
     spans = []
@@ -103,6 +100,21 @@ def import_lines(lines: Sequence[str]) -> list[range]:
             following = range(at + 1, min(len(lines), at + _IMPORTS_WITHIN)) if opens else ()
             spans.append(range(at, next((end for end in following if re.search("[)}]", lines[end])), at) + 1))
     return spans
+
+
+def preamble_length(lines: Sequence[str]) -> int:
+    """How many of a file's first lines are its licence, its imports and the comments between them."""
+    imports, length, in_licence = set().union(*import_lines(lines)), 0, False
+    for at, line in enumerate(lines):
+        is_comment = (
+            at not in imports and line.lstrip().startswith(("//", "/*", "*", "# ", "#!"))
+        ) or line == "#"
+        in_licence = is_comment and (in_licence or bool(_LICENCE.search(line)))
+        if in_licence or at in imports or _PACKAGE.match(line):
+            length = at + 1
+        elif line.strip() and not is_comment:
+            break
+    return length
 
 
 def is_name(word: str) -> bool:
@@ -171,6 +183,11 @@ def is_aside(path: str) -> bool:
 def is_code(path: str) -> bool:
     """Whether the name is that of a program, and not of prose, data or settings."""
     return not (is_prose(path) or _DATA.search(path))
+
+
+def is_vendored(path: str) -> bool:
+    """Whether it is in the project's copy of a library."""
+    return bool(_VENDORED.search(path))
 
 
 def is_test(path: str) -> bool:

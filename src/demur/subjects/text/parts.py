@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from demur.subjects.text.diff import FileChange, Hunk, Line, parse_diff
+from demur.subjects.text.names import is_code, preamble_length
 from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Document, Skipped, Subject
 
@@ -40,7 +41,7 @@ def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[S
     narrow = _piece(change, trimmed)
     if len(narrow.text) <= room:
         whole = sum(len(hunk.lines) for hunk in trimmed) == sum(len(hunk.lines) for hunk in change.hunks)
-        return [narrow._replace(wider=narrow if whole else _piece(change, trim_context(change, WIDE)))], []
+        return [narrow._replace(wider=narrow if whole else _piece(change, wide_hunks(change)))], []
     space = room - len(change.header)
     hunks: list[Hunk] = []
     too_long: list[Line] = []
@@ -115,6 +116,17 @@ def trim_context(change: FileChange, context: int) -> list[Hunk]:
             start = max(0, run.start() - context)
             heading, done = _heading_after(hunk.lines[done:start], heading), start
             hunks.append(Hunk(hunk.lines[start : run.end() + context], heading))
+    return hunks
+
+
+def wide_hunks(change: FileChange) -> list[Hunk]:
+    """The hunks with their functions, but without a licence or imports that are not next to a change."""
+    hunks = []
+    for hunk in trim_context(change, WIDE):
+        unchanged = next(at for at, line in enumerate(hunk.lines) if line.marker != " ")
+        lead = [line.text for line in hunk.lines[:unchanged]]
+        padding = preamble_length(lead) if hunk.lines[0].new == 1 and is_code(change.path) else 0
+        hunks.append(hunk._replace(lines=hunk.lines[max(0, min(padding, unchanged - NARROW)) :]))
     return hunks
 
 

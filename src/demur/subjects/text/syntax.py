@@ -67,6 +67,7 @@ class SourceFile:
         self.path, self._text = path, text
         self.lines = text.removesuffix("\n").split("\n")
         self.grammar = _GRAMMARS.get(posixpath.splitext(path)[1][1:].lower())
+        self._lines_with: dict[tuple[str, ...], bool] = {}
 
     @cached_property
     def _parsed(self) -> tuple[list[Definition], list[str]]:
@@ -99,8 +100,12 @@ class SourceFile:
             texts = [" ".join(self.lines[span.start : span.stop]) for span in self.imports]
         return [set(_WORD.findall(text.replace("-", "_"))) for text in texts]
 
-    def mentions(self, word: str) -> bool:
-        return word in self._text and bool(re.search(rf"\b{re.escape(word)}\b", self._text))
+    def has_line_with(self, *words: str) -> bool:
+        """Whether one line of code has all these words, as a variable's declaration has its type."""
+        if words not in self._lines_with:
+            lines = (line[:_LONGEST_LINE] for line in self.code if words[0] in line)
+            self._lines_with[words] = any(set(_WORD.findall(line)).issuperset(words) for line in lines)
+        return self._lines_with[words]
 
     def named(self, name: str) -> list[Definition]:
         return [found for found in self.definitions if found.name == name] if name in self._text else []
@@ -118,6 +123,11 @@ class SourceFile:
                 yield Reference(
                     name, at, _receiver(line, match.start()), bool(_CALL.match(line, match.start()))
                 )
+
+    def is_prototype(self, reference: Reference) -> bool:
+        """Whether it is a C or C++ declaration, which looks like a call but stands in no function."""
+        outside = all(definition.kind == "type" for definition in self.around(reference.line))
+        return self.grammar in ("c", "cpp") and reference.is_call and outside
 
     def calls(self, at: int) -> Iterator[Reference]:
         line = self.code[at][:_LONGEST_LINE]
@@ -211,7 +221,9 @@ def _referenced(declarator: SgNode) -> SgNode | None:
 
 def _signature(node: SgNode) -> str:
     body, text = (node.field("value") or node).field("body"), node.text()
-    head = text[: body.range().start.index - node.range().start.index] if body else text.partition("\n")[0]
+    # A comment that opens a body can stand before the body's node.
+    last = body and next((before for before in body.prev_all() if "comment" not in before.kind()), None)
+    head = text[: last.range().end.index - node.range().start.index] if last else text.partition("\n")[0]
     return "".join(head.split())
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from demur.features.review.context.excerpts import excerpt_of_definition, excerpt_of_use, lines_in
-from demur.features.review.context.index import SymbolIndex
-from demur.features.review.context.resolution import LIKELY, POSSIBLE, likelihood, module_name
+from demur.features.review.context.index import Located, SymbolIndex
+from demur.features.review.context.resolution import LIKELY, LINKED, POSSIBLE, likelihood, module_name
 from demur.features.review.protocol.brief import ContextItem
 from demur.features.review.protocol.queries import Excerpt
 from demur.subjects.text.diff import FileChange, parse_diff
 from demur.subjects.text.names import is_aside, is_code, is_compound, is_name
-from demur.subjects.text.parts import WIDE, trim_context
+from demur.subjects.text.parts import wide_hunks
 from demur.subjects.text.subject import Subject
 from demur.subjects.text.syntax import Definition, Reference, SourceFile
 from demur.system.git import GitError
@@ -72,7 +72,7 @@ class _Candidate(NamedTuple):
 
 
 def find_code_context(snapshots: Path, key_names: Sequence[str], subject: Subject) -> list[ContextItem]:
-    """Callers and definitions from outside the diff, the most useful first. None if the tree is gone."""
+    """Callers and definitions from outside the diff, the most useful first. Empty if the tree is gone."""
     changes = [change for change in parse_diff(subject.diff) if change.hunks and is_code(change.path)]
     if subject.snapshot is None or not changes:
         return []
@@ -80,7 +80,7 @@ def find_code_context(snapshots: Path, key_names: Sequence[str], subject: Subjec
     index = SymbolIndex(snapshots, subject.snapshot, key_names, [change.path for change in changes], hidden)
     shown: dict[str, set[int]] = defaultdict(set)
     for change in changes:
-        shown[change.path].update(number - 1 for hunk in trim_context(change, WIDE) for number in hunk.new)
+        shown[change.path].update(number - 1 for hunk in wide_hunks(change) for number in hunk.new)
     try:
         candidates = _find_candidates(index, changes, shown)
     except GitError:
@@ -188,7 +188,9 @@ def _files_to_read(index: SymbolIndex, symbol: _Changed) -> list[str]:
 def _callers(index: SymbolIndex, symbol: _Changed, shown: dict[str, set[int]]) -> Iterator[_Candidate]:
     """One caller from each file comes before a second from any."""
     definition, urgency = symbol.definition, symbol.urgency
-    least = POSSIBLE if index.is_distinctive(definition.name) else LIKELY
+    least = LIKELY if urgency == _INTERFACE else LINKED
+    if index.is_distinctive(definition.name):
+        least = POSSIBLE
     found = []
     for user in filter(None, map(index.source, _files_to_read(index, symbol))):
         unseen = (use for use in user.references(definition.name) if use.line not in shown[user.path])
@@ -196,6 +198,7 @@ def _callers(index: SymbolIndex, symbol: _Changed, shown: dict[str, set[int]]) -
             (score, use)
             for use in islice(unseen, _MOST_USES_IN_FILE)
             if use.is_call or definition.kind != "function" or _may_be_passed(user, use)
+            if urgency == _INTERFACE or not user.is_prototype(use)
             if (score := likelihood(user, use, symbol.home, definition)) >= least
         ]
         uses.sort(key=lambda pair: (-pair[0], not pair[1].is_call))
@@ -215,13 +218,22 @@ def _may_be_passed(user: SourceFile, use: Reference) -> bool:
 
 
 def _definitions(index: SymbolIndex, call: _Called) -> Iterator[_Candidate]:
-    found = index.resolve(call.user, call.reference)
+    found = [_constructor_of(located) for located in index.resolve(call.user, call.reference)]
     # A function says more than the class that it constructs.
     found = [located for located in found if located.definition.kind == "function"] or found
     for place, (source, definition) in enumerate(found[:2] if len(found) <= 3 else ()):
         rank = _CALLED_RANK + 2 * place + (definition.kind != "function")
         rank += _TEST_PENALTY * is_aside(call.user.path)
-        yield _Candidate(rank, "definition", definition.name, call.user.path, source, definition)
+        yield _Candidate(rank, "definition", call.reference.name, call.user.path, source, definition)
+
+
+def _constructor_of(located: Located) -> Located:
+    """For a class, its constructor if it has one. Anything else stays as it is."""
+    source, definition = located
+    for member in source.definitions if definition.kind == "type" else ():
+        if member.owner == definition.name and member.name in _CONSTRUCTORS:
+            return Located(source, member)
+    return located
 
 
 def _choose(candidates: Sequence[_Candidate], shown: dict[str, set[int]], room: int) -> list[ContextItem]:

@@ -66,7 +66,7 @@ def excerpt_of_lines(source: SourceFile, numbers: Sequence[int], *, cut: bool = 
 
 
 def lines_in(excerpt: Excerpt) -> set[int]:
-    """The indexes of the lines that an excerpt from this module shows."""
+    """The indexes of the lines that the excerpt of a use or a definition shows."""
     count = excerpt.text.count("\n") + 1
     if count == excerpt.last - excerpt.first + 1:
         return set(range(excerpt.first - 1, excerpt.last))

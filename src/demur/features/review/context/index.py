@@ -13,12 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from demur.features.review.context.resolution import POSSIBLE, likelihood, module_name
+from demur.features.review.context.resolution import LINKED, POSSIBLE, likelihood, module_name
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.file_types import has_generated_header, why_named
 from demur.subjects.text.masking.files import holds_secrets
-from demur.subjects.text.names import is_aside, is_compound, is_prose, language, may_define
+from demur.subjects.text.names import is_aside, is_compound, is_prose, is_vendored, language, may_define
 from demur.subjects.text.subject import Snapshot
 from demur.subjects.text.syntax import Definition, Reference, SourceFile
 
@@ -32,6 +32,7 @@ LARGEST_SOURCE = 600_000
 MOST_READ = 5_000_000
 """Bytes in all the files that are read."""
 _FILES_FOR_DEFINITION = 4
+_MOST_HIDDEN_FILES = 30
 _LONGEST_HIT = 300
 _WORD = re.compile(r"\w+", re.ASCII)
 
@@ -72,8 +73,8 @@ class SymbolIndex:
         """For each name that was searched for, its lines in the files that may be shown."""
         self.common: set[str] = set()
         """The names whose search was stopped at a limit."""
-        self.withheld: set[str] = set()
-        """The names that are also in files that may not be shown."""
+        self.withheld: dict[str, list[Hit]] = {}
+        """For each name, its lines in the files that may not be shown."""
 
     def search(self, names: Iterable[str]) -> None:
         """Find these names. When common ones use up a pass, the next pass looks only for the others."""
@@ -84,17 +85,16 @@ class SymbolIndex:
 
     def _search_once(self, names: Sequence[str]) -> list[str]:
         """Returns the names that need another pass."""
-        self.hits.update({name: [] for name in names})
+        for name in names:
+            self.hits[name], self.withheld[name] = [], []
         unfinished, counts, work = set(names), Counter[str](), 0
         with closing(self._store.lines_with(self._snapshot.tree, names)) as lines:
             for path, number, data in lines:
                 text = data.decode(errors="replace")
                 for name in unfinished.intersection(word[0] for word in _WORD.finditer(text)):
                     counts[name] += 1
-                    if self.may_show(path):
-                        self.hits[name].append(Hit(path, number, text[:_LONGEST_HIT]))
-                    else:
-                        self.withheld.add(name)
+                    kept = self.hits if self.may_show(path) else self.withheld
+                    kept[name].append(Hit(path, number, text[:_LONGEST_HIT]))
                     if counts[name] >= MOST_HITS:
                         self.common.add(name)
                         unfinished.remove(name)
@@ -104,6 +104,24 @@ class SymbolIndex:
                     self.common.update(name for name in unfinished if counts[name] > MOST_HITS // 3)
                     return [name for name in names if name not in self.common]
         return []
+
+    def drop_masked_hits(self) -> None:
+        """Forget the hits inside a secret, since even their number could confirm a guess at it.
+
+        This covers the files that were loaded, and a limited number of those that may not be shown.
+        """
+        hidden = dict.fromkeys(hit.path for hits in sorted(self.withheld.values(), key=len) for hit in hits)
+        paths = sorted(hidden, key=lambda path: not holds_secrets(path))[:_MOST_HIDDEN_FILES]
+        self._tree.read_ahead(paths, LARGEST_SOURCE)
+        masked = {path: text.split("\n") for path in paths if (text := self._tree.read(path))}
+        masked.update({path: source.lines for path, source in self._sources.items() if source})
+
+        def is_visible(name: str, hit: Hit) -> bool:
+            return hit.path not in masked or name in "".join(masked[hit.path][hit.line - 1 : hit.line])
+
+        for found in (self.hits, self.withheld):
+            for name, hits in found.items():
+                hits[:] = [hit for hit in hits if is_visible(name, hit)]
 
     @cached_property
     def _tracked(self) -> Collection[str]:
@@ -168,7 +186,7 @@ class SymbolIndex:
             related = path == home or path in linked
             return is_aside(path), not related, path in unsearched, _distance(home, path), path
 
-        return sorted(_same_language(paths | unsearched, home), key=rank)[:most]
+        return sorted(_same_project(paths | unsearched, home), key=rank)[:most]
 
     def files_that_may_define(self, name: str, user: SourceFile) -> list[str]:
         """The likeliest first: the user's own file, those that it imports, then the nearest."""
@@ -181,7 +199,7 @@ class SymbolIndex:
         def rank(path: str) -> tuple[bool, bool, int, str]:
             return module_name(path) not in imported, is_aside(path), _distance(user.path, path), path
 
-        others = sorted(_same_language(paths - {user.path}, user.path), key=rank)
+        others = sorted(_same_project(paths - {user.path}, user.path), key=rank)
         return [user.path, *others[:_FILES_FOR_DEFINITION]]
 
     def is_distinctive(self, name: str) -> bool:
@@ -189,24 +207,34 @@ class SymbolIndex:
         homes = {hit.path for hit in self.hits.get(name, ()) if may_define(hit.text, name)}
         return is_compound(name) and name not in self.common and len(homes) <= 3
 
+    def namesakes(self, user: SourceFile, name: str) -> list[Located]:
+        """The definitions of this name in the loaded files. Those in tests count only for a test."""
+        return [
+            Located(source, definition)
+            for path in self.files_that_may_define(name, user)
+            if (source := self.source(path)) and (is_aside(user.path) or not is_aside(path))
+            for definition in source.named(name)
+        ]
+
     def resolve(self, user: SourceFile, reference: Reference) -> list[Located]:
-        """The likeliest definitions of a reference, among the files that were loaded."""
+        """The likeliest definitions of a reference, among the loaded files."""
         scored = [
-            (likelihood(user, reference, source, definition), Located(source, definition))
-            for path in self.files_that_may_define(reference.name, user)
-            if (source := self.source(path))
-            and (path == user.path or not is_aside(path) or is_aside(user.path))
-            for definition in source.named(reference.name)
+            (likelihood(user, reference, *found), found) for found in self.namesakes(user, reference.name)
         ]
         best = max((score for score, _ in scored), default=0)
-        enough = best > POSSIBLE or (best == POSSIBLE and self.is_distinctive(reference.name))
+        enough = best >= (POSSIBLE if self.is_distinctive(reference.name) else LINKED)
         return [located for score, located in scored if enough and score == best]
 
 
-def _same_language(paths: Iterable[str], other: str) -> list[str]:
-    """Documentation may speak of code in any language."""
-    own = language(other)
-    return [path for path in paths if not is_prose(path) and (is_prose(other) or language(path) == own)]
+def _same_project(paths: Iterable[str], other: str) -> list[str]:
+    """The code in the same language, without copies of libraries. Documentation may speak of any language."""
+    return [
+        path
+        for path in paths
+        if (is_prose(other) or language(path) == language(other))
+        and not is_prose(path)
+        and (is_vendored(other) or not is_vendored(path))
+    ]
 
 
 def _distance(one: str, other: str) -> int:

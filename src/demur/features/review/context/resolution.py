@@ -9,6 +9,8 @@ from demur.subjects.text.names import is_compound, is_prose
 from demur.subjects.text.syntax import Definition, Reference, SourceFile
 
 UNRELATED, POSSIBLE, LIKELY, LINKED, CERTAIN = range(5)
+"""In order: ruled out; only the name agrees; the file knows the module or class; the receiver or an import
+points to it; nothing else can be meant."""
 _SELF = frozenset({"self", "this", "cls", "Self", "static"})
 _PARENT = frozenset({"super", "base", "parent"})
 _MODULE_SCOPED = frozenset({"python", "javascript", "typescript", "tsx"})
@@ -27,7 +29,9 @@ def module_name(path: str) -> str:
 
 def likelihood(user: SourceFile, reference: Reference, home: SourceFile, definition: Definition) -> int:
     if user.grammar is None or is_prose(user.path):
-        return CERTAIN if user.path == home.path else POSSIBLE
+        if user.path == home.path:
+            return CERTAIN
+        return LINKED if user.has_line_with(module_name(home.path)) else POSSIBLE
     if definition.local and user.path != home.path:
         return UNRELATED
     # A constructor is called by the name of its class.
@@ -45,7 +49,7 @@ def _of_own_member(user: SourceFile, reference: Reference, owner: str, *, same_f
     around = user.around(reference.line)
     own_classes = {definition.owner for definition in around}
     if owner in own_classes and reference.receiver not in _PARENT:
-        return CERTAIN if same_file else LIKELY
+        return CERTAIN if same_file else LINKED
     if any(definition.kind == "type" and owner in definition.signature for definition in around):
         return LINKED
     if any(definition.owner in own_classes for definition in user.named(reference.name)):
@@ -64,7 +68,10 @@ def _of_bare(user: SourceFile, name: str, home: SourceFile) -> int:
         return LINKED
     if user.grammar == "go":
         return UNRELATED
-    return LIKELY if user.grammar not in _MODULE_SCOPED and _imports_module(user, home) else POSSIBLE
+    if _imports_module(user, home):
+        return LINKED
+    # A script without imports may share its global names with others.
+    return UNRELATED if user.grammar in _MODULE_SCOPED and user.imports else POSSIBLE
 
 
 def _of_qualified(user: SourceFile, reference: Reference, home: SourceFile, owner: str) -> int:
@@ -80,11 +87,11 @@ def _of_qualified(user: SourceFile, reference: Reference, home: SourceFile, owne
         return CERTAIN
     if _of_import(user, receiver, home) == UNRELATED:
         return UNRELATED
-    if user.mentions(owner) or _imports_module(user, home):
+    if user.has_line_with(owner, receiver) and receiver != ")":
+        return LINKED
+    if user.has_line_with(owner) or _imports_module(user, home):
         hinted = len(receiver) > 2 and receiver.strip("_").lower() in owner.lower()
-        if hinted or is_compound(reference.name):
-            return LINKED
-        return LIKELY if user.mentions(owner) else POSSIBLE
+        return LINKED if hinted or is_compound(reference.name) else LIKELY
     return POSSIBLE
 
 
@@ -97,7 +104,7 @@ def _of_import(user: SourceFile, word: str, home: SourceFile) -> int | None:
         return CERTAIN
     # A package may pass on what its modules define.
     folders = set(home.path.replace("-", "_").split("/")[:-1]) - {"src", "lib"}
-    return POSSIBLE if any(folders & words for words in statements) else UNRELATED
+    return LINKED if any(folders & words for words in statements) else UNRELATED
 
 
 def _imports_module(user: SourceFile, home: SourceFile) -> bool:

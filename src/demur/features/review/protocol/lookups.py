@@ -31,6 +31,8 @@ from demur.subjects.text.names import modules_in, names_in
 
 MOST_SHOWN = 6000
 """Characters in one request."""
+LEAST_IN_REVIEW = 3000
+"""Characters of code for all the claims of a review. A large subject gets a fifth of its own size."""
 _MOST_NAMES = 16
 _SAID = {
     "definition": "",
@@ -64,7 +66,22 @@ async def look_up_claims(state: ReviewState, claims: Sequence[OpenClaim]) -> Non
         for claim in claims
         if claim.place
     ]
-    state.matches = await _look_up(state.floor, brief, NAMES_KEY, asked)
+    matches = await _look_up(state.floor, brief, NAMES_KEY, asked)
+    size = len(brief.subject.diff) + sum(len(document.text) for document in brief.subject.documents)
+    state.matches = share_room(matches, max(LEAST_IN_REVIEW, size // 5))
+
+
+def share_room(by_claim: Mapping[str, Sequence[SymbolMatch]], room: int) -> dict[str, list[SymbolMatch]]:
+    """Each claim's best match, then each one's next, so that many claims cannot make later rounds large."""
+    kept: dict[str, list[SymbolMatch]] = {claim: [] for claim in by_claim}
+    paid: set[Excerpt] = set()
+    for rank in zip_longest(*by_claim.values()):
+        for claim, match in zip(by_claim, rank, strict=True):
+            if match and (size := sum(len(new.text) for new in set(match.excerpts) - paid)) <= room:
+                room -= size
+                paid.update(match.excerpts)
+                kept[claim].append(match)
+    return kept
 
 
 async def look_up_findings(
@@ -134,7 +151,9 @@ def show_matches(matches: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
 
 
 def _holds(outer: Excerpt, inner: Excerpt) -> bool:
-    return outer.file == inner.file and outer.first <= inner.first and inner.last <= outer.last
+    """An excerpt may leave out lines in its middle, so the text is compared too."""
+    within = outer.file == inner.file and outer.first <= inner.first and inner.last <= outer.last
+    return within and inner.text in outer.text
 
 
 def _fenced(match: SymbolMatch, excerpt: Excerpt) -> str:
