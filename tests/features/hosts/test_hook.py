@@ -306,7 +306,9 @@ def test_undone_work_leaves_its_finding_open_until_the_suggested_command_is_run(
     message = told(hook(stop_hook_active=True))
     assert "still open: C1" in message
     assert demur(*message.partition("run: demur ")[2].splitlines()[0].split()).code == 0
-    assert hook() == {}
+    assert hook() == hook() == {}
+    demur("mark", "latest", "C1", "fixed")
+    assert "still open: C1" in told(hook())
 
 
 def test_work_that_is_committed_after_a_failed_review_is_still_called_unreviewed(change, panel):

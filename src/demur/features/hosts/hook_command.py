@@ -8,13 +8,10 @@ from typing import Any
 
 import click
 
-from demur.cli import options
-from demur.cli.output import Output
-from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import print_result
 from demur.errors import DemurError
-from demur.features.hosts.gate.decision import Gate
-from demur.features.hosts.gate.event import read_stop
+from demur.features.hosts.gate import idle
+from demur.features.hosts.gate.event import Stop, read_stop
 from demur.features.hosts.gate.replies import Reply, not_reviewed
 from demur.features.hosts.gate.repository import is_gated
 
@@ -48,13 +45,25 @@ class NeverBlocksByAccident(click.Command):
 )
 @click.option(
     "--fail-on",
-    type=options.one_of("blocker", "major", "minor", "never"),
+    type=click.Choice(["blocker", "major", "minor", "never"], case_sensitive=False),
     default="major",
     help="The least severity that is handed to the agent. Default: major.",
 )
-@options.max_cost
-@click.option("--config", type=options.PATH, metavar="FILE", help="Use this config file, trusted.")
-@click.option("--store", type=options.PATH, metavar="DIR", help="Default: the project's .demur/.")
+@click.option(
+    "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."
+)
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Use this config file, trusted.",
+)
+@click.option(
+    "--store",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help="Default: the project's .demur/.",
+)
 def command(timeout: float, max_blocks: int, config: Path | None, store: Path | None, **keywords: Any) -> int:
     """The stop gate, which Claude Code, Codex or Gemini CLI runs when its agent wants to stop.
 
@@ -71,8 +80,8 @@ def command(timeout: float, max_blocks: int, config: Path | None, store: Path | 
     if os.environ.get("DEMUR_SEAT"):
         return 0
     try:
-        results = Output(config and config.absolute(), store and store.absolute(), "json", None)
-        reply = _answer(timeout, max_blocks, results, keywords)
+        keywords |= {"config": config and config.absolute(), "store": store and store.absolute()}
+        reply = _answer(timeout, max_blocks, keywords)
     except DemurError as error:
         reply = not_reviewed(str(error))
     except Exception as error:
@@ -81,13 +90,28 @@ def command(timeout: float, max_blocks: int, config: Path | None, store: Path | 
     return 0
 
 
-def _answer(seconds: float, max_blocks: int, results: Output, keywords: dict[str, Any]) -> Reply:
+def _answer(seconds: float, max_blocks: int, keywords: dict[str, Any]) -> Reply:
     if sys.stdin is None:
         raise DemurError("the hook has no standard input. To review by hand, run: demur review")
     stop = read_stop(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
     if not is_gated(stop.cwd):
         return {}
-    keywords |= {"config": results.config, "store": results.store}
+    state = idle.digest_clean_tree(stop, keywords["store"])
+    if state and idle.was_idle(state):
+        return {}
+    reply = _run_gate(stop, seconds, max_blocks, keywords)
+    if state and not reply:
+        idle.note_idle(state)
+    return reply
+
+
+def _run_gate(stop: Stop, seconds: float, max_blocks: int, keywords: dict[str, Any]) -> Reply:
+    # These take most of a second to load, which an idle stop must not pay.
+    from demur.cli.output import Output
+    from demur.cli.run_case import run_case
+    from demur.features.hosts.gate.decision import Gate
+
+    results = Output(keywords["config"], keywords["store"], "json", None)
     return run_case(Gate(stop, seconds, max_blocks, keywords, results.flags).answer, results)
 
 

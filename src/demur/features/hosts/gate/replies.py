@@ -1,10 +1,13 @@
 """The gate's replies to the host, and the messages in them that the user sees."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from demur.features.review.protocol.outcome import Claim, Review
 from demur.reports.text import flat, name_a_few
 from demur.text import counted, listed
+
+if TYPE_CHECKING:
+    from demur.features.review.protocol.outcome import Claim, Review
 
 Reply = dict[str, str]
 """Claude Code, Codex and Gemini CLI all read the same keys. An empty reply says nothing."""
@@ -33,18 +36,18 @@ def block(handover: str, *sentences: str) -> Reply:
     return {"decision": "block", "reason": handover, **tell_user(*sentences, HOW_TO_TURN_OFF)}
 
 
-def describe_open(findings: Sequence[Claim]) -> str:
+def describe_open(findings: Sequence["Claim"]) -> str:
     names = [f"{claim.id} ({claim.severity}: {shorten(claim.title, 60)})" for claim in findings[:3]]
     if others := [claim.id for claim in findings[3:]]:
         names.append(name_a_few(others))
     return f"{counted(len(findings), 'finding')} still open: {', '.join(names)}." if findings else ""
 
 
-def describe_fixed(review: Review) -> str:
+def describe_fixed(review: "Review") -> str:
     return f"Fixed: {listed([claim.id for claim in review.fixed])}." if review.fixed else ""
 
 
-def explain_incomplete(review: Review) -> str:
+def explain_incomplete(review: "Review") -> str:
     if review.failures:
         reasons = {turn.seat: turn.reason.removeprefix(f"seat {turn.seat}: ") for turn in review.failures}
         return " ".join(
