@@ -96,6 +96,16 @@ def test_a_call_on_this_means_the_classes_own_method(context):
     assert (item.kind, item.file, item.first, item.last) == ("definition", "chat.js", 2, 4)
 
 
+def test_an_inherited_method_is_found_through_the_imported_subclass(context):
+    before = {
+        "common.py": "class Common:\n    def get_by_ids(cls):\n        pass\n",
+        "docs.py": "from common import Common\n\n\nclass Docs(Common):\n    pass\n",
+        "app.py": "from docs import Docs\n",
+    }
+    items = context(before, {"app.py": before["app.py"] + "Docs.get_by_ids()\n"})
+    assert places(items) == [("definition", "get_by_ids", "common.py")]
+
+
 def test_a_changed_signature_comes_before_a_changed_body_and_a_new_call(context):
     before = {
         "a.py": "from util import clean\n\n\ndef total(rows):\n    rows.sort()\n",

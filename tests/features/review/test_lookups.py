@@ -179,6 +179,16 @@ def test_uses_that_do_not_all_fit_a_claims_room_are_not_called_complete(review, 
     assert "line that holds `lone_count`" not in prompt
 
 
+def test_a_file_that_git_lacks_stops_no_search_but_nothing_is_then_said_to_occur_nowhere(review, repo):
+    blob = repo.git("rev-parse", "HEAD:other.py").strip()
+    repo.git("commit", "-am", "Change")
+    (repo.root / ".git" / "objects" / blob[:2] / blob[2:]).unlink()
+    prompts = review(commit="HEAD")[1]
+    assert "use of mean_of at report.py" in prompts["review"]
+    assert "definition of load_amounts" in prompts["cross"]
+    assert "occurs nowhere" not in prompts["cross"]
+
+
 def test_only_words_that_look_like_code_are_names():
     text = (
         "If `limit` is 0, e.g. in pay.py, run() hands HTTPError to cfg.Load via my_hook; see `git stop now`."

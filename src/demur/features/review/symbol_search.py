@@ -152,7 +152,7 @@ def _uses(index: SymbolIndex, claim: _Claim, name: str) -> SymbolMatch | None:
     few = others if len(others) <= FEW_USES else [hit for hit in others if not is_aside(hit.path)]
     if len(few) > FEW_USES or (name in index.common and len(others) > FEW_USES):
         return SymbolMatch(name=name, kind="many_uses")
-    whole = not (name in index.common or index.withheld.get(name))
+    whole = not (index.has_gaps or name in index.common or index.withheld.get(name))
     shown: dict[str, set[int]] = {}
     excerpts = []
     for path, number, _ in sorted(few, key=lambda hit: is_aside(hit.path)):

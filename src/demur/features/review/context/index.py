@@ -21,6 +21,7 @@ from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.names import is_aside, is_compound, is_prose, is_vendored, language, may_define
 from demur.subjects.text.subject import Snapshot
 from demur.subjects.text.syntax import Definition, Reference, SourceFile
+from demur.system.git import GitError
 
 MOST_NAMES = 1000
 MOST_HITS = 300
@@ -73,15 +74,22 @@ class SymbolIndex:
         """For each name that was searched for, its lines in the files that may be shown."""
         self.common: set[str] = set()
         """The names whose search was stopped at a limit."""
+        self.has_gaps = False
+        """Whether git could not search every file."""
         self.withheld: dict[str, list[Hit]] = {}
         """For each name, its lines in the files that may not be shown."""
 
     def search(self, names: Iterable[str]) -> None:
         """Find these names. When common ones use up a pass, the next pass looks only for the others."""
         sought = [name for name in dict.fromkeys(names) if _WORD.fullmatch(name)][:MOST_NAMES]
-        for _ in range(PASSES):
-            sought = self._search_once(sought) if sought else []
-        self.common.update(sought)
+        try:
+            for _ in range(PASSES):
+                sought = self._search_once(sought) if sought else []
+        except GitError:
+            # git reports the files that it lacks, as in a partial clone, and still searches the others.
+            self.has_gaps = True
+        else:
+            self.common.update(sought)
 
     def _search_once(self, names: Sequence[str]) -> list[str]:
         """Returns the names that need another pass."""

@@ -86,7 +86,8 @@ def _of_qualified(user: SourceFile, reference: Reference, home: SourceFile, owne
     if receiver.strip("_").replace("_", "").lower() == owner.lower():
         return CERTAIN
     if _of_import(user, receiver, home) == UNRELATED:
-        return UNRELATED
+        # A class from another module may inherit the member.
+        return POSSIBLE if receiver[0].isupper() else UNRELATED
     if user.has_line_with(owner, receiver) and receiver != ")":
         return LINKED
     if user.has_line_with(owner) or _imports_module(user, home):
