@@ -44,9 +44,7 @@ def test_a_review_its_follow_up_and_a_missed_bug_are_each_counted_once(panel):
         1,
         2,
     ]
-    assert [b[name]["count"] for name in ("bare_agreements", "approvals_over_findings", "theater")] == [
-        2,
-        1,
-        2,
-    ]
+    # A finding that is raised again word for word is not examined again.
+    conduct = ("bare_agreements", "approvals_over_findings", "theater")
+    assert [b[name]["count"] for name in conduct] == [1, 1, 1]
     assert (found["by_pair"][0]["only"], found["total"]["cost"]) == ([1, 0], None)
