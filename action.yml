@@ -23,8 +23,8 @@ inputs:
     description: Rounds after the sealed one.
     default: ""
   fail-on:
-    description: The least severity that fails the step (blocker, major, minor or never).
-    default: major
+    description: The least severity that fails the step (blocker, major, minor or never). By default the config's, or major.
+    default: ""
   max-cost:
     description: The most that one run may spend, in US dollars.
     default: ""

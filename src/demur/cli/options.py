@@ -66,14 +66,13 @@ rubric = click.option(
     shell_complete=complete_rubrics,
     help="What to look for. Default: picked by the subject.",
 )
-focus = click.option("--focus", metavar="TEXT", help="A concern to add to the rubric.")
+focus = click.option("--focus", multiple=True, metavar="TEXT", help="Something more to look for. Repeat it.")
 rounds = click.option(
     "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."
 )
 fail_on = click.option(
     "--fail-on",
     type=one_of("blocker", "major", "minor", "never"),
-    default="major",
     help="The least severity that fails the review. Default: major.",
 )
 

@@ -26,14 +26,14 @@ _EXTERNAL_KEYS = {"model", "lab", "context_tokens", "max_output_tokens"}
 def load_config(cwd: Path, explicit: Path | None = None) -> Config:
     """`explicit` takes the place of the project's file, and is trusted."""
     user, project, withheld = Tables(), Tables(), None
-    always_trusted = []
+    trusted = []
     if (own := user_file()) and (data := read_if_present(own)) is not None:
         user = _tables(data, own)
-        always_trusted.append(own)
+        trusted.append((own, user))
     if explicit is not None:
         path = (cwd / explicit).absolute()
         project = _tables(read_bytes(path, "config file"), path)
-        always_trusted.append(path)
+        trusted.append((path, project))
     else:
         path = project_file(cwd)
         is_own = own and os.path.realpath(own) == os.path.realpath(path)
@@ -47,7 +47,7 @@ def load_config(cwd: Path, explicit: Path | None = None) -> Config:
         **_joined(user, project),
         key_names=tuple(dict.fromkeys([*keys, *PROVIDER_KEY_NAMES])),
         withheld=withheld,
-        always_trusted=tuple(always_trusted),
+        trusted_tables=tuple(trusted),
     )
 
 

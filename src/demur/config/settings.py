@@ -54,8 +54,12 @@ class Config(Tables):
     key_names: tuple[str, ...] = PROVIDER_KEY_NAMES
     """Every variable that may hold a seat's key."""
     withheld: Withheld | None = None
-    always_trusted: tuple[Path, ...] = ()
-    """The user's own file and the one given as `--config`, where they were read."""
+    trusted_tables: tuple[tuple[Path, Tables], ...] = ()
+    """The user's own file and then the one given as `--config`, each with what it holds."""
+
+    @property
+    def always_trusted(self) -> tuple[Path, ...]:
+        return tuple(path for path, _ in self.trusted_tables)
 
     @property
     def warnings(self) -> tuple[str, ...]:

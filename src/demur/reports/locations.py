@@ -55,7 +55,10 @@ def checks(results: Sequence[CheckResult], view: View) -> list[Block]:
 def skipped(files: Sequence[Skipped], view: View) -> list[Block]:
     """A skip that matters is never counted together with harmless ones."""
     unread: list[Text] = [[literal(skip.file), f": {skip.reason}"] for skip in files if not skip.harmless]
-    harmless: list[Text] = [[literal(skip.file), f": {skip.reason}"] for skip in files if skip.harmless]
+    harmless: list[Text] = [
+        [literal(skip.file), f": {skip.reason}"] for skip in files if skip.harmless and not skip.is_excluded
+    ]
+    excluded: list[Text] = [[literal(skip.file)] for skip in files if skip.is_excluded]
     blocks: list[Block] = []
     if unread:
         shown = len(unread) if view.everything else FEW
@@ -67,6 +70,8 @@ def skipped(files: Sequence[Skipped], view: View) -> list[Block]:
             blocks.append(view.fold(f"And {len(unread) - shown} more not read.", [Bullets(unread[shown:])]))
     if harmless:
         blocks += listing(f"Skipped {counted(len(harmless), 'binary or generated file')}", harmless, view)
+    if excluded:
+        blocks += listing(f"Excluded {counted(len(excluded), 'file')}", excluded, view)
     return blocks
 
 

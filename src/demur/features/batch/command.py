@@ -80,6 +80,7 @@ def command(
       echo '{"id": "a", "repo": "../api", "commit": "HEAD"}' | demur batch -
     """
     results.note_request(dry_run=dry_run or bool(cases))
+    terms |= {"focus": "\n".join(terms["focus"]) or None, "fail_on": terms["fail_on"] or "major"}
     if cases:
         if files or commits is not None or terms["focus"] or terms["fail_on"] != "major":
             raise DemurError("--eval takes no other subject, --focus or --fail-on. Leave those out.")

@@ -19,7 +19,7 @@ from demur.errors import DemurError
 from demur.features.fix.definition import FIX
 from demur.features.fix.protocol.models import Brief, Fix
 from demur.features.review.api import PreparedReview, prepare_review, project_of, pull_request_of, run_review
-from demur.features.review.followup.changes import describe_findings
+from demur.features.review.followup.changes import describe_findings, quotes_excluded_file
 from demur.features.review.followup.findings import listed_in
 from demur.features.review.followup.relocate import Files
 from demur.features.review.options import ReviewOptions, Texts
@@ -66,9 +66,11 @@ async def fix_async(
     options = FixOptions.from_keywords("fix", paths=paths, **keywords)
     review_options = options.model_copy(update={"fresh": False})
     project = project_of(options)
-    budget = None if options.max_cost is None else Budget(options.max_cost)
-    async with Runner(project, budget=budget) as runner:
+    async with Runner(project) as runner:
         prepared = await prepare_review(runner, review_options, pull_request_of(options, notify))
+        # The reviews and the fix share one budget, which may come from the policy.
+        if (max_cost := prepared.case.panel.settings.max_cost) is not None:
+            runner.budget = Budget(max_cost)
         panel, fixer = _add_fixer(runner, prepared.case.panel, options.fixer)
         if prepared.case.brief.subject.snapshot is None:
             raise DemurError(
@@ -113,7 +115,8 @@ def _build_brief(
     reviewed = prepared.case.brief
     in_verdict = {claim.id for claim in review.claims}
     claims = [claim for claim in listed_in(review).values() if claim.is_open and claim.id in in_verdict]
-    targets = _choose_targets(claims, options, review)
+    shown = [claim for claim in claims if not quotes_excluded_file(claim, reviewed.subject)]
+    targets = _choose_targets(shown, options, review)
     files = Files(project.store.snapshot_dir, project.config.key_names, reviewed.subject)
     due = [(claim, claim, files, claim.id in targets) for claim in claims]
     findings, _ = describe_findings(due, files, may_show_others=reviewed.look_up)

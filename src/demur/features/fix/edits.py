@@ -80,7 +80,7 @@ class _Editor:
     def __init__(
         self, snapshots: SnapshotStore, snapshot: Snapshot, protected: Sequence[str], secrets: Sequence[str]
     ) -> None:
-        self._snapshots, self._secrets = snapshots, secrets
+        self._snapshots, self._snapshot, self._secrets = snapshots, snapshot, secrets
         self._protected = [PurePosixPath(path.casefold()) for path in protected]
         self._entries: Mapping[str, Entry] = {entry.path: entry for entry in snapshots.entries(snapshot.tree)}
         self._files: dict[str, TextFile] = {}
@@ -122,6 +122,8 @@ class _Editor:
         ):
             raise _Refused(f"{name[:200]!r} is not a path inside the project.")
         name = path.as_posix()
+        if self._snapshot.excluded_among([name]):
+            raise _Refused(f"{name} is excluded from the review, so no edit to it could be checked.")
         is_named = any(PurePosixPath(name.casefold()).is_relative_to(other) for other in self._protected)
         if is_named or _SETTINGS.fullmatch(name) or is_rules_file(name):
             raise _Refused(

@@ -25,8 +25,12 @@ async def fix(
     commit: Annotated[str, Field(description="The subject is this one commit.")] = "",
     paths: Annotated[Sequence[str], Field(description="The subject is these documents.")] = (),
     task: Annotated[str, Field(description="As given to `review`.")] = "",
-    focus: Annotated[str, Field(description="As given to `review`.")] = "",
-    fail_on: Annotated[FailOn, Field(description="The least severity that is fixed.")] = "major",
+    focus: Annotated[str | Sequence[str], Field(description="As given to `review`.")] = "",
+    fail_on: Annotated[FailOn | None, Field(description="The least severity that is fixed.")] = None,
+    only: Annotated[
+        Sequence[str], Field(description="The subject is only files that match these globs.")
+    ] = (),
+    exclude: Annotated[Sequence[str], Field(description="Leave out files that match these globs.")] = (),
     seats: Annotated[
         Sequence[str], Field(description="Names from the config. Default: the user's panel.")
     ] = (),
@@ -55,9 +59,11 @@ async def fix(
         "staged": staged,
         "commit": commit or None,
         "task": task,
-        "focus": focus,
+        "focus": focus or (),
         "fail_on": fail_on,
         "fresh": fresh,
+        "only": only,
+        "exclude": exclude,
         "seats": seats,
         "fixer": fixer or None,
         "checks": checks,

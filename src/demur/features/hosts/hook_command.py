@@ -46,8 +46,7 @@ class NeverBlocksByAccident(click.Command):
 @click.option(
     "--fail-on",
     type=click.Choice(["blocker", "major", "minor", "never"], case_sensitive=False),
-    default="major",
-    help="The least severity that is handed to the agent. Default: major.",
+    help="The least severity that is handed to the agent. Default: the config's, or major.",
 )
 @click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."

@@ -1,6 +1,6 @@
 """`demur review`: seats read a change in private, then examine each other's claims."""
 
-from demur.feature import Command, Feature, Group, Tool
+from demur.feature import Command, ConfigTable, Feature, Group, Tool
 
 FEATURE = Feature(
     commands=(
@@ -13,6 +13,7 @@ FEATURE = Feature(
     ),
     tools=(Tool("review", "Review a change", "demur.features.review.tool"),),
     protocols={"review": "demur.features.review.definition:REVIEW"},
+    config=ConfigTable("review", "demur.features.review.settings:ReviewSettings", harmless=True),
     hooks={
         "after_mark:review": "demur.features.review.followup.findings:copy_mark_to_last_review",
         "cases_to_keep": "demur.features.review.followup.findings:cases_to_keep",

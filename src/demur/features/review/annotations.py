@@ -40,9 +40,11 @@ def annotate(review: Review) -> list[Annotation]:
 
 
 def describe_gaps(review: Review) -> Iterator[str]:
-    """What kept the review from being complete."""
+    """What kept the review from being complete, and which files it was told to leave out."""
     yield from describe_unrun_checks(review.checks)
     yield from describe_unread_files(review.coverage.skipped)
+    if excluded := review.coverage.excluded:
+        yield f"Excluded: {', '.join(excluded)}"
     for claim in review.claims:
         if claim.status == "unsupported" and reaches(claim.severity, review.fail_on):
             yield f"The quote of {claim.id} was not found: {claim.title}"

@@ -20,14 +20,16 @@ from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
 from demur.features.review.followup.threads import find_thread
 from demur.features.review.options import ReviewOptions, read_rubric
+from demur.features.review.policy import apply_policy
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Review
 from demur.features.review.protocol.plan import Estimate, estimate, make_plan
-from demur.features.review.protocol.rubrics import pick
+from demur.features.review.protocol.rubrics import Rubric, pick
 from demur.features.review.publish import PullRequest, find_pull_request
 from demur.features.review.reuse import FOLLOW_UP_POLICY
 from demur.forges.forge import Notify
 from demur.seats.seat import MOST_LOOKUPS
+from demur.subjects.text.exclusion import exclude_files
 from demur.subjects.text.subject import Subject
 from demur.system.sandbox.run import require_sandbox
 
@@ -73,12 +75,24 @@ async def prepare_review(
     selection = options.selection()
     if pull:
         subject, selection = await pull.freeze(project, selection), pull.selection
-        panel.warnings += pull.warnings(subject)
     else:
         subject = await project.freeze(selection)
+    terms = await asyncio.to_thread(apply_policy, project, options, subject, pull.base if pull else None)
+    subject = exclude_files(subject, terms.options.only, terms.options.exclude)
+    if terms.options.max_cost != options.max_cost:
+        panel = build_panel(runner, terms.options)
+    panel.warnings += (*(pull.warnings(subject) if pull else ()), *terms.warnings)
     if not dry_run:
         await runner.prepare(panel)
-    brief = await build_brief(project, options, panel, subject, description=pull.description if pull else "")
+    brief = await build_brief(
+        project,
+        terms.options,
+        panel,
+        subject,
+        rubric=terms.rubric,
+        description=pull.description if pull else "",
+    )
+    brief = brief.model_copy(update={"narrowed": bool(options.only or options.exclude)})
     case = Case(REVIEW, brief, subject.title, panel, FOLLOW_UP_POLICY)
 
     history = ReviewHistory(project, subject, find_thread(subject, selection, project.cwd, project.store))
@@ -124,12 +138,14 @@ async def build_brief(
     subject: Subject,
     seats: Sequence[SeatInfo] = (),
     *,
+    rubric: Rubric | None = None,
     description: str = "",
     with_messages: bool = True,
 ) -> Brief:
     """The brief of a review that follows no other. `seats` replaces what the panel says of itself.
 
-    `description` is a pull request's. Without `with_messages`, no seat gets that or the commit messages.
+    `rubric` is used if the options name none. `description` is a pull request's. Without `with_messages`, no
+    seat gets that or the commit messages.
     """
     snapshot = subject.snapshot
     if options.prove and not (subject.kind == "diff" and snapshot and snapshot.base):
@@ -149,11 +165,12 @@ async def build_brief(
     brief = Brief(
         subject=subject,
         panel=tuple(seats or map(panel.info, panel.seats)),
-        rubric=read_rubric(options.rubric, project.cwd) or pick(subject),
+        rubric=read_rubric(options.rubric, project.cwd) or rubric or pick(subject),
         focus=panel.mask("\n".join(options.focus)) or None,
+        language=panel.mask(options.language or "") or None,
         rounds=options.rounds,
         checks=tuple(panel.settings.checks),
-        fail_on=options.fail_on,
+        fail_on=options.fail_on or "major",
         prove=options.prove,
         look_up=snapshot is not None and not diff_only,
         context=context.model_copy(update=intent),

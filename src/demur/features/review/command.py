@@ -30,7 +30,14 @@ review_settings = options.together(
         help="A seat from the config, or a model like openai:MODEL. Repeat it. Default: the config's panel.",
     ),
     click.option("--task", metavar="TEXT", help="What the change was meant to do."),
-    click.option("--focus", multiple=True, metavar="TEXT", help="Something more to look for. Repeat it."),
+    click.option(
+        "--only", multiple=True, metavar="GLOB", help="Review only the files that match. Repeat it."
+    ),
+    click.option(
+        "--exclude", multiple=True, metavar="GLOB", help="Show no seat the files that match. Repeat it."
+    ),
+    options.focus,
+    click.option("--language", metavar="NAME", help="The language of the seats' prose, such as de."),
     options.rubric,
     options.rounds,
     click.option(
@@ -71,6 +78,7 @@ def command(
     Examples:
       demur review --seat openai:MODEL --seat anthropic:MODEL
       demur review --staged --check tests --max-cost 0.50
+      demur review --only 'src/**' --exclude '*.snap'
       demur review --prove
       demur review --pr 7 --post
       git diff v1.0 | demur review - --format markdown

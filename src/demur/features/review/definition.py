@@ -27,6 +27,8 @@ def _write_agent_notes(outcome: Review) -> AgentNotes:
         lines.append(f"Fixed since the last review: {name_a_few([claim.id for claim in outcome.fixed])}.")
     if contested := [claim.id for claim in outcome.claims if claim.status == "contested"]:
         lines.append(f"The seats disagree on {name_a_few(contested)}: give the user both sides.")
+    if excluded := outcome.coverage.excluded:
+        lines.append(f"{counted(len(excluded), 'file')} excluded, and not reviewed.")
     if step := _suggest_next_step(outcome):
         lines.append(f"Next: {step}")
     return AgentNotes(lines, count_problems(outcome.coverage.skipped, outcome.checks))

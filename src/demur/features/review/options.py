@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import BeforeValidator, ConfigDict, ValidationError, field_validator
+from pydantic import BeforeValidator, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from demur.cases.project import select
 from demur.errors import DemurError
 from demur.features.review.protocol.outcome import FailOn
 from demur.features.review.protocol.rubrics import BUILT_IN, Rubric, built_in, parse_rubric
+from demur.features.review.settings import check_glob
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.masking.api import mask
@@ -50,15 +51,19 @@ class ReviewOptions(Frozen):
     pr: int | str | None = None
     post: bool = False
     github_url: str | None = None
+    only: Texts = ()
+    exclude: Texts = ()
     seats: Texts = ()
     rubric: PathText | None = None
     focus: Texts = ()
     task: str | None = None
+    language: str | None = None
     rounds: int = 2
     checks: Texts = ()
     prove: bool = False
     diff_only: bool = False
-    fail_on: FailOn = "major"
+    fail_on: FailOn | None = None
+    """Without it, that of `[review]` in the config, or else `major`."""
     max_cost: float | None = None
     fresh: bool = False
     config: PathText | None = None
@@ -72,10 +77,18 @@ class ReviewOptions(Frozen):
             raise DemurError(f"--rounds {rounds} is out of range. Give 0 to {MOST_ROUNDS}.")
         return rounds
 
+    @field_validator("only", "exclude")
+    @classmethod
+    def _check_globs(cls, globs: Sequence[str], info: ValidationInfo) -> Sequence[str]:
+        try:
+            return tuple(map(check_glob, globs))
+        except ValueError as error:
+            raise DemurError(f"--{info.field_name} has a value that is no pattern: {error}.") from None
+
     @field_validator("fail_on", mode="before")
     @classmethod
     def _check_fail_on(cls, level: object) -> object:
-        if level not in get_args(FailOn):
+        if level is not None and level not in get_args(FailOn):
             raise DemurError(f"--fail-on {level} is no severity. Give one of {', '.join(get_args(FailOn))}.")
         return level
 

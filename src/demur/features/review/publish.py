@@ -130,6 +130,11 @@ class PullRequest:
             _build_subject, self._change, label, project.cwd, project.store.snapshot_dir, secrets
         )
 
+    @property
+    def base(self) -> str:
+        """The commit into which it would be merged."""
+        return self._change.base
+
     def warnings(self, subject: Subject) -> tuple[str, ...]:
         if subject.snapshot:
             return ()
@@ -324,6 +329,10 @@ def _summary(review: Review, commit: str, counts: list[str]) -> list[Block]:
     )
     read = f". {counted(len(review.coverage.read), 'file')} read; the panel was {_cut(seats, 500)}."
     lead: list[Block] = [Paragraph(["Commit ", literal(commit[:7]), read])]
+    if excluded := review.coverage.excluded:
+        names = [piece for file in excluded[:MOST_LISTED] for piece in (", ", literal(_cut(file, 200)))][1:]
+        more = f" and {len(excluded) - MOST_LISTED:,} more" if excluded[MOST_LISTED:] else ""
+        lead.append(Paragraph(["Excluded: ", *names, f"{more}."]))
     if counts:
         lead.append(Paragraph(f"Findings: {', '.join(counts)}."))
     if review.checks:

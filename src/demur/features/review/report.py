@@ -98,6 +98,8 @@ def _headline(review: Review, findings: Sequence[Claim]) -> str:
     if review.verdict == "incomplete":
         return "this is not a pass"
     if review.verdict == "nothing_to_review" or not (review.coverage.read or findings or review.exit_code):
+        if review.coverage.excluded:
+            return "no text is left to read, since the files are excluded"
         return "the change has no text to read"
     level = "" if review.fail_on in ("never", "minor") else f" at or above {review.fail_on}"
     if review.verdict == "pass":
@@ -230,7 +232,11 @@ def _process(review: Review, view: View) -> list[Block]:
     if coverage.read:
         rubric = f" with the {review.rubric} rubric" if review.rubric else ""
         details += [Paragraph(f"Read{rubric}:"), Bullets([literal(file) for file in coverage.read])]
-    details += [*section("Context", _context(coverage.context)), *_first_round(review), *_debate(review)]
+    details += [
+        *section("Context", _context(coverage.context, coverage.rules_cut)),
+        *_first_round(review),
+        *_debate(review),
+    ]
     blocks = locations.skipped(coverage.skipped, view)
     if finding_report.is_theater(review):
         warning = Span("No seat quoted evidence in the debate,", "warn")
@@ -256,12 +262,13 @@ def _summary(review: Review) -> str:
     return summary + (f", then debated for {counted(review.rounds, 'round')}." if review.rounds else ".")
 
 
-def _context(sources: Sequence[ContextSource]) -> list[Block]:
+def _context(sources: Sequence[ContextSource], rules_cut: Sequence[str]) -> list[Block]:
     kinds = {"rule": "rules", "caller": "a use of ", "definition": "the definition of "}
     lines: list[Text] = [
         [literal(f"{source.file}:{source.first}-{source.last}"), f" {kinds[source.kind]}{source.name}"]
         for source in sources
     ]
+    lines += [f"Cut for length from {cut}" for cut in rules_cut]
     return [Bullets(lines)] if lines else []
 
 
@@ -353,7 +360,7 @@ def estimate(value: Estimate) -> list[Block]:
         *warnings(value.warnings),
         Section("Seats", [Table(["seat", "model", "lab", "tokens in", "first round", "at most"], seats)]),
         Section("Parts", [Table(["part", "tokens", "files"], parts)]),
-        *section("Context", _context(value.context)),
+        *section("Context", _context(value.context, value.rules_cut)),
         *section("Skipped", locations.skipped(value.skipped, View(everything=True))),
     ]
 

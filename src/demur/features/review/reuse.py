@@ -17,6 +17,9 @@ def review_key(opened: Opened) -> str:
     follow-up holds only a part.
     """
     brief = opened.brief | {"context": (opened.brief.get("context") or {}).get("task", "")}
+    if globs := (brief["subject"].get("snapshot") or {}).get("excluded_globs"):
+        # They also decide which unchanged files a seat may see.
+        brief["excluded_globs"] = globs
     reads_tree = bool(brief.get("prove"))
     return fingerprint(opened.model_copy(update={"brief": brief}), ignore=["earlier"], reads_tree=reads_tree)
 

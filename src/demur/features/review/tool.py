@@ -21,7 +21,12 @@ async def review(
     staged: Annotated[bool, Field(description="Review only what is staged.")] = False,
     base: Annotated[str, Field(description="Review the branch against this git ref.")] = "",
     commit: Annotated[str, Field(description="Review this one commit.")] = "",
-    focus: Annotated[str, Field(description="A concern for the seats to look at as well.")] = "",
+    only: Annotated[Sequence[str], Field(description="Review only files that match these globs.")] = (),
+    exclude: Annotated[Sequence[str], Field(description="Leave out files that match these globs.")] = (),
+    focus: Annotated[
+        str | Sequence[str], Field(description="Concerns for the seats to look at as well.")
+    ] = "",
+    language: Annotated[str, Field(description="The language of the seats' prose.")] = "",
     task: Annotated[str, Field(description="What the change was meant to do, in the user's words.")] = "",
     seats: Annotated[
         Sequence[str],
@@ -33,7 +38,10 @@ async def review(
     prove: Annotated[
         bool, Field(description="Have the seats write tests, run in a sandbox. Only if the user asks.")
     ] = False,
-    fail_on: Annotated[FailOn, Field(description="The least severity that fails the review.")] = "major",
+    diff_only: Annotated[bool, Field(description="Send nothing from outside the change.")] = False,
+    fail_on: Annotated[
+        FailOn | None, Field(description="The least severity that fails. Default: the config's, or major.")
+    ] = None,
     max_cost: Annotated[float | None, Field(description="The most to spend, in US dollars.")] = None,
     fresh: Annotated[bool, Field(description="Review again even if a stored case matches.")] = False,
     cwd: Cwd = "",
@@ -60,8 +68,12 @@ async def review(
         "staged": staged,
         "base": base or None,
         "commit": commit or None,
-        "focus": focus,
-        "task": task,
+        "only": only,
+        "exclude": exclude,
+        "focus": focus or (),
+        "language": language or None,
+        "diff_only": diff_only,
+        "task": task or None,
         "seats": seats,
         "rubric": rubric or None,
         "rounds": rounds,

@@ -39,7 +39,7 @@ FEW_FILES = 300
 
 
 class FrozenTree:
-    """A tree whose objects are gone reads as empty, and a file of over `largest` bytes as absent."""
+    """A tree whose objects are gone reads as empty. Files that are excluded or over `largest` are absent."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class FrozenTree:
     ) -> None:
         self._largest = largest
         self._snapshots = SnapshotStore.holding(snapshot_dir, snapshot)
-        self._tree = snapshot.tree
+        self._snapshot, self._tree = snapshot, snapshot.tree
         self._secrets = secret_values(key_names)
         self._texts: dict[str, str | None] = {}
         self._fetched: dict[str, bytes] = {}
@@ -59,9 +59,12 @@ class FrozenTree:
     @cached_property
     def files(self) -> dict[str, str]:
         try:
-            return self._snapshots.files(self._tree)
+            files = self._snapshots.files(self._tree)
         except GitError:
             return {}
+        for path in self._snapshot.excluded_among(files):
+            del files[path]
+        return files
 
     def read(self, path: str) -> str | None:
         if path not in self._texts:

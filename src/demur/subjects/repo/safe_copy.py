@@ -1,8 +1,8 @@
 """A disposable copy that an agent may be let into.
 
 Every file passes the same filter for secrets as a prompt, and one that the filter cannot read is replaced by
-a note. No link leads out. The files from which the agent would take settings or orders are renamed, so they
-can be read but are never loaded.
+a note. Excluded files are absent, and no link leads out. The files from which the agent would take
+settings or orders are renamed, so they can be read but are never loaded.
 """
 
 import asyncio
@@ -51,6 +51,9 @@ async def safe_copy(
     cancelled = threading.Event()
 
     def make_safe(folder: Path) -> None:
+        files = (file for file in _entries(folder) if file.is_symlink() or file.is_file())
+        for path in snapshot.excluded_among(file.relative_to(folder).as_posix() for file in files):
+            (folder / path).unlink()
         for file in _entries(folder):
             if cancelled.is_set():
                 return

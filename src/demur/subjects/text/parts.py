@@ -237,7 +237,9 @@ def outline(subject: Subject, room: int) -> str:
     entries += [
         (f"{document.path} ({len(document.text.splitlines())} lines)", "") for document in subject.documents
     ]
-    entries += [(f"{skip.file} (skipped: {skip.reason})", "") for skip in subject.skipped]
+    entries += [
+        (f"{skip.file} (skipped: {skip.reason})", "") for skip in subject.skipped if not skip.is_excluded
+    ]
     lines = [" ".join(summary.splitlines()) for summary, _ in entries]
     spare = room - len("\n".join(lines))
     if spare < 0:

@@ -3,9 +3,14 @@
 Every text here is decoded, has LF line ends and has had its secrets masked.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 from demur.model import Frozen
+from demur.subjects.text.globs import compile_globs
+
+EXCLUDED = "excluded"
+"""The reason for skipping a file that the user or the project's policy excluded."""
 
 
 class Skipped(Frozen):
@@ -14,7 +19,11 @@ class Skipped(Frozen):
     file: str
     reason: str
     harmless: bool = False
-    """True for binary and generated files, which do not make a case incomplete."""
+    """True for binary, generated and excluded files, which do not make a case incomplete."""
+
+    @property
+    def is_excluded(self) -> bool:
+        return self.reason == EXCLUDED
 
 
 class Document(Frozen):
@@ -33,6 +42,15 @@ class Snapshot(Frozen):
     commit: str | None = None
     """HEAD at the time, or the commit under review."""
     branch: str | None = None
+    excluded_globs: tuple[str, ...] = ()
+    excluded_files: tuple[str, ...] = ()
+    """These, and whatever matches `excluded_globs`, stay in the tree for checks and are shown to no seat."""
+
+    def excluded_among(self, paths: Iterable[str]) -> set[str]:
+        if not (self.excluded_globs or self.excluded_files):
+            return set()
+        named, matches = set(self.excluded_files), compile_globs(self.excluded_globs)
+        return {path for path in paths if path in named or matches(path)}
 
 
 class Subject(Frozen):
@@ -53,6 +71,11 @@ class Subject(Frozen):
     """How many secrets were masked."""
     unmasked_digest: str = ""
     """A keyed digest of the text before masking, for cache keys. Empty if nothing was masked."""
+
+    def excludes(self, path: str) -> bool:
+        """Whether the file, changed or not, may be shown to no seat."""
+        is_listed = any(skip.is_excluded and skip.file == path for skip in self.skipped)
+        return is_listed or bool(self.snapshot and self.snapshot.excluded_among([path]))
 
 
 class Origin(Frozen):

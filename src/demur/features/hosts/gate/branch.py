@@ -34,8 +34,12 @@ class Branch:
     def snapshot(self) -> Snapshot | None:
         return self.change.snapshot if self.change else None
 
-    def open_findings(self, fail_on: FailOn) -> tuple[Claim, ...]:
-        """Those that fail a review: the reproduced first, then the most severe, and contested ones last."""
+    def open_findings(self, fail_on: FailOn | None) -> tuple[Claim, ...]:
+        """Those that fail a review: the reproduced first, then the most severe, and contested ones last.
+
+        Without `fail_on`, the threshold is the last review's, which follows the project's policy.
+        """
+        fail_on = fail_on or (self.list.last.review.fail_on if self.list.last else "major")
         claims = self.list.findings.values()
         failing = [claim for claim in claims if claim.is_open and reaches(claim.severity, fail_on)]
         return tuple(sorted(failing, key=lambda claim: (rank(claim), claim.status == "contested")))
@@ -45,7 +49,7 @@ class Branch:
         now = self.snapshot
         for stored in filter(None, [self.list.last, *islice(self.list.reviews(), MOST_SEARCHED)]):
             then = stored.brief.subject.snapshot
-            if now and then and (then.tree, then.base) == (now.tree, now.base):
+            if now and then and not stored.brief.narrowed and (then.tree, then.base) == (now.tree, now.base):
                 return stored.review
         other = self.list.read(fallback)
         return other.review if other else None

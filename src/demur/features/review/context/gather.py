@@ -23,14 +23,14 @@ def gather_context(
     if subject.kind != "diff":
         return Context()
     secrets, snapshot = secret_values(key_names), subject.snapshot
-    notes = note_unshown(subject.skipped)
+    notes = note_unshown([skip for skip in subject.skipped if not skip.is_excluded])
     items: list[ContextItem] = []
     cut: list[str] = []
     if snapshot and snapshot.base and subject.diff and not diff_only:
         base = BaseTree(SnapshotStore.holding(snapshots, snapshot), snapshot.base)
         changes = parse_diff(subject.diff)
         paths = list(dict.fromkeys(change.path for change in changes))
-        items, cut = fit_rules(find_rules(base, paths, secrets, lambda path: False))
+        items, cut = fit_rules(find_rules(base, paths, secrets, subject.excludes))
         items += find_code_context(snapshots, key_names, subject)
         changed = {*paths, *(change.old_path for change in changes), *(skip.file for skip in subject.skipped)}
         notes = [*note_unchanged_lock_files(changes, changed, changed | base.entries.keys()), *notes]

@@ -45,7 +45,9 @@ def read_changes(old: Files, new: Files, leave_out: Collection[str] = ()) -> Sub
         )
     except GitError:
         return None
-    changes = [change for change in parse_diff(subject.diff) if change.path not in leave_out]
+    changes = parse_diff(subject.diff)
+    leave_out = {*leave_out, *now.excluded_among(change.path for change in changes)}
+    changes = [change for change in changes if change.path not in leave_out]
     update = {
         "diff": "".join(
             change._replace(hunks=tuple(trim_context(change, _CHANGE_CONTEXT))).text for change in changes
@@ -68,13 +70,21 @@ def describe_findings(
     for claim, original, old, due in findings:
         place = relocate(original, old, now)
         claim = _moved(claim, place)
+        excluded = quotes_excluded_file(claim, now.subject)
+        due = due and not excluded
         sites = tuple(_sites(claim, place, now, may_show_others=may_show_others)) if due else ()
         if due:
             named.setdefault(old, set()).update(site.file for site in sites)
         key = str(list(named).index(old)) if due else ""
-        described.append(OpenFinding(claim=claim, due=due, sites=sites, changes=key))
+        described.append(OpenFinding(claim=claim, due=due, sites=sites, changes=key, excluded=excluded))
     diffs = {str(number): _diff_since(old, now, files) for number, (old, files) in enumerate(named.items())}
     return described, diffs
+
+
+def quotes_excluded_file(claim: Claim, subject: Subject) -> bool:
+    """Whether the finding, or any evidence for it, lies in a file that no seat may be shown."""
+    files = {claim.file, *(position.place.file for position in claim.positions if position.place)}
+    return any(map(subject.excludes, files))
 
 
 def describe_dismissal(claim: Claim, then: tuple[Claim, Files] | None, now: Files) -> Dismissal:

@@ -24,6 +24,7 @@ from demur.features.review.followup.threads import (
 )
 from demur.features.review.protocol.brief import Earlier, OpenFinding
 from demur.features.review.protocol.outcome import CheckedFixes, Claim, Review
+from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.fences import digest
 from demur.subjects.text.subject import Subject
 from demur.system.git import git_or_none
@@ -187,9 +188,12 @@ class ReviewHistory:
         if subject.kind != "diff" or not (subject.snapshot and subject.snapshot.base):
             return None
         skipped = {skip.file for skip in subject.skipped}
-        newly_shown = {skip.file for skip in before.skipped}.intersection(self._now.changes)
+        unread = {skip.file for skip in before.skipped}
         changes = read_changes(self._files_of(followed), self._now, leave_out=skipped)
-        if changes is None or changes.skipped or newly_shown:
+        if changes is None or changes.skipped or unread.intersection(self._now.changes):
+            return None
+        # A file that went unread may have been given another name, which shows none of its text.
+        if any(change.old_path in unread for change in parse_diff(changes.diff)):
             return None
         return changes if len(changes.diff) <= _MOST_CHANGED * len(subject.diff) else None
 

@@ -189,6 +189,8 @@ class Files:
         """Whether the file is known not to exist. One that was left out of the snapshot may."""
         if file in self.documents or any(each.file == file for each in self.subject.skipped):
             return False
+        if self.subject.excludes(file):
+            return False
         if file in self.changes:
             return self.changes[file].status == "deleted"
         return bool(self.tree and self.tree.files and file not in self.tree.files)

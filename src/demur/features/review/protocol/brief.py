@@ -57,6 +57,8 @@ class OpenFinding(Frozen):
     """The key in `Earlier.diffs` of what has changed since it was raised."""
     may_close: bool = True
     """False when this review reads another version of its files than the working tree has."""
+    excluded: bool = False
+    """Whether it quotes an excluded file. It then stays open, and no seat is shown it."""
 
 
 class Dismissal(Frozen):
@@ -125,6 +127,8 @@ class Brief(Frozen):
     """Whether tests that seats write are run, those of earlier findings included. It needs a snapshot."""
     look_up: bool = False
     """Whether seats are shown code from outside the subject."""
+    narrowed: bool = False
+    """Whether `--only` or `--exclude` left files out, so that it is no review of the whole change."""
     context: Context = Context()
     context_digest: str = ""
     """A digest of the whole subject's context, which stays the same when only part of the subject is read."""

@@ -171,7 +171,8 @@ def _with_candidates(state: ReviewState, call: _Call, claims: Sequence[OpenClaim
         and (claim.part == call.part.number or claim.place.file in files)
     ]
     repeated = {claim.id for claim in claims}
-    earlier = [finding.claim for finding in state.brief.earlier.open if finding.claim.id not in repeated]
+    shown = [finding.claim for finding in state.brief.earlier.open if not finding.excluded]
+    earlier = [claim for claim in shown if claim.id not in repeated]
     earlier += [
         dismissal.claim for dismissal in state.brief.earlier.dismissals if dismissal.claim.file in files
     ]

@@ -233,6 +233,12 @@ class Coverage(Frozen):
     context: tuple[ContextSource, ...] = ()
     intent: bool = False
     """Whether seats were told what the change was meant to do."""
+    rules_cut: tuple[str, ...] = ()
+    """For each rules file that was too long to send whole, its name and the sections left out."""
+
+    @property
+    def excluded(self) -> list[str]:
+        return [skip.file for skip in self.skipped if skip.is_excluded]
 
 
 class Conduct(Frozen):

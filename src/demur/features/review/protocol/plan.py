@@ -116,6 +116,7 @@ def waiting_outcome(brief: Brief, plan: Plan) -> Review:
             parts=len(plan.parts),
             since=brief.earlier.since,
             context=plan.context,
+            rules_cut=brief.context.rules_cut,
             intent=bool(brief.context.task or brief.context.messages),
         ),
     )
@@ -178,6 +179,7 @@ class Estimate(Frozen):
     skipped: tuple[Skipped, ...]
     seats: tuple[SeatEstimate, ...]
     context: tuple[ContextSource, ...] = ()
+    rules_cut: tuple[str, ...] = ()
     rechecks: int = 0
     """How many open findings would be rechecked."""
     since: str | None = None
@@ -209,6 +211,7 @@ def estimate(brief: Brief, price: Price, lent: Collection[str] = ()) -> Estimate
         skipped=planned.skipped,
         seats=tuple(_seat_estimate(brief, planned, seat, rounds, price, lent) for seat in brief.panel),
         context=planned.context,
+        rules_cut=brief.context.rules_cut,
         rechecks=due,
         since=brief.earlier.since,
         fewest_calls=sealed,
