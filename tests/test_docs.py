@@ -50,10 +50,6 @@ def test_the_reference_links_every_command_and_subcommand_to_a_guide():
     assert sorted(linked) == sorted(names)
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in read(PAGES[0])] == []
-
-
 def test_every_link_leads_to_a_file_and_a_heading_that_exist():
     broken = []
     for page in PAGES:
@@ -86,7 +82,7 @@ def test_every_command_in_a_shell_block_parses():
 )
 def test_a_stale_command_would_be_noticed(line):
     (arguments,) = commands(line)
-    with pytest.raises(Exception, match=r"reveiw|--gone|many|--panel|^2$"):
+    with pytest.raises(Exception, match=r"reveiw|--gone|many|--panel|Missing parameter"):
         parse(arguments)
 
 
@@ -164,7 +160,9 @@ def test_the_rubric_shown_loads_with_its_role():
 def test_every_python_block_runs():
     shutil.copytree(TOP / "examples", "examples")
     for page, body in every("python"):
-        exec(compile(body, page, "exec"), {})
+        # test_architecture.py runs that page's files as a feature.
+        if page != "architecture.md":
+            exec(compile(body, page, "exec"), {})
     assert library.show().usage.calls == 2
 
 

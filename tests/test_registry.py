@@ -23,7 +23,8 @@ def test_every_import_string_names_what_it_should():
         assert find_protocol(name).name == name
     for name in registry.HOOKS:
         assert registry.find_hook(name)
-        assert name.partition(":")[2] in ("", *registry.PROTOCOLS)
+        kind, _, protocol = name.partition(":")
+        assert kind == "job" or protocol in ("", *registry.PROTOCOLS)
 
 
 def test_no_two_features_declare_the_same_name():

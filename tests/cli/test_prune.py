@@ -110,10 +110,11 @@ def test_only_the_named_store_is_pruned_and_none_is_made(store):
 
 
 def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(repo):
-    def review(text, reply):
+    def review(text):
         repo.write({"src/pay.py": text})
-        case = library.review(uncommitted=True, seats=["external"], rounds=0).case
-        return library.answer(case, "external", reply).case
+        # A follow-up would name the earlier tree, and so keep it.
+        case = library.review(uncommitted=True, seats=["external"], rounds=0, fresh=True).case
+        return library.answer(case, "external", APPROVE).case
 
     def frozen():
         snapshots = SnapshotStore(store.snapshot_dir)
@@ -123,8 +124,8 @@ def test_frozen_files_and_index_entries_go_with_the_last_case_that_needs_them(re
     store = Store(repo.root / ".demur")
     repo.commit({"src/pay.py": "rate = 0\n"})
     repo.write({"docs/notes.md": "Shared by both.\n"})
-    review("rate = 1\n", APPROVE)
-    kept = review("rate = 2\n", APPROVE)
+    review("rate = 1\n")
+    kept = review("rate = 2\n")
     demur("prune", "--keep", 1, "--yes")
     assert [each.read_text() for each in store.index.iterdir()] == [kept]
     assert b"rate = 1" in frozen(), "it may belong to a case that is about to open"
