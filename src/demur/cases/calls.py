@@ -18,7 +18,7 @@ from itertools import islice
 from demur.cases.replies import readable
 from demur.seats.seat import LONGEST_DRAFT, MAX_REPLY_BYTES, Answer, Lookup, Request, Seat, SeatError
 from demur.subjects.text.masking.api import mask
-from demur.subjects.text.masking.shapes import mask_keys, without_open_key
+from demur.subjects.text.masking.keys import mask_keys, without_open_key
 from demur.subjects.text.parts import estimate_tokens
 
 _MOST_OBJECTS = 200

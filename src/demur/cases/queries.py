@@ -9,7 +9,7 @@ from demur.cases.protocol import QueryHandler
 from demur.subjects.repo.checks import CheckSettings, could_not_run, run_check
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.secret_files import read_secret_values
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.subjects.text.queries import CheckResult, FactT, FindQuotes, Places, Query, RunCheck
 from demur.subjects.text.subject import Origin
 

@@ -81,7 +81,7 @@ def _interrupt() -> None:
 def _unexpected(error: BaseException) -> str:
     import traceback
 
-    from demur.subjects.text.masking.shapes import mask_keys
+    from demur.subjects.text.masking.keys import mask_keys
 
     if os.environ.get("DEMUR_DEBUG"):
         words = "".join(traceback.format_exception(error)).rstrip()

@@ -21,7 +21,7 @@ from demur.errors import DemurError
 from demur.model import Frozen
 from demur.seats.seat import SeatSettings
 from demur.subjects.text.masking.api import mask
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.subjects.text.nesting import MAX_NESTING, is_too_deep
 from demur.system.files import as_text
 

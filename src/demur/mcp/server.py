@@ -20,7 +20,7 @@ from demur.errors import DemurError
 from demur.mcp.calls import Serving
 from demur.registry import TOOLS
 from demur.reports.text import plain
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.system.environment import secret_values
 
 INSTRUCTIONS = (

@@ -24,7 +24,7 @@ from demur.features.audit.checks import (
 from demur.features.audit.documents import Document
 from demur.features.audit.models import Audit, AuditSettings, Finding, ProjectAudit
 from demur.features.audit.survey import Survey
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.system.git import printable
 
 PathLike = str | os.PathLike[str]

@@ -25,7 +25,7 @@ from demur.registry import find_hook
 from demur.seats.api.providers import PROVIDERS
 from demur.seats.kinds import AGENTS
 from demur.subjects.repo.freeze import NoChange
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 
 MOST_EARLIER_CASES = 32
 

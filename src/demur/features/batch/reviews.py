@@ -31,7 +31,7 @@ from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import FailOn, Review
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.system.decoding import decode
 from demur.system.files import is_pipe, read_text
 from demur.system.git import GitError, git, printable

@@ -7,7 +7,7 @@ from dataclasses import replace
 from demur.features.channel.disk import Settings, check_slug
 from demur.features.channel.log import CORRECTS
 from demur.features.channel.models import TYPES, Entry, Refused, Signal
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 
 # Wider than a real header, so that no reader of the log, however lenient, finds one in a body.
 _LIKE_A_HEADER = re.compile(r"\ufeff?## MSG-\d+ *\|[^|]*\| *from:[^|]*\| *type:[^|]*\| *thread:")

@@ -15,7 +15,7 @@ from demur.features.review.settings import check_glob
 from demur.model import Frozen
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.masking.api import mask
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.system.files import read_text
 from demur.text import nearest
 

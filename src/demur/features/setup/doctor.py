@@ -15,7 +15,7 @@ from demur.model import Frozen
 from demur.seats.health import Health, State, check_seat, health_from_error
 from demur.seats.kinds import PROVIDER_KEY_NAMES, build_seat
 from demur.seats.seat import Seat, SeatSettings
-from demur.subjects.text.masking.shapes import mask_keys
+from demur.subjects.text.masking.keys import mask_keys
 from demur.system.environment import secret_values
 from demur.system.git import git, rev_parse
 from demur.system.sandbox.run import require_sandbox

@@ -1,1 +1,1 @@
-"""Masking secrets in text. Start at `api.py`; `shapes.mask_keys` masks only known values and keys."""
+"""Masking secrets in text. Start at `api.py`; `keys.mask_keys` masks only known values and keys."""

@@ -16,8 +16,9 @@ from demur.subjects.text.masking.files import (
     holds_secrets,
     is_source,
 )
+from demur.subjects.text.masking.keys import find_keys
 from demur.subjects.text.masking.markers import Secret, WholeFiles, hide, hide_in_diff
-from demur.subjects.text.masking.shapes import find_keys, find_shapes
+from demur.subjects.text.masking.shapes import find_shapes
 
 
 def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
