@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.masking.api import mask, mask_diff, mask_file
 from demur.subjects.text.masking.files import holds_secrets
-from demur.subjects.text.masking.keys import mask_keys
+from demur.subjects.text.masking.keys import _VENDOR_KEYS, mask_keys
 from demur.subjects.text.masking.markers import MARKER
-from demur.subjects.text.masking.shapes import _VENDOR_KEYS
 from demur.subjects.text.queries import Quote
 from demur.subjects.text.quotes import Locator
 from demur.subjects.text.subject import Subject
