@@ -41,9 +41,9 @@ else:
     ids = request["schema"]["properties"]["responses"]["items"]["properties"]["claim"]["enum"]
     stances = ("agree", "dispute") if request["kind"] == "cross" else ("maintain", "maintain")
     reply = {"responses": [
-        {"claim": each, "stance": stances[number % 2], "reason": request["turn"],
+        {"claim": claim_id, "stance": stances[number % 2], "reason": request["turn"],
          "quote": ("return ledger + account", "return account - ledger")[number % 3 == 0]}
-        for number, each in enumerate(ids)
+        for number, claim_id in enumerate(ids)
     ]}
 print(json.dumps(reply))
 """
@@ -95,7 +95,7 @@ def large_diff(lines, found):
         outcome = json.loads(row(found, "review", "review", *panel, "--format", "json", before=forget))
         assert outcome["complete"]
         assert len(outcome["claims"]) >= 2 * lines // 500
-        row(found, "review, following up", "review", *panel, "--fresh", runs=1)
+        row(found, "review --fresh", "review", *panel, "--fresh", runs=1)
         row(found, "review --dry-run", "review", *panel, "--dry-run")
         row(found, "show", "show")
         row(found, "show --format html", "show", "--format", "html")
