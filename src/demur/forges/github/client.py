@@ -11,6 +11,7 @@ import httpx2
 from pydantic import TypeAdapter, ValidationError
 
 from demur.forges.forge import ForgeError, NoAnswerError, Notify
+from demur.system.network import explain_connection_error, transport_settings
 from demur.system.retry_after import parse_retry_after
 
 T = TypeVar("T")
@@ -34,16 +35,12 @@ class Client:
         headers = {"user-agent": "demur", "x-github-api-version": "2022-11-28"}
         if token:
             headers["authorization"] = f"Bearer {token}"
-        try:
-            self._http = httpx2.Client(
-                headers=headers,
-                timeout=httpx2.Timeout(60, connect=10),
-                trust_env=self._origin.host not in LOOPBACK,
-            )
-        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
-            raise ForgeError(
-                f"cannot set up a connection ({type(error).__name__}). Check HTTPS_PROXY and SSL_CERT_FILE."
-            ) from None
+        self._http = httpx2.Client(
+            headers=headers,
+            timeout=httpx2.Timeout(60, connect=10),
+            transport=httpx2.HTTPTransport(**transport_settings(api)),
+            trust_env=False,
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -102,7 +99,8 @@ class Client:
                 response = self._http.request(method, url, json=body, headers={"accept": accept})
             except (httpx2.RequestError, httpx2.InvalidURL) as error:
                 cause = self._clean(str(error) or type(error).__name__)
-                raise NoAnswerError(f"no answer from {self.api} ({cause}). Check the connection.") from None
+                fix = explain_connection_error(error) or "Check the connection."
+                raise NoAnswerError(f"no answer from {self.api} ({cause}). {fix}") from None
             if response.is_server_error:
                 raise NoAnswerError(
                     f"{self._describe(response)} The fault is on its side.", response.status_code
