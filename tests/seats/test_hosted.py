@@ -79,8 +79,7 @@ def test_the_request_and_the_reply_pass_unchanged(model, capfd, recwarn):
     assert (answer.input_tokens, answer.output_tokens) == (120, 30)
     assert (call.api, call.model, call.system) == (APIS[model], model.partition(":")[2], REQUEST.system)
     assert call.prompt.startswith(REQUEST.prompt)
-    assert not call.stream
-    assert "900" in json.dumps(call.body)
+    assert (call.stream, call.cap) == (True, 900)
     assert capfd.readouterr().err == ""
     assert [w.message for w in recwarn if issubclass(w.category, UserWarning)] == []
 
@@ -132,11 +131,9 @@ def test_a_compatible_server_needs_no_key(monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["anthropic:claude-sonnet-4-5", "openrouter:anthropic/claude-sonnet-4.5"])
-def test_the_cache_marker_follows_the_material(model):
+def test_a_request_that_is_sent_once_does_not_pay_to_write_the_cache(model):
     _, [call] = exchange(model, "{}")
-    material, task = call.body["messages"][-1]["content"]
-    assert (material["text"], material["cache_control"]["type"]) == (MATERIAL, "ephemeral")
-    assert "cache_control" not in task
+    assert "cache_control" not in json.dumps(call.body)
 
 
 @every_provider
@@ -161,8 +158,9 @@ FAILURES = {
     "no model": (Reply(status=404), "bad_model", "model's name", 1),
     "no credit": (Reply("insufficient_quota", status=429), "usage_limit", "Add credit", 1),
     "long wait": (Reply(status=429, headers={"retry-after": "3600"}), "usage_limit", "60 minutes", 1),
-    "rate limit": (Reply(status=429), "usage_limit", "concurrency", 4),
-    "outage": (Reply(status=503), "error", "again later", 4),
+    "rate limit": (Reply(status=429), "usage_limit", "concurrency", 10),
+    "outage": (Reply(status=503), "error", "again later", 10),
+    "crash": (Reply(status=500), "error", "again later", 4),
     "long prompt": (Reply("prompt is too long", status=400), "too_large", "context_tokens", 1),
     "redirect": (Reply(status=307, headers={"location": "/chat/completions"}), "error", "redirects", 1),
     "filter": (Reply(finish="content_filter"), "error", "content filter", 1),
@@ -255,7 +253,8 @@ def test_half_a_surrogate_pair_in_the_prompt_does_not_fail_the_turn(model, monke
     assert (answer.text, "after" in call.prompt) == ("{}", True)
 
 
-def test_a_server_on_this_machine_is_trusted_by_the_users_own_certificate(tmp_path, monkeypatch):
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"])
+def test_a_server_is_trusted_by_the_users_own_certificate(variable, tmp_path, monkeypatch):
     key, name, now = (
         ec.generate_private_key(ec.SECP256R1()),
         x509.Name.from_rfc4514_string("CN=test"),
@@ -272,9 +271,9 @@ def test_a_server_on_this_machine_is_trusted_by_the_users_own_certificate(tmp_pa
     monkeypatch.setattr("demur.seats.api.http.ATTEMPTS", 1)
     with server:
         url = server.url.replace("http", "https")
-        with pytest.raises(SeatError, match="CERTIFICATE_VERIFY_FAILED"):
+        with pytest.raises(SeatError, match=r"CERTIFICATE_VERIFY_FAILED.*set SSL_CERT_FILE"):
             ask(seat_at(url, "openai-compatible:m"))
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        monkeypatch.setenv(variable, str(pem))
         assert ask(seat_at(url, "openai-compatible:m")).text == "{}"
 
 
@@ -285,12 +284,13 @@ def test_calls_at_once_each_keep_their_connection_until_the_seat_closes():
         for _ in range(2):
             answers = await asyncio.gather(*(seat.ask(REQUEST) for _ in range(3)))
             assert [answer.text for answer in answers] == ["{}"] * 3
-        clients = seat._client.http._idle
+        pools = [transport._pool for transport in seat._client.http._transports]
+        kept = [len(pool.connections) for pool in pools]
         await seat.close()
-        return [client.is_closed for client in clients]
+        return sum(kept), sum(len(pool.connections) for pool in pools)
 
     with ModelServer(lambda _: (together.wait(), "{}")[1]) as server:
-        assert asyncio.run(rounds(seat_at(server.url, "ollama:m"))) == [True] * 3
+        assert asyncio.run(rounds(seat_at(server.url, "ollama:m"))) == (3, 0)
 
 
 @pytest.mark.integration

@@ -82,7 +82,7 @@ def test_context_comes_from_the_settings_then_the_listing_then_the_default(keys)
     assert seat(model="openai:gpt-4", context_tokens=5000).context_tokens == 5000
     assert seat(model="openai:gpt-4").context_tokens == 8192
     assert seat(model="openai:unlisted").context_tokens == 128_000
-    assert seat(model="ollama:qwen3:8b").context_tokens == 4096
+    assert seat(model="ollama:qwen3:8b").context_tokens == 32_768
 
 
 def test_seats_share_a_queue_when_they_share_an_endpoint():

@@ -11,7 +11,8 @@ from support.seats import APPROVE, served, write_config
 
 import demur
 from demur.cases.api import transcript
-from demur.seats.api.http import fault
+from demur.seats.api.errors import fault
+from demur.seats.api.providers import Endpoint
 from demur.seats.health import health_from_error
 from demur.seats.seat import IT_SAID, SeatError
 
@@ -118,7 +119,10 @@ def test_words_that_resemble_a_known_cause_are_sealed_too(name, turn, words, mon
 
 
 SERVERS = {
-    "ollama": (Reply(UNPARSED, status=500), "the server keeps failing (HTTP 500). Try again later."),
+    "ollama": (
+        Reply(UNPARSED, status=500),
+        "the server keeps failing (HTTP 500). Try again later, with: demur resume",
+    ),
     "groq": (
         Reply(status=400, body={"error": {"code": "tool_use_failed", "failed_generation": MISLEADING}}),
         "the request was rejected (HTTP 400). Check the seat's settings.",
@@ -153,7 +157,7 @@ def test_a_request_that_was_turned_away_is_explained_at_once(status, monkeypatch
 def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted():
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
         sealed, after = both_reasons(served(server, "a"))
-    assert "sent an error in place of a reply" in sealed
+    assert "the server keeps failing (HTTP 502)" in sealed
     assert OPINION in after
 
 
@@ -176,6 +180,8 @@ def test_the_fix_for_a_server_without_tools_is_not_sealed_with_its_words(repo):
 
 
 def test_doctor_still_tells_the_cause_from_the_fix():
-    health = health_from_error(fault(400, {}, "API key not valid. Pass a valid one.", "KEY"))
+    health = health_from_error(
+        fault(400, {}, "API key not valid. Pass a valid one.", Endpoint("google", "", "KEY"))
+    )
     assert health.fix == "Check the key in KEY."
     assert "API key not valid" in health.detail

@@ -110,24 +110,21 @@ def test_a_second_attempt_starts_the_draft_afresh():
     assert (answer.text, drafts) == (SPEECH, ["", '{"text": "First."}', "", SPEECH])
 
 
-@pytest.mark.parametrize("model", [MODELS[1], CHAT])
-def test_an_error_within_a_stream_is_retried_and_then_reported(model, sends):
+@pytest.mark.parametrize(("model", "attempts"), [(MODELS[1], 10), (CHAT, 4)])
+def test_an_error_within_a_stream_is_retried_and_then_reported(model, attempts, sends):
+    """Anthropic's first event has no words yet, so its attempts are free and there can be more."""
     event = {"type": "error", "error": {"type": "overloaded_error", "message": f"Overloaded {KEY}"}}
     sends(lambda events: [events[0], f"event: error\ndata: {json.dumps(event)}\n\n"])
     error, _, calls = exchange(model, SPEECH)
-    assert ("Overloaded" in str(error), KEY in str(error), len(calls)) == (True, False, 4)
+    assert ("Overloaded" in str(error), KEY in str(error), len(calls)) == (True, False, attempts)
 
 
 @every_api
-def test_a_server_that_ignores_the_wish_for_a_stream_is_not_asked_for_one_again(model, monkeypatch):
+def test_a_server_that_ignores_the_request_for_a_stream_is_paid_once(model, monkeypatch):
     usual = model_server.encode
     monkeypatch.setattr(model_server, "encode", lambda call, *rest: usual(replace(call, stream=False), *rest))
     answer, _, calls = exchange(model, Reply(SPEECH, output_tokens=7), times=2)
-    assert (answer.text, answer.output_tokens, calls) == (SPEECH, 7, [True, False, False])
-    # The first reply was paid for, so the budget must allow the second.
-    monkeypatch.setattr(REQUEST.budget, "repeat", lambda: False)
-    error, _, calls = exchange(model, SPEECH)
-    assert ("--max-cost" in str(error), error.billed, calls) == (True, True, [True])
+    assert (answer.text, answer.output_tokens, calls) == (SPEECH, 7, [True, True])
 
 
 @every_api

@@ -1,8 +1,10 @@
 """A model server on loopback whose words are scripted.
 
-It speaks Chat Completions ("chat"), Anthropic Messages ("anthropic"), OpenAI Responses ("responses") and
-Gemini ("gemini"), streamed and not, under any path prefix. An exception in the script is raised again when
-the server closes, so a broken test cannot pass as a failing provider.
+It speaks Chat Completions ("chat"), Anthropic Messages ("anthropic"), OpenAI Responses ("responses"), Gemini
+("gemini"), Bedrock's ConverseStream ("converse") and Ollama's own API ("ollama"), under any path prefix.
+As in the real services, thinking counts against the output cap, and Anthropic bills a cache marker as a
+write. An exception in the script is raised again when the server closes, so a broken test cannot pass as a
+failing provider.
 
     with ModelServer(lambda call: {"verdict": "approve", "claims": []}) as server:
         settings = {"model": "openai-compatible:m", "base_url": server.url + "/v1"}
@@ -10,8 +12,10 @@ the server closes, so a broken test cannot pass as a failing provider.
 
 import json
 import re
+import struct
 import threading
-from dataclasses import dataclass, field
+import zlib
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 ENDINGS = {
@@ -20,6 +24,9 @@ ENDINGS = {
     "/responses": "responses",
     ":generateContent": "gemini",
     ":streamGenerateContent": "gemini",
+    ":streamRawPredict": "anthropic",
+    "/converse-stream": "converse",
+    "/api/chat": "ollama",
 }
 
 
@@ -38,6 +45,14 @@ class Call:
     path: str
     stream: bool
 
+    @property
+    def cap(self):
+        """The limit on output tokens, by whichever name the API has for it."""
+        nested = (self.body.get(name) or {} for name in ("generationConfig", "inferenceConfig", "options"))
+        fields = self.body | {name: value for table in nested for name, value in table.items()}
+        names = "max_tokens max_completion_tokens max_output_tokens maxOutputTokens maxTokens num_predict"
+        return next((fields[name] for name in names.split() if name in fields), None)
+
 
 @dataclass
 class Reply:
@@ -51,6 +66,10 @@ class Reply:
     output_tokens: int | None = None
     cached_tokens: int = 0
     """How many of the input tokens were read from the cache."""
+    thinking_tokens: int = 0
+    """They are billed as output. If they reach the request's cap, the reply is cut off with no text."""
+    written_tokens: int = 0
+    """How many of the input tokens were written to Anthropic's cache."""
     model: str | None = None
     tool: str | None = None
     arguments: dict = field(default_factory=dict)
@@ -69,6 +88,11 @@ def words(content):
     return content if isinstance(content, str) else ""
 
 
+def converse_schema(body):
+    shape = body.get("outputConfig", {}).get("textFormat")
+    return shape and json.loads(shape["structure"]["jsonSchema"]["schema"])
+
+
 def read_call(api, path, headers, body):
     messages = body.get("messages") or body.get("input") or body.get("contents") or []
     if isinstance(messages, str):
@@ -81,11 +105,13 @@ def read_call(api, path, headers, body):
         "anthropic": (body.get("output_config") or {}).get("format"),
         "responses": (body.get("text") or {}).get("format"),
         "gemini": {"schema": (body.get("generationConfig") or {}).get("responseJsonSchema")},
+        "converse": {"schema": converse_schema(body)},
+        "ollama": {"schema": body.get("format")},
     }[api] or {}
     schema = shape.get("schema")
     kind = shape.get("name") or (schema or {}).get("description")
-    model = body.get("model") or "".join(re.findall(r"models/(.+):\w+$", path))
-    stream = bool(body.get("stream")) or path.endswith(":streamGenerateContent")
+    model = body.get("model") or "".join(re.findall(r"models?/(.+)[:/][\w-]+$", path))
+    stream = bool(body.get("stream")) or path.endswith((":streamGenerateContent", "/converse-stream"))
     return Call(api, model, kind, schema, system, prompt, headers, body, path, stream)
 
 
@@ -120,9 +146,13 @@ def anthropic(reply, number):
         block = {"type": "text", "text": reply.text}
         empty, delta = {**block, "text": ""}, {**block, "type": "text_delta"}
     reasons = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
-    end = {"stop_reason": "tool_use" if reply.tool else reasons[reply.finish], "stop_sequence": None}
+    end = {
+        "stop_reason": "tool_use" if reply.tool else reasons.get(reply.finish, reply.finish),
+        "stop_sequence": None,
+    }
     usage = {
-        "input_tokens": reply.input_tokens - reply.cached_tokens,
+        "input_tokens": reply.input_tokens - reply.cached_tokens - reply.written_tokens,
+        "cache_creation_input_tokens": reply.written_tokens,
         "cache_read_input_tokens": reply.cached_tokens,
         "output_tokens": reply.output_tokens,
     }
@@ -197,12 +227,68 @@ def gemini(reply, number):
     return whole, [whole]
 
 
+def ollama_lines(reply):
+    message = {"role": "assistant", "content": reply.text}
+    if reply.tool:
+        message["tool_calls"] = [{"function": {"name": reply.tool, "arguments": reply.arguments}}]
+    counts = {"prompt_eval_count": reply.input_tokens, "eval_count": reply.output_tokens}
+    lines = [
+        {"message": {"role": "assistant", "content": "", "thinking": "Let me see."}, "done": False},
+        {"message": message, "done": False},
+        {
+            "message": {"role": "assistant", "content": ""},
+            "done": True,
+            "done_reason": reply.finish,
+            **counts,
+        },
+    ]
+    return "".join(json.dumps({"model": reply.model, **line}) + "\n" for line in lines).encode()
+
+
+def aws_event(kind, payload):
+    """One message of AWS's binary event stream."""
+    named = {":message-type": "event", ":event-type": kind, ":content-type": "application/json"}
+    headers = b"".join(
+        bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+        for name, value in named.items()
+    )
+    data = json.dumps(payload).encode()
+    prelude = struct.pack(">II", len(headers) + len(data) + 16, len(headers))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + data
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
+def converse_events(reply):
+    reason = {"stop": "end_turn", "length": "max_tokens", "content_filter": "content_filtered"}[reply.finish]
+    total = reply.input_tokens + reply.output_tokens
+    usage = {"inputTokens": reply.input_tokens, "outputTokens": reply.output_tokens, "totalTokens": total}
+    events = {
+        "messageStart": {"role": "assistant"},
+        "contentBlockDelta": {"contentBlockIndex": 0, "delta": {"text": reply.text}},
+        "contentBlockStop": {"contentBlockIndex": 0},
+        "messageStop": {"stopReason": reason},
+        "metadata": {"usage": usage, "metrics": {"latencyMs": 1}},
+    }
+    return b"".join(aws_event(*event) for event in events.items())
+
+
+def as_billed(call, reply):
+    """The reply once the thinking and the cache marker are counted."""
+    if reply.thinking_tokens and reply.thinking_tokens + reply.output_tokens > call.cap:
+        return replace(reply, text="", finish="length", output_tokens=call.cap)
+    if call.api == "anthropic" and not reply.cached_tokens and "cache_control" in json.dumps(call.body):
+        reply = replace(reply, written_tokens=reply.input_tokens)
+    return replace(reply, output_tokens=reply.output_tokens + reply.thinking_tokens)
+
+
 def encode(call, reply, number):
     """The content type and the bytes of a reply."""
     body = reply.body
     if body is None and reply.status != 200:
         error = {"code": reply.status} if call.api == "gemini" else {"type": "api_error"}
         body = {"type": "error", "error": {**error, "message": reply.text or f"status {reply.status}"}}
+        plain = {"converse": {"message": reply.text}, "ollama": {"error": reply.text}}
+        body = plain.get(call.api, body)
     if body is not None:
         return "application/json", body if isinstance(body, bytes) else json.dumps(body).encode()
     text = reply.text if isinstance(reply.text, str) else json.dumps(reply.text)
@@ -212,8 +298,13 @@ def encode(call, reply, number):
         "output_tokens": len(text) // 4 + 1,
     }
     given = {name: value for name, value in vars(reply).items() if value is not None}
+    reply = as_billed(call, Reply(**{**usual, **given, "text": text}))
+    if call.api == "ollama":
+        return "application/x-ndjson", ollama_lines(reply)
+    if call.api == "converse":
+        return "application/vnd.amazon.eventstream", converse_events(reply)
     speak = {"chat": chat, "anthropic": anthropic, "responses": responses, "gemini": gemini}[call.api]
-    whole, events = speak(Reply(**{**usual, **given, "text": text}), number)
+    whole, events = speak(reply, number)
     if not call.stream:
         return "application/json", json.dumps(whole).encode()
     lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
@@ -231,6 +322,9 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("content-length") or 0))
         path = self.path.partition("?")[0]
         api = next((api for ending, api in ENDINGS.items() if path.endswith(ending)), None)
+        if path.endswith("/api/show") and self.server.ollama_context:
+            shown = {"model_info": {"qwen3.context_length": self.server.ollama_context}}
+            return self.send(Reply(), "application/json", json.dumps(shown).encode())
         if api is None or self.command != "POST":
             # 426 tells a client that tries a WebSocket to use plain HTTP.
             status = 426 if self.headers.get("upgrade") else 404
@@ -269,9 +363,10 @@ class ModelServer(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, reply):
+    def __init__(self, reply, ollama_context=None):
+        """With `ollama_context` it is an Ollama whose models were trained for so many tokens."""
         super().__init__(("127.0.0.1", 0), Handler)
-        self.reply = reply
+        self.reply, self.ollama_context = reply, ollama_context
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.errors = []

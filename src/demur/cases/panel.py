@@ -37,7 +37,7 @@ class CaseSettings(NamedTuple):
 
     def key_names(self, config: Config) -> tuple[str, ...]:
         """The environment variables that hold the keys of these seats and of the config's."""
-        own = [seat.api_key_env for seat in self.seats.values() if seat.api_key_env]
+        own = [name for seat in self.seats.values() for name in seat.key_names]
         return tuple(dict.fromkeys([*config.key_names, *own]))
 
 

@@ -77,6 +77,8 @@ class UnusableError(Exception):
 def understand(answer: Answer, reply: type[ReplyT], schema: Schema) -> ReplyT:
     if answer.cut_off:
         raise UnusableError("it was cut off at the token limit")
+    if answer.off_schema:
+        raise UnusableError("it did not fit the schema")
     text = without_reasoning(answer.text)
     if not text:
         raise UnusableError("it held only reasoning" if answer.text.strip() else "it was empty")

@@ -40,9 +40,7 @@ def load_config(cwd: Path, explicit: Path | None = None) -> Config:
         if not is_own:
             project, withheld = _read_project(path, user)
     # A seat that the project replaced still has its key in the environment.
-    keys = [
-        seat.api_key_env for tables in (user, project) for seat in tables.seats.values() if seat.api_key_env
-    ]
+    keys = [name for tables in (user, project) for seat in tables.seats.values() for name in seat.key_names]
     return Config(
         **_joined(user, project),
         key_names=tuple(dict.fromkeys([*keys, *PROVIDER_KEY_NAMES])),

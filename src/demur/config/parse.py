@@ -158,6 +158,7 @@ def _check_seat(name: str, seat: SeatSettings) -> None:
         problem = 'needs exactly one of model = "PROVIDER:MODEL" and command = ["PROGRAM", ...]'
         raise _Fault(("seats", name), problem)
     named = [] if seat.api_key_env is None else [("api_key_env", seat.api_key_env)]
+    named += [("headers", variable) for variable in seat.headers.values()]
     for key, variable in [*named, *(("pass_env", passed) for passed in seat.pass_env)]:
         if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII) or _looks_like_a_key(variable):
             raise _Fault(

@@ -144,5 +144,7 @@ def _power_of(seat: SeatSettings) -> str:
         where = f" at {seat.base_url}" if seat.base_url else ""
         return f"is {seat.model}{where}" + (f", and is given {', '.join(keys)}" if keys else "")
     key = " or ".join(keys or provider.key_names)
-    where = seat.base_url or provider.url or "no address yet"
+    where = seat.base_url or provider.url or "its provider's address"
+    if seat.headers:
+        where += f", with the values of {', '.join(seat.headers.values())} as headers"
     return f"sends the subject to {seat.model} at {where}" + (f", with the key in {key}" if key else "")

@@ -68,7 +68,7 @@ class CommandSeat(Seat):
             raise SeatError("error", str(error)) from None
         if finished.overflowed:
             problem = f"the command printed over {MAX_REPLY_BYTES // 10**6} MB. Make it print only its reply."
-            raise SeatError("too_large", problem + self._output_tail(finished.stderr))
+            raise SeatError("too_large", problem + self._output_tail(finished.stderr), billed=True)
         if finished.returncode:
             said = self._output_tail(finished.stderr or finished.stdout) or " Run it by hand to see why."
             hint = self._missing_file_hint(folder, _text(finished.stderr))

@@ -13,18 +13,10 @@ from typing import Any, cast
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.seats.agents.agent import AgentSeat
-from demur.seats.api.providers import PROVIDERS, Endpoint, lab_of_family, ollama_address
+from demur.seats.api.providers import PROVIDERS, USUAL_MODELS, Endpoint, lab_of_family, ollama_address
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import SeatError, SeatSettings
 
-USUAL_MODELS = {
-    "anthropic": ("claude-sonnet-5-5",),
-    "openai": ("gpt-6.1-sol",),
-    "google": ("gemini-3.1-pro-preview",),
-    "deepseek": ("deepseek-v4-pro",),
-    "mistral": ("mistral-medium-latest",),
-    "openrouter": ("anthropic/claude-sonnet-5.5", "openai/gpt-5.6-sol"),
-}
 OLLAMA_SECONDS = 3.0
 
 LOGGED_IN, KEY, MAYBE_LOGGED_IN, OLLAMA = range(4)
@@ -127,7 +119,7 @@ async def _find_ollama() -> Source:
     server = Endpoint("ollama", url.removesuffix("/v1"))
     try:
         models = named_rows(await fetch_json(server, "/api/tags", OLLAMA_SECONDS), "models", "name")
-    except SeatError:
+    except (DemurError, SeatError):
         return Source(name="Ollama", state=f"not at {server.url}", fix="Run: ollama serve", present=False)
     offers = []
     for model in sorted(models, key=_size, reverse=True):

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat
-from demur.seats.api.hosted import OLLAMA_CONTEXT, HostedSeat
+from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import find_endpoint
 from demur.seats.local import MODELS, LocalSeat, cached_path
 from demur.seats.seat import IT_SAID, Seat, SeatError
@@ -115,11 +115,6 @@ async def _check_hosted(seat: Seat, provider: str, model: str) -> Health:
         fix = f"Run: ollama pull {model}" if provider == "ollama" else "Check the model's name."
         state: State = "wrong" if provider in _SERVES_ONLY_WHAT_IT_LISTS else "note"
         return Health(state, f"{endpoint.url} does not list {model}", near + fix)
-    if provider == "ollama" and not seat.settings.context_tokens:
-        fix = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32000, and set context_tokens = 32000 for the seat."
-        return Health(
-            "note", f"Ollama has {model}, but is assumed to read only {OLLAMA_CONTEXT:,} tokens", fix
-        )
     key = f" and takes {endpoint.key_name}" if endpoint.key_name else ""
     return Health("ok", f"{endpoint.url} lists {model}{key}")
 

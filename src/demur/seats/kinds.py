@@ -32,7 +32,7 @@ _OTHER_NAMES = {"claude-code": "claude", "gpt": "openai"}
 _ANY_SEAT = {"model", "lab", "context_tokens", "max_output_tokens"}
 _LOCAL = _ANY_SEAT | {"timeout"}
 _COMMAND = _LOCAL | {"command", "pass_env", "api_key_env", "concurrency", "price"}
-_API = _LOCAL | {"explore", "base_url", "api_key_env", "concurrency", "price"}
+_API = _LOCAL | {"explore", "effort", "headers", "base_url", "api_key_env", "concurrency", "price"}
 _AGENT = _LOCAL | {"base_url", "api_key_env", "pass_env", "concurrency", "price"}
 
 

@@ -31,6 +31,8 @@ _ECHO = (
 )
 """What comes before a model's words: in Ollama, llama.cpp, Groq, OpenCode, Gemini CLI and Claude Code."""
 
+_CHEAP_TEXT = re.compile(rb" ?(?<![A-Za-z0-9])[A-Za-z][a-z]{1,11}(?![a-z0-9])| {2,}")
+
 Effort = Literal["low", "medium", "high"]
 
 Limit = Literal["calls", "bytes", "context", "time", "budget"]
@@ -69,6 +71,16 @@ class SeatSettings(Frozen):
     explore: bool = False
     effort: Effort | None = None
     """How much the model thinks before it answers. None leaves that to the provider."""
+    headers: dict[str, str] = Field(default_factory=dict)
+    """By HTTP header, the name of the variable that holds its value."""
+
+    def __hash__(self) -> int:
+        return hash((self.model, self.command))
+
+    @property
+    def key_names(self) -> list[str]:
+        """The environment variables whose values this seat sends, and which are therefore secrets."""
+        return [*filter(None, [self.api_key_env]), *self.headers.values()]
 
 
 class View(NamedTuple):
@@ -88,6 +100,17 @@ class TurnBudget:
     """Whether the budget allows sending again a request that may already have been billed."""
     so_far: "Answer | None" = None
     """What the turn has looked up and cost, should it fail now."""
+
+    def add_unused(self, answer: "Answer") -> None:
+        """Count the tokens and cost of a reply that was paid for and cannot be used."""
+        before = self.so_far or Answer(text="", cost=0.0)
+        cost = None if answer.cost is None or before.cost is None else answer.cost + before.cost
+        totals = {
+            "input_tokens": (before.input_tokens or 0) + (answer.input_tokens or 0),
+            "output_tokens": (before.output_tokens or 0) + (answer.output_tokens or 0),
+            "cost": cost,
+        }
+        self.so_far = before.model_copy(update=totals)
 
 
 @dataclass(frozen=True)
@@ -144,6 +167,8 @@ class Answer(Frozen):
     output_tokens: int | None = None
     cost: float | None = None
     cut_off: bool = False
+    off_schema: bool = False
+    """Whether the server says that the text does not fit the schema, and must not be used."""
     estimated: bool = False
     """Whether the token counts hold a guess."""
     prompt_tokens: int | None = None
@@ -192,6 +217,8 @@ class Seat(ABC):
         self.lab = settings.lab
         self.context_tokens = settings.context_tokens or 128_000
         self.max_output_tokens = settings.max_output_tokens or min(16_000, self.context_tokens // 4)
+        self.cap_after_cut: int | None = None
+        """The output cap for a second try when a reply was cut off. None if the cap cannot be raised."""
         self.timeout = settings.timeout or 600.0
         """The floor cancels `ask` after this many seconds."""
         self.queue = f"seat {name}"
@@ -213,6 +240,20 @@ class Seat(ABC):
         if (price := self.settings.price) is None:
             return None
         return (input_tokens * price.input + output_tokens * price.output) / 1e6
+
+    def worst_price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """The most that a call of this size can cost, whatever the provider's cache does."""
+        return self.price(input_tokens, output_tokens)
+
+
+def most_tokens(text: str) -> int:
+    """The most tokens that a provider will count in this text. It is for limits on cost, and errs high.
+
+    No tokenizer makes more than one token of a byte, and none makes more than one of two bytes of a short
+    English word or of indentation.
+    """
+    data = text.encode(errors="replace")
+    return len(data) - sum(map(len, _CHEAP_TEXT.findall(data))) // 2
 
 
 def own_words(said: str) -> str:

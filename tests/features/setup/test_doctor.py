@@ -100,7 +100,7 @@ def test_a_command_from_an_untrusted_project_is_not_started(repo, tmp_path):
         ("anthropic:m", "/v1/models", {"data": [{"id": "m-20260101"}]}, "ok", "MINE"),
         ("openrouter:v/m", "/v1/key", (401, {}), "wrong", "Check the key"),
         ("ollama:m", "/v1/models", {"data": None}, "wrong", "ollama pull m"),
-        ("ollama:m", "/v1/models", {"data": [{"id": "m:latest"}]}, "note", "context_tokens"),
+        ("ollama:m", "/v1/models", {"data": [{"id": "m:latest"}]}, "ok", ""),
         ("openai-compatible:m", "/other", {}, "note", "untested"),
     ],
 )

@@ -10,8 +10,7 @@ from support.command_line import PATIENCE, demur, records, started
 
 from demur.config.load import load_config
 from demur.config.save import save_panel
-from demur.seats.api.providers import Endpoint, listed_price, ollama_address
-from demur.seats.discovery import USUAL_MODELS
+from demur.seats.api.providers import USUAL_MODELS, Endpoint, listed_price, ollama_address
 from demur.seats.seat import SeatSettings
 
 pytestmark = pytest.mark.integration

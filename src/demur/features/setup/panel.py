@@ -16,7 +16,6 @@ from demur.config.settings import Config
 from demur.config.trust import is_trusted, trust
 from demur.errors import DemurError
 from demur.model import Frozen
-from demur.seats.api.hosted import OLLAMA_CONTEXT
 from demur.seats.discovery import Candidate, Source, best_of_each_lab, discover
 from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import SeatSettings
@@ -59,10 +58,6 @@ async def propose(cwd: Path, *, for_project: bool = False) -> Proposal:
     has_its_own = config.panel != own.panel or (config.withheld and "panel" in config.withheld.keys)
     if has_its_own and not for_project:
         notes.append(f"In this project, the panel in {project_file(cwd)} comes first.")
-    if any(candidate.model.startswith("ollama:") for candidate in seats.values()):
-        notes.append(
-            f"Ollama is assumed to read {OLLAMA_CONTEXT:,} tokens; `demur doctor` says how to raise that."
-        )
     return Proposal(
         path=path,
         for_project=for_project,

@@ -55,7 +55,7 @@ async def trim_async(
     max_lines = project.config.table(TrimSettings).max_lines if max_lines is None else max_lines
     _check(messages, max_lines, contradicts=transcript is not None and not conversation)
     chosen = _seats(project, listed(seats))
-    own_keys = [seat.api_key_env for seat in chosen.values() if seat.api_key_env]
+    own_keys = [name for seat in chosen.values() for name in seat.key_names]
     secrets = secret_values((*project.config.key_names, *own_keys))
     named = None if file is None else project.cwd / file
     instructions = await asyncio.to_thread(read_instructions, project.cwd, named, secrets)

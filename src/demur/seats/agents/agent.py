@@ -164,7 +164,9 @@ class AgentSeat(Seat):
             raise SeatError("error", str(error)) from None
         if finished.overflowed:
             size = MAX_OUTPUT_BYTES // 10**6
-            raise SeatError("too_large", f"{self.program} printed over {size} MB. Review less at a time.")
+            raise SeatError(
+                "too_large", f"{self.program} printed over {size} MB. Review less at a time.", billed=True
+            )
         answer = self.answer(finished)
         if self.mention:
             # What the model copied from its prompt goes into proofs and patches, so it must be as it was.

@@ -6,8 +6,6 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 
 CHAT_PROFILE = OpenAIModelProfile(
     json_schema_transformer=None,
-    # `max_tokens` is the one name for the limit that all of them know.
-    openai_chat_supports_max_completion_tokens=False,
     # Some repeat the running totals in every chunk of a stream, which must not be summed.
     openai_chat_streaming_repeats_usage_totals=True,
 )

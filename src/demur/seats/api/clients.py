@@ -1,12 +1,13 @@
-"""Sending one request in a provider's own format, through pydantic-ai, and reading the reply.
+"""Sending one request through pydantic-ai, and reading its reply.
 
-The SDKs are slow to import, so only the one in use is. They get a placeholder for the key and do not retry,
-because `HttpClient` does both.
+Every request asks for a stream, since gateways close a connection that stays silent while a model thinks. A
+failure that may pass is tried again, and a refusal that names its cause is answered with a changed request.
 """
 
+import json
+import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -32,41 +33,32 @@ from pydantic_ai.messages import (
     TextPartDelta,
     UserPromptPart,
 )
-from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 from pydantic_ai.output import OutputObjectDefinition
-from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.tools import ToolDefinition
 
-from demur.seats.api.http import (
-    HttpClient,
+from demur.seats.api.clouds import GoogleLogin, azure_token_source
+from demur.seats.api.dialect import Dialect, cap_that_fits
+from demur.seats.api.errors import (
+    RefusedError,
     RetryableError,
-    SchemaRefusedError,
-    StreamRefusedError,
     broken_off,
-    check_may_repeat,
     fault,
+    fault_in,
     own_error,
-    retried,
-    streaming,
     too_large,
 )
+from demur.seats.api.http import HttpClient, retried, streaming
+from demur.seats.api.models import api_of, build_bedrock_model, build_model, build_vertex_model
+from demur.seats.api.ollama import OllamaClient, OllamaModel
 from demur.seats.api.providers import Endpoint
-from demur.seats.seat import IT_SAID, MAX_REPLY_BYTES, TURNED_AWAY, Request, SeatError
+from demur.seats.seat import IT_SAID, MAX_REPLY_BYTES, Effort, Request, SeatError
+from demur.subjects.text.parts import estimate_tokens
+from demur.system.network import explain_connection_error
 
-SCHEMA_BESIDE_TOOLS = ("openai", "anthropic")
+SCHEMA_BESIDE_TOOLS = ("responses", "messages")
 """Gemini before 3 and Groq refuse the pair. Under a schema, vLLM and Ollama silently never call a tool."""
-_PLACEHOLDER = "unused"
-_PROFILE = ModelProfile(
-    # Whether a model takes a schema is for its server to say, since any list of models goes stale.
-    supports_json_schema_output=True,
-    native_output_requires_schema_in_instructions=False,
-    # Tags that never occur, so that a `<think>` in quoted code is not cut out of the reply.
-    thinking_tags=("<\0>", "</\0>"),
-)
-_SETTINGS: dict[str, dict[str, Any]] = {
-    "openai": {"openai_store": False},
-    "deepseek": {"extra_body": {"response_format": {"type": "json_object"}}},
-}
+_MOST_REFUSALS = 12
 
 
 class Conversation(NamedTuple):
@@ -79,178 +71,219 @@ class Conversation(NamedTuple):
 class ProviderClient:
     """The connection to one model at one provider."""
 
-    def __init__(self, endpoint: Endpoint, model: str, timeout: float) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        model: str,
+        timeout: float,
+        effort: Effort | None = None,
+        ollama: OllamaModel | None = None,
+    ) -> None:
+        """With `ollama`, requests go to Ollama's own API."""
         for category in (DeprecatedModelWarning, UnsupportedSettingWarning):
             warnings.filterwarnings("ignore", category=category)
-        self.http = HttpClient(endpoint, timeout)
-        self._endpoint = endpoint
-        self._streams = True
-        self._takes_schema = endpoint.provider != "deepseek"
-        build = {"anthropic": _build_anthropic, "google": _build_google}.get(endpoint.provider, _build_openai)
+        provider = endpoint.provider
+        self._endpoint, self._timeout, self._api = endpoint, timeout, api_of(provider, model)
+        self._effort: str | None = effort
+        if provider == "ollama" and not (ollama or effort or model.endswith("cloud")):
+            # The default context has no room for thinking.
+            self._effort = "low" if "gpt-oss" in model else "none"
+        self._dialect = Dialect(cap_name="max_completion_tokens" if provider == "azure" else "max_tokens")
+        if provider == "deepseek":
+            self._dialect = self._dialect.without("schema")
+        if not self._effort:
+            self._dialect = self._dialect.without("effort")
+        self._marks_cache = self._api == "messages" or (provider == "openrouter" and "anthropic/" in model)
         try:
-            self._model = build(endpoint, model, self.http)
+            self._connect(model, ollama)
         except httpx2.InvalidURL as error:
             raise SeatError("unreachable", f"base_url cannot be used ({error}). Correct it.") from None
-        self._settings = {"timeout": timeout, **_SETTINGS.get(endpoint.provider, {})}
-        routed_to_anthropic = endpoint.provider == "openrouter" and model.startswith("anthropic/")
-        self._marks_cache = endpoint.provider == "anthropic" or routed_to_anthropic
+
+    def _connect(self, model: str, ollama: OllamaModel | None) -> None:
+        endpoint, timeout = self._endpoint, self._timeout
+        self.http: HttpClient | None = None
+        if endpoint.provider == "bedrock":
+            self._model = build_bedrock_model(endpoint, model, timeout)
+        elif endpoint.provider == "vertex":
+            login = GoogleLogin(endpoint)
+            self.http = HttpClient(endpoint, timeout, login.token)
+            self._model = build_vertex_model(endpoint, model, self.http, login)
+        else:
+            token = azure_token_source() if endpoint.provider == "azure" and not endpoint.key else None
+            self.http = (
+                OllamaClient(endpoint, timeout, ollama) if ollama else HttpClient(endpoint, timeout, token)
+            )
+            self._model = build_model(endpoint, model, self.http)
+
+    async def close(self) -> None:
+        if self.http:
+            await self.http.aclose()
 
     async def ask(self, request: Request, conversation: Conversation | None) -> ModelResponse:
-        """Send the request. Once the server has refused a schema, the schema goes into the prompt."""
-        if self._takes_schema and (not conversation or self._endpoint.provider in SCHEMA_BESIDE_TOOLS):
+        """Send the request, and change it as often as the server says what it does not take."""
+        deadline, cap = time.monotonic() + self._timeout, request.max_output_tokens
+        refusals = 0
+        while True:
+            dialect = self._dialect
+            cap = min(cap, dialect.largest_cap or cap)
+            attempt = partial(self._send, replace(request, max_output_tokens=cap), conversation, dialect)
             try:
-                return await self._send(request, conversation, native=True)
-            except SchemaRefusedError:
-                self._takes_schema = False
-        return await self._send(request, conversation, native=False)
+                return await retried(attempt, request.budget.repeat, deadline - time.monotonic())
+            except RefusedError as error:
+                refusals += 1
+                if error.billed or refusals == _MOST_REFUSALS:
+                    raise
+                if lower := cap_that_fits(error, cap, estimate_tokens(request.system + request.prompt)):
+                    cap = lower
+                elif (adapted := dialect.adapt(error, cap)) != dialect:
+                    self._dialect = adapted
+                else:
+                    raise
 
     async def _send(
-        self, request: Request, conversation: Conversation | None, *, native: bool
+        self, request: Request, conversation: Conversation | None, dialect: Dialect
     ) -> ModelResponse:
-        """With `native`, the server is asked to enforce the schema."""
+        """Make one attempt."""
+        enforced = "schema" not in dialect.lacks and (not conversation or self._api in SCHEMA_BESIDE_TOOLS)
         parameters = ModelRequestParameters()
-        if native:
+        if enforced:
             # These two APIs have no field for a schema's name.
-            unnamed = self._endpoint.provider in ("anthropic", "google")
+            unnamed = self._api in ("messages", "gemini")
             schema = request.schema | ({"description": request.kind} if unnamed else {})
             shape = OutputObjectDefinition(schema, name=request.kind, strict=True)
             parameters = ModelRequestParameters(output_mode="native", output_object=shape)
-        chosen = {**self._settings, "max_tokens": request.max_output_tokens}
-        messages: list[ModelMessage] = [self._message(request, native)]
+        messages: list[ModelMessage] = [self._message(request, dialect, enforced, bool(conversation))]
         if conversation:
             parameters = replace(parameters, function_tools=list(conversation.tools))
             messages += conversation.messages
-            # JSON mode would leave the model no way to call a tool.
-            chosen.pop("extra_body", None)
-        options: dict[str, Any] = {"model_settings": chosen, "model_request_parameters": parameters}
+        settings = self._settings(request.max_output_tokens, dialect, has_tools=bool(conversation))
+        options: dict[str, Any] = {"model_settings": settings, "model_request_parameters": parameters}
         whole = partial(model_request, self._model, messages, **options)
-        stream = partial(model_request_stream, self._model, messages, **options)
+        reader = _StreamReader(None if conversation else request.writing)
+        is_stream = "stream" not in dialect.lacks
         try:
-            writing = request.writing
-            if writing and self._streams and not conversation:
+            if not is_stream:
+                return await whole()
+            with streaming() as state:
                 try:
-                    return await retried(lambda: read_stream(stream(), self._endpoint, writing))
-                except StreamRefusedError as error:
-                    self._streams = False
-                    check_may_repeat(error)
-            return await whole()
+                    async with model_request_stream(self._model, messages, **options) as stream:
+                        response = await reader.read(stream)
+                except Exception:
+                    if state.whole_reply is None:
+                        raise
+                    is_stream = False
+                    return await whole()
         # On a malformed body the SDKs raise whatever their parsing happens to meet.
         except Exception as error:
-            raise self._explain(error) from None
+            raise self._explain(error, has_begun=reader.has_begun, is_stream=is_stream) from None
+        # pydantic-ai supplies a finish reason where the server gave none, so look for the server's own.
+        server_reason = (response.provider_details or {}).get("finish_reason")
+        if not (server_reason or state.said_done or response.finish_reason == "content_filter"):
+            raise broken_off(self._endpoint)
+        if server_reason == "model_length":
+            response.finish_reason = "length"
+        return response
 
-    def _message(self, request: Request, native: bool) -> ModelRequest:
+    def _settings(self, cap: int, dialect: Dialect, *, has_tools: bool) -> dict[str, Any]:
+        provider = self._endpoint.provider
+        settings: dict[str, Any] = {"timeout": self._timeout}
+        body: dict[str, Any] = {}
+        if self._api == "chat":
+            body[dialect.cap_name] = cap
+        else:
+            settings["max_tokens"] = cap
+        if provider == "openai":
+            settings["openai_store"] = False
+        # JSON mode would leave the model no way to call a tool.
+        if provider == "deepseek" and not has_tools:
+            body["response_format"] = {"type": "json_object"}
+        if self._api == "chat" and "stream_options" in dialect.lacks:
+            from openai import omit
+
+            body["stream_options"] = omit
+        if "effort" not in dialect.lacks:
+            # These go out whatever pydantic-ai knows of the model, since any list of models goes stale.
+            if provider == "openrouter":
+                body["reasoning"] = {"effort": self._effort}
+            elif self._api == "chat":
+                body["reasoning_effort"] = self._effort
+            elif self._api == "responses":
+                settings["openai_reasoning_effort"] = self._effort
+            else:
+                settings["thinking"] = self._effort
+        return settings | ({"extra_body": body} if body else {})
+
+    def _message(self, request: Request, dialect: Dialect, enforced: bool, has_tools: bool) -> ModelRequest:
         task = request.task
         # OpenRouter drops a schema without a word when the model behind it takes none.
-        if not native or self._endpoint.provider == "openrouter":
+        if not enforced or self._endpoint.provider == "openrouter":
             task += request.schema_instruction
         # The SDKs cannot encode half of a surrogate pair, which a model's JSON reply may bring into a prompt.
         system, material, task = (
             text.encode(errors="replace").decode() for text in (request.system, request.material, task)
         )
+        if "system" in dialect.lacks:
+            return ModelRequest(parts=[UserPromptPart(f"{system}\n\n{material}{task}")])
         prompt = UserPromptPart(material + task)
-        if self._marks_cache and material.strip() and task.strip():
+        # Writing to Anthropic's cache costs a quarter more, and a request with another schema cannot read it.
+        # So it pays only in a turn with tools, which sends the same request several times.
+        if self._marks_cache and has_tools and material.strip() and task.strip():
             prompt = UserPromptPart([material, CachePoint(), task])
         return ModelRequest(parts=[SystemPromptPart(system), prompt])
 
-    def _explain(self, error: Exception) -> SeatError:
-        if own := own_error(error):
-            return own
-        said = " ".join(self._endpoint.without_key(str(error)).split())[:200]
-        if isinstance(error, ContentFilterError):
-            return SeatError(
-                "error", f"a content filter stopped the reply. Seat another model.{IT_SAID}{said}"
-            )
-        problem, fix = f"{self._endpoint.url} sent no model's reply", "Check base_url, or try again."
-        if isinstance(error, ModelHTTPError) and error.status_code in TURNED_AWAY:
-            return SeatError("error", f"{problem} ({said}). {fix}")
-        sealed = IT_SAID + said if isinstance(error, ModelAPIError) else ""
-        return SeatError("error", f"{problem}. {fix}{sealed}")
+    def _explain(self, error: Exception, *, has_begun: bool, is_stream: bool) -> SeatError:
+        """The SDK's exception as a `SeatError`. Once the model has begun to write, the attempt is billed."""
+        explained = own_error(error) or self._classify(error, has_begun=has_begun, is_stream=is_stream)
+        # Ollama shows that it dropped text only at the end of its reply. That request can still be split.
+        if not (self._endpoint.provider == "ollama" and explained.cause == "too_large"):
+            explained.billed |= has_begun
+        return explained
 
-
-def _build_anthropic(endpoint: Endpoint, model: str, http: HttpClient) -> Model:
-    from anthropic import AsyncAnthropic
-    from pydantic_ai.models.anthropic import AnthropicModel
-    from pydantic_ai.providers.anthropic import AnthropicProvider
-
-    client = AsyncAnthropic(api_key=_PLACEHOLDER, base_url=endpoint.url, http_client=http, max_retries=0)
-    return AnthropicModel(model, provider=AnthropicProvider(anthropic_client=client), profile=_PROFILE)
-
-
-def _build_google(endpoint: Endpoint, model: str, http: HttpClient) -> Model:
-    from google.genai.types import HttpRetryOptions
-    from pydantic_ai.models.google import GoogleModel
-    from pydantic_ai.providers.google import GoogleProvider
-
-    provider = GoogleProvider(
-        api_key=_PLACEHOLDER,
-        base_url=endpoint.url,
-        http_client=http,
-        retry_options=HttpRetryOptions(attempts=1),
-    )
-    return GoogleModel(model, provider=provider, profile=_PROFILE)
-
-
-def _build_openai(endpoint: Endpoint, model: str, http: HttpClient) -> Model:
-    from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIResponsesModel
-    from pydantic_ai.models.openrouter import OpenRouterModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-    from pydantic_ai.providers.openrouter import OpenRouterProvider
-
-    from demur.seats.api.chat import CHAT_PROFILE, ChatModel
-
-    client = AsyncOpenAI(api_key=_PLACEHOLDER, base_url=endpoint.url, http_client=http, max_retries=0)
-    if endpoint.provider == "openai":
-        return OpenAIResponsesModel(model, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
-    if endpoint.provider == "openrouter":
-        return OpenRouterModel(model, provider=OpenRouterProvider(openai_client=client), profile=_PROFILE)
-    profile = merge_profile(_PROFILE, CHAT_PROFILE)
-    return ChatModel(model, provider=OpenAIProvider(openai_client=client), profile=profile)
-
-
-async def read_stream(
-    opening: AbstractAsyncContextManager[StreamedResponse], endpoint: Endpoint, writing: Callable[[str], None]
-) -> ModelResponse:
-    """Read a streamed reply once. A stream that stops before its server ends it is a broken connection."""
-    text = ""
-    writing(text)
-    try:
-        with streaming() as state:
-            async with opening as stream:
-                async for event in stream:
-                    match event:
-                        case (
-                            PartStartEvent(part=TextPart(content=more))
-                            | PartDeltaEvent(delta=TextPartDelta(content_delta=more))
-                        ):
-                            text += more
-                            writing(text)
-                    if len(text) > MAX_REPLY_BYTES:
-                        raise too_large()
-                response = stream.get()
-    # On a malformed event the SDKs raise whatever their parsing happens to meet.
-    except Exception as error:
-        raise _explain_stream_error(error, endpoint) from None
-    # pydantic-ai supplies a finish reason where the server gave none, so look for the server's own.
-    server_reason = (response.provider_details or {}).get("finish_reason")
-    if not (server_reason or state.said_done or response.finish_reason == "content_filter"):
-        raise broken_off(endpoint)
-    if server_reason == "model_length":
-        response.finish_reason = "length"
-    return response
-
-
-def _explain_stream_error(error: Exception, endpoint: Endpoint) -> Exception:
-    """After its first byte a server can no longer send a status, so its errors come as events."""
-    if own := own_error(error):
-        return own
-    if isinstance(error, ContentFilterError):
-        return error
-    if isinstance(error, ModelHTTPError) and error.status_code >= 400:
-        return fault(error.status_code, {}, endpoint.without_key(str(error.body)), endpoint.key_name)
-    if isinstance(error, ModelAPIError):
+    def _classify(self, error: Exception, *, has_begun: bool, is_stream: bool) -> SeatError:
+        endpoint = self._endpoint
         said = " ".join(endpoint.without_key(str(error)).split())[:200]
-        return RetryableError(
-            "error", f"{endpoint.url} broke off its reply ({said}). Try again.", billed=True
-        )
-    return broken_off(endpoint)
+        if isinstance(error, ContentFilterError):
+            message = f"a content filter stopped the reply. Seat another model.{IT_SAID}{said}"
+            return SeatError("error", message, billed=True)
+        if isinstance(error, ModelHTTPError) and error.status_code >= 400:
+            return fault(
+                error.status_code, error.headers or {}, json.dumps(error.body, default=str), endpoint
+            )
+        if isinstance(error, ModelAPIError) and self._api == "converse" and not has_begun:
+            fix = explain_connection_error(error) or "Check the region and the network."
+            return RetryableError("unreachable", f"cannot reach {endpoint.url} ({said}). {fix}")
+        if isinstance(error, ModelAPIError):
+            # After its first byte a server can no longer send a status, so its errors come as events.
+            event = getattr(error, "body", None) or getattr(error.__cause__, "body", None)
+            if not (isinstance(event, dict) and "error" in event):
+                event = {"error": event}
+            if event["error"] and (explained := fault_in(json.dumps(event, default=str), endpoint)):
+                return explained
+        if has_begun or (isinstance(error, ModelAPIError) and is_stream):
+            return broken_off(endpoint)
+        return SeatError("error", f"{endpoint.url} sent no model's reply. Check base_url, or try again.")
+
+
+class _StreamReader:
+    """Reads one streamed reply, and passes its text so far to `writing`."""
+
+    def __init__(self, writing: Callable[[str], None] | None) -> None:
+        self._writing = writing or (lambda _: None)
+        self.has_begun = False
+        """Whether the model has written or thought anything."""
+
+    async def read(self, stream: StreamedResponse) -> ModelResponse:
+        text = ""
+        self._writing(text)
+        async for event in stream:
+            self.has_begun = True
+            match event:
+                case (
+                    PartStartEvent(part=TextPart(content=more))
+                    | PartDeltaEvent(delta=TextPartDelta(content_delta=more))
+                ):
+                    text += more
+                    self._writing(text)
+            if len(text) > MAX_REPLY_BYTES:
+                raise too_large()
+        return stream.get()

@@ -4,6 +4,7 @@ Building the seat checks its address and key. pydantic-ai and the provider's SDK
 are imported only when the seat is prepared or asked.
 """
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -19,9 +20,16 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
 
     from demur.seats.api.clients import Conversation, ProviderClient
+    from demur.seats.api.ollama import OllamaModel
 
-OLLAMA_CONTEXT = 4096
-"""Ollama's smallest default. It drops whatever does not fit, and a request cannot raise the size."""
+USUAL_CAP = 32_000
+"""Output tokens. A model's thinking counts against the cap, and OpenAI advises keeping 25,000 for it."""
+CAP_AFTER_CUT = 128_000
+"""A server that allows less says so, and is asked again with what it allows."""
+OLLAMA_CONTEXT = 32_768
+"""The size of the parts that Ollama is sent. More would not fit the memory of most machines."""
+OLLAMA_DEFAULT_CONTEXT = 4096
+"""What Ollama gives a request that cannot ask for more. It drops whatever does not fit."""
 LARGEST_ASSUMED_CONTEXT = 200_000
 """Larger listed sizes often depend on the account, include room kept for output, or cost more."""
 
@@ -42,42 +50,62 @@ class HostedSeat(Seat):
             raise DemurError(f"{provider} needs an extra. Run: {install_command(provider)}")
         self._model = model
         self._endpoint = find_endpoint(provider, settings)
-        self._key_names = [*key_names, *filter(None, [self._endpoint.key_name])]
+        if provider == "azure" and not (self._endpoint.key or _installed("azure.identity")):
+            raise DemurError(
+                "AZURE_OPENAI_API_KEY is not set. Export it, or to use your Azure login, "
+                f"run: {install_command(provider)}"
+            )
+        self._key_names = [*key_names, *settings.key_names, *filter(None, [self._endpoint.key_name])]
         self._client: ProviderClient | None = None
-        self._free = provider == "ollama" and self._endpoint.on_this_machine and not model.endswith("cloud")
+        self._connecting = asyncio.Lock()
+        self._ollama: OllamaModel | None = None
+        self._in_ollama_cloud = provider == "ollama" and model.endswith("cloud")
+        self._free = provider == "ollama" and self._endpoint.on_this_machine and not self._in_ollama_cloud
         self.lab = settings.lab or lab_of(provider, model)
         self.queue = f"{provider} {self._endpoint.url}"
+        self.timeout = settings.timeout or 1200.0
+        context = listed_context(self._endpoint, model) or self.context_tokens
         if provider == "ollama":
             self.concurrency = settings.concurrency or 1
-        self.context_tokens = settings.context_tokens or self._usual_context()
-        most = 8000 if provider == "deepseek" else 16_000
-        self.max_output_tokens = settings.max_output_tokens or min(most, self.context_tokens // 4)
+            context = context if self._in_ollama_cloud else OLLAMA_CONTEXT
+        self._set_sizes(context)
 
-    def _usual_context(self) -> int:
-        if self._endpoint.provider == "ollama":
-            return OLLAMA_CONTEXT
-        listed = listed_context(self._endpoint, self._model)
-        return min(listed or self.context_tokens, LARGEST_ASSUMED_CONTEXT)
+    def _set_sizes(self, context: int) -> None:
+        self.context_tokens = self.settings.context_tokens or min(context, LARGEST_ASSUMED_CONTEXT)
+        self.max_output_tokens = self.settings.max_output_tokens or min(USUAL_CAP, self.context_tokens // 4)
+        # A cap that the user chose is never raised.
+        self.cap_after_cut = self.settings.max_output_tokens or min(CAP_AFTER_CUT, 4 * self.max_output_tokens)
 
     async def prepare(self) -> None:
-        # An address that cannot be used fails the seat's turns, like one that cannot be reached.
+        # An address or a login that cannot be used fails the seat's turns, which will try it again.
         with suppress(SeatError):
-            self._connect()
+            await self._connect()
 
-    def _connect(self) -> "ProviderClient":
-        if self._client is None:
-            from demur.seats.api.clients import ProviderClient
+    async def _connect(self) -> "ProviderClient":
+        async with self._connecting:
+            if self._client is None:
+                from demur.seats.api.clients import ProviderClient
 
-            self._client = ProviderClient(self._endpoint, self._model, self.timeout)
-        return self._client
+                if self._endpoint.provider == "ollama":
+                    await self._ask_ollama_for_sizes()
+                settings = (self._endpoint, self._model, self.timeout, self.settings.effort, self._ollama)
+                self._client = ProviderClient(*settings)
+            return self._client
+
+    async def _ask_ollama_for_sizes(self) -> None:
+        from demur.seats.api.ollama import describe_model
+
+        described = await describe_model(self._endpoint, self._model)
+        if described is None:
+            self._set_sizes(self.context_tokens if self._in_ollama_cloud else OLLAMA_DEFAULT_CONTEXT)
+            return
+        longest = described.context or self.context_tokens
+        self._set_sizes(longest if self._in_ollama_cloud else min(longest, OLLAMA_CONTEXT))
+        # Ollama grants no more than the model was trained for.
+        self.context_tokens = min(self.context_tokens, longest)
+        self._ollama = described._replace(context=min(longest, self.settings.context_tokens or longest))
 
     async def ask(self, request: Request) -> Answer:
-        from demur.seats.api.http import repeating_if
-
-        with repeating_if(request.budget.repeat):
-            return await self._ask(request)
-
-    async def _ask(self, request: Request) -> Answer:
         if not (self.explores and request.view):
             return (await self._send(request, None))[1]
         from demur.seats.api.tools import Exploration
@@ -93,14 +121,21 @@ class HostedSeat(Seat):
     async def _send(
         self, request: Request, conversation: "Conversation | None"
     ) -> "tuple[ModelResponse, Answer]":
-        response = await self._connect().ask(request, conversation)
-        return response, self._answer(response)
+        response = await (await self._connect()).ask(request, conversation)
+        answer = self._answer(response)
+        problem = None
+        if response.finish_reason == "content_filter":
+            problem = "the model refused, or a content filter stopped it. Seat another model."
+        elif not (answer.off_schema or answer.cut_off) and (
+            response.finish_reason == "error" or not (response.parts or response.finish_reason)
+        ):
+            problem = "the server sent no finished reply. Check base_url, or try again."
+        if problem is None:
+            return response, answer
+        request.budget.add_unused(answer)
+        raise SeatError("error", problem, billed=answer.input_tokens is None)
 
     def _answer(self, response: "ModelResponse") -> Answer:
-        if response.finish_reason == "content_filter":
-            raise SeatError("error", "the model refused, or a content filter stopped it. Seat another model.")
-        if response.finish_reason == "error" or not (response.parts or response.finish_reason):
-            raise SeatError("error", "the server sent no finished reply. Check base_url, or try again.")
         usage = response.usage
         is_counted = usage.input_tokens > 0
         return Answer(
@@ -110,6 +145,7 @@ class HostedSeat(Seat):
             output_tokens=usage.output_tokens if is_counted else None,
             cost=self._cost(response) if is_counted or self._free else None,
             cut_off=response.finish_reason == "length",
+            off_schema=(response.provider_details or {}).get("finish_reason") == "schema_enforcement_failed",
         )
 
     def _cost(self, response: "ModelResponse") -> float | None:
@@ -125,10 +161,17 @@ class HostedSeat(Seat):
             return super().price(input_tokens, output_tokens)
         return 0.0 if self._free else listed_price(self._endpoint, self._model, input_tokens, output_tokens)
 
+    def worst_price(self, input_tokens: int, output_tokens: int) -> float | None:
+        usual = self.price(input_tokens, output_tokens)
+        if not usual or self.settings.price:
+            return usual
+        all_cached = listed_price(self._endpoint, self._model, input_tokens, output_tokens, 0, input_tokens)
+        return max(usual, all_cached or 0.0)
+
     async def close(self) -> None:
         client, self._client = self._client, None
         if client:
-            await client.http.aclose()
+            await client.close()
 
 
 def _installed(package: str) -> bool:

@@ -44,7 +44,31 @@ PROVIDERS = {
     "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
     "ollama": Provider("http://127.0.0.1:11434/v1"),
     "openai-compatible": Provider(None),
+    "azure": Provider(None, ("AZURE_OPENAI_API_KEY",)),
+    "bedrock": Provider(None, ("AWS_BEARER_TOKEN_BEDROCK",), package="boto3"),
+    "vertex": Provider(None, package="google.genai"),
 }
+
+CLOUDS = {
+    "azure": "Run: az login",
+    "bedrock": "Run: aws configure (or aws sso login)",
+    "vertex": "Run: gcloud auth application-default login",
+}
+"""The providers that use the cloud's own login when they have no key, and how to log in."""
+
+USUAL_MODELS = {
+    "anthropic": ("claude-sonnet-5-5",),
+    "openai": ("gpt-6.1-sol",),
+    # A free key cannot call the Pro models.
+    "google": ("gemini-3.8-flash",),
+    "deepseek": ("deepseek-v4-pro",),
+    "mistral": ("mistral-medium-latest",),
+    "openrouter": ("anthropic/claude-sonnet-5.5", "openai/gpt-5.6-sol"),
+}
+"""The models that `demur init` offers. The docs and examples name these and no others."""
+
+_PRICE_LISTS = {"bedrock": "aws", "vertex": "google"}
+_HEADER_NAME = re.compile(r"(?!(host|content-length|transfer-encoding)$)[\w-]+", re.ASCII | re.I)
 
 _FAMILIES = {
     "openai": r"gpt|chatgpt|o[134]\b",
@@ -82,6 +106,9 @@ def lab_of(provider: str, model: str) -> str | None:
     if provider == "openrouter" and "/" in model:
         vendor = model.partition("/")[0].lower().lstrip("~")
         return _VENDORS.get(vendor, vendor)
+    if provider == "bedrock":
+        # The name follows a region and a vendor, as in us.anthropic.claude-sonnet-5-5.
+        return next(filter(None, map(lab_of_family, model.split("."))), None)
     return PROVIDERS[provider].lab or lab_of_family(model)
 
 
@@ -93,35 +120,103 @@ class Endpoint:
     url: str
     key_name: str | None = None
     key: str | None = field(default=None, repr=False)
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    region: str | None = None
 
     @cached_property
     def on_this_machine(self) -> bool:
         return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.url).hostname or ""))
 
+    @property
+    def login_advice(self) -> str:
+        if self.key_name:
+            return f"Check the key in {self.key_name}."
+        if self.provider in CLOUDS:
+            return f"Check that your account may call this model. {CLOUDS[self.provider]}"
+        return "Name the key's variable in api_key_env."
+
     def without_key(self, text: str) -> str:
         # Local servers take placeholder keys such as "x", and masking those would garble the message.
-        return text.replace(self.key, "[key]") if self.key and len(self.key) > 4 else text
+        for secret in (self.key, *(value.rpartition(" ")[2] for _, value in self.headers)):
+            if secret and len(secret) > 4:
+                text = text.replace(secret, "[key]")
+        return text
 
 
 def find_endpoint(provider: str, settings: SeatSettings) -> Endpoint:
-    if provider == "ollama" and settings.base_url is None:
-        url = ollama_address(os.environ.get("OLLAMA_HOST", ""))
-    else:
-        url = checked_url(provider, settings.base_url)
-    names = PROVIDERS[provider].key_names
-    chosen = settings.api_key_env
-    if chosen is not None:
-        if not re.fullmatch(r"[A-Za-z_]\w*", chosen, re.ASCII) or (len(chosen) > 30 and not chosen.isupper()):
-            raise DemurError("api_key_env must be a variable's name, such as MY_KEY, and not the key itself.")
-        names = (chosen,)
+    region = _find_region(provider)
+    url = _find_url(provider, settings.base_url, region)
+    key_name, key = _find_key(provider, settings.api_key_env)
+    headers = tuple((name, _read_header(name, variable)) for name, variable in settings.headers.items())
+    return Endpoint(provider, url, key_name, key, headers, region)
+
+
+def _find_region(provider: str) -> str | None:
+    region = None
+    if provider == "vertex":
+        region = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
+    if provider == "bedrock":
+        from demur.seats.api.clouds import find_aws_region
+
+        region = find_aws_region()
+    if region and not re.fullmatch(r"[a-z0-9-]+", region):
+        variable = "AWS_REGION" if provider == "bedrock" else "GOOGLE_CLOUD_LOCATION"
+        raise DemurError(f"the region is not a region's name. Correct {variable}.")
+    return region
+
+
+def _find_url(provider: str, given: str | None, region: str | None) -> str:
+    if provider == "azure":
+        resource = given or os.environ.get("AZURE_OPENAI_ENDPOINT")
+        if not resource:
+            raise DemurError(
+                "azure needs the address of your resource. Set base_url, "
+                "or run: export AZURE_OPENAI_ENDPOINT=https://RESOURCE.openai.azure.com"
+            )
+        return re.sub(r"/openai(/v1|/deployments/.*)?$", "", checked_url(provider, resource)) + "/openai/v1"
+    if given is None and provider == "ollama":
+        return ollama_address(os.environ.get("OLLAMA_HOST", ""))
+    if given is None and provider == "bedrock":
+        return f"https://bedrock-runtime.{region}.amazonaws.com"
+    if given is None and provider == "vertex":
+        hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+        return f"https://{hosts.get(str(region), f'{region}-aiplatform')}.googleapis.com"
+    return checked_url(provider, given)
+
+
+def _find_key(provider: str, chosen: str | None) -> tuple[str | None, str | None]:
+    """The name of the variable that holds the key, and the key."""
+    if chosen is not None and not _is_variable_name(chosen):
+        raise DemurError("api_key_env must be a variable's name, such as MY_KEY, and not the key itself.")
+    names = (chosen,) if chosen else PROVIDERS[provider].key_names
     for name in names:
         if key := os.environ.get(name, "").strip():
             if not re.fullmatch(r"[!-~]+", key):
                 raise DemurError(f"{name} holds a space or a character that no key has. Copy the key again.")
-            return Endpoint(provider, url, name, key)
-    if names:
+            return name, key
+    if chosen or (names and provider not in CLOUDS):
         raise DemurError(f"{' or '.join(names)} is not set. Run: export {names[0]}=YOUR_KEY")
-    return Endpoint(provider, url)
+    return None, None
+
+
+def _read_header(name: str, variable: str) -> str:
+    if not (_HEADER_NAME.fullmatch(name) and _is_variable_name(variable)):
+        raise DemurError(
+            "headers takes the names of variables, and not the values themselves. "
+            'Write it like headers = { x-team = "MY_TEAM" }'
+        )
+    value = os.environ.get(variable, "").strip()
+    if not value:
+        raise DemurError(
+            f"{variable} is not set, and the header {name} needs it. Run: export {variable}=VALUE"
+        )
+    if not (value.isascii() and value.isprintable()):
+        raise DemurError(f"{variable} holds a character that a header cannot have. Copy the value again.")
+    return value
+
+
+def _is_variable_name(word: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_]\w*", word, re.ASCII)) and (len(word) <= 30 or word.isupper())
 
 
 def ollama_address(host: str) -> str:
@@ -159,8 +254,8 @@ def checked_url(provider: str, given: str | None) -> str:
     if provider == "ollama" and not parts.path:
         return url + "/v1"
     # The SDKs add these themselves.
-    ending = {"anthropic": "/v1", "google": "/v1beta"}.get(provider, "/chat/completions")
-    return url.removesuffix(ending)
+    endings = {"anthropic": "/v1", "google": "/v1beta", "vertex": "/v1"}
+    return url.removesuffix(endings.get(provider, "/chat/completions"))
 
 
 def listed_context(endpoint: Endpoint, model: str) -> int | None:
@@ -194,6 +289,6 @@ def _look_up(
         )
         if by_address:
             return calc_price(usage, model, provider_api_url=endpoint.url)
-        return calc_price(usage, model, provider_id=endpoint.provider)
+        return calc_price(usage, model, provider_id=_PRICE_LISTS.get(endpoint.provider, endpoint.provider))
     except (LookupError, ValueError):
         return None

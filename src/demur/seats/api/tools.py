@@ -16,7 +16,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 from pydantic_ai.tools import ToolDefinition
 
 from demur.seats.api.clients import Conversation
-from demur.seats.seat import MOST_LOOKUPS, Answer, Limit, Lookup, Request, Seat
+from demur.seats.seat import MOST_LOOKUPS, Answer, Limit, Lookup, Request, Seat, most_tokens
 from demur.subjects.repo.lookup import LEAST_ROOM, Browser
 from demur.subjects.text.fences import fence
 from demur.subjects.text.parts import CHARS_PER_TOKEN
@@ -119,8 +119,12 @@ class Exploration:
 
     def _reserve_budget(self) -> Limit | None:
         """Set aside the worst case of one more request, and of the last one after it."""
-        last = self._opening + (ALL_BYTES - self._bytes_left + self._room()) // CHARS_PER_TOKEN
-        worst = [self._seat.price(size, self._request.max_output_tokens) for size in (self._size, last)]
+        request, seat = self._request, self._seat
+        texts = [request.system, request.prompt, request.schema_instruction, *map(_fenced, self._lookups)]
+        known = most_tokens("".join(texts)) + _TOOL_TOKENS
+        written = sum(answer.output_tokens or 0 for answer in self._answers)
+        sizes = (max(self._size, known + written), max(self._opening, known) + self._room())
+        worst = [seat.worst_price(size, request.max_output_tokens) for size in sizes]
         spent = [answer.cost for answer in self._answers]
         return None if self._request.budget.reserve(sum(filter(None, [*spent, *worst]))) else "budget"
 

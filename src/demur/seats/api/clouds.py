@@ -1,0 +1,141 @@
+"""The logins of Azure, AWS and Google Cloud. Each cloud's own library finds the credentials.
+
+The libraries are extras, so each is imported where it is used. These functions may block on the network.
+"""
+
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+from demur.errors import DemurError
+from demur.seats.api.providers import CLOUDS, Endpoint
+from demur.seats.seat import SeatError
+from demur.system.network import transport_settings
+
+
+def check_login(endpoint: Endpoint) -> None:
+    """Raise `SeatError` if the seat has neither a key nor a login."""
+    if endpoint.provider == "bedrock":
+        build_bedrock_client(endpoint, 10).close()
+    elif endpoint.provider == "vertex":
+        GoogleLogin(endpoint).token()
+    elif not endpoint.key:
+        azure_token_source()()
+
+
+def _not_logged_in(provider: str, error: Exception | None = None) -> SeatError:
+    kind = f" ({type(error).__name__})" if error else ""
+    return SeatError("not_logged_in", f"no working login for {provider} was found{kind}. {CLOUDS[provider]}")
+
+
+def _ca_file() -> str | bool:
+    """These libraries do not read SSL_CERT_FILE. True stands for their own choice of CAs."""
+    return os.environ.get("SSL_CERT_FILE") or True
+
+
+def azure_token_source() -> Callable[[], str]:
+    from azure.core.exceptions import AzureError
+    from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+
+    # It would print a paragraph on every kind of login that it tried.
+    logging.getLogger("azure").addHandler(logging.NullHandler())
+    credential = DefaultAzureCredential(connection_verify=_ca_file())
+    get_token = get_bearer_token_provider(credential, "https://cognitiveservices.azure.com/.default")
+
+    def token() -> str:
+        try:
+            return get_token()
+        except AzureError as error:
+            raise _not_logged_in("azure", error) from None
+
+    return token
+
+
+class GoogleLogin:
+    """Application Default Credentials, or the access token that the seat was given as its key."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        import google.auth
+        from google.auth.exceptions import GoogleAuthError
+
+        self._key = endpoint.key
+        project = os.environ.get("GOOGLE_CLOUD_PROJECT")
+        if not self._key:
+            try:
+                self._credentials, own = google.auth.default(
+                    ["https://www.googleapis.com/auth/cloud-platform"]
+                )
+            except GoogleAuthError as error:
+                raise _not_logged_in("vertex", error) from None
+            project = project or own
+        if not project:
+            raise DemurError("vertex needs a project. Run: export GOOGLE_CLOUD_PROJECT=YOUR_PROJECT")
+        self.project: str = project
+
+    def token(self) -> str:
+        from google.auth.exceptions import GoogleAuthError
+        from google.auth.transport.requests import Request
+        from requests import Session
+
+        if self._key:
+            return self._key
+        if not self._credentials.valid:
+            try:
+                with Session() as session:
+                    session.verify = _ca_file()
+                    self._credentials.refresh(Request(session))  # type: ignore[no-untyped-call]
+            except GoogleAuthError as error:
+                raise _not_logged_in("vertex", error) from None
+        return str(self._credentials.token)
+
+
+def find_aws_region() -> str:
+    import boto3
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        region = os.environ.get("AWS_REGION") or boto3.Session().region_name
+    except BotoCoreError as error:
+        raise DemurError(f"the AWS settings cannot be used ({error}). Check AWS_PROFILE.") from None
+    if not region:
+        raise DemurError("bedrock needs a region. Run: export AWS_REGION=us-east-1")
+    return str(region)
+
+
+def build_bedrock_client(endpoint: Endpoint, timeout: float) -> Any:
+    """A boto3 client that makes one attempt for each request. It does not go through `HttpClient`."""
+    import boto3
+    from botocore import UNSIGNED
+    from botocore.config import Config
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    proxies = {}
+    if proxy := transport_settings(endpoint.url)["proxy"]:
+        if proxy.url.scheme.startswith("socks"):
+            raise DemurError("AWS's library cannot use a SOCKS proxy. Set HTTPS_PROXY to an HTTP proxy.")
+        username, password = proxy.auth or (None, None)
+        proxies = dict.fromkeys(
+            ("http", "https"), str(proxy.url.copy_with(username=username, password=password))
+        )
+    headers = dict(endpoint.headers)
+    if endpoint.key:
+        headers = {"Authorization": f"Bearer {endpoint.key}"} | headers
+    config = Config(
+        signature_version=UNSIGNED if endpoint.key else "v4",
+        retries={"total_max_attempts": 1},
+        connect_timeout=min(timeout, 10),
+        read_timeout=timeout,
+        tcp_keepalive=True,
+        proxies=proxies,
+    )
+    try:
+        session = boto3.Session(region_name=endpoint.region)
+        if not (endpoint.key or ((found := session.get_credentials()) and found.get_frozen_credentials())):
+            raise _not_logged_in("bedrock")
+        verify = None if os.environ.get("AWS_CA_BUNDLE") else os.environ.get("SSL_CERT_FILE")
+        client = session.client("bedrock-runtime", endpoint_url=endpoint.url, config=config, verify=verify)
+    except (BotoCoreError, ClientError) as error:
+        raise _not_logged_in("bedrock", error) from None
+    client.meta.events.register("before-call", lambda params, **_: params["headers"].update(headers))
+    return client
