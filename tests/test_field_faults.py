@@ -199,8 +199,9 @@ def test_ollama_gets_what_its_default_context_holds_and_is_caught_reading_less(s
     with ModelServer(truncating) as server:
         ollama = {"model": "ollama:qwen3:8b", "base_url": server.url}
         seated(a=ollama)
-        parts = review("--dry-run").json["parts"]
-        assert 0 < max(part["tokens"] for part in parts) < 4096
+        assert review().code == 0
+        assert max(len(call.system + call.prompt) for call in server.requests) < 4096 * 3
+        server.requests.clear()
         seated(a=ollama | {"context_tokens": 128_000})
         ran = review()
     assert len(server.requests[0].prompt) > 100_000

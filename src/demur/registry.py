@@ -107,6 +107,7 @@ def find_hook(name: str) -> Any:
 
     - `after_mark:NAME`: `(store, outcome)`, called when a mark has been recorded.
     - `resume:NAME`: `(case, output) -> exit code`, which takes the place of `demur resume`'s plain run.
+    - `retry_brief:NAME`: `(project, history) -> brief as JSON`, for the case that retries failed turns.
     - `mcp_result:NAME`: `(outcome, view) -> text`, or None for the usual result.
 
     `job:KIND` is the class of a batch's jobs of that kind.

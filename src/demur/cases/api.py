@@ -22,6 +22,7 @@ from demur.cases.outcome import Outcome, Transcript
 from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project
 from demur.cases.replies import UnusableError
+from demur.cases.reuse import can_retry, retry_key
 from demur.cases.run import load_outcome, replay, run, run_protocol
 from demur.cases.runner import Runner
 from demur.cases.store import verify as checking
@@ -166,17 +167,28 @@ async def resume_async(
     cwd: PathLike | None = None,
     progress: Listener | None = None,
 ) -> Outcome:
-    """Go on with a case, repeating no recorded call. A closed case gives its outcome, if named by its id."""
+    """Go on with a case, and try its failed turns again. No call that was answered is repeated.
+
+    A closed case's failed turns are tried in a new case. A complete case, if named, gives its outcome.
+    """
     project = Project(cwd, config, store)
-    if case in (None, "latest"):
-        case = _latest_open_case(project.store)
-    return await go_on(project, case, progress)
+    cases = project.store
+    case = _latest_open_case(cases) if case in (None, "latest") else cases.find(case)
+    while (later := cases.recall(retry_key(case))) and cases.folder(later).is_dir():
+        case = later
+    had_failures = bool(History(cases.read(case)).failures())
+    outcome = await go_on(project, case, progress)
+    if had_failures and can_retry(history := History(cases.read(case))):
+        async with Runner(project) as runner:
+            return await runner.retry(history, progress)
+    return outcome
 
 
 def _latest_open_case(cases: Store) -> str:
-    """A closed case is refused, since its verdict would be taken for that of the interrupted work."""
+    """A complete case is refused, since its verdict would be taken for that of the interrupted work."""
     case = cases.find(None)
-    if not History(cases.read(case)).closed:
+    history = History(cases.read(case))
+    if not history.closed or can_retry(history):
         return case
     fix = "If a command stopped before its case opened, run that command again."
     for summary in cases.summaries():

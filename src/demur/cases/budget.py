@@ -33,13 +33,13 @@ class Budget:
     @asynccontextmanager
     async def allow(self, seat: Seat, input_tokens: int, output_tokens: int) -> AsyncIterator[Allowance]:
         """Wait until the call fits, shorten its reply if only that makes it fit, or raise `SeatError`."""
-        worst = seat.price(input_tokens, output_tokens) if self.limit is not None else None
+        worst = seat.worst_price(input_tokens, output_tokens) if self.limit is not None else None
         while worst and worst > self._left() and self._set_aside:
             self._settled.clear()
             await self._settled.wait()
         if worst and worst > self._left():
             output_tokens = self._affordable(seat, input_tokens, output_tokens)
-            worst = seat.price(input_tokens, output_tokens)
+            worst = seat.worst_price(input_tokens, output_tokens)
         allowance = Allowance(output_tokens, worst or 0.0)
         self._set_aside.append(allowance)
         try:
@@ -77,7 +77,7 @@ class Budget:
     def _affordable(self, seat: Seat, input_tokens: int, wanted: int) -> int:
         least = min(wanted, SHORTEST_USEFUL_REPLY)
         for tokens in (*range(wanted, least, -500), least):
-            if (seat.price(input_tokens, tokens) or 0.0) <= self._left():
+            if (seat.worst_price(input_tokens, tokens) or 0.0) <= self._left():
                 return tokens
         self.ran_out = True
         raise SeatError(

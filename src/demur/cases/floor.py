@@ -17,13 +17,13 @@ from demur.cases.outcome import Failure, Outcome
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.prompts import fence, packaged
 from demur.cases.prose import without_reasoning
-from demur.cases.protocol import Decision, ReplyT, T, Turn, find_protocol
+from demur.cases.protocol import Decision, ReplyT, Split, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
 from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Opened, Sealed, Unsealed
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
-from demur.seats.seat import Answer, Request, SeatError, View
+from demur.seats.seat import Answer, Request, Seat, SeatError, View, most_tokens
 from demur.subjects.text.parts import estimate_tokens
 from demur.subjects.text.queries import FactT, Query, RunCheck
 
@@ -32,6 +32,8 @@ ON_TRUST = (
 )
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
+SMALLER = 0.6
+"""The share of its material with which a request is sent again when the seat refuses it as too long."""
 LOST_OBJECTION = (
     "its first reply could not be used and seems to hold an objection that its second lacks. "
     "Read both with: demur show --transcript"
@@ -59,6 +61,9 @@ class Replay:
 
     async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
         heard = await self._recall(turn)
+        failed = self.history.failed.get(turn.key)
+        if failed and failed.split_to and turn.split:
+            return await self._ask_in_pieces(_smaller_turns(turn, failed.split_to), turn.split)
         if heard and heard.reply is None:
             unusable, turn = heard.answer.text, _repair_of(turn, heard)
             heard = await self._recall(turn)
@@ -71,8 +76,23 @@ class Replay:
                 return None if repaired.approves else cast(ReplyT, repaired)
         if heard and heard.reply is None:
             reason = f"its reply could not be used, even after a repair turn: {heard.problem}."
-            self._fail(turn, "bad_reply", f"{reason} See it with: demur show --transcript", called=False)
+            fix = (
+                self._advice_on_cut(turn) if heard.answer.cut_off else "See it with: demur show --transcript"
+            )
+            self._fail(turn, "bad_reply", f"{reason} {fix}", called=False)
         return turn.reply.model_validate(heard.reply) if heard and heard.reply is not None else None
+
+    async def _ask_in_pieces(self, turns: Sequence[Turn[ReplyT]], split: Split[ReplyT]) -> ReplyT | None:
+        """The first goes alone, so that a server which refuses any size is not sent all of them."""
+        first = await self.ask(turns[0])
+        if first is None:
+            return None
+        others = await self.together(map(self.ask, turns[1:]))
+        replies = [first, *(reply for reply in others if reply is not None)]
+        return split.join(replies) if len(replies) == len(turns) else None
+
+    def _advice_on_cut(self, turn: Turn[Any]) -> str:
+        raise Waiting
 
     async def _recall(self, turn: Turn[Any]) -> Answered | None:
         if turn.key not in self.history.answered and turn.key not in self.history.failed:
@@ -186,7 +206,7 @@ class LiveFloor(Replay):
         if turn.streams and self._listener and not self.history.sealed:
             request = replace(request, writing=draft.write)
         on_trust = seat.reads_disk and self._is_exposed(seat.name)
-        tokens, charged = estimate_tokens(request.system + request.prompt), 0.0
+        tokens, charged = _tokens_to_reserve(seat, request), 0.0
         try:
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
                 budget = self._budget.for_turn(allowance, seat)
@@ -206,6 +226,8 @@ class LiveFloor(Replay):
             unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
             spent = {"so_far": so_far, "cost_unknown": unknown, "charged": charged}
             spent["broke_off"] = bool(started) and allowance.broke_off
+            if error.cause == "too_large" and not error.billed:
+                spent["split_to"] = _usable_share(turn, SMALLER)
             self._fail(turn, error.cause, str(error), called=bool(started), **spent)
         else:
             seconds = round(time.monotonic() - started[0], 3)
@@ -226,7 +248,6 @@ class LiveFloor(Replay):
             self._listener(replace(check, state="finished", detail=query.name))
 
     def _request(self, turn: Turn[Any]) -> Request:
-        most = self._calls.seats[turn.seat].max_output_tokens
         return Request(
             case=self._record.case,
             turn=turn.key,
@@ -236,8 +257,25 @@ class LiveFloor(Replay):
             material=turn.material,
             task=turn.task,
             schema=schema_for(turn.reply, turn.choices),
-            max_output_tokens=min(turn.max_output_tokens or most, most),
+            max_output_tokens=self._output_cap(turn),
             view=View(self._workspace.snapshot_dir, turn.snapshot) if turn.snapshot else None,
+        )
+
+    def _output_cap(self, turn: Turn[Any]) -> int:
+        """A repair turn gets a higher cap if the first reply was cut off."""
+        seat = self._calls.seats[turn.seat]
+        first = self.history.answered.get(turn.key.removesuffix("/repair"))
+        if first and first.answer.cut_off and seat.cap_after_cut:
+            return seat.cap_after_cut
+        return min(turn.max_output_tokens or seat.max_output_tokens, seat.max_output_tokens)
+
+    def _advice_on_cut(self, turn: Turn[Any]) -> str:
+        cap = self.history.asked[turn.key].max_output_tokens
+        if cap < self._output_cap(turn):
+            return f"The budget left room for only {cap:,} tokens. Raise --max-cost."
+        return (
+            f"Thinking counts against that limit. Set the seat's max_output_tokens above {cap:,}, with "
+            'context_tokens to match, or set effort = "low".'
         )
 
     def _asked(self, request: Request, *, later: bool, free: bool = False) -> None:
@@ -258,7 +296,10 @@ class LiveFloor(Replay):
     def _answered(self, turn: Turn[Any], request: Request, answer: Answer, **how: Any) -> None:
         entry = Answered(turn=turn.key, seat=turn.seat, answer=answer, **how)
         if unread := _why_unread(request, answer):
-            self._fail(turn, "unread", unread, called=True)
+            # Two characters a token leaves a margin, since a server that drops text gives no second warning.
+            room = 2 * (answer.prompt_tokens or answer.input_tokens or 0) - len(turn.system + turn.task)
+            share = _usable_share(turn, room / max(len(turn.material), 1))
+            self._fail(turn, "unread", unread, called=True, split_to=share)
         try:
             reply = understand(answer, turn.reply, request.schema)
             entry = entry.model_copy(update={"reply": reply.model_dump(mode="json")})
@@ -271,7 +312,10 @@ class LiveFloor(Replay):
     def _fail(self, turn: Turn[Any], cause: str, reason: str, *, called: bool, **spent: Any) -> None:
         failed = Failed(turn=turn.key, seat=turn.seat, cause=cause, reason=reason, called=called, **spent)
         self._save(failed, reveals_reply=failed.telling)
-        self._report_progress("failed", turn, self.history.failure(turn.key).reason)
+        if failed.split_to:
+            self._report_progress("finished", turn)
+        else:
+            self._report_progress("failed", turn, self.history.failure(turn.key).reason)
 
     def _is_exposed(self, seat: str) -> bool:
         return self.history.sealed and bool(self._on_disk - {seat})
@@ -295,7 +339,26 @@ def _repair_of(turn: Turn[ReplyT], heard: Answered) -> Turn[ReplyT]:
     shown = heard.answer.text[: min(LONGEST_ECHO, max(len(turn.material) // 4, 1500))]
     words = packaged("demur.cases", "repair.md")
     addition = words.format(problem=heard.problem, reply=fence("the start of your last reply", shown))
-    return replace(turn, key=f"{turn.key}/repair", task=turn.task + addition)
+    return replace(turn, key=f"{turn.key}/repair", task=turn.task + addition, split=None)
+
+
+def _smaller_turns(turn: Turn[ReplyT], share: float) -> list[Turn[ReplyT]]:
+    pieces = turn.split.turns(share) if turn.split and share > 0 else ()
+    return [
+        replace(piece, key=f"{turn.key}/piece-{number}", max_output_tokens=turn.max_output_tokens)
+        for number, piece in enumerate(pieces, 1)
+    ]
+
+
+def _usable_share(turn: Turn[Any], share: float) -> float | None:
+    """The share, if it gives turns that are all clearly shorter. That is what makes splitting end."""
+    sizes = [len(piece.material + piece.task) for piece in _smaller_turns(turn, share)]
+    return share if sizes and max(sizes) <= 0.9 * len(turn.material + turn.task) else None
+
+
+def _tokens_to_reserve(seat: Seat, request: Request) -> int:
+    sent = request.system + request.prompt
+    return most_tokens(sent + request.schema_instruction) if seat.metered else estimate_tokens(sent)
 
 
 def _why_unread(request: Request, answer: Answer) -> str | None:

@@ -79,11 +79,22 @@ class Turn(Generic[ReplyT]):
     """Whether an external seat's answer is the user's own say, and so no call and no cost."""
     streams: bool = False
     """Whether the reply's `text` field is shown as it is written. It never is while a round is sealed."""
+    split: "Split[ReplyT] | None" = None
+    """What to ask in its place if it proves too long for the seat. Without this, such a turn fails."""
 
     def __post_init__(self) -> None:
         """The prompt is the material and then the task, and a fence must end on a line of its own."""
         if self.material and not self.task.startswith("\n"):
             object.__setattr__(self, "task", f"\n\n{self.task}")
+
+
+@dataclass(frozen=True)
+class Split(Generic[ReplyT]):
+    """How a turn that is too long is asked in smaller turns, and how their replies become one."""
+
+    turns: Callable[[float], Sequence[Turn[ReplyT]]]
+    """Turns that each have at most this share of the material. The floor gives them their keys."""
+    join: Callable[[Sequence[ReplyT]], ReplyT]
 
 
 class Floor(typing.Protocol):
@@ -142,6 +153,8 @@ class Protocol(Generic[BriefT, OutcomeT]):
     """A key that is equal for two cases when one can stand for the other. None: the whole brief counts."""
     confirm_reuse: Callable[[History, Opened, Any], Awaitable[bool]] | None = None
     """A last test of a stored case, for what it read that no key covers. It is given a `QueryContext`."""
+    retries: bool = True
+    """Whether `demur resume` may try its failed turns again. Not so where a feature does that itself."""
     queries: Mapping[type[Query[Any]], QueryHandler] = field(default_factory=dict)
     """Its own kinds of query. Finding quotes and running checks need no entry."""
     annotations: Callable[[OutcomeT], Iterable[Annotation]] = lambda _: ()

@@ -125,6 +125,26 @@ def lacks_turns(outcome: Outcome) -> bool:
     return outcome.closed and bool(outcome.failures) and not outcome.complete
 
 
+def retry_key(case: str) -> str:
+    """The key of the case that tried the failed turns of this one again."""
+    return hash_of(["retry of", case])
+
+
+def can_retry(history: History) -> bool:
+    """Whether the case closed with failed turns, and `demur resume` may open another to try them again."""
+    outcome, opened = load_outcome(history), history.opened
+    protocol = find_protocol(opened.protocol)
+    is_scripted = any(str(table.get("model")).startswith("scripted:") for table in opened.seats.values())
+    return (
+        outcome is not None
+        and lacks_turns(outcome)
+        and protocol.retries
+        and protocol.version == opened.version
+        and not is_scripted
+        and is_signed_locally(opened)
+    )
+
+
 def choose_step(opened: Opened, stored: History | None, store: Store) -> Step:
     """The usual rule: reuse a complete case, resume an interrupted one, and otherwise start."""
     if stored is None:

@@ -34,8 +34,10 @@ from demur.cases.reuse import (
     Reuse,
     Start,
     Step,
+    cache_key,
     is_signed_locally,
     lacks_turns,
+    retry_key,
     signed,
     timed_out,
     timeout_key,
@@ -46,6 +48,7 @@ from demur.cases.store.history import History
 from demur.cases.store.record import Record, cannot_write
 from demur.errors import DemurError
 from demur.model import Frozen
+from demur.registry import find_hook
 from demur.seats.kinds import build_seat
 from demur.seats.seat import Seat, SeatSettings
 from demur.subjects.repo.freeze import Selection
@@ -200,7 +203,7 @@ class Runner:
                 step = step.retry
             earlier_cases = tuple(dict.fromkeys([*borrow_from, *step.borrow_from]))
             opened = opened.model_copy(update={"lenders": earlier_cases})
-            return cast(OutcomeT, await self._start(opened, key, case.panel, progress))
+            return cast(OutcomeT, await self._start(opened, [key], case.panel, progress))
 
     async def resume(
         self,
@@ -219,6 +222,23 @@ class Runner:
                 await replay(history)
                 panel = self.recorded_panel(history.opened)
             return await _run_and_tally(record, self.floor(record, panel, progress, borrow_from))
+
+    async def retry(self, failed: History, progress: Listener | None = None) -> Outcome:
+        """Try again the failed turns of a closed case.
+
+        A closed record is never changed. A new case takes its answers and the rest of its budget.
+        """
+        old = failed.opened
+        brief = old.brief
+        if update_brief := find_hook(f"retry_brief:{old.protocol}"):
+            brief = await asyncio.to_thread(update_brief, self.project, failed)
+        panel = self.recorded_panel(old)
+        panel.refuse_if_edited(brief)
+        await self.prepare(panel)
+        opened = old.model_copy(
+            update={"brief": brief, "lenders": (old.case, *old.lenders), "spent_before": failed.spent()}
+        )
+        return await self._start(opened, [cache_key(opened), retry_key(old.case)], panel, progress)
 
     def floor(
         self, record: Record, panel: Panel, progress: Listener | None = None, borrow_from: Sequence[str] = ()
@@ -242,7 +262,9 @@ class Runner:
             return step if still_true else Start()
         return step
 
-    async def _start(self, opened: Opened, key: str, panel: Panel, progress: Listener | None) -> Outcome:
+    async def _start(
+        self, opened: Opened, keys: Sequence[str], panel: Panel, progress: Listener | None
+    ) -> Outcome:
         budget = self.budget
         shares_budget = budget is not None and budget.limit is not None
         async with self._slot():
@@ -251,7 +273,8 @@ class Runner:
             async with self._open_record(self._store.new_case()) as record:
                 own_fields = {"case": record.case, "shares_budget": shares_budget}
                 record.append(signed(opened.model_copy(update=own_fields)))
-                self._store.remember(key, record.case)
+                for key in keys:
+                    self._store.remember(key, record.case)
                 outcome = await _run_and_tally(record, self.floor(record, panel, progress))
         if timed_out(outcome):
             self._store.remember(timeout_key(opened), record.case)

@@ -30,6 +30,8 @@ class Opened(Stamped):
     """Cases whose answers this one takes, where it would send the same seat the same request."""
     shares_budget: bool = False
     """Whether `max_cost` is that of a whole batch."""
+    spent_before: float = 0
+    """US dollars of `max_cost` that went to the cases whose failed turns this one tries again."""
     signature: str = ""
     """Shows that this machine wrote the seats and checks, which is what lets `resume` run them."""
     signs_lines: bool = False
@@ -104,6 +106,8 @@ class Failed(Stamped):
     """US dollars that the budget counts for it: the worst case, if it may have been billed."""
     broke_off: bool = False
     """Whether an earlier attempt broke off and may have been billed."""
+    split_to: float | None = None
+    """If the request was too long and smaller turns take its place: the share of its material in each."""
 
     @property
     def quotes_seat(self) -> bool:

@@ -86,7 +86,8 @@ class History:
         return Failure(turn=turn, seat=failed.seat, cause=failed.cause, reason=reason)
 
     def failures(self) -> tuple[Failure, ...]:
-        return tuple(map(self.failure, sorted(self.failed)))
+        """A turn that was split is no failure. Its smaller turns succeed or fail in its place."""
+        return tuple(self.failure(turn) for turn in sorted(self.failed) if self.failed[turn].split_to is None)
 
     def pending(self) -> tuple[Pending, ...]:
         """Under the seal, requests that repeat a seat's words come last, and for one seat at a time."""
@@ -108,7 +109,9 @@ class History:
 
     def spent(self) -> float:
         """What the turns so far count against the budget."""
-        return sum(self._charge_for(turn) for turn in self.asked if not self._borrowed_from(turn))
+        return self.opened.spent_before + sum(
+            self._charge_for(turn) for turn in self.asked if not self._borrowed_from(turn)
+        )
 
     def _charge_for(self, turn: str) -> float:
         answer, failed = self._answer_to(turn), self.failed.get(turn)

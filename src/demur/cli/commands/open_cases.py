@@ -19,10 +19,11 @@ from demur.system.files import as_text, read_text
 @options.case
 @options.results
 def resume_command(case: str | None, results: Output) -> int:
-    """Go on with CASE, or with the latest case. No recorded call is repeated.
+    """Go on with CASE, or with the latest case. Failed turns are tried again, and no answered call is.
 
-    A closed case prints its report again if you give its id, and is an error otherwise. In a terminal, a
-    counter-read that waits for its builder asks you, and a debate opens its screen.
+    A case that closed with failed turns goes on as a new case. Any other closed case prints its report again
+    if you give its id, and is an error otherwise. In a terminal, a counter-read that waits for its builder
+    asks you, and a debate opens its screen.
     """
     store = Project(None, store=results.store).store
     protocol = History(store.read(store.find(case))).opened.protocol

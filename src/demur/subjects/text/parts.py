@@ -18,6 +18,7 @@ from demur.subjects.text.subject import Document, Skipped, Subject
 NARROW = 3
 WIDE = 80
 _LONGEST_HEADING = 80
+_TITLE = re.compile(r"=== .* \(lines (?P<first>\d+)-\d+ of (?P<total>\d+)\) ===")
 _BREAKS = ("\n#", "\n\n", "\n", ". ", " ")
 
 
@@ -56,17 +57,23 @@ def pieces_of_change(change: FileChange, room: int) -> tuple[list[Piece], list[S
 
 def pieces_of_document(document: Document, room: int) -> tuple[list[Piece], list[Skipped]]:
     text = document.text.removesuffix("\n") + "\n"
-    total = text.count("\n")
-    space = room - len(_title(document.path, total, total, total)) - 1
+    return _pieces_of_text(document.path, text, 1, text.count("\n"), room)
+
+
+def _pieces_of_text(
+    path: str, text: str, first: int, total: int, room: int
+) -> tuple[list[Piece], list[Skipped]]:
+    """The pieces of a text that starts at line `first` of a document with `total` lines."""
+    space = room - len(_title(path, total, total, total)) - 1
     if space < 1:
-        return [], [_no_room(document.path, room)]
-    pieces, start, first = [], 0, 1
+        return [], [_no_room(path, room)]
+    pieces, start = [], 0
     while start < len(text):
         end = _break(text, start, start + space)
         body = text[start:end].removesuffix("\n")
         last = first + body.count("\n")
-        shown = f"{_title(document.path, first, last, total)}{body}\n"
-        pieces.append(Piece(document.path, shown, (Stretch("new", range(first, last + 1)),)))
+        shown = f"{_title(path, first, last, total)}{body}\n"
+        pieces.append(Piece(path, shown, (Stretch("new", range(first, last + 1)),)))
         first += text.count("\n", start, end)
         start = end
     return pieces, []
@@ -212,6 +219,22 @@ def split(subject: Subject, room: int) -> Division:
     groups = fill([len(piece.text) for piece in pieces], room)
     parts = [Part(number, _widened(pieces[group], room)) for number, group in enumerate(groups, 1)]
     return Division(parts, [skip for _, skipped in files for skip in skipped])
+
+
+def split_part(part: Part, room: int) -> list[Part]:
+    """The same lines in parts of at most `room` characters. Empty if some line would not fit."""
+    pieces: list[Piece] = []
+    for piece in part.pieces:
+        title, _, body = piece.text.partition("\n")
+        if lines := _TITLE.fullmatch(title):
+            divided = [_pieces_of_text(piece.path, body, int(lines["first"]), int(lines["total"]), room)]
+        else:
+            divided = [pieces_of_change(change, room) for change in parse_diff(piece.text)]
+        if not divided or any(skipped for _, skipped in divided):
+            return []
+        pieces += [smaller for some, _ in divided for smaller in some]
+    groups = fill([len(piece.text) for piece in pieces], room)
+    return [Part(part.number, tuple(pieces[group])) for group in groups]
 
 
 @lru_cache(maxsize=1)

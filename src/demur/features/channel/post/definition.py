@@ -23,6 +23,7 @@ POST = Protocol(
     brief=Brief,
     outcome=Post,
     run=post,
+    retries=False,
     report=report,
     cache_key=_post_key,
     annotations=lambda outcome: annotate_failed_checks(outcome.checks),

@@ -21,21 +21,15 @@ from demur.features.debate.protocol.models import (
 from demur.features.debate.protocol.outcome import CHAIR, MOVES, Demand, Speech, Suggestion
 from demur.features.debate.protocol.state import DebateState, eligible
 
-_LONGEST_REPLY = 8000
-"""Tokens, with a reasoning model's thoughts."""
 _INSTRUCTIONS = 2400
 """Characters kept for the system prompt, the order and the schema."""
 _SHORTEST_CUT = 160
 _SOURCES_SHARE = 0.7
 
 
-def reply_tokens(seat: SeatInfo) -> int:
-    return min(_LONGEST_REPLY, sizing.reply_tokens(seat))
-
-
 def room_of(seat: SeatInfo) -> int:
     """Characters for the question, the sources and the transcript."""
-    whole = sizing.capacity(seat, reply_tokens)
+    whole = sizing.capacity(seat)
     return max(whole - _INSTRUCTIONS, whole // 4)
 
 
@@ -105,8 +99,6 @@ def cut(text: str, limit: int | None) -> str:
 
 
 _prompt = prompts(__package__)
-REFEREE_TOKENS = 2000
-"""A ruling takes about fifty. The rest lets a reasoning model think first."""
 _REFEREES_ROOM = 12_000
 _REFEREES_CUT = 1500
 
@@ -136,7 +128,7 @@ def _speech(state: DebateState, seat: str, number: int, task: str) -> Turn[Speec
         task=task,
         reply=SpeechReply,
         streams=True,
-        max_output_tokens=reply_tokens(state.seats[seat]),
+        max_output_tokens=sizing.reply_tokens(state.seats[seat]),
     )
 
 
@@ -161,7 +153,7 @@ def ruling(state: DebateState) -> Turn[RefereeReply]:
         task=paragraphs(heard, task),
         reply=RefereeReply,
         choices={"speaker": speakers, "move": moves},
-        max_output_tokens=min(REFEREE_TOKENS, reply_tokens(referee)),
+        max_output_tokens=sizing.reply_tokens(referee),
     )
 
 
@@ -200,7 +192,7 @@ def synthesis(state: DebateState) -> Turn[SynthesisReply]:
         material=material(state.brief.question, state.sources),
         task=paragraphs(_heard(state, seat, None), task),
         reply=SynthesisReply,
-        max_output_tokens=reply_tokens(seat),
+        max_output_tokens=sizing.reply_tokens(seat),
     )
 
 

@@ -10,5 +10,6 @@ JUDGE = Protocol(
     brief=Brief,
     outcome=Judgement,
     run=judge,
+    retries=False,
     report=report,
 )

@@ -6,11 +6,13 @@ This decides whether a stored result still holds, which findings to recheck, and
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from demur.cases.marks import add_mark
 from demur.cases.project import Project
 from demur.cases.store.entries import Opened
+from demur.cases.store.history import History
+from demur.errors import DemurError
 from demur.features.review.followup.changes import describe_dismissal, describe_findings, read_changes
 from demur.features.review.followup.findings import FindingList, key_of, listed_in
 from demur.features.review.followup.relocate import Files, relocate
@@ -22,7 +24,7 @@ from demur.features.review.followup.threads import (
     list_cases,
     read_case,
 )
-from demur.features.review.protocol.brief import Earlier, OpenFinding
+from demur.features.review.protocol.brief import Brief, Earlier, OpenFinding
 from demur.features.review.protocol.outcome import CheckedFixes, Claim, Review
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.fences import digest
@@ -252,3 +254,24 @@ class ReviewHistory:
         )
         untracked = any((root / file).exists() and self._now.lacks(file) for file in files)
         return not differing and not untracked
+
+
+def brief_for_retry(project: Project, failed: History) -> dict[str, Any]:
+    """The brief of a review whose failed turns are tried again, with the list of findings as it is now.
+
+    So what the failed review found keeps its ids and marks, and stays open even if no seat raises it again.
+    """
+    brief = Brief.model_validate(failed.opened.brief)
+    before = brief.earlier
+    if before.last_id is None:
+        return failed.opened.brief
+    history = ReviewHistory(project, brief.subject, Thread(before.thread, before.scope))
+    last = history.list.last
+    if last and work_digest(last.brief.subject) != work_digest(brief.subject):
+        raise DemurError(
+            f"the work has changed since case {failed.opened.case}, and case {last.review.case} reviewed it. "
+            "To review it as it is now, run: demur review"
+        )
+    kept = {name: getattr(before, name) for name in ("since", "changes", "fixed", "fix_with")}
+    earlier = history.earlier(failed.opened, None, fresh=True).model_copy(update=kept)
+    return brief.model_copy(update={"earlier": earlier}).model_dump(mode="json")

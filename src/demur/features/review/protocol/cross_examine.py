@@ -9,10 +9,11 @@ the same fault, they are merged and the other seat is not asked at all.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 from demur.cases.prompts import listing, paragraphs
-from demur.cases.protocol import SeatInfo, Turn
+from demur.cases.protocol import SeatInfo, Split, Turn
 from demur.features.review.protocol import lookups, requests
 from demur.features.review.protocol.claims import (
     MergedClaim,
@@ -27,7 +28,7 @@ from demur.features.review.protocol.outcome import Claim, Position
 from demur.features.review.protocol.replies import CrossReply, DefenceReply, Defended, Examined
 from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.fences import digest, fence
-from demur.subjects.text.parts import Part
+from demur.subjects.text.parts import CHARS_PER_TOKEN, Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import adds_evidence
 
@@ -272,14 +273,31 @@ def _defence(state: ReviewState, call: _Call, material: str) -> Turn[DefenceRepl
     return state.turn(call.key, "defence", call.seat, material, text, DefenceReply, choices)
 
 
+def _turn(state: ReviewState, call: _Call, excerpts: Excerpts) -> Turn[Any]:
+    """The call's turn. If it is too long, half of its claims are asked at a time, and one with less code."""
+    material = _material(state, call, excerpts)
+    turn = _cross(state, call, material) if call.round % 2 else _defence(state, call, material)
+
+    def smaller_turns(share: float) -> list[Turn[Any]]:
+        claims = list(call.claims.items())
+        if middle := len(claims) // 2:
+            calls = [call._replace(claims=dict(half)) for half in (claims[:middle], claims[middle:])]
+        else:
+            room = len(turn.system) + int(share * len(turn.material + turn.task))
+            sizes = {"context_tokens": room // CHARS_PER_TOKEN, "max_output_tokens": 0}
+            calls = [call._replace(seat=call.seat.model_copy(update=sizes))]
+        return [_turn(state, smaller, excerpts) for smaller in calls]
+
+    def join(replies: Sequence[Any]) -> Any:
+        responses = tuple(response for reply in replies for response in reply.responses)
+        return replies[0].model_copy(update={"responses": responses})
+
+    return replace(turn, split=Split(smaller_turns, join))
+
+
 async def _ask_for_responses(state: ReviewState, call: _Call, excerpts: Excerpts) -> list[_Response]:
     """Ask one seat, and locate its quotes. A response to a claim that it was not asked about is ignored."""
-    material = _material(state, call, excerpts)
-    reply: CrossReply | DefenceReply | None
-    if call.round % 2:
-        reply = await state.floor.ask(_cross(state, call, material))
-    else:
-        reply = await state.floor.ask(_defence(state, call, material))
+    reply: CrossReply | DefenceReply | None = await state.floor.ask(_turn(state, call, excerpts))
     if reply is None:
         return []
     responses: Sequence[Examined | Defended] = reply.responses

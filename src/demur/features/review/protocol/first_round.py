@@ -6,13 +6,17 @@ repair turn, which cannot touch the claims that were found.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from demur.cases.prompts import paragraphs
-from demur.cases.protocol import SeatInfo
+from demur.cases.protocol import SeatInfo, Split, Turn
+from demur.cases.sizing import describe_checks
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.brief import Earlier, StoredFinding
 from demur.features.review.protocol.claims import OpenClaim, highest, is_lower, plain
 from demur.features.review.protocol.outcome import SEVERITIES, Claim, Position, Suggestion
+from demur.features.review.protocol.plan import smaller_materials
 from demur.features.review.protocol.queries import ReserveIds
 from demur.features.review.protocol.replies import ClaimReply, ClaimsReply, ReviewReply, SuggestionReply
 from demur.features.review.protocol.state import LocatedClaim, Reading, ReviewState
@@ -20,13 +24,16 @@ from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import locate_in_file
 
+ClaimsT = TypeVar("ClaimsT", bound=ClaimsReply)
+
 
 async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
     """Ask one seat to review one part, and add what it said to the state."""
     key = f"part-{part.number}/review/{seat.name}"
     material = state.material(part)
     task = requests.sealed_task(state.brief, seat)
-    reply = await state.floor.ask(state.turn(key, "review", seat, material, task, ReviewReply))
+    turn = state.turn(key, "review", seat, material, task, ReviewReply)
+    reply = await state.floor.ask(_with_split(state, turn, part))
     if reply is None:
         state.add_reading(Reading(seat.name, part, None))
         return
@@ -36,6 +43,31 @@ async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
     if any(claim.place is None for claim in claims):
         reading = await _correct_quotes(state, f"{key}/quotes", seat, reading)
     state.add_reading(reading)
+
+
+def _with_split(state: ReviewState, turn: Turn[ClaimsT], part: Part) -> Turn[ClaimsT]:
+    """The turn, with the way to read its part in smaller ones should the seat hold less than was assumed."""
+
+    def smaller_turns(share: float) -> list[Turn[ClaimsT]]:
+        room = int(share * len(turn.material))
+        checks = describe_checks(state.checks, min(room // 8, state.plan.check_room))
+        return [
+            _with_split(state, replace(turn, material=paragraphs(material, checks)), piece)
+            for piece, material in smaller_materials(state.brief, part, room - len(checks))
+        ]
+
+    return replace(turn, split=Split(smaller_turns, _join_replies))
+
+
+def _join_replies(replies: Sequence[ClaimsT]) -> ClaimsT:
+    approved = all(reply.verdict == "approve" for reply in replies)
+    joined: dict[str, object] = {
+        "claims": tuple(claim for reply in replies for claim in reply.claims),
+        "verdict": "approve" if approved else "request_changes",
+    }
+    if reviews := [reply for reply in replies if isinstance(reply, ReviewReply)]:
+        joined["suggestions"] = tuple(suggestion for reply in reviews for suggestion in reply.suggestions)
+    return replies[0].model_copy(update=joined)
 
 
 async def _locate_claims(
@@ -93,7 +125,7 @@ async def _correct_quotes(state: ReviewState, key: str, seat: SeatInfo, first: R
 
     material = state.material(first.part)
     turn = state.turn(key, "review", seat, material, state.fit(seat, material, task), ClaimsReply)
-    second = await state.floor.ask(turn)
+    second = await state.floor.ask(_with_split(state, turn, first.part))
     if second is None:
         return first
     found = [claim for claim in first.claims if claim.place]

@@ -16,7 +16,7 @@ from demur.features.review.protocol.brief import Brief, ContextItem
 from demur.features.review.protocol.outcome import ContextSource, Coverage, Review
 from demur.model import Frozen
 from demur.subjects.text.fences import digest, fence
-from demur.subjects.text.parts import Part, estimate_tokens
+from demur.subjects.text.parts import Part, estimate_tokens, split_part
 from demur.subjects.text.subject import Skipped
 
 _FRAMING = 400
@@ -74,6 +74,20 @@ def make_plan(brief: Brief) -> Plan:
         check_room=check_room,
         warnings=_warnings(brief, len(divided.parts)),
     )
+
+
+def smaller_materials(brief: Brief, part: Part, room: int) -> list[tuple[Part, str]]:
+    """The part in smaller ones, each with a material of at most `room` characters. It may be empty."""
+    context_room = min(room // 5, sum(len(requests.show_context(item)) + 200 for item in brief.context.items))
+    text_room = room - context_room - _FRAMING
+    pieces = split_part(part, text_room) if text_room >= LEAST_PART else []
+    materials = []
+    for number, piece in enumerate(pieces, 1):
+        shown = paragraphs(
+            _note(number, len(pieces)), fence(f"the subject: {brief.subject.kind}", piece.text)
+        )
+        materials.append((piece, _with_context(shown, _context_for(brief, piece, context_room), "")))
+    return materials
 
 
 def _context_for(brief: Brief, part: Part, room: int) -> list[ContextItem]:
