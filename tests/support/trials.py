@@ -91,9 +91,10 @@ class Trial:
         for case in (each for each in self.cases() if len(self.store.read(each)) > 1):
             outcome = library.show(case, store=self.store.root).model_dump(mode="json")
             outcome["warnings"] = [each for each in outcome["warnings"] if "rested on trust" not in each]
-            found.append(
-                json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:.+]+", "", json.dumps(outcome)).replace(case, ""))
-            )
+            # A kill just after a review has reserved its findings' ids leaves those numbers unused.
+            outcome.pop("last_id", None)
+            text = re.sub(r"\d{4}-\d\d-\d\dT[\d:.+]+|\bC\d+\b", "", json.dumps(outcome))
+            found.append(json.loads(text.replace(case, "")))
         return found
 
     def assert_sound(self):
