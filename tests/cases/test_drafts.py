@@ -70,7 +70,7 @@ def test_only_a_turn_that_opts_in_streams_to_a_listener_outside_the_seal(project
         quiet.append(speak(seat, heard.append, sealed=True))
         assert "Ship" not in repr(heard)
         _, history = speak(seat, heard.append)
-    assert [call.stream for call in server.requests] == [False, False, False, True]
+    assert [call.stream for call in server.requests] == [True] * 4
     assert [(each.seat, each.turn, each.detail) for each in heard if each.state == "writing"] == [
         ("a", "t", "Ship it.")
     ]

@@ -49,7 +49,9 @@ def test_a_seat_that_stays_unusable_is_a_failure_and_never_a_pass(project):
     outcome = demur.review(**project(a=python("print('Welcome')"), b=says(APPROVE)), fail_on="never")
     assert (outcome.verdict, outcome.exit_code, outcome.usage.calls) == ("incomplete", 3, 3)
     assert [(each.seat, each.cause) for each in outcome.failures] == [("a", "bad_reply")]
-    assert demur.show() == outcome == demur.resume(outcome.case)
+    assert demur.show() == outcome
+    retried = demur.resume(outcome.case)
+    assert (retried.verdict, retried.usage.calls) == ("incomplete", 2)
 
 
 def test_a_server_that_read_a_fraction_of_the_prompt_is_flagged(project):
@@ -76,7 +78,9 @@ def test_the_budget_is_never_overspent(project):
         return Reply(OBJECT if call.kind == "review" else {"responses": []}, output_tokens=most)
 
     with ModelServer(longest) as server:
-        arguments = project(a=api(server, "a", price=price), b=api(server, "b", price=price))
+        arguments = project(
+            **{name: api(server, name, price=price, max_output_tokens=16_000) for name in "ab"}
+        )
         outcome = demur.review(**arguments, max_cost=2.0)
     assert 1.6 < outcome.usage.cost <= 2.0
     assert {each.cause for each in outcome.failures} == {"budget"}

@@ -155,7 +155,7 @@ def test_retry_after_is_waited_for(model, monkeypatch):
 FAILURES = {
     "bad key": (Reply(f"wrong key {KEY}", status=401), "not_logged_in", "SEAT_KEY", 1),
     "forbidden": (Reply(status=403), "not_logged_in", "SEAT_KEY", 1),
-    "no model": (Reply(status=404), "bad_model", "model's name", 1),
+    "no model": (Reply("model not found", status=404), "bad_model", "model's name", 1),
     "no credit": (Reply("insufficient_quota", status=429), "usage_limit", "Add credit", 1),
     "long wait": (Reply(status=429, headers={"retry-after": "3600"}), "usage_limit", "60 minutes", 1),
     "rate limit": (Reply(status=429), "usage_limit", "concurrency", 10),

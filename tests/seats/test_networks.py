@@ -85,3 +85,20 @@ def test_an_unusable_certificate_file_is_named(content, problem, tmp_path, monke
         assert (ran.code, f"SSL_CERT_FILE names {pem}, which {problem}" in ran.err) == (2, True)
         with pytest.raises(DemurError, match=r"company\.pem"):
             Client(url, None, None)
+
+
+class HttpOnlyHandler(socketserver.BaseRequestHandler):
+    def handle(self):
+        self.request.recv(3)
+        self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+
+def test_an_http_proxy_that_was_given_as_socks_is_named(monkeypatch):
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.forges.github.client.PAUSE", 0)
+    with ModelServer(lambda _: "{}") as proxy:
+        proxy.RequestHandlerClass = HttpOnlyHandler
+        monkeypatch.setenv("ALL_PROXY", proxy.url.replace("http", "socks5"))
+        assert "ALL_PROXY" in str(ask(CHAT, URL))
+        with pytest.raises(DemurError, match="ALL_PROXY"):
+            Client("http://forge.invalid", None, None).get("/user", dict)

@@ -127,9 +127,16 @@ def test_a_server_that_ignores_the_request_for_a_stream_is_paid_once(model, monk
     assert (answer.text, answer.output_tokens, calls) == (SPEECH, 7, [True, True])
 
 
-@every_api
-def test_a_server_that_refuses_to_stream_is_not_asked_to_again(model):
-    refusal = Reply("response_format does not support streaming", 400)
+@pytest.mark.parametrize(
+    ("model", "refusal"),
+    [
+        *((model, Reply("response_format does not support streaming", 400)) for model in MODELS),
+        (CHAT, Reply("Streaming is not supported", 500)),
+        (CHAT, Reply(status=501)),
+        (MODELS[2], Reply("no such route", 404)),
+    ],
+)
+def test_a_server_that_refuses_to_stream_is_not_asked_to_again(model, refusal):
     answer, _, calls = exchange(model, lambda call: refusal if call.stream else SPEECH, times=2)
     assert (answer.text, calls) == (SPEECH, [True, False, False])
 

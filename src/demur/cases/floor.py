@@ -20,6 +20,7 @@ from demur.cases.prose import without_reasoning
 from demur.cases.protocol import Decision, ReplyT, Split, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
+from demur.cases.sizing import MOST_PARTS
 from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Opened, Sealed, Unsealed
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
@@ -296,9 +297,10 @@ class LiveFloor(Replay):
     def _answered(self, turn: Turn[Any], request: Request, answer: Answer, **how: Any) -> None:
         entry = Answered(turn=turn.key, seat=turn.seat, answer=answer, **how)
         if unread := _why_unread(request, answer):
-            # Two characters a token leaves a margin, since a server that drops text gives no second warning.
-            room = 2 * (answer.prompt_tokens or answer.input_tokens or 0) - len(turn.system + turn.task)
-            share = _usable_share(turn, room / max(len(turn.material), 1))
+            # The pieces are sized for the worst case, since a server that drops text gives no warning.
+            read = answer.prompt_tokens or answer.input_tokens or 0
+            room = read - most_tokens(turn.system + turn.task + request.schema_instruction)
+            share = _usable_share(turn, room / max(most_tokens(turn.material), 1))
             self._fail(turn, "unread", unread, called=True, split_to=share)
         try:
             reply = understand(answer, turn.reply, request.schema)
@@ -353,7 +355,9 @@ def _smaller_turns(turn: Turn[ReplyT], share: float) -> list[Turn[ReplyT]]:
 def _usable_share(turn: Turn[Any], share: float) -> float | None:
     """The share, if it gives turns that are all clearly shorter. That is what makes splitting end."""
     sizes = [len(piece.material + piece.task) for piece in _smaller_turns(turn, share)]
-    return share if sizes and max(sizes) <= 0.9 * len(turn.material + turn.task) else None
+    return (
+        share if 0 < len(sizes) <= MOST_PARTS and max(sizes) <= 0.9 * len(turn.material + turn.task) else None
+    )
 
 
 def _tokens_to_reserve(seat: Seat, request: Request) -> int:

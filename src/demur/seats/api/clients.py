@@ -88,7 +88,10 @@ class ProviderClient:
         if provider == "ollama" and not (ollama or effort or model.endswith("cloud")):
             # The default context has no room for thinking.
             self._effort = "low" if "gpt-oss" in model else "none"
-        self._dialect = Dialect(cap_name="max_completion_tokens" if provider == "azure" else "max_tokens")
+        self._dialect = Dialect(
+            cap_name="max_completion_tokens" if provider == "azure" else "max_tokens",
+            streams_at_own_path=provider in ("google", "vertex", "bedrock"),
+        )
         if provider == "deepseek":
             self._dialect = self._dialect.without("schema")
         if not self._effort:

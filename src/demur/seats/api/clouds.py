@@ -90,19 +90,6 @@ class GoogleLogin:
         return str(self._credentials.token)
 
 
-def find_aws_region() -> str:
-    import boto3
-    from botocore.exceptions import BotoCoreError
-
-    try:
-        region = os.environ.get("AWS_REGION") or boto3.Session().region_name
-    except BotoCoreError as error:
-        raise DemurError(f"the AWS settings cannot be used ({error}). Check AWS_PROFILE.") from None
-    if not region:
-        raise DemurError("bedrock needs a region. Run: export AWS_REGION=us-east-1")
-    return str(region)
-
-
 def build_bedrock_client(endpoint: Endpoint, timeout: float) -> Any:
     """A boto3 client that makes one attempt for each request. It does not go through `HttpClient`."""
     import boto3

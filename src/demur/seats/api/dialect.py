@@ -26,7 +26,7 @@ _PROMPT = re.compile(
 _REQUESTED = re.compile(r"requested (?:about |a total of )?(\d+)", re.I)
 _FEATURES = {
     "stream_options": r"stream_options|include_usage",
-    "stream": r"\bstream",
+    "stream": r"\bstream|ResponseStream",
     "effort": r"reasoning|effort|\bthink",
     "system": r"(system|developer) (role|instruction|message|prompt)|role\W+system",
     "schema": r"schema|response.format|output.?(config|format)|structured.output|\bformat\b",
@@ -45,6 +45,7 @@ class Dialect:
     cap_name: str = "max_tokens"
     """The field for the output cap in Chat Completions."""
     largest_cap: int | None = None
+    streams_at_own_path: bool = False
 
     def without(self, *features: str) -> "Dialect":
         return replace(self, lacks=self.lacks.union(features))
@@ -58,6 +59,9 @@ class Dialect:
                 return replace(self, cap_name="max_completion_tokens")
             if lower := _stated_cap(error.reason, cap):
                 return replace(self, largest_cap=lower)
+        # Some APIs stream at a path of its own, which a gateway may lack.
+        if error.status in (405, 501) or (error.status == 404 and "model" not in error.reason.lower()):
+            return self.without("stream") if self.streams_at_own_path or error.status != 404 else self
         for feature, pattern in _FEATURES.items():
             applies = error.cause == "error" or (feature == "stream" and error.status == 403)
             if applies and feature not in self.lacks and re.search(pattern, error.reason, re.I):

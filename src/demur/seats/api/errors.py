@@ -32,6 +32,7 @@ _OVER_RATE_LIMIT = re.compile(r"request too large", re.I)
 _NO_MODEL = re.compile(
     r"model.not.(found|exist)|invalid.model|not a valid model|unknown model|model identifier is invalid", re.I
 )
+_NO_STREAM = re.compile(r"\bstream\w* (is )?(not |un)supported|not support stream", re.I)
 _OVERLOADED = re.compile(r"overload|capacity|high demand|rate.limit|throttl|unavailable", re.I)
 _OVERLOAD_STATUSES = (402, 429, 502, 503, 504, 529)
 _GATEWAY_GAVE_UP = 524
@@ -128,7 +129,7 @@ def _classify(status: int, headers: Mapping[str, str], body: str, endpoint: Endp
         return RefusedError("usage_limit", f"the quota is used up ({said}). {fix}")
     if _TOO_LONG.search(body) and status not in _OVERLOAD_STATUSES and not _OUT_OF_RANGE.search(body):
         return too_long
-    if status in (402, 408, 409, 429) or (status >= 500 and status != 501):
+    if status in (402, 408, 409, 429) or (status >= 500 and status != 501 and not _NO_STREAM.search(body)):
         return _busy(status, said, wait or 0.0, body)
     if status == 404 or _NO_MODEL.search(body):
         fix = "Check the model's name and base_url."

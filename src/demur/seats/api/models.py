@@ -68,6 +68,7 @@ def _build_openai(endpoint: Endpoint, model: str, http: HttpClient) -> Model:
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.providers.azure import AzureProvider
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
@@ -80,9 +81,9 @@ def _build_openai(endpoint: Endpoint, model: str, http: HttpClient) -> Model:
         return OpenRouterModel(model, provider=OpenRouterProvider(openai_client=client), profile=_PROFILE)
     profile = merge_profile(_PROFILE, CHAT_PROFILE)
     if endpoint.provider == "azure":
-        from pydantic_ai.providers.azure import AzureProvider
-
-        return ChatModel(model, provider=AzureProvider(openai_client=client), profile=profile)
+        # AzureProvider makes the same plain client for the v1 API, but would insist on a key.
+        azure = AzureProvider(openai_client=client)  # type: ignore[call-overload]
+        return ChatModel(model, provider=azure, profile=profile)
     return ChatModel(model, provider=OpenAIProvider(openai_client=client), profile=profile)
 
 

@@ -156,13 +156,24 @@ def _find_region(provider: str) -> str | None:
     if provider == "vertex":
         region = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
     if provider == "bedrock":
-        from demur.seats.api.clouds import find_aws_region
-
-        region = find_aws_region()
+        region = _find_aws_region()
     if region and not re.fullmatch(r"[a-z0-9-]+", region):
         variable = "AWS_REGION" if provider == "bedrock" else "GOOGLE_CLOUD_LOCATION"
         raise DemurError(f"the region is not a region's name. Correct {variable}.")
     return region
+
+
+def _find_aws_region() -> str:
+    import boto3
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        region = os.environ.get("AWS_REGION") or boto3.Session().region_name
+    except BotoCoreError as error:
+        raise DemurError(f"the AWS settings cannot be used ({error}). Check AWS_PROFILE.") from None
+    if not region:
+        raise DemurError("bedrock needs a region. Run: export AWS_REGION=us-east-1")
+    return str(region)
 
 
 def _find_url(provider: str, given: str | None, region: str | None) -> str:

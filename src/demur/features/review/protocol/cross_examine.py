@@ -276,7 +276,7 @@ def _defence(state: ReviewState, call: _Call, material: str) -> Turn[DefenceRepl
 def _turn(state: ReviewState, call: _Call, excerpts: Excerpts) -> Turn[Any]:
     """The call's turn. If it is too long, half of its claims are asked at a time, and one with less code."""
     material = _material(state, call, excerpts)
-    turn = _cross(state, call, material) if call.round % 2 else _defence(state, call, material)
+    turn: Turn[Any] = _cross(state, call, material) if call.round % 2 else _defence(state, call, material)
 
     def smaller_turns(share: float) -> list[Turn[Any]]:
         claims = list(call.claims.items())
