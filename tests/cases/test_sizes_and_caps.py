@@ -1,6 +1,7 @@
 """Whole cases against servers that think, hold less than was assumed, and bill what they read."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from support.model_server import ModelServer, Reply
 from support.seats import APPROVE, served, write_config
 
 import demur
+from demur.cases.progress import Progress
+from demur.cli.terminal.progress import Lines, Row
 
 PLAN = "A plan.\n"
 LINES = [f"value_{number} = compute({number}, depth, width)" for number in range(2500)]
@@ -162,3 +165,44 @@ def test_a_reply_that_cannot_be_used_is_still_counted(finish, calls):
         1000 * calls,
         calls,
     )
+
+
+def test_a_counter_read_reads_every_line_and_keeps_the_gravest_answer(repo):
+    repo.write({"big.py": "\n".join(LINES) + "\n"})
+    objection = {"point": "The width is unset.", "quote": LINES[2000], "if_right": "The import crashes."}
+
+    def reads(call):
+        if LINES[2000] in call.prompt:
+            return {"decision": "hold", "objection": objection, "parked": []}
+        return {"decision": "close", "objection": None, "parked": []}
+
+    small = holding(8192, reads)
+    with ModelServer(small) as server:
+        config = write_config(Path.home(), {"a": served(server, "a")})
+        outcome = demur.counter_read("big.py", ="Compute the values.", reader="a", config=config)
+    assert (outcome.failures, [raised.place.line for raised in outcome.objections]) == ((), [2001])
+    assert {line for prompt in small.read for line in prompt.splitlines()} >= set(LINES)
+
+
+def test_progress_tells_of_pauses_and_of_writing_but_not_what_is_written(monkeypatch):
+    monkeypatch.setattr("demur.seats.api.clients.STATUS_SECONDS", 0)
+    monkeypatch.setattr("demur.seats.api.http._NOTICEABLE_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    replies, heard = iter([Reply(status=529), APPROVE]), []
+    with ModelServer(lambda _: next(replies)) as server:
+        review({"a": served(server, "a")}, text=PLAN, progress=heard.append)
+    assert {(event.state, event.detail) for event in heard if event.state in ("paused", "working")} == {
+        ("paused", "the server is busy; trying again in 0 s"),
+        ("working", f"{len(json.dumps(APPROVE))} characters written"),
+    }
+
+
+def test_the_terminal_shows_a_pause_and_keeps_the_turn_open(capsys):
+    started = Progress("case", "started", "turn", "a", "review")
+    paused = replace(started, state="paused", detail="the server is busy; trying again in 8 s")
+    row, lines = Row(), Lines()
+    for event in (started, paused):
+        row.note(event)
+        lines.show(event)
+    assert (list(row.running), row.words().plain.endswith(paused.detail)) == (["turn"], True)
+    assert paused.detail in capsys.readouterr().err

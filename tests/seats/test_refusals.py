@@ -180,3 +180,19 @@ def test_a_header_needs_a_variable_that_is_set(headers, fix):
     with pytest.raises(DemurError, match=fix) as caught:
         exchange(lambda _: "{}", headers=headers)
     assert "hunter2" not in str(caught.value)
+
+
+def test_the_advice_for_a_server_that_wants_a_key_works():
+    with ModelServer(lambda call: "{}" if "authorization" in call.headers else Reply(status=401)) as server:
+        assert "api_key_env" in str(ask(CHAT, server.url))
+        assert ask(CHAT, server.url, api_key_env="SEAT_KEY").text == "{}"
+
+
+def test_the_advice_on_a_redirect_works():
+    def script(call):
+        moved = Reply(status=308, headers={"location": "/new/chat/completions"})
+        return "{}" if call.path.startswith("/new") else moved
+
+    with ModelServer(script) as server:
+        assert "Set base_url to the final address" in str(ask(CHAT, server.url))
+        assert ask(CHAT, server.url + "/new/chat/completions").text == "{}"

@@ -204,6 +204,7 @@ class LiveFloor(Replay):
             self._report_progress("started", turn)
 
         draft = self._calls.draft(lambda text: self._report_progress("writing", turn, text))
+        request = replace(request, status=lambda state, text: self._report_progress(state, turn, text))
         if turn.streams and self._listener and not self.history.sealed:
             request = replace(request, writing=draft.write)
         on_trust = seat.reads_disk and self._is_exposed(seat.name)

@@ -6,7 +6,9 @@ from typing import Literal
 
 from demur.cases.outcome import Outcome
 
-State = Literal["opened", "started", "writing", "finished", "failed", "waiting", "changed"]
+State = Literal[
+    "opened", "started", "working", "paused", "writing", "finished", "failed", "waiting", "changed"
+]
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,9 @@ class Progress:
     kind: str = ""
     """The turn's kind, or `check`."""
     detail: str = ""
-    """The subject's title when opened, why a turn failed, or a check's name. While writing, all of the
-    reply's `text` so far: it replaces the last one, and is a draft that the turn may yet fail to finish."""
+    """The subject's title when opened, how a working or paused turn is going, why a turn failed, or a
+    check's name. While writing, all of the reply's `text` so far: it replaces the last one, and is a draft
+    that the turn may yet fail to finish."""
     outcome: "Outcome | None" = None
     """When changed, the case as it now stands."""
 
@@ -31,7 +34,7 @@ class Progress:
     @property
     def is_step(self) -> bool:
         """False for what only a screen that redraws has use for."""
-        return self.state not in ("writing", "changed")
+        return self.state not in ("working", "paused", "writing", "changed")
 
 
 Listener = Callable[[Progress], None]

@@ -79,7 +79,7 @@ class Turn(Generic[ReplyT]):
     """Whether an external seat's answer is the user's own say, and so no call and no cost."""
     streams: bool = False
     """Whether the reply's `text` field is shown as it is written. It never is while a round is sealed."""
-    split: "Split[ReplyT] | None" = None
+    split: "Split[ReplyT] | None" = field(default=None, compare=False)
     """What to ask in its place if it proves too long for the seat. Without this, such a turn fails."""
 
     def __post_init__(self) -> None:

@@ -132,6 +132,10 @@ class Request:
     budget: TurnBudget = field(default_factory=TurnBudget, compare=False)
     writing: Callable[[str], None] | None = field(default=None, compare=False)
     """A seat that can stream gives this all of its raw reply so far, as often as it likes."""
+    status: Callable[[Literal["working", "paused"], str], None] = field(
+        default=lambda *_: None, compare=False
+    )
+    """A seat tells this how its call is going. The text is shown under the seal, so it quotes no model."""
 
     @property
     def prompt(self) -> str:

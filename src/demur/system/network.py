@@ -3,7 +3,8 @@
 import os
 import socket
 import ssl
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,17 @@ def explain_connection_error(error: Exception) -> str | None:
     if isinstance(error, httpx2.ProxyError):
         return "Check the proxy and its login in HTTPS_PROXY or ALL_PROXY, or list the host in NO_PROXY."
     return None
+
+
+@contextmanager
+def socks_errors() -> Iterator[None]:
+    """Raise `ProxyError` for a proxy that does not speak SOCKS. httpx2 lets another error through."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith("socksio"):
+            raise httpx2.ProxyError("the proxy does not speak SOCKS5") from None
+        raise
 
 
 def _load_certificates() -> ssl.SSLContext:

@@ -28,8 +28,13 @@ class Row:
     done: int = 0
     failure: str = ""
     waiting: bool = False
+    status: str = ""
+    """How its latest call is going."""
 
     def note(self, event: Progress) -> None:
+        self.status = "" if event.is_step else f", {event.detail}"
+        if self.status:
+            return
         self.running.pop(event.turn, None)
         if event.state == "started":
             doing = DOING.get(event.kind, event.kind.replace("_", " ")) if event.seat else "running"
@@ -46,7 +51,9 @@ class Row:
             doing, since = running[0]
             others = f", {len(running)} turns at once" if len(running) > 1 else ""
             done = f", {self.done} done" if self.done else ""
-            return Text.assemble(doing, (f"  {time.monotonic() - since:.0f} s{others}{done}", "dim"))
+            return Text.assemble(
+                doing, (f"  {time.monotonic() - since:.0f} s{others}{done}{self.status}", "dim")
+            )
         if self.failure:
             return Text(f"failed: {flat(self.failure)}", "red")
         if self.waiting:
@@ -109,7 +116,7 @@ def _of_turns(show: Listener) -> Listener:
     def listen(event: Progress) -> None:
         if event.state == "opened":
             say(f"case {event.case}: {squeezed(event.detail)}")
-        elif event.is_step:
+        elif event.is_step or event.state in ("working", "paused"):
             show(event)
 
     return listen
@@ -121,7 +128,11 @@ class Lines:
 
     def show(self, event: Progress) -> None:
         words: str = event.state
-        if event.state == "started":
+        if event.state == "working":
+            return
+        if event.state == "paused":
+            words = event.detail
+        elif event.state == "started":
             self._started[event.turn] = time.monotonic()
         elif event.state == "failed":
             words = f"failed: {event.detail}"

@@ -11,7 +11,7 @@ import httpx2
 from pydantic import TypeAdapter, ValidationError
 
 from demur.forges.forge import ForgeError, NoAnswerError, Notify
-from demur.system.network import explain_connection_error, transport_settings
+from demur.system.network import explain_connection_error, socks_errors, transport_settings
 from demur.system.retry_after import parse_retry_after
 
 T = TypeVar("T")
@@ -96,7 +96,8 @@ class Client:
     def _send(self, method: str, url: str, body: object, accept: str) -> httpx2.Response:
         for _ in range(MOST_REDIRECTS + 1):
             try:
-                response = self._http.request(method, url, json=body, headers={"accept": accept})
+                with socks_errors():
+                    response = self._http.request(method, url, json=body, headers={"accept": accept})
             except (httpx2.RequestError, httpx2.InvalidURL) as error:
                 cause = self._clean(str(error) or type(error).__name__)
                 fix = explain_connection_error(error) or "Check the connection."

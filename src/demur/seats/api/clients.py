@@ -7,7 +7,7 @@ failure that may pass is tried again, and a refusal that names its cause is answ
 import json
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -58,6 +58,7 @@ from demur.system.network import explain_connection_error
 
 SCHEMA_BESIDE_TOOLS = ("responses", "messages")
 """Gemini before 3 and Groq refuse the pair. Under a schema, vLLM and Ollama silently never call a tool."""
+STATUS_SECONDS = 1.0
 _MOST_REFUSALS = 12
 
 
@@ -131,7 +132,7 @@ class ProviderClient:
             cap = min(cap, dialect.largest_cap or cap)
             attempt = partial(self._send, replace(request, max_output_tokens=cap), conversation, dialect)
             try:
-                return await retried(attempt, request.budget.repeat, deadline - time.monotonic())
+                return await retried(attempt, request, deadline - time.monotonic())
             except RefusedError as error:
                 refusals += 1
                 if error.billed or refusals == _MOST_REFUSALS:
@@ -162,7 +163,7 @@ class ProviderClient:
         settings = self._settings(request.max_output_tokens, dialect, has_tools=bool(conversation))
         options: dict[str, Any] = {"model_settings": settings, "model_request_parameters": parameters}
         whole = partial(model_request, self._model, messages, **options)
-        reader = _StreamReader(None if conversation else request.writing)
+        reader = _StreamReader(replace(request, writing=None) if conversation else request)
         is_stream = "stream" not in dialect.lacks
         try:
             if not is_stream:
@@ -268,15 +269,15 @@ class ProviderClient:
 
 
 class _StreamReader:
-    """Reads one streamed reply, and passes its text so far to `writing`."""
+    """Reads one streamed reply, and tells the request's listeners how far it has come."""
 
-    def __init__(self, writing: Callable[[str], None] | None) -> None:
-        self._writing = writing or (lambda _: None)
+    def __init__(self, request: Request) -> None:
+        self._writing, self._status = request.writing or (lambda _: None), request.status
         self.has_begun = False
         """Whether the model has written or thought anything."""
 
     async def read(self, stream: StreamedResponse) -> ModelResponse:
-        text = ""
+        text, due = "", time.monotonic() + STATUS_SECONDS
         self._writing(text)
         async for event in stream:
             self.has_begun = True
@@ -289,4 +290,7 @@ class _StreamReader:
                     self._writing(text)
             if len(text) > MAX_REPLY_BYTES:
                 raise too_large()
+            if time.monotonic() >= due:
+                due = time.monotonic() + STATUS_SECONDS
+                self._status("working", f"{len(text):,} characters written" if text else "thinking")
         return stream.get()

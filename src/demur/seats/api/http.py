@@ -19,14 +19,15 @@ import httpx2
 from demur.seats.api.clouds import check_login
 from demur.seats.api.errors import RetryableError, broken_off, fault, fault_in, too_large
 from demur.seats.api.providers import CLOUDS, Endpoint
-from demur.seats.seat import MAX_REPLY_BYTES, SeatError
-from demur.system.network import explain_connection_error, transport_settings
+from demur.seats.seat import MAX_REPLY_BYTES, Request, SeatError
+from demur.system.network import explain_connection_error, socks_errors, transport_settings
 
 ATTEMPTS = 4
 OVERLOAD_ATTEMPTS = 10
 """The pauses between these come to between 80 and 120 seconds."""
 FIRST_PAUSE = 0.5
 _MOST_DOUBLINGS = 5
+_NOTICEABLE_PAUSE = 2.0
 MAX_STREAM_BYTES = 25 * MAX_REPLY_BYTES
 """Each token of a stream, and of a model's thinking, comes in an envelope of its own."""
 
@@ -62,10 +63,10 @@ def streaming() -> Iterator[StreamState]:
         _STREAM.reset(token)
 
 
-async def retried(attempt: Callable[[], Awaitable[T]], may_repeat: Callable[[], bool], seconds: float) -> T:
+async def retried(attempt: Callable[[], Awaitable[T]], request: Request, seconds: float) -> T:
     """Call `attempt` until it raises no `RetryableError`, or the attempts or the seconds are used up.
 
-    An attempt that may have been billed is followed by another only if `may_repeat` allows it.
+    An attempt that may have been billed is followed by another only if the budget allows it.
     """
     deadline, failures, overloads = time.monotonic() + seconds, 0, 0
     while True:
@@ -81,9 +82,12 @@ async def retried(attempt: Callable[[], Awaitable[T]], may_repeat: Callable[[], 
                 failures += 1
             if failures == ATTEMPTS or overloads == OVERLOAD_ATTEMPTS or time.monotonic() + pause > deadline:
                 raise
-            if error.billed and not may_repeat():
+            if error.billed and not request.budget.repeat():
                 fix = "--max-cost does not cover another attempt, so you may need to raise it."
                 raise error.with_fix(fix) from None
+            if pause >= _NOTICEABLE_PAUSE:
+                state = "is busy" if error.overload else "failed"
+                request.status("paused", f"the server {state}; trying again in {pause:.0f} s")
             await asyncio.sleep(pause)
 
 
@@ -144,7 +148,8 @@ class HttpClient(httpx2.AsyncClient):
         else:
             self._transports.append(transport := httpx2.AsyncHTTPTransport(**self._settings))
         try:
-            response = await transport.handle_async_request(request)
+            with socks_errors():
+                response = await transport.handle_async_request(request)
         finally:
             self._idle.append(transport)
         response.request = request

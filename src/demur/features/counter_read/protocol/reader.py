@@ -5,18 +5,19 @@ turn, and is then parked. The round's answer is the reader's most severe, so par
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from demur.cases.prompts import paragraphs
-from demur.cases.protocol import Turn
-from demur.cases.sizing import exhibit, reply_tokens
+from demur.cases.prompts import fence, paragraphs
+from demur.cases.protocol import Split, Turn
+from demur.cases.sizing import LEAST_PART, exhibit, reply_tokens
 from demur.features.counter_read.protocol import requests
 from demur.features.counter_read.protocol.models import ObjectionReply, ReaderReply
 from demur.features.counter_read.protocol.outcome import Answer, Idleness, Objection, Round, Unsent
 from demur.features.counter_read.protocol.requests import note_on, share
 from demur.features.counter_read.protocol.state import CounterReadState
-from demur.subjects.text.parts import Part
+from demur.subjects.text.parts import Part, split_part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import Locator
 
@@ -66,7 +67,7 @@ def _severity(said: JudgedReply) -> int:
 
 async def _read_part(state: CounterReadState, number: int, part: Part, locator: Locator) -> list[JudgedReply]:
     async def ask(turn: Turn[ReaderReply]) -> JudgedReply | None:
-        reply = await state.floor.ask(turn)
+        reply = await state.floor.ask(_with_split(state, turn, part))
         if reply is None:
             return None
         raised = reply.objection or ObjectionReply.model_validate({})
@@ -115,6 +116,34 @@ def _turn(state: CounterReadState, number: int, part: Part) -> Turn[ReaderReply]
         max_output_tokens=reply_tokens(seat),
         snapshot=snapshot,
     )
+
+
+def _with_split(state: CounterReadState, turn: Turn[ReaderReply], part: Part) -> Turn[ReaderReply]:
+    """The turn, with the way to read its part in smaller ones if the reader cannot hold it."""
+
+    def smaller_turns(fraction: float) -> list[Turn[ReaderReply]]:
+        room = int(fraction * len(turn.material))
+        opening = paragraphs(requests.aim(state.brief), requests.account(state.brief, room // 8))
+        room -= len(opening) + LEAST_PART
+        label = f"one of several pieces of the work: {state.subject.kind}"
+        return [
+            _with_split(state, replace(turn, material=paragraphs(opening, fence(label, piece.text))), piece)
+            for piece in (split_part(part, room) if room >= LEAST_PART else ())
+        ]
+
+    return replace(turn, split=Split(smaller_turns, _join_replies))
+
+
+def _join_replies(replies: Sequence[ReaderReply]) -> ReaderReply:
+    """The gravest reply. As with whole parts, the points of the others are parked."""
+    gravest, *others = sorted(
+        replies,
+        key=lambda reply: (get_args(Answer).index(reply.decision), bool(reply.objection)),
+        reverse=True,
+    )
+    points = (reply.objection.point for reply in others if reply.objection)
+    parked = (*(point for reply in replies for point in reply.parked), *points)
+    return gravest.model_copy(update={"parked": parked})
 
 
 def _state(state: CounterReadState) -> str:

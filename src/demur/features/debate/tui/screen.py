@@ -245,7 +245,7 @@ class DebateScreen(App[None], inherit_bindings=False):
 
     def _handle_progress(self, event: Progress) -> None:
         self.case.id = event.case
-        if self._leaving:
+        if self._leaving or event.state in ("working", "paused"):
             return
         if event.state == "writing":
             self._written = event.detail

@@ -5,12 +5,14 @@ trying until one fails. No claim is lost here, whatever becomes of its test.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from demur.cases.prompts import fence, paragraphs
-from demur.cases.protocol import SeatInfo
+from demur.cases.protocol import SeatInfo, Split, Turn
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.claims import OpenClaim
 from demur.features.review.protocol.outcome import Claim, Proof, Rerun
+from demur.features.review.protocol.plan import smaller_materials
 from demur.features.review.protocol.queries import HowTestsRun, RunProof, Trial
 from demur.features.review.protocol.replies import ProofReply, Written
 from demur.features.review.protocol.state import ReviewState
@@ -33,6 +35,26 @@ async def prove_claims(state: ReviewState, claims: Sequence[OpenClaim]) -> None:
     )
 
 
+def _with_split(
+    state: ReviewState, turn: Turn[ProofReply], part: Part, claims: list[OpenClaim]
+) -> Turn[ProofReply]:
+    """If the turn is too long, it is asked with only those pieces of the part that hold the claims."""
+
+    def smaller_turns(share: float) -> list[Turn[ProofReply]]:
+        pieces = smaller_materials(state.brief, part, int(share * len(turn.material)))
+        places = [claim.place for claim in claims if claim.place]
+        needed = [(piece, material) for piece, material in pieces if any(map(piece.holds, places))]
+        return [
+            _with_split(state, replace(turn, material=material), piece, claims)
+            for piece, material in needed or pieces[:1]
+        ]
+
+    def join(replies: Sequence[ProofReply]) -> ProofReply:
+        return ProofReply(proofs=tuple(proof for reply in replies for proof in reply.proofs))
+
+    return replace(turn, split=Split(smaller_turns, join))
+
+
 async def _attempt(
     state: ReviewState, part: Part, seat: SeatInfo, own: list[OpenClaim], testing: str
 ) -> None:
@@ -47,7 +69,8 @@ async def _attempt(
 
         material = state.material(part)
         text, choices = state.fit(seat, material, task), {"claim": [claim.id for claim in claims]}
-        reply = await state.floor.ask(state.turn(key, "proof", seat, material, text, ProofReply, choices))
+        turn = state.turn(key, "proof", seat, material, text, ProofReply, choices)
+        reply = await state.floor.ask(_with_split(state, turn, part, claims))
         by_id = {test.claim: test for test in reversed(reply.proofs)} if reply else {}
         tried = [claim for claim in claims if claim.id in by_id]
         trials = await state.floor.together(
