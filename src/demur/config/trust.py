@@ -1,8 +1,8 @@
 """Trust: the user's permission for a project's config to run commands and name endpoints and keys.
 
 Trust is a hash of the file's bytes and, beside it, a hash for each seat of the project's files that it runs.
-Both are in the user's state folder, where no branch can write. Trust holds for one file in one place, and an
-edit to that file or to those that its seats run ends it.
+Both are in the user's state folder, where no branch can write. Trust holds for one file in one repository,
+in each worktree where that file and those that its seats run are the same. An edit to any of them ends it.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ from demur.seats.api.providers import PROVIDERS
 from demur.seats.seat import SeatSettings
 from demur.subjects.repo.named_files import NamedFiles, list_edits
 from demur.system.files import read_bytes, user_state_dir, write_atomically
-from demur.system.git import repository_root
+from demur.system.git import list_worktrees, repository_root
 
 SEAT_HASHES = ".seats"
 
@@ -52,9 +52,14 @@ def trust(cwd: Path, path: Path | None = None) -> Trusted:
 
 
 def revoke(cwd: Path, path: Path | None = None) -> bool:
-    """Whether there was any trust to end. The file need not exist."""
-    if (entry := _entry(_located(cwd, path))) is None:
-        return False
+    """Whether there was any trust to end, in any worktree. The file need not exist."""
+    path = _located(cwd, path)
+    places = [path, *_same_place_in_worktrees(path).values()]
+    removed = [_remove(entry) for place in places if (entry := _entry(place))]
+    return any(removed)
+
+
+def _remove(entry: Path) -> bool:
     try:
         entry.with_suffix(SEAT_HASHES).unlink(missing_ok=True)
         entry.unlink()
@@ -66,8 +71,24 @@ def revoke(cwd: Path, path: Path | None = None) -> bool:
 
 
 def is_trusted(path: Path, data: bytes) -> bool:
+    return _is_trusted_at(path, data, path) or any(
+        _is_trusted_at(path, data, place, worktree)
+        for worktree, place in _same_place_in_worktrees(path).items()
+    )
+
+
+def _same_place_in_worktrees(path: Path) -> dict[Path, Path]:
+    """By the root of each other worktree, where this file is in it."""
+    root, folder = _root_of(path).resolve(), Path(os.path.realpath(path.parent))
+    if not folder.is_relative_to(root):
+        return {}
+    return {worktree: worktree / folder.relative_to(root) / path.name for worktree in list_worktrees(root)}
+
+
+def _is_trusted_at(path: Path, data: bytes, place: Path, worktree: Path | None = None) -> bool:
+    """Whether the trust that was given to `place`, in that worktree or this one, covers the file at `path`."""
     try:
-        if (entry := _entry(path)) is None or entry.read_bytes() != _digest(data):
+        if (entry := _entry(place)) is None or entry.read_bytes() != _digest(data):
             return False
         root = _root_of(path)
         commands = [named for named in _commands(parse(data, path), path, root) if named.paths]
@@ -78,15 +99,16 @@ def is_trusted(path: Path, data: bytes) -> bool:
         hashes = entry.with_suffix(SEAT_HASHES).read_bytes()
     except OSError:
         return False
-    return all(named.fingerprint().encode() in hashes for named in commands)
+    return all(named.fingerprint(worktree).encode() in hashes for named in commands)
 
 
 def is_approved(named: NamedFiles) -> bool:
     """Whether the user has trusted a config with this command, while its files were as they are now."""
-    fingerprint = named.fingerprint().encode()
+    fingerprints = [named.fingerprint(root).encode() for root in (named.root, *list_worktrees(named.root))]
     with suppress(OSError, RuntimeError):
         stored = (user_state_dir() / "trusted").glob(f"*{SEAT_HASHES}")
-        return any(file.is_absolute() and fingerprint in file.read_bytes() for file in stored)
+        hashes = b"".join(file.read_bytes() for file in stored if file.is_absolute())
+        return any(fingerprint in hashes for fingerprint in fingerprints)
     return False
 
 

@@ -14,6 +14,13 @@ from demur.system.environment import REPOSITORY_VARIABLES, inherited_environment
 from demur.system.windows import on_path
 
 _SETTINGS = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+NO_PROMPTS = {
+    "GIT_ASKPASS": "",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "force",
+}
+"""For a command that may reach a remote. Stored credentials and an SSH agent still work."""
 
 
 class GitError(DemurError):
@@ -34,6 +41,25 @@ def run_git(
     if check and done.returncode:
         raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()[-1000:]}")
     return done
+
+
+def run_unattended(*arguments: str, cwd: Path, stdin: bytes, timeout: float) -> bool:
+    """Whether a command that reaches a remote succeeded. Raises `TimeoutError` if it takes too long."""
+    try:
+        done = subprocess.run(
+            [_git(), *arguments],
+            cwd=cwd,
+            env=user_environment() | _SETTINGS | NO_PROMPTS,
+            input=stdin,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None
+    except (OSError, ValueError):
+        return False
+    return done.returncode == 0
 
 
 def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> bytes:
@@ -120,6 +146,22 @@ def repository_root(start: Path) -> Path | None:
     """The top of the working tree around `start`. None outside one, and where there is no git."""
     top = git_or_none("rev-parse", "--show-toplevel", cwd=start)
     return Path(top) if top else None
+
+
+def list_worktrees(root: Path) -> list[Path]:
+    """The real paths of the repository's other working trees. Each must name the same repository itself."""
+    listing = git_or_none("worktree", "list", "--porcelain", cwd=root) or ""
+    rows = [row.removeprefix("worktree ") for row in listing.split("\n") if row.startswith("worktree ")]
+    folders = [Path(row).resolve() for row in rows]
+    if len(folders) < 2 or root.resolve() not in folders:
+        return []
+    own = _common_dir(root)
+    return [folder for folder in folders if folder != root.resolve() and _common_dir(folder) == own]
+
+
+def _common_dir(folder: Path) -> Path | None:
+    found = git_or_none("rev-parse", "--git-common-dir", cwd=folder)
+    return (folder / found).resolve() if found else None
 
 
 def user_environment() -> dict[str, str]:

@@ -131,14 +131,20 @@ def test_an_unreadable_file_is_listed(branch, frozen):
     assert [each.file for each in frozen().skipped] == ["sub/new.py"]
 
 
-def test_a_submodule_is_listed_when_it_is_dirty_and_when_it_has_moved(repo, frozen):
+def test_a_submodule_is_unread_when_it_is_dirty_and_described_when_it_has_moved(repo, frozen):
     inner = Repo(repo.root / "lib")
     inner.commit({"x.py": "x\n"})
     repo.commit({".gitmodules": '[submodule "lib"]\npath = lib\nurl = ./lib\n'})
     repo.write({"a.py": "a\n", "lib/x.py": "y\n"})
     assert [each.file for each in frozen().skipped] == ["lib"]
-    inner.commit()
-    assert [each.file for each in frozen().skipped] == ["lib"]
+    old, new = inner.git("rev-parse", "HEAD"), inner.commit(message="Round down")
+    subject = frozen()
+    assert not subject.skipped
+    assert f"-Subproject commit {old}\n+Subproject commit {new}\n" in subject.diff
+    assert f"+Commits gained:\n+  {new[:10]} Round down\n" in subject.diff
+    bump = repo.commit()
+    shutil.rmtree(inner.root)
+    assert "+The commits between the two are not at hand." in frozen(commit=bump).diff
 
 
 def test_a_hook_in_a_linked_worktree_sees_the_index_being_committed(branch, frozen, monkeypatch):
@@ -164,7 +170,10 @@ def test_a_merge_is_refused_until_resolved_and_then_shows_only_the_branch(repo, 
         frozen()
     repo.git("add", "a.py")
     assert changed(frozen()) == ["a.py"]
-    assert changed(frozen(commit=repo.commit())) == ["a.py", "theirs.py"]
+    merge = repo.commit()
+    assert changed(frozen(commit=merge)) == ["a.py"]
+    repo.git("branch", "-f", "main", merge)
+    assert changed(frozen(commit=merge)) == ["a.py", "theirs.py"]
 
 
 def test_a_shallow_clone_says_what_to_fetch(branch, frozen):

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.features.channel.models import Refused
+from demur.subjects.repo.own_reports import note_channel_files
 from demur.system import locks
 from demur.system.atomic import replace_contents
 
@@ -56,6 +57,11 @@ class Layout:
     def archives(self) -> list[Path]:
         """Oldest month first."""
         return sorted(self.archive.glob(f"{self.stem}-[0-9][0-9][0-9][0-9]-[0-9][0-9].md"))
+
+    def files(self) -> list[Path]:
+        """Those that git does not ignore."""
+        side = [self.side / ".gitignore", self.chain, self.head, self.default]
+        return [self.config, self.log, self.signal, self.index, *self.archives(), *side]
 
     def make_side(self) -> None:
         with suppress(FileExistsError):
@@ -178,6 +184,7 @@ def locked_for_writing(layout: Layout, patience: float | None = None) -> Iterato
         try:
             threading.Thread(target=_renew_lock, args=(layout, done), daemon=True).start()
             yield
+            note_channel_files(layout.files())
         finally:
             done.set()
             if read(layout.lock) == signature:

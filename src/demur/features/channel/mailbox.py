@@ -30,6 +30,7 @@ from demur.features.channel.log import Chain, backwards
 from demur.features.channel.maintenance import compact, verify
 from demur.features.channel.models import Archived, Entry, Finding, Overtaken, Refused, Signal, Verification
 from demur.features.channel.snapshot import Snapshot
+from demur.subjects.repo.own_reports import note_channel_files
 
 UNNAMED = "legacy"
 
@@ -88,6 +89,7 @@ def create(root: Path, config: dict[str, Any], label: str | None) -> Layout:
             disk.replace(layout.signal, as_json_bytes(Signal().as_json()), durable=False)
         disk.replace(layout.config, as_json_bytes({**config, **_naming(layout)}))
     remember_default(layout)
+    note_channel_files(layout.files())
     return layout
 
 

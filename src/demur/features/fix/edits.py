@@ -27,6 +27,7 @@ from demur.subjects.text.edits import (
 from demur.subjects.text.file_types import is_rules_file, why_named
 from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.masking.markers import MARKER
+from demur.subjects.text.notebooks import is_notebook
 from demur.subjects.text.subject import Snapshot
 from demur.system.environment import secret_values
 
@@ -131,11 +132,15 @@ class _Editor:
             )
         if holds_secrets(name) or why_named(name):
             raise _Refused(f"{name} holds secrets or is generated, so a person must change it.")
+        if is_notebook(name):
+            raise _Refused(f"{name} is a notebook, so a person must change it.")
         return name
 
     def _read(self, path: str) -> TextFile:
         if path not in self._files:
             entry = self._entries[path]
+            if entry.mode in FILE_MODES and self._snapshots.fetch([entry.id]):
+                raise _Refused(f"{path} is missing from this partial clone, and could not be fetched.")
             data = (
                 dict(self._snapshots.read_each([entry.id], LARGEST_FILE)) if entry.mode in FILE_MODES else {}
             )

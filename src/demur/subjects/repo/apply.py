@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.text.edits import ChangeSet, NewFile, TextFile, digest, edit_bytes
+from demur.subjects.text.edits import ChangeSet, NewFile, TextFile, digest, edit_bytes, read_text_file
 from demur.system.files import inside, read_bytes, write_atomically
 
 States = Mapping[tuple[str, str], Sequence[str]]
@@ -87,8 +87,15 @@ def _plan_edits(
     root: Path, file: TextFile, wanted: list[str], change_set: ChangeSet, states: States
 ) -> Write | None:
     path = _target(root, file.path)
+    if not path.exists():
+        raise DemurError(
+            f"{file.path} is not in the working tree, so nothing was applied. Restore it, "
+            "or in a sparse checkout add its folder with `git sparse-checkout add`."
+        )
     data = read_bytes(path, "file")
-    applied = () if digest(data) == file.digest else states.get((file.path, digest(data)))
+    # Git may check out with CRLF a file that it stores, and that the case read, with LF.
+    is_as_read = file.digest in (digest(data), digest(data.replace(b"\r\n", b"\n")))
+    applied = () if is_as_read else states.get((file.path, digest(data)))
     if applied is None:
         raise DemurError(
             f"{file.path} has changed since the case read it, so nothing was applied. "
@@ -100,5 +107,8 @@ def _plan_edits(
     if not os.access(path, os.W_OK):
         raise DemurError(f"{file.path} is read-only, so nothing was applied. Check its permissions.")
     holds = tuple(change.id for change in change_set.changes if change.id in (*applied, *adds))
+    if file.newline == "\n" and not file.odd_ends and (on_disk := read_text_file(file.path, data)):
+        ends = {"newline": on_disk.newline, "odd_ends": () if applied else on_disk.odd_ends}
+        file = file.model_copy(update=ends)
     after = edit_bytes(file, data, change_set.edits_of(holds), already=change_set.edits_of(applied))
     return Write(file.path, data, after, holds, adds)

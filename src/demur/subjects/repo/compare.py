@@ -9,6 +9,7 @@ from pathlib import Path
 
 from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
+from demur.subjects.repo.submodules import SUBMODULE, describe, list_declared
 from demur.subjects.text.diff import FileChange, decode_diff, parse_diff
 from demur.subjects.text.file_types import (
     NOT_TEXT,
@@ -20,34 +21,38 @@ from demur.subjects.text.file_types import (
 from demur.subjects.text.intake import BINARY, LIMIT, check_size, show_nul, subject_from_diff
 from demur.subjects.text.masking.api import needs_whole_file
 from demur.subjects.text.masking.markers import WholeFiles
+from demur.subjects.text.notebooks import compare_cells, is_notebook, show_cells
 from demur.subjects.text.subject import Skipped, Snapshot, Subject
 from demur.system.decoding import decode
 from demur.system.files import MAX_FILE_BYTES
-from demur.system.git import GitError, printable
+from demur.system.git import printable
 
-SUBMODULE, ABSENT = "160000", "000000"
+ABSENT = "000000"
 MAX_FUNCTION_CONTEXT = 24_000
 """Bytes for each file. In data files git takes the whole file for one function."""
 READ_UNSEEN = 10_000_000
 """A larger file that git calls binary is read only if its start is text."""
 SAMPLE = 8000
+SAME_CELLS = "a notebook in which no cell changed"
 
 
 def diff_between(snapshots: SnapshotStore, old: str, new: str, *options: str) -> tuple[str, list[Skipped]]:
-    try:
-        patch = _patch(snapshots, old, new, options)
-    except GitError as error:
-        raise GitError(
-            f"{error}. If this is a partial clone, run `git diff {old[:12]}` once to fetch what is missing."
-        ) from None
+    snapshots.fetch_change(old, new)
+    patch = _patch(snapshots, old, new, options)
     if b"\nBinary files " not in patch and SUBMODULE.encode() not in patch:
         return _text(patch), []
     changes = _changes(snapshots, old, new)
     decoded, too_large = _decoded(snapshots, changes)
-    reason = "a submodule or nested repository; review it from inside"
-    unread = {e.path: reason for pair, _ in changes for e in pair if e.mode == SUBMODULE}
+    nested = {entry.path for pair, _ in changes for entry in pair if entry.mode == SUBMODULE}
+    declared = nested & list_declared(snapshots, old, new) if nested else set()
+    reason = "a nested repository that .gitmodules does not list; review it from inside"
+    unread = dict.fromkeys(sorted(nested - declared), reason)
     huge = {e.path for pair, binary in changes if binary for e in pair if e.id in too_large}
     before, after = _readable(changes, decoded, huge)
+    for pair, _ in changes:
+        for side, entry in zip((before, after), pair, strict=True):
+            if entry.mode == SUBMODULE and entry.path in declared:
+                side.append(describe(snapshots, entry, pair[0]))
     if before or after:
         patch = _patch(snapshots, snapshots.replacing(old, before), snapshots.replacing(new, after), options)
     unread |= dict.fromkeys(sorted(huge), f"text over the limit of {MAX_FILE_BYTES // 10**6} MB for a file")
@@ -179,16 +184,23 @@ def subject_from_change(
     skipped: Sequence[Skipped] = (),
     known_secrets: Sequence[str] = (),
     checkout: Path | None = None,
+    old_tree: str | None = None,
 ) -> Subject:
-    """The subject for a diff. `checkout` is the folder that the snapshot was just taken from, if any."""
+    """The subject for a diff. `checkout` is the folder that the snapshot was just taken from, if any.
+
+    `old_tree` is the diff's old side, where that is not the snapshot's base. The base still sets the rules.
+    """
     base = whole = None
-    if snapshots and snapshot and snapshot.base:
-        check_size(len(diff))
+    check_size(len(diff))
+    old_tree = old_tree or (snapshot.base if snapshot else None)
+    diff, unchanged = _show_notebooks(diff, snapshots, old_tree, snapshot.tree if snapshot else None)
+    skipped = [*skipped, *unchanged]
+    if snapshots and snapshot and snapshot.base and old_tree:
         changes = parse_diff(diff)
         base = _read_base(snapshots, snapshot.base, changes)
         edited = [change for change in changes if change.hunks and change.status not in ("added", "deleted")]
         whole = WholeFiles(
-            old=_read_for_masking(snapshots, snapshot.base, [change.old_path for change in edited]),
+            old=_read_for_masking(snapshots, old_tree, [change.old_path for change in edited]),
             new=_read_for_masking(snapshots, snapshot.tree, [change.path for change in edited]),
         )
         skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
@@ -204,12 +216,49 @@ def subject_from_change(
     return with_digest(subject, [diff])
 
 
-def _read_for_masking(snapshots: SnapshotStore, tree: str, paths: Sequence[str]) -> dict[str, str]:
-    """The text of those files whose hunks alone do not show what is a secret, by path."""
+def _show_notebooks(
+    diff: str, snapshots: SnapshotStore | None, old_tree: str | None, new_tree: str | None
+) -> tuple[str, list[Skipped]]:
+    """The diff with notebooks compared by their cells, and the notebooks in which no cell changed."""
+    changes = parse_diff(diff) if ".ipynb" in diff.lower() else []
+    paths = [change.path for change in changes]
+    notebooks = [
+        change
+        for change in changes
+        if change.hunks and is_notebook(change.path) and is_notebook(change.old_path)
+        if paths.count(change.path) == 1
+    ]
+    if not notebooks:
+        return diff, []
+    old: dict[str, str] = {}
+    new: dict[str, str] = {}
+    if snapshots and old_tree and new_tree:
+        old = _read_texts(snapshots, old_tree, [change.old_path for change in notebooks])
+        new = _read_texts(snapshots, new_tree, [change.path for change in notebooks])
+    texts, skipped = [change.text for change in changes], []
+    for change in notebooks:
+        # With no tree to read, the diff itself may hold the whole file.
+        lines = [line for hunk in change.hunks for line in hunk.lines]
+        before = old.get(change.old_path) or "\n".join(line.text for line in lines if line.marker != "+")
+        after = new.get(change.path) or "\n".join(line.text for line in lines if line.marker != "-")
+        if (hunks := compare_cells(change, before, after)) is not None:
+            texts[paths.index(change.path)] = change._replace(hunks=hunks).text if hunks else ""
+            if not hunks:
+                skipped.append(Skipped(file=change.path, reason=SAME_CELLS, harmless=True))
+    return "".join(texts), skipped
+
+
+def _read_texts(snapshots: SnapshotStore, tree: str, paths: Sequence[str]) -> dict[str, str]:
     files = snapshots.files(tree) if paths else {}
     blobs = {path: files[path] for path in paths if path in files}
+    snapshots.fetch(blobs.values())
     contents = dict(snapshots.read_each(blobs.values(), MAX_FILE_BYTES)) if blobs else {}
-    texts = {path: decode(contents.get(blob, b"")) or "" for path, blob in blobs.items()}
+    return {path: decode(contents.get(blob, b"")) or "" for path, blob in blobs.items()}
+
+
+def _read_for_masking(snapshots: SnapshotStore, tree: str, paths: Sequence[str]) -> dict[str, str]:
+    """The text of those files whose hunks alone do not show what is a secret, by path."""
+    texts = {path: show_cells(path, text) for path, text in _read_texts(snapshots, tree, paths).items()}
     return {path: show_nul(text) for path, text in texts.items() if needs_whole_file(path, text)}
 
 

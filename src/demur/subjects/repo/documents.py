@@ -22,7 +22,7 @@ from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.subject import Document, Skipped
 from demur.system.decoding import decode
 from demur.system.files import as_text, read_bytes
-from demur.system.git import git_or_none, printable
+from demur.system.git import git_or_none, list_worktrees, printable, repository_root
 
 DEPENDENCY_FOLDERS = ("node_modules", "venv", "__pycache__")
 
@@ -81,7 +81,10 @@ def _members(folder: Path) -> Iterator[tuple[Path, bool]]:
     listing = git_or_none("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=folder)
     if listing is not None:
         paths = (folder / name for name in listing.split("\0")[:-1])
-        yield from ((path, True) for path in paths if os.path.lexists(path))
+        worktrees = list_worktrees(repository_root(folder) or folder)
+        for path in filter(os.path.lexists, paths):
+            if path.parent.resolve() / path.name not in worktrees:
+                yield path, True
         return
     denied: list[OSError] = []
     for parent, folders, files in os.walk(folder, onerror=denied.append):

@@ -1,20 +1,25 @@
 """Freezing: turning the user's selection into a subject that later work cannot change.
 
-The user's index, tree, refs and objects are never written.
+The user's index, tree and refs are never written. Only a partial clone gains objects: those that it lacked.
 """
 
 import os
 import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.documents import name_of, read_documents
+from demur.subjects.repo.merges import Merged, repeat_unfinished, repeat_update
+from demur.subjects.repo.own_reports import own_channel_files
 from demur.subjects.repo.repository import Repository, RepositoryCache, default_base, named_base
+from demur.subjects.repo.snapshots import Entry
 from demur.subjects.text.diff import decode_diff, looks_like_diff
 from demur.subjects.text.intake import subject_from_documents
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
@@ -41,6 +46,14 @@ class Selection(Frozen):
     uncommitted: bool = False
 
 
+class _Change(NamedTuple):
+    title: str
+    snapshot: Snapshot
+    unread: Sequence[Skipped] = ()
+    merged: Merged | None = None
+    """What git merged by itself, which is no part of the change."""
+
+
 def freeze(
     selection: Selection,
     *,
@@ -62,14 +75,19 @@ def freeze(
             return _freeze_paths([cwd / path for path in selection.paths], cwd, visits, known_secrets)
         repository = visits.repository(cwd, or_bare=selection.commit is not None)
         if selection.commit is not None:
-            title, snapshot, unread = _commit(repository, selection.commit)
+            title, snapshot, unread, merged = _commit(repository, selection.commit)
         else:
-            title, snapshot, unread = _work(repository, selection, visits)
+            title, snapshot, unread, merged = _work(repository, selection, visits)
     except OSError as error:
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
-    diff, skipped = diff_between(repository.snapshots, snapshot.base, snapshot.tree, *steady)
-    skipped = list({gap.file: gap for gap in unread + skipped}.values())
+    old_tree = merged.tree if merged else snapshot.base
+    snapshot, channel = _leave_out_channels(repository, snapshot, old_tree)
+    diff, skipped = diff_between(repository.snapshots, old_tree, snapshot.tree, *steady)
+    skipped = list({gap.file: gap for gap in [*channel, *unread, *skipped]}.values())
+    if merged and not diff and not skipped:
+        # This is no error, or a pre-commit hook would refuse every clean merge.
+        skipped = [Skipped(file=".", reason=f"all of it comes from {merged.operation}", harmless=True)]
     if not diff and not skipped:
         raise NoChange(
             f"nothing to review: no changes in {title}. Choose a change with --base REF or --commit REV, "
@@ -83,7 +101,34 @@ def freeze(
         skipped=skipped,
         known_secrets=known_secrets,
         checkout=repository.root if selection.commit is None else None,
+        old_tree=old_tree,
     )
+
+
+def _leave_out_channels(
+    repository: Repository, snapshot: Snapshot, old_tree: str
+) -> tuple[Snapshot, list[Skipped]]:
+    """The snapshot without what demur wrote to a channel that git tracks, and a note of each such file."""
+    top, snapshots = repository.root.resolve(), repository.snapshots
+    own = {path.relative_to(top).as_posix(): path for path in own_channel_files() if path.is_relative_to(top)}
+    if not own:
+        return snapshot, []
+    snapshots.fetch_change(old_tree, snapshot.tree)
+    before = {entry.path: entry for entry in snapshots.entries(old_tree)}
+    restored: list[Entry] = []
+    for entry in snapshots.entries(snapshot.tree):
+        if entry.path in own and entry.mode == "100644" and entry != before.get(entry.path):
+            with suppress(OSError):
+                if snapshots.read(entry.id) == own[entry.path].read_bytes():
+                    restored.append(before.get(entry.path, entry._replace(mode="0")))
+    skipped = [
+        Skipped(file=printable(entry.path), reason="demur's channel", harmless=True) for entry in restored
+    ]
+    return snapshot.model_copy(update={"tree": snapshots.replacing(snapshot.tree, restored)}), skipped
+
+
+def _apart_from(merged: Merged | None) -> str:
+    return f", apart from {merged.operation}" if merged else ""
 
 
 def _refuse_two_choices(selection: Selection) -> None:
@@ -115,14 +160,14 @@ def _refuse_a_revision(name: str, cwd: Path) -> None:
     raise DemurError(f"{name!r} is a git {'range' if dots else 'revision'}, not a file. {fix}")
 
 
-def _work(
-    repository: Repository, selection: Selection, visits: RepositoryCache
-) -> tuple[str, Snapshot, list[Skipped]]:
+def _work(repository: Repository, selection: Selection, visits: RepositoryCache) -> _Change:
     where = repository.branch or "detached HEAD"
     start = repository.head or repository.snapshots.store(b"", "tree")
     if selection.staged:
         repository.refuse_conflicts()
-        return f"staged work on {where}", _snapshot(repository, repository.staged_tree(), start), []
+        merged = repeat_unfinished(repository)
+        snapshot = _snapshot(repository, repository.staged_tree(), start)
+        return _Change(f"staged work on {where}{_apart_from(merged)}", snapshot, merged=merged)
     # Reading the files is the slow part, so the other questions are put meanwhile.
     with ThreadPoolExecutor(1) as beside:
         reading = beside.submit(repository.working_tree, visits.reports_among(repository.new_files()))
@@ -132,15 +177,16 @@ def _work(
             base = named_base(repository, selection.base)
         elif not selection.uncommitted:
             base = default_base(repository)
-    title = f"uncommitted work on {where}"
+    merged = None if base else repeat_unfinished(repository)
+    title = f"uncommitted work on {where}{_apart_from(merged)}"
     if base:
         start = base.merge_base
         title = f"{where} against {printable(base.name)} (merge base {start[:7]})"
     tree, unread = reading.result()
-    return title, _snapshot(repository, tree, start), unread
+    return _Change(title, _snapshot(repository, tree, start), unread, merged)
 
 
-def _commit(repository: Repository, name: str) -> tuple[str, Snapshot, list[Skipped]]:
+def _commit(repository: Repository, name: str) -> _Change:
     """The raw object is read because it names its parents even at the edge of a shallow clone."""
     commit = repository.commit_named(name)
     header, _, message = printable(repository.snapshots.git("cat-file", "commit", commit)).partition("\n\n")
@@ -148,11 +194,14 @@ def _commit(repository: Repository, name: str) -> tuple[str, Snapshot, list[Skip
     parents = [line.removeprefix("parent ") for line in lines if line.startswith("parent ")]
     if parents and repository.ask("cat-file", "-e", parents[0]) is None:
         raise DemurError(f"this shallow clone lacks the parent of {commit[:7]}. Run: git fetch --deepen 1")
-    against = " against its first parent" if len(parents) > 1 else ""
+    merged = repeat_update(repository, commit, parents)
+    against = _apart_from(merged) or (" against its first parent" if len(parents) > 1 else "")
     summary = message.partition("\n")[0].strip()[:100]
     base = parents[0] if parents else repository.snapshots.store(b"", "tree")
     snapshot = _snapshot(repository, lines[0].removeprefix("tree "), base)
-    return f"commit {commit[:7]}{against}: {summary}", snapshot.model_copy(update={"commit": commit}), []
+    repository.snapshots.fetch([snapshot.tree])
+    title = f"commit {commit[:7]}{against}: {summary}"
+    return _Change(title, snapshot.model_copy(update={"commit": commit}), merged=merged)
 
 
 def _freeze_text(text: str, cwd: Path, visits: RepositoryCache, secrets: Sequence[str]) -> Subject:

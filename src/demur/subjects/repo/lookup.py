@@ -19,6 +19,7 @@ from pathlib import Path
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.masking.api import mask_file
 from demur.subjects.text.masking.markers import MARKER
+from demur.subjects.text.notebooks import is_notebook, show_cells
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import locate_in_file
 from demur.subjects.text.subject import Snapshot
@@ -29,6 +30,7 @@ from demur.system.git import GitError, printable
 LARGEST_FILE = 2_000_000
 """The size in bytes of the largest file that a seat may read."""
 UNREADABLE = f"This file is binary or over {LARGEST_FILE // 10**6} MB, so it cannot be read."
+NOT_FETCHED = "This file exists, but this partial clone has not fetched it, so it cannot be read."
 MAX_CANDIDATES = 40
 SEARCH_WORDS = 6
 SEARCHES_BY_GIT = 4
@@ -69,10 +71,10 @@ class FrozenTree:
     def read(self, path: str) -> str | None:
         if path not in self._texts:
             try:
-                text = self._decoded(self.files[path]) if path in self.files else None
+                text = self._decoded(path) if path in self.files else None
             except GitError:
                 text = None
-            self._texts[path] = text and mask_file(path, text, self._secrets)[0]
+            self._texts[path] = text and self._show(path, text)
         return self._texts[path]
 
     def read_ahead(self, paths: Iterable[str], largest: int) -> None:
@@ -81,9 +83,13 @@ class FrozenTree:
         held, absent = self._fetched, set(blobs.values()) - self._fetched.keys()
         read = {blob: held[blob] for blob in blobs.values() if blob in held and len(held[blob]) <= largest}
         read.update(self._snapshots.read_each(absent, largest) if absent else ())
+        # A file that a partial clone lacks is left for `read` to fetch.
+        missing = self._snapshots.missing(absent - read.keys())
         for path, blob in blobs.items():
+            if blob in missing:
+                continue
             text = decode(read[blob]) if blob in read else None
-            self._texts[path] = text and mask_file(path, text, self._secrets)[0]
+            self._texts[path] = text and self._show(path, text)
 
     def search(self, paths: Iterable[str], text: str) -> Iterator[tuple[str, str]]:
         """Each readable file, with its masked text if it may hold `text` in any case, and otherwise with "".
@@ -95,14 +101,27 @@ class FrozenTree:
             by_blob.setdefault(self.files[path], []).append(path)
         for blob, data in self._snapshots.read_each(by_blob, LARGEST_FILE):
             content = decode(data) or ""
-            may_match = text.lower() in content.lower()
+            may_match = text.lower() in content.lower() or any(map(is_notebook, by_blob[blob]))
             for path in by_blob[blob]:
-                yield path, mask_file(path, content, self._secrets)[0] if may_match else ""
+                yield path, self._show(path, content) if may_match else ""
 
-    def _decoded(self, blob: str) -> str | None:
+    def count_missing(self, paths: Iterable[str]) -> int:
+        """How many of these files a partial clone has not fetched."""
+        blobs = [self.files[path] for path in paths]
+        missing = self._snapshots.missing(blobs)
+        return sum(blob in missing for blob in blobs)
+
+    def _show(self, path: str, text: str) -> str:
+        return mask_file(path, show_cells(path, text), self._secrets)[0]
+
+    def _decoded(self, path: str) -> str | None:
+        blob = self.files[path]
         if (data := self._fetched.get(blob)) is not None:
             return decode(data) if self._largest is None or len(data) <= self._largest else None
-        if self._largest is not None and int(self._snapshots.git("cat-file", "-s", blob)) > self._largest:
+        if self._snapshots.fetch([blob]):
+            return None
+        is_limited = self._largest is not None and not is_notebook(path)
+        if is_limited and int(self._snapshots.git("cat-file", "-s", blob)) > (self._largest or 0):
             return None
         return decode(self._snapshots.read(blob))
 
@@ -168,7 +187,7 @@ class Browser:
     def _read(self, path: str, first: int, last: int | None, room: int) -> str:
         if path in self._tree.files:
             if (text := self._tree.read(path)) is None:
-                return UNREADABLE
+                return NOT_FETCHED if self._tree.count_missing([path]) else UNREADABLE
             lines = _lines(text)
         elif inside := self._under(path):
             names = (name.removeprefix(f"{path}/").partition("/") for name in inside)
@@ -200,6 +219,10 @@ class Browser:
             shown.append("(The search ran out of time, so there may be more.)")
         elif not whole:
             shown.append("(There are more matches. Search for longer text, or give a path.)")
+        elif missing := await asyncio.to_thread(self._tree.count_missing, paths):
+            shown.append(
+                f"(This partial clone lacks {missing} files, which were not searched. Read them by path.)"
+            )
         return "\n".join(shown) or "No line holds this text. It is matched literally, not as a pattern."
 
     def _matches(self, paths: Sequence[str], text: str, deadline: float) -> Iterator[str]:

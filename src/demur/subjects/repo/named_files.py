@@ -112,11 +112,13 @@ class NamedFiles:
             or self._is_mentioned(name)
         )
 
-    def fingerprint(self) -> str:
-        """A hash of the command, and of the named files as they are now."""
+    def fingerprint(self, worktree: Path | None = None) -> str:
+        """A hash of the command and the named files as they are now, or as it would be in another worktree."""
+        root = str(worktree or self.root)
+        command = [word.replace(f"{self.root}{os.sep}", f"{root}{os.sep}") for word in self.command]
         files = {name: _hash_file(self.root / name) for name in self.among(self._listing())}
         present = {name: digest for name, digest in files.items() if digest}
-        return hashlib.sha256(json.dumps([str(self.root), self.command, present]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([root, command, present]).encode()).hexdigest()
 
     def existing(self) -> list[str]:
         return [name for name in self.among(self._listing()) if os.path.lexists(self.root / name)]

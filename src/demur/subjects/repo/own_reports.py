@@ -2,7 +2,8 @@
 
 Seats would otherwise read the last review's findings in the sealed round. A case's report is known by its
 digest wherever it lies, and other output by its place and its digest. Nothing else can pass for one, and it
-becomes the user's as soon as they edit it.
+becomes the user's as soon as they edit it. A channel's files are known by place and digest too. They belong
+to no store, so their notes are in the user's state folder.
 """
 
 import hashlib
@@ -12,9 +13,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from demur.system.files import write_atomically
+from demur.errors import DemurError
+from demur.system.files import user_state_dir, write_atomically
 
 NOTES, CONTENTS, REPLACED = "reports", "report-digests", "replaced"
+CHANNELS = "channels"
 
 
 def note(snapshot_dir: Path, path: Path, data: bytes) -> None:
@@ -54,6 +57,22 @@ def own_reports(snapshot_dir: Path) -> list[Path]:
                 if (path := Path(place)).is_file() and _digest(path.read_bytes()) == digest:
                     found.append(path)
     return found
+
+
+def note_channel_files(paths: Iterable[Path]) -> None:
+    """Remember a channel's files as they are now. If that fails, they are only reviewed like any others."""
+    for path in paths:
+        with suppress(OSError, RuntimeError, DemurError):
+            if not path.is_symlink() and user_state_dir().is_absolute():
+                note(user_state_dir() / CHANNELS, path, path.read_bytes())
+
+
+def own_channel_files() -> list[Path]:
+    """The real paths of the channel files that are still as demur left them on this machine."""
+    with suppress(RuntimeError):
+        if user_state_dir().is_absolute():
+            return own_reports(user_state_dir() / CHANNELS)
+    return []
 
 
 def set_aside(snapshot_dir: Path, path: Path) -> Path | None:

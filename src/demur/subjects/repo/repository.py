@@ -19,10 +19,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.errors import DemurError
-from demur.subjects.repo.own_reports import copies_among, own_reports
+from demur.subjects.repo.own_reports import copies_among, own_channel_files, own_reports
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.subject import Skipped
-from demur.system.git import GitError, git, git_or_none, printable, rev_parse, run_git, user_environment
+from demur.system.git import (
+    NO_PROMPTS,
+    GitError,
+    git,
+    git_or_none,
+    list_worktrees,
+    printable,
+    rev_parse,
+    run_git,
+    user_environment,
+)
 
 NO_SIDE_EFFECTS = (
     f"core.hooksPath={os.devnull}",
@@ -59,7 +69,7 @@ class Repository(NamedTuple):
                 f"documents to review. Git said: {done.stderr.decode(errors='replace').strip()}"
             )
         root, git_dir, objects, object_format, *head = answers
-        own = SnapshotStore.of_format(snapshot_dir, object_format)
+        own = SnapshotStore.of_format(snapshot_dir, object_format)._replace(origin=Path(root))
         own.borrow((cwd / objects).resolve(), object_format)
         branch = git_or_none("symbolic-ref", "--quiet", "HEAD", cwd=cwd)
         name = branch and printable(branch.removeprefix("refs/heads/"))
@@ -87,10 +97,11 @@ class Repository(NamedTuple):
             return git("write-tree", "--missing-ok", cwd=self.root, env=env)
 
     def working_tree(self, unless_added: Sequence[Path] = ()) -> tuple[str, list[Skipped]]:
-        """Every file that is not ignored, and a note of each that could not be taken."""
+        """Every file that is not ignored or in a nested worktree, and a note of each that could not be taken."""
         with self._private_index() as env:
             self._clear_unchanged_flags(env)
-            left_out = [f":(exclude,literal){path}" for path in self._untracked(unless_added, env)]
+            not_own = self._untracked([*unless_added, *list_worktrees(self.root)], env)
+            left_out = [f":(exclude,literal){path.rstrip('/')}" for path in not_own]
             added = run_git(*ADD_EVERYTHING, *left_out, cwd=self.root, env=env, check=False)
             complaints = added.stderr.decode(errors="replace")
             reasons = {path: self._why_not(path) for path in map("".join, NOT_ADDED.findall(complaints))}
@@ -148,7 +159,7 @@ class Repository(NamedTuple):
             if (original := self._index()).exists():
                 # Git compares times with the index's own to catch an edit made in the same instant.
                 shutil.copy2(original, index)
-            env = user_environment()
+            env = user_environment() | NO_PROMPTS
             settings = [*NO_SIDE_EFFECTS, f"lfs.storage={index.parent / 'lfs'}"]
             count = int(env.get("GIT_CONFIG_COUNT") or 0)
             for number, setting in enumerate(settings, count):
@@ -243,12 +254,12 @@ class RepositoryCache:
         self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
 
     def reports_among(self, paths: Iterable[Path]) -> list[Path]:
-        """demur's own reports, which are no part of any subject unless the user names or adds them."""
+        """demur's own reports and channel files, which are no part of any subject unless the user names or adds them."""
         return [*self._saved, *copies_among(self._noted_in, paths)]
 
     @cached_property
     def _saved(self) -> list[Path]:
-        return own_reports(self._noted_in)
+        return [*own_reports(self._noted_in), *own_channel_files()]
 
     def repository(self, cwd: Path, *, or_bare: bool = False) -> Repository:
         """Only commits can be read from a bare one."""
@@ -277,6 +288,6 @@ class RepositoryCache:
                 raise
         done = rev_parse("--absolute-git-dir", "--git-path", "objects", "--show-object-format", cwd=cwd)
         git_dir, objects, object_format = os.fsdecode(done.stdout).split("\n")[:3]
-        snapshots = SnapshotStore.of_format(self._snapshot_dir, object_format)
+        snapshots = SnapshotStore.of_format(self._snapshot_dir, object_format)._replace(origin=Path(git_dir))
         snapshots.borrow(Path(objects).resolve(), object_format)
         return Repository(Path(git_dir), Path(git_dir), snapshots, head=None, branch=None)

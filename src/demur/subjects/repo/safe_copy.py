@@ -14,11 +14,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from demur.subjects.repo.lookup import LARGEST_FILE, UNREADABLE
+from demur.subjects.repo.lookup import LARGEST_FILE, NOT_FETCHED, UNREADABLE
 from demur.subjects.repo.snapshots import disposable_copy
 from demur.subjects.text.masking.api import mask, mask_file
+from demur.subjects.text.notebooks import is_notebook, strip_outputs
 from demur.subjects.text.subject import Snapshot
 from demur.system.decoding import decode_exactly
+from demur.system.files import MAX_FILE_BYTES
 
 INERT = ".inert"
 
@@ -63,7 +65,7 @@ async def safe_copy(
         # Last, since a new name can change where a link leads.
         _cut_links(folder, secrets)
 
-    async with disposable_copy(snapshot_dir, snapshot) as folder:
+    async with disposable_copy(snapshot_dir, snapshot, stand_in=f"{NOT_FETCHED}\n".encode()) as folder:
         work = asyncio.ensure_future(asyncio.to_thread(make_safe, folder))
         try:
             await asyncio.shield(work)
@@ -81,7 +83,12 @@ def _entries(folder: Path) -> list[Path]:
 
 def _replacement(file: Path, path: str, secrets: Sequence[str]) -> bytes | None:
     """What an agent gets in place of this file, or None if it may have the file as it is."""
-    if file.stat().st_size > LARGEST_FILE or (decoded := decode_exactly(file.read_bytes())) is None:
+    size = file.stat().st_size
+    if is_notebook(path) and size <= MAX_FILE_BYTES:
+        notebook = file.read_text("utf-8-sig", "replace")
+        if cells := strip_outputs(path, notebook, lambda source: mask_file(path, source, secrets)[0]):
+            return cells.encode()
+    if size > LARGEST_FILE or (decoded := decode_exactly(file.read_bytes())) is None:
         return f"{UNREADABLE}\n".encode()
     text = decoded.with_lf()
     masked = mask_file(path, text, secrets)[0]

@@ -43,7 +43,8 @@ def mask_secret_files(snapshot_dir: Path, snapshot: Snapshot, known: Sequence[st
 
 
 def _read_secret_files(snapshots: SnapshotStore, tree: str) -> Iterator[tuple[str, str | None]]:
-    """The path and text of each secrets file. The text of a binary one is None."""
-    for path, blob in snapshots.files(tree).items():
-        if holds_secrets(path):
-            yield path, decode(snapshots.read(blob))
+    """The path and text of each secrets file. The text of one that is binary or cannot be fetched is None."""
+    blobs = {path: blob for path, blob in snapshots.files(tree).items() if holds_secrets(path)}
+    missing = snapshots.fetch(blobs.values())
+    for path, blob in blobs.items():
+        yield path, None if blob in missing else decode(snapshots.read(blob))

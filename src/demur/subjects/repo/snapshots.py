@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from demur.errors import DemurError
+from demur.subjects.repo.partial_clones import fetch_objects, list_outside_checkout
 from demur.subjects.text.edits import ChangeSet, digest, edit_bytes
 from demur.subjects.text.parts import fill
 from demur.subjects.text.subject import Snapshot
@@ -42,6 +43,8 @@ bare = true
 attributesFile = {nothing}
 {extensions}"""
 FILE_MODES = ("100644", "100755")
+NO_BLOB_MODES = ("000000", "160000")
+"""The modes of an absent file and of a submodule."""
 BATCH_BYTES = 16_000_000
 
 
@@ -53,6 +56,8 @@ class Entry(NamedTuple):
 
 class SnapshotStore(NamedTuple):
     directory: Path
+    origin: Path | None = None
+    """The user's repository. If it is a partial clone, what it lacks is fetched when it is needed."""
 
     @classmethod
     def of_format(cls, path: Path, object_format: str) -> "SnapshotStore":
@@ -61,7 +66,50 @@ class SnapshotStore(NamedTuple):
 
     @classmethod
     def holding(cls, path: Path, snapshot: Snapshot) -> "SnapshotStore":
-        return cls.of_format(path, "sha256" if len(snapshot.tree) == 64 else "sha1")
+        store = cls.of_format(path, "sha256" if len(snapshot.tree) == 64 else "sha1")
+        return store._replace(origin=Path(snapshot.root))
+
+    def may_lack_objects(self) -> bool:
+        """Whether the store borrows from a partial clone."""
+        with suppress(OSError):
+            borrowed = os.fsdecode((self.directory / "objects" / "info" / "alternates").read_bytes())
+            return any(any(Path(folder, "pack").glob("*.promisor")) for folder in borrowed.splitlines())
+        return False
+
+    def missing(self, ids: Iterable[str]) -> set[str]:
+        """Those of the objects that a partial clone has not fetched."""
+        if not self.may_lack_objects():
+            return set()
+        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in ids).encode())
+        return set(re.findall(r"(?m)^(\w+) missing$", listing))
+
+    def fetch(self, ids: Iterable[str]) -> set[str]:
+        """Fetch those of the objects that are missing, and return the ones that still are."""
+        if (missing := self.missing(ids)) and self.origin:
+            fetch_objects(self.origin, missing)
+            return self.missing(missing)
+        return missing
+
+    def fetch_change(self, old: str, new: str) -> None:
+        """Fetch what is needed to compare two trees or commits."""
+        if not self.may_lack_objects():
+            return
+        for side in (old, new):
+            if self.git("cat-file", "-t", side) == "commit":
+                self.fetch([self.git("cat-file", "commit", side).split(maxsplit=2)[1]])
+        rows = re.findall(r"(?m)^:(\d+) (\d+) (\w+) (\w+) ", self.git("diff-tree", "-r", "--raw", old, new))
+        sides = [side for row in rows for side in (row[::2], row[1::2])]
+        if missing := self.fetch(blob for mode, blob in sides if mode not in NO_BLOB_MODES):
+            raise GitError(_describe_missing(len(missing)))
+
+    def _without_missing(self, tree: str) -> tuple[str, list[Entry]]:
+        """The tree of the files that are at hand, and the entries of the others."""
+        if not self.may_lack_objects():
+            return tree, []
+        entries = [entry for entry in self.entries(tree) if entry.mode not in NO_BLOB_MODES]
+        missing = self.missing(entry.id for entry in entries)
+        absent = [entry for entry in entries if entry.id in missing]
+        return self.replacing(tree, [entry._replace(mode="0") for entry in absent]), absent
 
     def borrow(self, objects: Path, object_format: str) -> None:
         """Create the store if need be, and let it read a repository's objects."""
@@ -166,6 +214,10 @@ class SnapshotStore(NamedTuple):
     def attributes(self, tree: str, paths: Iterable[str], *names: str) -> dict[tuple[str, str], str]:
         """What the tree's own `.gitattributes` files specify, by path and attribute, in git's words."""
         inside = [path for path in paths if not path.startswith("/") and ".." not in path.split("/")]
+        if self.may_lack_objects():
+            folders = {folder for path in inside for folder in Path(path).parents}
+            wanted = {(folder / ".gitattributes").as_posix() for folder in folders}
+            self.fetch(blob for path, blob in self.files(tree).items() if path in wanted)
         with self.own_index(tree) as index:
             # This store's attributes outrank the tree's, so a git directory without them is asked.
             plain = SnapshotStore(index.parent)
@@ -177,6 +229,8 @@ class SnapshotStore(NamedTuple):
         return {(path, name): value for path, name, value in rows if value != "unspecified"}
 
     def read(self, blob: str) -> bytes:
+        if self.fetch([blob]):
+            raise GitError(_describe_missing(1))
         return self.output("cat-file", "blob", blob)
 
     def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
@@ -200,12 +254,15 @@ class SnapshotStore(NamedTuple):
     def applying(self, tree: str, diff: bytes, *options: str) -> str | None:
         """The tree with the diff applied, or None when it does not apply."""
         with self.own_index(tree) as index, suppress(GitError):
+            if self.may_lack_objects():
+                self.fetch(blob for path, blob in self.files(tree).items() if os.fsencode(path) in diff)
             self.git("apply", "--cached", "--ignore-whitespace", *options, index=index, stdin=diff)
             return self.git("write-tree", "--missing-ok", index=index)
         return None
 
     def files_with(self, tree: str, words: Iterable[str]) -> list[str]:
         """The text files that hold every one of these words."""
+        tree, _ = self._without_missing(tree)
         patterns = [argument for word in words for argument in ("-e", word)]
         arguments = ("grep", "-l", "-z", "-I", "-F", "--all-match", *patterns, tree)
         found = run_git(*arguments, cwd=self.directory, env=self.environment(), check=False).stdout
@@ -216,6 +273,7 @@ class SnapshotStore(NamedTuple):
 
         Lines come as git finds them, and closing the generator stops git.
         """
+        tree, _ = self._without_missing(tree)
         either = "|".join(names)
         # Perl's patterns are many times quicker, but git can be built without them.
         perl = ("-P", "-e", rf"\b(?:{either})\b")
@@ -232,13 +290,34 @@ class SnapshotStore(NamedTuple):
                     yield os.fsdecode(path[len(tree) + 1 :]), int(number), text.removesuffix(b"\n")
                     row = b""
 
-    def check_out(self, tree: str, folder: Path) -> None:
+    def check_out(self, tree: str, folder: Path, stand_in: bytes | None = None) -> None:
+        """Write a tree's files. Those outside a sparse checkout are written only if they are at hand.
+
+        With `stand_in`, each missing file holds that text, and none is an error.
+        """
+        at_hand, absent = self._without_missing(tree)
+        if absent:
+            outside = list_outside_checkout(self.origin) if self.origin else set()
+            lacking = self.fetch(entry.id for entry in absent if entry.path not in outside)
+            if lacking and stand_in is None:
+                raise GitError(_describe_missing(len(lacking)))
+            at_hand, absent = self._without_missing(tree)
+        if absent and stand_in is not None:
+            note = self.store(stand_in)
+            at_hand = self.replacing(at_hand, [Entry(FILE_MODES[0], note, entry.path) for entry in absent])
         try:
             with self.own_index() as index:
                 env = self.environment(index) | {"GIT_WORK_TREE": str(folder)}
-                git("read-tree", "--reset", "-u", tree, cwd=folder, env=env)
+                git("read-tree", "--reset", "-u", at_hand, cwd=folder, env=env)
         except (GitError, OSError) as error:
             raise GitError(f"the frozen files cannot be restored ({error}). Start a new case.") from None
+
+
+def _describe_missing(count: int) -> str:
+    return (
+        f"this partial clone lacks {count} of the files that are needed, and they could not be fetched. "
+        "Check that `git fetch` works without a prompt, and try again."
+    )
 
 
 GRACE = 24 * 3600
@@ -293,12 +372,14 @@ def _free(file: Path, before: float) -> int:
 
 @asynccontextmanager
 async def disposable_copy(
-    snapshot_dir: Path, snapshot: Snapshot, *, tree: str | None = None
+    snapshot_dir: Path, snapshot: Snapshot, *, tree: str | None = None, stand_in: bytes | None = None
 ) -> AsyncIterator[Path]:
     """The snapshot's files, or those of `tree`, with no `.git`. Raises `GitError` if they are gone."""
     async with empty_folder() as folder:
         await run_to_end(
-            lambda: SnapshotStore.holding(snapshot_dir, snapshot).check_out(tree or snapshot.tree, folder)
+            lambda: SnapshotStore.holding(snapshot_dir, snapshot).check_out(
+                tree or snapshot.tree, folder, stand_in
+            )
         )
         yield folder
 

@@ -14,6 +14,7 @@ from demur.subjects.text.file_types import (
 )
 from demur.subjects.text.masking.api import mask, mask_diff, mask_file
 from demur.subjects.text.masking.markers import WholeFiles
+from demur.subjects.text.notebooks import show_cells
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
 
 LIMIT = 50_000_000
@@ -87,7 +88,7 @@ def subject_from_documents(
     kept, masked = [], 0
     for document in dict.fromkeys(documents):
         if document.text.strip():
-            text, count = mask_file(document.path, show_nul(document.text), known)
+            text, count = mask_file(document.path, show_nul(show_cells(document.path, document.text)), known)
             kept.append(Document(path=document.path, text=text))
             masked += count
         else:
