@@ -89,7 +89,8 @@ def test_an_explicit_file_is_trusted_and_anchors_seats_but_not_checks(configured
     [
         (["a", "A", "openai:gpt-5"], ["a", "a-2", "openai:gpt-5"]),
         (["external", "External"], ["external", "external-2"]),
-        (["local"], ["local:qwen", "local:granite"]),
+        (["local"], ["local", "local-2"]),
+        (["local:qwen", "local:granite"], ["local:qwen", "local:granite"]),
     ],
 )
 def test_seats_are_named_as_given_and_numbered_when_repeated(configured, names, seated):

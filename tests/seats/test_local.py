@@ -32,7 +32,7 @@ from demur.errors import DemurError
 from demur.seats.kinds import build_seat
 from demur.seats.seat import SeatSettings
 async def prepare():
-    seat = build_seat("a", SeatSettings(model=sys.argv[1]))
+    seat = build_seat(sys.argv[1] if sys.argv[2:] else "a", SeatSettings(model=sys.argv[1]))
     try:
         await seat.prepare()
         print(seat.too_small_to_trust, seat.lab, seat.context_tokens)
@@ -43,11 +43,11 @@ asyncio.run(prepare())
 """
 
 
-def prepare_with_an_empty_hub(model):
+def prepare_with_an_empty_hub(*arguments):
     """In a process of its own, because the hub's client reads its settings when it is imported."""
     with ModelServer(lambda _: "") as hub:
         environment = {**os.environ, "HF_ENDPOINT": hub.url}
-        command = [sys.executable, "-c", PREPARE, model]
+        command = [sys.executable, "-c", PREPARE, *arguments]
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
 
@@ -63,6 +63,12 @@ def test_when_nothing_downloads_the_error_gives_the_way_out():
     assert "using the far smaller smollm-360m" in done.stderr
     assert done.stdout.startswith("seat a: cannot download HuggingFaceTB/")
     assert "local:/path/model.gguf" in done.stdout
+
+
+def test_a_seat_that_is_named_for_a_model_gets_no_other():
+    done = prepare_with_an_empty_hub("local:qwen", "as its name")
+    assert done.stdout.startswith("seat local:qwen: cannot download Qwen/")
+    assert "smollm" not in done.stderr
 
 
 def test_a_damaged_file_is_an_error_and_not_a_crash(tmp_path, capfd):

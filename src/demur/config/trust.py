@@ -86,7 +86,7 @@ def _same_place_in_worktrees(path: Path) -> dict[Path, Path]:
 
 
 def _is_trusted_at(path: Path, data: bytes, place: Path, worktree: Path | None = None) -> bool:
-    """Whether the trust that was given to `place`, in that worktree or this one, covers the file at `path`."""
+    """Whether the trust that was given to `place`, here or in `worktree`, covers the file at `path`."""
     try:
         if (entry := _entry(place)) is None or entry.read_bytes() != _digest(data):
             return False

@@ -16,7 +16,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
@@ -135,6 +135,9 @@ class LocalSeat(Seat):
     def __init__(self, name: str, settings: SeatSettings, model: str) -> None:
         super().__init__(name, settings)
         self._source = MODELS.get(model.lower() or "qwen") or _users_file(model)
+        if isinstance(self._source, Weights) and name.lower().startswith("local:"):
+            # No other model may answer under this one's name.
+            self._source = replace(self._source, fallback=None)
         if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
             raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
         self._server: object = None
@@ -179,7 +182,9 @@ class LocalSeat(Seat):
         if isinstance(source, Path):
             return source
         weights, path = await _in_background(lambda: obtain(source))
-        self.model = next(f"local:{name}" for name, known in MODELS.items() if known == weights)
+        self.model = next(
+            f"local:{name}" for name, known in MODELS.items() if known.repository == weights.repository
+        )
         self._set_limits(weights.lab, weights.gigabytes * 1e9)
         return path
 

@@ -4,7 +4,9 @@ import asyncio
 import json
 import sys
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from subprocess import CalledProcessError
+from threading import Thread
 
 import pytest
 from support.branch import CONFIRMS, RAISES, start
@@ -228,7 +230,12 @@ def test_a_finding_in_a_notebook_is_located_left_alone_by_fix_and_rechecked(repo
     assert (repo.root / "n.ipynb").read_text() == text
     repo.write({"n.ipynb": notebook('x = total["net"] / count')})
     for seat in (panel.a, panel.b):
-        seat.follow({"review": finds(), "recheck": every("fixed", 'total["net"] / count')})
+        seat.follow(
+            {
+                "review": {"verdict": "approve", "claims": []},
+                "recheck": every("fixed", 'total["net"] / count'),
+            }
+        )
     assert demur("review").code == 0
 
 
@@ -259,3 +266,46 @@ def test_a_fix_applies_to_a_crlf_checkout_and_keeps_its_line_ends(repo, panel):
     for _ in range(2):
         assert demur("apply", case).code == 0
         assert shop.read_bytes() == before.replace(b"charge(price)", b'charge(price, "EUR")')
+
+
+@pytest.mark.parametrize("is_online", [True, False])
+def test_review_and_fix_run_in_a_sparse_clone(repo, panel, monkeypatch, is_online):
+    repo.commit({"in/shop.py": "price = 1\n", "out/pay.py": "def charge(amount, currency): ...\n"})
+    repo.commit({"out/AGENTS.md": "Be brief.\n", "out/.gitattributes": "*.py text\n", "out/.env": "A=b\n"})
+    clone = clone_partly(repo, "--sparse", "--filter=blob:none")
+    clone.git("sparse-checkout", "set", "in")
+    if not is_online:
+        clone.git("remote", "set-url", "origin", (repo.root / "gone").as_uri())
+    clone.write({"in/shop.py": "price = 1\ncharge(price)\n"})
+    monkeypatch.chdir(clone.root)
+    panel.a.follow({"review": finds(claim("charge(price)", file="in/shop.py"))})
+    panel.b.follow(CONFIRMS)
+    assert demur("review").code == 1
+    edit = {"claim": "C1", "file": "in/shop.py", "old": "charge(price)", "new": 'charge(price, "EUR")'}
+    panel.a.follow({"fix": {"edits": [edit], "declined": []}})
+    panel.b.follow({"recheck": every("fixed", edit["new"])})
+    assert demur("apply", demur("fix", "--format", "json").json["case"]).code == 0
+    assert edit["new"] in (clone.root / "in/shop.py").read_text()
+
+
+def test_a_remote_that_asks_for_a_password_gets_no_prompt(sparse, take, tmp_path, monkeypatch):
+    class AsksForPassword(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="git"')
+            self.end_headers()
+
+    requests, prompt = [], tmp_path / "prompt"
+    prompt.write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\n")
+    prompt.chmod(0o755)
+    monkeypatch.setenv("GIT_ASKPASS", str(prompt))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), AsksForPassword) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        sparse.git("remote", "set-url", "origin", f"http://127.0.0.1:{server.server_port}/r")
+        with pytest.raises(DemurError, match="could not be fetched"):
+            take(sparse, commit="HEAD")
+        server.shutdown()
+    assert requests
+    assert not (tmp_path / "asked").exists()

@@ -220,9 +220,7 @@ class Browser:
         elif not whole:
             shown.append("(There are more matches. Search for longer text, or give a path.)")
         elif missing := await asyncio.to_thread(self._tree.count_missing, paths):
-            shown.append(
-                f"(This partial clone lacks {missing} files, which were not searched. Read them by path.)"
-            )
+            shown.append(f"(This partial clone lacks {missing} files, so they were not searched.)")
         return "\n".join(shown) or "No line holds this text. It is matched literally, not as a pattern."
 
     def _matches(self, paths: Sequence[str], text: str, deadline: float) -> Iterator[str]:

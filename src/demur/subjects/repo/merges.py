@@ -72,7 +72,7 @@ def _repeat_merge(repository: Repository, ours: str, others: Sequence[str]) -> M
 
 
 def _merge(snapshots: SnapshotStore, base: str, ours: str, theirs: str) -> tuple[str | None, bool]:
-    """The merged tree, and whether it has conflicts. New commits give git the base, with no history to walk."""
+    """The merged tree, and whether it has conflicts. New commits tell git which base to use."""
 
     def commit(name: str, *parents: str) -> str:
         lines = [f"tree {snapshots.git('rev-parse', f'{name}^{{tree}}')}"]

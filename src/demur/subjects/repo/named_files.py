@@ -113,7 +113,7 @@ class NamedFiles:
         )
 
     def fingerprint(self, worktree: Path | None = None) -> str:
-        """A hash of the command and the named files as they are now, or as it would be in another worktree."""
+        """A hash of the command and the named files as they are now, or the same for another worktree."""
         root = str(worktree or self.root)
         command = [word.replace(f"{self.root}{os.sep}", f"{root}{os.sep}") for word in self.command]
         files = {name: _hash_file(self.root / name) for name in self.among(self._listing())}

@@ -97,7 +97,7 @@ class Repository(NamedTuple):
             return git("write-tree", "--missing-ok", cwd=self.root, env=env)
 
     def working_tree(self, unless_added: Sequence[Path] = ()) -> tuple[str, list[Skipped]]:
-        """Every file that is not ignored or in a nested worktree, and a note of each that could not be taken."""
+        """The files, less ignored ones and nested worktrees, and a note of each that could not be taken."""
         with self._private_index() as env:
             self._clear_unchanged_flags(env)
             not_own = self._untracked([*unless_added, *list_worktrees(self.root)], env)
@@ -254,7 +254,7 @@ class RepositoryCache:
         self._surroundings: dict[Path, tuple[Repository, str] | None] = {}
 
     def reports_among(self, paths: Iterable[Path]) -> list[Path]:
-        """demur's own reports and channel files, which are no part of any subject unless the user names or adds them."""
+        """demur's reports and channel files, which are in no subject unless the user names or adds them."""
         return [*self._saved, *copies_among(self._noted_in, paths)]
 
     @cached_property

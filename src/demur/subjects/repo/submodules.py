@@ -1,4 +1,4 @@
-"""A submodule's change as text: its old and new commit, and the commits between them where they are at hand."""
+"""A submodule's change as text: its old and new commit, and the commits between them."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +11,7 @@ MOST_COMMITS = 50
 
 
 def list_declared(snapshots: SnapshotStore, *trees: str) -> set[str]:
-    """The paths in `.gitmodules`. Any other repository in a tree was added by mistake, and nobody can clone it."""
+    """The paths in `.gitmodules`. Any other repository in a tree was added by mistake."""
     paths: set[str] = set()
     for tree in trees:
         with suppress(GitError):

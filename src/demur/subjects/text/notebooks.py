@@ -34,7 +34,7 @@ def strip_outputs(path: str, text: str, mask: Callable[[str], str]) -> str | Non
     cells = _parse_cells(text) if is_notebook(path) else None
     if cells is None:
         return None
-    kept = [
+    kept: list[dict[str, Any]] = [
         {"cell_type": cell["cell_type"], "metadata": {}}
         | ({"execution_count": None, "outputs": []} if cell["cell_type"] == "code" else {})
         | {"source": mask("".join(cell["source"])).splitlines(keepends=True)}
