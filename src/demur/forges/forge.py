@@ -38,8 +38,8 @@ class NoAnswerError(ForgeError):
     """No usable answer came, so the request may or may not have taken effect."""
 
 
-class CommentsRefusedError(ForgeError):
-    """The forge did not accept a review's inline comments, and stored none of the review."""
+class AnchorRefusedError(ForgeError):
+    """The forge did not accept the place of a new thread, and stored nothing."""
 
 
 class Change(NamedTuple):
@@ -59,31 +59,58 @@ class Line(NamedTuple):
 
     number: int
     side: Literal["old", "new"]
+    old_number: int | None = None
+    """For an unchanged line of an `Anchor`, its number before the change."""
 
 
-class InlineComment(NamedTuple):
-    """A comment to post on the lines from `start` to `end`, which are in one hunk."""
+class Anchor(NamedTuple):
+    """Where a new thread goes: the lines from `start` to `end` in one hunk, or a whole changed file."""
 
     path: str
-    start: Line
-    end: Line
+    old_path: str
+    """The file's name before the change. It is `path` unless the file was renamed."""
+    start: Line | None = None
+    end: Line | None = None
+
+
+class Comment(NamedTuple):
+    """A comment by anyone, in a thread or on the pull request as a whole."""
+
+    id: str
+    author: str
+    """The account's name, as `own_account` and `can_write` spell it. Empty if the account is gone."""
     body: str
-
-
-class PostedComment(NamedTuple):
-    """A review's body or an inline comment that is on the pull request."""
-
-    body: str
-    commit: str | None
     url: str
+    edited_by_other: bool = False
+    """Whether the last edit was not the author's. True also if it was edited and the editor is unknown."""
+
+
+class ReviewThread(NamedTuple):
+    """A discussion that can be resolved."""
+
+    id: str
+    comments: Sequence[Comment]
+    """The oldest first. There is at least one."""
+    resolved: bool = False
+    path: str | None = None
+    """None if it is about no file."""
+    line: Line | None = None
+    """The last of its lines. None if it is about a whole file."""
+    outdated: bool = False
+    """Whether `line` is a line of an earlier commit, which the forge could not follow to the head."""
 
 
 class Forge(ABC):
-    """One pull request on one forge. Every method that makes a request may raise `ForgeError`."""
+    """One pull request on one forge. Every method that makes a request may raise `ForgeError`.
+
+    A write is never sent again after `NoAnswerError`. tests/forges/test_contract.py tests every forge alike.
+    """
 
     name: ClassVar[str]
     token_names: ClassVar[tuple[str, ...]]
     """The environment variables that may hold the user's token."""
+    most_characters: ClassVar[int]
+    """The longest comment that the forge takes."""
     has_token: bool
     label: str
     """The pull request's name in messages, such as `acme/shop#7`."""
@@ -102,12 +129,62 @@ class Forge(ABC):
         """Read the change, and what its author says of it."""
 
     @abstractmethod
-    def own_comments(self) -> list[PostedComment]:
-        """List what the token's own account has posted. Reviews' bodies are in order, the oldest first."""
+    def fetch_diff(self, old: str, new: str) -> str | None:
+        """Read the git diff from a commit to a later one.
+
+        None if the forge lacks a commit, if `old` is no ancestor of `new`, or if the diff is not whole.
+        """
 
     @abstractmethod
-    def post(self, commit: str, body: str, comments: Sequence[InlineComment]) -> PostedComment:
-        """Post a review that neither approves nor blocks. It is never sent again after `NoAnswerError`."""
+    def own_account(self) -> str:
+        """Return the name of the token's account."""
+
+    @abstractmethod
+    def can_write(self, account: str) -> bool:
+        """Ask whether a person may push to the repository. False for a bot or an unknown account."""
+
+    @abstractmethod
+    def list_comments(self) -> list[Comment]:
+        """List everyone's comments on the pull request as a whole, the oldest first. None is in a thread."""
+
+    @abstractmethod
+    def create_comment(self, body: str) -> Comment:
+        """Post a comment on the pull request as a whole."""
+
+    @abstractmethod
+    def update_comment(self, comment: Comment, body: str) -> None:
+        """Replace the text of a comment from `list_comments` or `create_comment`."""
+
+    @abstractmethod
+    def delete_comment(self, comment: Comment) -> None:
+        """Delete such a comment. It is no error if it is already gone."""
+
+    @abstractmethod
+    def list_threads(self) -> list[ReviewThread]:
+        """List everyone's threads, resolved or not, the oldest first. Unpublished drafts are left out."""
+
+    @abstractmethod
+    def start_thread(self, change: Change, anchor: Anchor, body: str) -> None:
+        """Start a thread on a change that `fetch_change` returned. May raise `AnchorRefusedError`."""
+
+    @abstractmethod
+    def reply(self, thread: ReviewThread, body: str) -> None:
+        """Add a comment to a thread."""
+
+    @abstractmethod
+    def delete_from_thread(self, thread: ReviewThread, comment: Comment) -> None:
+        """Delete a thread's comment, and with its only comment the thread. It may be gone already."""
+
+    @abstractmethod
+    def set_resolved(self, thread: ReviewThread, *, resolved: bool) -> None:
+        """Resolve a thread, or open it again."""
+
+    @abstractmethod
+    def suggestion_language(self, lines: int) -> str:
+        """Return the word after a code fence that makes the block a suggested change.
+
+        The block is in a thread's first comment, and replaces all the `lines` lines of the thread's anchor.
+        """
 
 
 def find_forge(reference: int | str, server_url: str | None, cwd: Path, notify: Notify | None) -> Forge:

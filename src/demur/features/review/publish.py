@@ -26,15 +26,15 @@ from demur.features.review.fingerprints import fingerprints
 from demur.features.review.protocol.outcome import STANDING, Claim, Followed, Position, Proof, Review, reaches
 from demur.features.review.report import report
 from demur.forges.forge import (
+    Anchor,
+    AnchorRefusedError,
     Change,
-    CommentsRefusedError,
+    Comment,
     Forge,
     ForgeError,
-    InlineComment,
     Line,
     NoAnswerError,
     Notify,
-    PostedComment,
     find_forge,
 )
 from demur.reports import markdown
@@ -89,7 +89,7 @@ class Draft(NamedTuple):
     """A review that is ready to post."""
 
     body: str
-    comments: Sequence[InlineComment]
+    comments: Sequence[Anchor]
     new: int
     """How many findings had not been posted before."""
 
@@ -172,19 +172,19 @@ class PullRequest:
                 return f"nothing new to post. The review is at {last.url}"
         try:
             return f"posted the review: {self._send(draft).url}"
-        except CommentsRefusedError:
+        except AnchorRefusedError:
             url = self._send(draft_review(review, head, diff, posted, inline=False)).url
             name = self._forge.name
             return f"{name} refused the inline comments, so the findings are in the review's body: {url}"
 
-    def _last_review(self, comments: Sequence[PostedComment]) -> PostedComment | None:
+    def _last_review(self, comments: Sequence[Comment]) -> Comment | None:
         """The body of demur's newest review of the reviewed commit."""
         for comment in reversed(comments):
             if comment.commit == self._change.head and Marker.parse(comment.body).review:
                 return comment
         return None
 
-    def _send(self, draft: Draft) -> PostedComment:
+    def _send(self, draft: Draft) -> Comment:
         """If no answer comes, look for the review and do not send it again: it may still be being stored."""
         try:
             return self._forge.post(self._change.head, draft.body, draft.comments)
@@ -259,13 +259,13 @@ def draft_review(
     live.sort(key=finding_report.rank)
     new = [claim for claim in live if fingerprint_of[claim.id] not in posted]
     changes = parse_diff(diff) if inline else []
-    comments: list[InlineComment] = []
+    comments: list[Anchor] = []
     rest = []
     for claim in new:
         lines = _lines_in_diff(claim.place, changes)
         if lines and len(comments) < MOST_COMMENTS:
             text = Marker(findings=[fingerprint_of[claim.id]]).above(_finding_text(claim))
-            comments.append(InlineComment(*lines, body=text))
+            comments.append(Anchor(*lines, body=text))
         else:
             rest.append(claim)
     state = review.verdict + ("" if review.complete else "-incomplete")

@@ -1,14 +1,14 @@
 """The HTTP client for one GitHub API.
 
 No request leaves that API's scheme, host and port, whatever a redirect or a paging link says.
-A write is sent again only when GitHub has said that it did not take it.
+A request that creates something is sent again only when GitHub has said that it did not take it.
 """
 
 import time
 from typing import Any, TypeVar
 
 import httpx2
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from demur.forges.forge import ForgeError, NoAnswerError, Notify
 from demur.system.network import explain_connection_error, socks_errors, transport_settings
@@ -26,6 +26,15 @@ DEFAULT_WAIT = 60.0
 """What GitHub asks for when a limit names no time."""
 MOST_PAGES = 100
 MOST_REDIRECTS = 3
+
+
+class _Error(BaseModel):
+    message: str
+    type: str = ""
+
+
+class _Errors(BaseModel):
+    errors: list[_Error] = []
 
 
 class Client:
@@ -66,18 +75,37 @@ class Client:
     def post(self, path: str, body: object, shape: type[T]) -> T:
         return self._parse(self._request("POST", self.api + path, body), shape)
 
-    def query(self, query: str, shape: type[T]) -> T:
-        url = self.api.removesuffix("/v3") + "/graphql"
-        return self._parse(self._request("POST", url, {"query": query}), shape)
+    def patch(self, path: str, body: object) -> None:
+        self._request("PATCH", self.api + path, body)
 
-    def _request(self, method: str, url: str, body: object = None, accept: str = JSON) -> httpx2.Response:
+    def delete(self, path: str) -> None:
+        """Delete something, unless it is gone."""
+        try:
+            self._request("DELETE", self.api + path)
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+
+    def query(self, query: str, shape: type[T], **variables: object) -> T:
+        """Send a GraphQL request, whose errors come with the status 200."""
+        url = self.api.removesuffix("/v3") + "/graphql"
+        response = self._request("POST", url, {"query": query, "variables": variables}, repeatable=True)
+        if errors := self._parse(response, _Errors).errors:
+            words = self._clean("; ".join(error.message for error in errors))
+            status = 403 if errors[0].type == "FORBIDDEN" else None
+            raise ForgeError(f"GitHub answered: {words}. Check the token's permissions.", status)
+        return self._parse(response, shape)
+
+    def _request(
+        self, method: str, url: str, body: object = None, accept: str = JSON, *, repeatable: bool = False
+    ) -> httpx2.Response:
         attempt = 0
         while True:
             attempt += 1
             try:
                 response = self._send(method, url, body, accept)
             except NoAnswerError:
-                if method != "GET" or attempt == ATTEMPTS:
+                if (method == "POST" and not repeatable) or attempt == ATTEMPTS:
                     raise
                 time.sleep(PAUSE * attempt)
                 continue
@@ -155,7 +183,7 @@ class Client:
             return "Check the repository and number; a private repository needs GITHUB_TOKEN or GH_TOKEN."
         if response.status_code == 401:
             return "Set GITHUB_TOKEN to a valid token."
-        if response.request.method == "POST":
+        if response.request.method != "GET":
             return "The token needs the permission `pull-requests: write`, which a fork's workflow lacks."
         return "Check the repository and number, and that the token may read its contents and pull requests."
 

@@ -1,8 +1,7 @@
-"""A pull request on GitHub: finding its address, reading its change, and posting reviews on it."""
+"""A pull request on GitHub: finding its address, reading its change, and commenting on it."""
 
 import os
 import re
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,15 +14,17 @@ from pydantic import AliasPath, BaseModel, Field
 from demur.errors import DemurError
 from demur.forges.forge import (
     BAD_REFERENCE,
+    Anchor,
+    AnchorRefusedError,
     Change,
-    CommentsRefusedError,
+    Comment,
     Forge,
     ForgeError,
-    InlineComment,
     NoAnswerError,
     Notify,
-    PostedComment,
+    ReviewThread,
 )
+from demur.forges.github import graphql
 from demur.forges.github.client import ATTEMPTS, LOOPBACK, Client
 from demur.subjects.text.diff import NO_FILE, decode_diff, parse_diff
 from demur.subjects.text.subject import Skipped
@@ -33,6 +34,8 @@ ACTIONS = "github-actions[bot]"
 _SIDES = {"old": "LEFT", "new": "RIGHT"}
 TOO_LARGE = (406, 422, 500, 502, 504)
 """A diff over GitHub's limits is refused, and one that takes too long to make fails."""
+MOST_COMPARED = 300
+"""GitHub lists no more files than this when it compares two commits."""
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f]')
 PUBLIC = "github.com"
 _REPOSITORY = r"(?P<repository>\w[\w-]*/(?!\.\.?(?:/|$))[\w.-]+?)"
@@ -52,8 +55,12 @@ class Address:
     number: int
 
     @property
+    def root(self) -> str:
+        return f"/repos/{self.repository}"
+
+    @property
     def path(self) -> str:
-        return f"/repos/{self.repository}/pulls/{self.number}"
+        return f"{self.root}/pulls/{self.number}"
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
@@ -88,22 +95,24 @@ class _Viewer(BaseModel):
     login: str = Field(ACTIONS, validation_alias=AliasPath("data", "viewer", "login"))
 
 
-class _Comment(BaseModel):
-    """A review, or one inline comment."""
+class _Permission(BaseModel):
+    permission: str
 
-    body: str | None = None
-    user: _Account | None = None
-    commit_id: str | None = None
-    state: str = ""
-    html_url: str = ""
 
-    def as_posted(self) -> PostedComment:
-        return PostedComment(self.body or "", self.commit_id, self.html_url)
+class _Comparison(BaseModel):
+    status: str
+    files: list[_File] = []
+
+
+class _Created(BaseModel):
+    id: int
+    html_url: str
 
 
 class GitHub(Forge):
     name = "GitHub"
     token_names = ("GITHUB_TOKEN", "GH_TOKEN")
+    most_characters = 65_536
 
     def __init__(self, address: Address, token: str | None, notify: Notify | None) -> None:
         self._address, self._token, self._notify = address, token, notify
@@ -132,27 +141,83 @@ class GitHub(Forge):
             f"{address} keeps changing while it is read. Try again when the pushes have stopped."
         )
 
-    def own_comments(self) -> list[PostedComment]:
-        login = self._login
-        with self._connect() as client:
-            reviews = client.pages(f"{self._address.path}/reviews", list[_Comment])
-            inline = client.pages(f"{self._address.path}/comments", list[_Comment])
-        return [
-            comment.as_posted()
-            for comment in (*reviews, *inline)
-            if comment.user and comment.user.login == login and comment.state != "PENDING"
-        ]
-
-    def post(self, commit: str, body: str, comments: Sequence[InlineComment]) -> PostedComment:
-        inline = [_comment_json(comment) for comment in comments]
-        review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": inline}
+    def fetch_diff(self, old: str, new: str) -> str | None:
         try:
             with self._connect() as client:
-                return client.post(f"{self._address.path}/reviews", review, _Comment).as_posted()
+                comparison = client.get(f"{self._address.root}/compare/{old}...{new}", _Comparison)
         except ForgeError as error:
-            if error.status == 422 and comments:
-                raise CommentsRefusedError(str(error), error.status) from None
+            if error.status in (404, *TOO_LARGE):
+                return None
             raise
+        patches = [_patch(file) for file in comparison.files]
+        is_whole = all(patches) and len(patches) < MOST_COMPARED
+        return "".join(patches) if is_whole and comparison.status in ("ahead", "identical") else None
+
+    def own_account(self) -> str:
+        return self._login
+
+    def can_write(self, account: str) -> bool:
+        if not re.fullmatch(r"[\w-]+", account, re.ASCII):
+            return False
+        try:
+            with self._connect() as client:
+                answer = client.get(f"{self._address.root}/collaborators/{account}/permission", _Permission)
+        except ForgeError as error:
+            if error.status == 404:
+                return False
+            raise
+        # This field gives the role `maintain` as `write`, and `triage` as `read`.
+        return answer.permission in ("admin", "write")
+
+    def list_comments(self) -> list[Comment]:
+        with self._connect() as client:
+            return graphql.list_comments(client, self._address.repository, self._address.number)
+
+    def create_comment(self, body: str) -> Comment:
+        path = f"{self._address.root}/issues/{self._address.number}/comments"
+        with self._connect() as client:
+            created = client.post(path, {"body": body}, _Created)
+        return Comment(str(created.id), self._login, body, created.html_url)
+
+    def update_comment(self, comment: Comment, body: str) -> None:
+        with self._connect() as client:
+            client.patch(f"{self._address.root}/issues/comments/{comment.id}", {"body": body})
+
+    def delete_comment(self, comment: Comment) -> None:
+        with self._connect() as client:
+            client.delete(f"{self._address.root}/issues/comments/{comment.id}")
+
+    def list_threads(self) -> list[ReviewThread]:
+        if not self.has_token:
+            raise ForgeError("GitHub shows review threads only to an account. Set GITHUB_TOKEN or GH_TOKEN.")
+        with self._connect() as client:
+            return graphql.list_threads(client, self._address.repository, self._address.number)
+
+    def start_thread(self, change: Change, anchor: Anchor, body: str) -> None:
+        comment = {"commit_id": change.head, "body": body, **_anchor_fields(anchor)}
+        try:
+            with self._connect() as client:
+                client.post(f"{self._address.path}/comments", comment, _Created)
+        except ForgeError as error:
+            if error.status == 422:
+                raise AnchorRefusedError(str(error), error.status) from None
+            raise
+
+    def reply(self, thread: ReviewThread, body: str) -> None:
+        path = f"{self._address.path}/comments/{thread.comments[0].id}/replies"
+        with self._connect() as client:
+            client.post(path, {"body": body}, _Created)
+
+    def delete_from_thread(self, thread: ReviewThread, comment: Comment) -> None:
+        with self._connect() as client:
+            client.delete(f"{self._address.root}/pulls/comments/{comment.id}")
+
+    def set_resolved(self, thread: ReviewThread, *, resolved: bool) -> None:
+        with self._connect() as client:
+            graphql.set_resolved(client, thread.id, resolved=resolved)
+
+    def suggestion_language(self, lines: int) -> str:
+        return "suggestion"
 
     @cached_property
     def _login(self) -> str:
@@ -163,9 +228,11 @@ class GitHub(Forge):
         return closing(Client(self._address.api, self._token, self._notify))
 
 
-def _comment_json(comment: InlineComment) -> dict[str, object]:
-    start, end = comment.start, comment.end
-    fields = {"path": comment.path, "body": comment.body, "line": end.number, "side": _SIDES[end.side]}
+def _anchor_fields(anchor: Anchor) -> dict[str, object]:
+    start, end = anchor.start, anchor.end
+    if not (start and end):
+        return {"path": anchor.path, "subject_type": "file"}
+    fields = {"path": anchor.path, "line": end.number, "side": _SIDES[end.side]}
     if start != end:
         fields |= {"start_line": start.number, "start_side": _SIDES[start.side]}
     return fields
@@ -179,7 +246,9 @@ def _find_login(client: Client) -> str:
             raise
     # An app's token, such as a workflow's, is no user. Only GraphQL says whose it is.
     try:
-        return client.query("{ viewer { login } }", _Viewer).login.removesuffix("[bot]") + "[bot]"
+        return (
+            client.query("query Viewer { viewer { login } }", _Viewer).login.removesuffix("[bot]") + "[bot]"
+        )
     except ForgeError as error:
         if isinstance(error, NoAnswerError) or error.status not in (403, 404):
             raise
