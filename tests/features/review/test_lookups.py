@@ -9,7 +9,7 @@ import demur
 from demur.cases.protocol import SeatInfo
 from demur.features.review.definition import REVIEW
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.lookups import MOST_SHOWN, share_room, show_matches
+from demur.features.review.protocol.lookups import MOST_SHOWN, show_matches
 from demur.features.review.protocol.queries import Excerpt, SymbolMatch, SymbolMatches
 from demur.features.review.protocol.rubrics import built_in
 from demur.subjects.text.intake import subject_from_documents
@@ -156,17 +156,8 @@ def test_what_is_shown_is_bounded_shared_among_claims_and_never_repeated():
     assert text.count("shared.py") == 1
     assert "a5.py" in text
     assert "b5.py" in text
-    assert len(show_matches(claims, 9000)) <= 4500
+    assert len(show_matches(claims, 4500)) <= 4500
     assert show_matches(claims, -1) == ""
-
-
-def test_the_claims_of_a_review_share_one_room_and_pay_once_for_the_same_lines():
-    def match(name):
-        excerpt = Excerpt(file=name, first=1, last=1, text="x" * 100)
-        return SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
-
-    kept = share_room({"C1": list(map(match, "abc")), "C2": list(map(match, "ade"))}, 300)
-    assert [[found.name for found in matches] for matches in kept.values()] == [["a", "b"], ["a", "d"]]
 
 
 def test_uses_that_do_not_all_fit_a_claims_room_are_not_called_complete(review, repo):

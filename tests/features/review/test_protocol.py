@@ -201,7 +201,7 @@ def test_claims_on_different_lines_merge_only_if_both_authors_say_so(answer, cou
 def test_two_claims_of_one_seat_never_merge_through_a_third(answer, authors):
     script = {A: says(claim("Broad")), B: says(claim("First bug"), claim("Second bug"))}
     rest = matching(C2="C1", C3="C1")
-    review, _ = run(script | {"part-1/cross-rest/a": rest, "part-1/cross/b": answer})
+    review, _ = run(script | {"part-1/cross/a": rest, "part-1/cross/b": answer})
     assert [len(each.raised_by) for each in review.claims] == authors
     assert review.claims[-1].title == "Second bug"
     assert all(claim.was_examined for claim in review.claims)
@@ -235,7 +235,7 @@ def test_claims_merge_by_same_as_and_never_by_nearness():
 def test_claims_on_the_same_lines_that_are_not_matched_are_both_examined():
     review, floor = run(TWINS | {"cross": responds("agree", PROOF)})
     asked = {key: turn.choices["claim"] for key, turn in floor.turns.items() if turn.kind == "cross"}
-    assert asked == {"part-1/cross/b": ["C1"], "part-1/cross-rest/a": ["C2"]}
+    assert asked == {"part-1/cross/b": ["C1"], "part-1/cross/a": ["C2"]}
     assert ([each.status for each in review.claims], review.rounds) == (["confirmed"] * 2, 1)
 
 
@@ -456,7 +456,7 @@ def test_a_subject_that_the_panel_cannot_read_is_refused_with_the_fix():
 def test_the_estimate_bounds_the_calls_and_leaves_an_unknown_price_unknown():
     made = estimate(brief_for(), lambda seat, sent, got: (sent + got) / 1e6 if seat == "a" else None)
     turn = run({})[1].turns[A]
-    assert (made.fewest_calls, made.most_calls) == (2, 7)
+    assert (made.fewest_calls, made.most_calls) == (2, 6)
     assert made.seats[0].input_tokens == estimate_tokens(turn.system + turn.material + turn.task)
     assert 0 < made.seats[0].cost < made.seats[0].most_cost
     assert (made.seats[1].cost, made.seats[1].most_cost) == (None, None)

@@ -16,7 +16,7 @@ from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Document, Skipped, Subject
 
 NARROW = 3
-WIDE = 80
+WIDE = 50
 _LONGEST_HEADING = 80
 _TITLE = re.compile(r"=== .* \(lines (?P<first>\d+)-\d+ of (?P<total>\d+)\) ===")
 _BREAKS = ("\n#", "\n\n", "\n", ". ", " ")

@@ -3,12 +3,13 @@
 A request has its claims and the code that they touch. A seat sees no names, no tallies, and nothing else that
 is said in the same step: positions are added only when every reply is in.
 
-When two seats quoted the same lines, only one of them is asked at first. If it says that the two claims are
-the same fault, they are merged and the other seat is not asked at all.
+Claims that two seats made on the same lines mostly need matching, not refuting. So the seat that is later in
+the panel goes first, and sees little code for such a claim. If it says that the two are the same fault, they
+are merged, and the other seat is asked only about the claims that are left.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -57,6 +58,12 @@ class _Call(NamedTuple):
     own: Sequence[OpenClaim] = ()
     earlier: Sequence[Claim] = ()
     """`own` and `earlier` are what it may name in `same_as`."""
+    to_match: Collection[OpenClaim] = ()
+    """The claims that are probably the same as one of its own, and so are shown with little code."""
+
+    @property
+    def to_examine(self) -> list[OpenClaim]:
+        return [claim for claim in self.claims if claim not in self.to_match]
 
 
 class _Response(NamedTuple):
@@ -73,11 +80,12 @@ async def run_round(state: ReviewState, claims: Sequence[OpenClaim], number: int
     if number > 1:
         return await _ask(state, claims, number, name, list(_open_disputes(state, claims, number)))
     questions = list(_unexamined(state, claims))
-    first = [question for question in questions if not _waits_for_match(state, question, claims)]
-    await _ask(state, claims, number, name, first)
-    asked = {(question.seat, question.claim) for question in first}
-    rest = [question for question in _unexamined(state, claims) if question[:2] not in asked]
-    await _ask(state, claims, number, "cross-rest", rest)
+    waiting = {question.seat for question in questions if _waits_for_match(state, question, claims)}
+    await _ask(
+        state, claims, number, name, [question for question in questions if question.seat not in waiting]
+    )
+    rest = [question for question in _unexamined(state, claims) if question.seat in waiting]
+    await _ask(state, claims, number, name, rest)
     return bool(questions)
 
 
@@ -182,7 +190,15 @@ def _with_candidates(state: ReviewState, call: _Call, claims: Sequence[OpenClaim
         overlaps = any(claim.place and claim.place.overlaps(finding.place) for claim in call.claims)
         return not overlaps, finding.file not in files
 
-    return call._replace(own=own, earlier=sorted(earlier, key=distance)[:_MOST_EARLIER])
+    to_match = [claim for claim in call.claims if any(_may_match(claim, mine) for mine in own)]
+    return call._replace(own=own, earlier=sorted(earlier, key=distance)[:_MOST_EARLIER], to_match=to_match)
+
+
+def _may_match(claim: OpenClaim, own: OpenClaim) -> bool:
+    """Whether the claim's author has called the two the same, or has yet to speak and they share a line."""
+    if any(position.seat == claim.seat for position in own.positions):
+        return claim in own.same_as
+    return claim.place is not None and claim.place.overlaps(own.place)
 
 
 def _material(state: ReviewState, call: _Call, excerpts: Excerpts) -> str:
@@ -190,7 +206,7 @@ def _material(state: ReviewState, call: _Call, excerpts: Excerpts) -> str:
     room = state.room(call.seat, "") // 2
     code = ""
     for around in AROUND:
-        code = excerpts.text(list(call.claims), around)
+        code = excerpts.text(call.to_examine, around, call.to_match)
         if len(code) <= room:
             break
     shown = fence(f"the lines of the {state.brief.subject.kind} that the claims are about", code[:room])
@@ -201,8 +217,8 @@ def _material(state: ReviewState, call: _Call, excerpts: Excerpts) -> str:
 def _fit(state: ReviewState, call: _Call, material: str, task: Callable[[int | None, str], str]) -> str:
     """What was looked up gets only the room that the claims leave when they are whole."""
     spare = state.room(call.seat, material) - len(task(None, ""))
-    matches = [] if call.seat.explores else [state.matches.get(claim.id, ()) for claim in call.claims]
-    found = lookups.show_matches(matches, spare)
+    matches = [] if call.seat.explores else [state.matches.get(claim.id, ()) for claim in call.to_examine]
+    found = lookups.show_matches(matches, min(spare // 2, lookups.room_for(state.brief)))
     return state.fit(call.seat, material, lambda limit: task(limit, found))
 
 

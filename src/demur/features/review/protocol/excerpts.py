@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ from demur.subjects.text.names import is_compound, names_in
 from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Subject
 
-AROUND = (14, 6, 2, 0)
+AROUND = (12, 6, 2, 0)
 """Lines shown on each side of a quote: the first of these with which the request fits the seat."""
 _AROUND_MENTION = 2
-_MOST_MENTIONS = 4
-_SMALL_DIFF = 3000
+_MOST_MENTIONS = 3
+_SMALL_DIFF = 2000
 _SMALL_DOCUMENTS = 12_000
 """Characters. A smaller subject is shown whole. Any part of a document may answer a claim about another."""
 _LONGEST_LINE = 1000
@@ -47,9 +47,12 @@ class Excerpts:
         size = sum(len(row.line.text) + 2 for row in self._rows)
         self._is_small = size <= (_SMALL_DIFF if self._is_diff else _SMALL_DOCUMENTS)
 
-    def text(self, claims: Sequence[OpenClaim], around: int) -> str:
-        """The lines for these claims, as a diff or as parts of documents."""
+    def text(self, claims: Sequence[OpenClaim], around: int, to_match: Collection[OpenClaim] = ()) -> str:
+        """The lines for these claims, as a diff or as parts of documents. Those `to_match` get only a few."""
         picked = {index for claim in claims for index in self._pick(claim, around)}
+        for claim in to_match:
+            for index in self._quoted(claim.place):
+                picked.update(self._near(index, min(around, _AROUND_MENTION)))
         return "".join(self._render(rows) for rows in self._runs(picked))
 
     def ranges(self, claim: OpenClaim) -> tuple[LineRange, ...]:

@@ -31,8 +31,7 @@ from demur.subjects.text.names import modules_in, names_in
 
 MOST_SHOWN = 6000
 """Characters in one request."""
-LEAST_IN_REVIEW = 3000
-"""Characters of code for all the claims of a review. A large subject gets a fifth of its own size."""
+LEAST_ROOM = 2500
 _MOST_NAMES = 16
 _SAID = {
     "definition": "",
@@ -66,22 +65,13 @@ async def look_up_claims(state: ReviewState, claims: Sequence[OpenClaim]) -> Non
         for claim in claims
         if claim.place
     ]
-    matches = await _look_up(state.floor, brief, NAMES_KEY, asked)
+    state.matches = await _look_up(state.floor, brief, NAMES_KEY, asked)
+
+
+def room_for(brief: Brief) -> int:
+    """How many characters of looked-up code one cross-examination or defence may have."""
     size = len(brief.subject.diff) + sum(len(document.text) for document in brief.subject.documents)
-    state.matches = share_room(matches, max(LEAST_IN_REVIEW, size // 5))
-
-
-def share_room(by_claim: Mapping[str, Sequence[SymbolMatch]], room: int) -> dict[str, list[SymbolMatch]]:
-    """Each claim's best match, then each one's next, so that many claims cannot make later rounds large."""
-    kept: dict[str, list[SymbolMatch]] = {claim: [] for claim in by_claim}
-    paid: set[Excerpt] = set()
-    for rank in zip_longest(*by_claim.values()):
-        for claim, match in zip(by_claim, rank, strict=True):
-            if match and (size := sum(len(new.text) for new in set(match.excerpts) - paid)) <= room:
-                room -= size
-                paid.update(match.excerpts)
-                kept[claim].append(match)
-    return kept
+    return max(LEAST_ROOM, size // 8)
 
 
 async def look_up_findings(
@@ -130,14 +120,13 @@ def _names(claim: _Asked, index: int, subject_words: set[str]) -> ClaimNames:
     )
 
 
-def show_matches(matches: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
+def show_matches(matches: Sequence[Sequence[SymbolMatch]], room: int) -> str:
     """Each claim's best, then each one's next, while there is room. None is shown in part."""
     opening = requests.prompt("found")
-    # A repair turn adds to the request, so some of what is spare stays so.
-    room = min(MOST_SHOWN, spare // 2) - len(opening) - 4
+    room = min(MOST_SHOWN, room) - len(opening) - 4
     excerpts: list[Excerpt] = []
     fences: list[str] = []
-    notes: list[str] = []
+    notes: dict[str, str] = {}
     for match in dict.fromkeys(match for rank in zip_longest(*matches) for match in rank if match):
         new = [excerpt for excerpt in match.excerpts if not any(_holds(old, excerpt) for old in excerpts)]
         fenced = [_fenced(match, excerpt) for excerpt in new]
@@ -146,8 +135,8 @@ def show_matches(matches: Sequence[Sequence[SymbolMatch]], spare: int) -> str:
             room -= size
             excerpts += new
             fences += fenced
-            notes += [note] if note and note not in notes else []
-    return paragraphs(opening, *fences, "\n".join(notes)) if fences or notes else ""
+            notes |= {match.name: note} if note and match.name not in notes else {}
+    return paragraphs(opening, *fences, "\n".join(notes.values())) if fences or notes else ""
 
 
 def _holds(outer: Excerpt, inner: Excerpt) -> bool:

@@ -214,8 +214,6 @@ def estimate(brief: Brief, price: Price, lent: Collection[str] = ()) -> Estimate
     calls = len(planned.parts) * len(brief.panel)
     due = sum(finding.due for finding in brief.earlier.open)
     sealed = calls - len(planned.parts) * len(lent) + (len(brief.panel) if due else 0)
-    # Every seat but the last may be asked a second time in cross-examination.
-    second_calls = len(planned.parts) * (len(brief.panel) - 1) if brief.rounds else 0
     return Estimate(
         title=brief.subject.title,
         rubric=brief.rubric.name,
@@ -229,7 +227,7 @@ def estimate(brief: Brief, price: Price, lent: Collection[str] = ()) -> Estimate
         rechecks=due,
         since=brief.earlier.since,
         fewest_calls=sealed,
-        most_calls=sealed + calls * rounds + second_calls,
+        most_calls=sealed + calls * rounds,
         warnings=tuple(filter(None, (too_small_notice(brief.panel), *planned.warnings))),
     )
 

@@ -52,7 +52,7 @@ async def prepare_rechecks(state: ReviewState) -> list[Batch]:
         diffs = _diffs(state, findings)
         longest = min(room // 4, _LONGEST_DIFF) // max(len(diffs), 1)
         changes = [fence("what has changed since", cut(diff, longest)) for diff in diffs]
-        found = lookups.show_matches([matches.get(finding.claim.id, ()) for finding in findings], room // 4)
+        found = lookups.show_matches([matches.get(finding.claim.id, ()) for finding in findings], room // 8)
         material = paragraphs(*texts[group], *(changes or ["Nothing has changed since."]), found)
         batches.append(Batch("recheck" if number == 1 else f"recheck-{number}", findings, material))
     return batches
