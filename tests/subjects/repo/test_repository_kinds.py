@@ -144,6 +144,19 @@ def test_a_clean_merge_passes_the_hook_and_an_edit_to_what_it_brings_is_read(for
     assert " t\n+mine\n" in take(forked, uncommitted=True).diff
 
 
+def test_what_a_merge_brought_is_read_once_it_is_no_longer_a_merge(forked, panel):
+    forked.commit({"ours.py": "o\n"})
+    forked.git("merge", "--no-commit", "main")
+    forked.write({"b.py": "mine\n"})
+    for seat in (panel.a, panel.b):
+        seat.follow({"review": {"verdict": "approve", "claims": []}})
+    assert demur("review", "--uncommitted").code == 0
+    assert "+theirs" not in panel.a.requests[-1]["prompt"]
+    forked.git("merge", "--quit")
+    assert demur("review", "--uncommitted").code == 0
+    assert "+theirs" in panel.a.requests[-1]["prompt"]
+
+
 def test_a_revert_that_applied_cleanly_is_the_change(forked, take):
     forked.git("revert", "-n", forked.commit({"guard.py": "check()\n"}))
     assert "-check()" in take(forked, staged=True).diff
@@ -241,6 +254,8 @@ def test_a_finding_in_a_notebook_is_located_left_alone_by_fix_and_rechecked(repo
 
 def test_a_channel_is_left_out_until_something_else_writes_its_files(forked, take):
     assert demur("channel", "init", "--parties", "a,b", "--root", "talk").code == 0
+    post = ("--root", "talk", "--from", "a", "--type", "info", "--thread", "plan", "--body", "Hello.")
+    assert demur("channel", "post", *post).code == 0
     forked.write({"b.py": "changed\n"})
     assert (paths_of(take(forked)), take(forked).skipped) == (["b.py"], ())
     forked.git("add", "-A")

@@ -184,15 +184,11 @@ def subject_from_change(
     skipped: Sequence[Skipped] = (),
     known_secrets: Sequence[str] = (),
     checkout: Path | None = None,
-    old_tree: str | None = None,
 ) -> Subject:
-    """The subject for a diff. `checkout` is the folder that the snapshot was just taken from, if any.
-
-    `old_tree` is the diff's old side, where that is not the snapshot's base. The base still sets the rules.
-    """
+    """The subject for a diff. `checkout` is the folder that the snapshot was just taken from, if any."""
     base = whole = None
     check_size(len(diff))
-    old_tree = old_tree or (snapshot.base if snapshot else None)
+    old_tree = (snapshot.merged or snapshot.base) if snapshot else None
     diff, unchanged = _show_notebooks(diff, snapshots, old_tree, snapshot.tree if snapshot else None)
     skipped = [*skipped, *unchanged]
     if snapshots and snapshot and snapshot.base and old_tree:

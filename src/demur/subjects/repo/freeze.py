@@ -82,6 +82,7 @@ def freeze(
         raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
     assert snapshot.base
     old_tree = merged.tree if merged else snapshot.base
+    snapshot = snapshot.model_copy(update={"merged": merged.tree if merged else None})
     snapshot, channel = _leave_out_channels(repository, snapshot, old_tree)
     diff, skipped = diff_between(repository.snapshots, old_tree, snapshot.tree, *steady)
     skipped = list({gap.file: gap for gap in [*channel, *unread, *skipped]}.values())
@@ -101,7 +102,6 @@ def freeze(
         skipped=skipped,
         known_secrets=known_secrets,
         checkout=repository.root if selection.commit is None else None,
-        old_tree=old_tree,
     )
 
 

@@ -42,6 +42,8 @@ class Snapshot(Frozen):
     commit: str | None = None
     """HEAD at the time, or the commit under review."""
     branch: str | None = None
+    merged: str | None = None
+    """The tree that git merged by itself, if the diff starts there. The base still sets the rules."""
     excluded_globs: tuple[str, ...] = ()
     excluded_files: tuple[str, ...] = ()
     """These, and whatever matches `excluded_globs`, stay in the tree for checks and are shown to no seat."""

@@ -39,7 +39,7 @@ def read_changes(old: Files, new: Files, leave_out: Collection[str] = ()) -> Sub
         diff, skipped = diff_between(snapshots, before.tree, now.tree)
         if not diff and not skipped:
             return Subject(kind="diff", title=new.subject.title)
-        between = now.model_copy(update={"base": before.tree})
+        between = now.model_copy(update={"base": before.tree, "merged": None})
         subject = subject_from_change(
             diff, snapshots, between, title=new.subject.title, skipped=skipped, known_secrets=new.secrets
         )

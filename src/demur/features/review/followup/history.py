@@ -171,7 +171,9 @@ class ReviewHistory:
                 and (opened.seats, opened.checks) == (request.seats, request.checks)
             )
             if stored.review.complete and stored.review.last_id is not None and same_settings:
-                same_base = snapshot and before and snapshot.base == before.base
+                same_base = (
+                    snapshot and before and (snapshot.base, snapshot.merged) == (before.base, before.merged)
+                )
                 return (
                     stored
                     if same_base and listed_in(stored.review).keys() <= self.list.findings.keys()
