@@ -179,7 +179,7 @@ def test_a_counter_read_reads_every_line_and_keeps_the_gravest_answer(repo):
     small = holding(8192, reads)
     with ModelServer(small) as server:
         config = write_config(Path.home(), {"a": served(server, "a")})
-        outcome = demur.counter_read("big.py", ="Compute the values.", reader="a", config=config)
+        outcome = demur.counter_read("big.py", account="It computes the values.", seat="a", config=config)
     assert (outcome.failures, [raised.place.line for raised in outcome.objections]) == ((), [2001])
     assert {line for prompt in small.read for line in prompt.splitlines()} >= set(LINES)
 

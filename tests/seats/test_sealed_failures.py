@@ -154,7 +154,8 @@ def test_a_request_that_was_turned_away_is_explained_at_once(status, monkeypatch
 
 
 @pytest.mark.integration
-def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted():
+def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted(monkeypatch):
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
         sealed, after = both_reasons(served(server, "a"))
     assert "the server keeps failing (HTTP 502)" in sealed
@@ -166,7 +167,7 @@ def test_an_error_inside_a_whole_reply_is_sealed(monkeypatch):
     monkeypatch.setenv("KEY", "a-key-for-the-mock")
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
         sealed, after = both_reasons(served(server, "a") | {"model": "openrouter:a/b", "api_key_env": "KEY"})
-    assert "sent no model's reply" in sealed
+    assert "the server keeps failing (HTTP 502)" in sealed
     assert OPINION in after
 
 
