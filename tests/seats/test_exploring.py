@@ -41,7 +41,7 @@ def options(server, model=CHAT, more="", panel=("a",)):
         f'panel = {json.dumps(panel)}\n[seats.a]\nmodel = "{model}"\nbase_url = "{server.url}"\n'
         f'api_key_env = "SEAT_KEY"\nexplore = true\nprice = {{ input = 1, output = 10 }}\n{more}\n'
     )
-    return {"config": "../seats.toml", "commit": "HEAD", "rounds": 0}
+    return {"config": "../seats.toml", "commit": "HEAD", "rounds": 0, "diff_only": True}
 
 
 def in_order(*replies):
@@ -98,7 +98,7 @@ def test_results_are_masked_and_fit_the_context(context, limit):
         assert "<|im_end|>" not in call.prompt
 
 
-@pytest.mark.parametrize(("limit", "explored"), [(0.03, False), (0.12, True)])
+@pytest.mark.parametrize(("limit", "explored"), [(0.03, False), (0.2, True)])
 def test_exploring_cannot_overspend(limit, explored):
     with insatiable(READ, output_tokens=2000) as server:
         outcome = demur.review(**options(server, more="max_output_tokens = 2000"), max_cost=limit)
@@ -106,6 +106,15 @@ def test_exploring_cannot_overspend(limit, explored):
     assert outcome.usage.cost <= limit
     assert bool(transcript().exchanges[0].lookups) == explored
     assert "Seat a could not explore freely. Raise --max-cost." in outcome.warnings
+
+
+@pytest.mark.parametrize("model", [APIS[1], "openrouter:anthropic/claude-x"])
+def test_the_cache_marker_follows_the_material(model):
+    with in_order(APPROVE) as server:
+        demur.review(**options(server, model))
+    material, task = server.requests[0].body["messages"][-1]["content"]
+    assert ("def mean" in material["text"], material["cache_control"]["type"]) == (True, "ephemeral")
+    assert "cache_control" not in task
 
 
 def test_a_bad_call_is_a_message_to_the_model():

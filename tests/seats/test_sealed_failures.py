@@ -164,6 +164,7 @@ def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted(monkeypatch
 
 @pytest.mark.integration
 def test_an_error_inside_a_whole_reply_is_sealed(monkeypatch):
+    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
     monkeypatch.setenv("KEY", "a-key-for-the-mock")
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
         sealed, after = both_reasons(served(server, "a") | {"model": "openrouter:a/b", "api_key_env": "KEY"})
