@@ -33,9 +33,10 @@ from demur.subjects.text.parts import CHARS_PER_TOKEN, Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import adds_evidence
 
+_INTENT_ROOM = 2000
 _MOST_EARLIER = 12
 """Earlier findings that one request shows for `same_as`."""
-_LONGEST_FOR_MATCHING = 300
+_LONGEST_FOR_MATCHING = 250
 """Characters of each text of a claim that is shown only to be matched."""
 
 
@@ -172,10 +173,14 @@ async def _ask(
 def _with_candidates(state: ReviewState, call: _Call, claims: Sequence[OpenClaim]) -> _Call:
     """The call with the seat's own claims and the earlier findings that could be the same fault."""
     files = {claim.place.file for claim in call.claims if claim.place}
+    findings = merge_claims(claims, state.brief.fail_on)
+    authors = {claim.seat for claim in call.claims}
+    merged = {claim for finding in findings if authors <= set(finding.authors) for claim in finding.claims}
     own = [
         claim
         for claim in claims
         if claim.seat == call.seat.name
+        and claim not in merged
         and claim.place
         and (claim.part == call.part.number or claim.place.file in files)
     ]
@@ -210,7 +215,7 @@ def _material(state: ReviewState, call: _Call, excerpts: Excerpts) -> str:
         if len(code) <= room:
             break
     shown = fence(f"the lines of the {state.brief.subject.kind} that the claims are about", code[:room])
-    intent = requests.show_intent(state.brief, room // 4)
+    intent = requests.show_intent(state.brief, min(room // 4, _INTENT_ROOM))
     return paragraphs(intent, state.check_results, shown if code else None)
 
 
