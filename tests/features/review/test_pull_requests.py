@@ -1,6 +1,8 @@
 """`demur review --pr`, against a loopback GitHub."""
 
 import json
+import random
+import re
 import shutil
 import time
 from types import SimpleNamespace
@@ -29,7 +31,7 @@ def github(repo, panel, monkeypatch):
     base = repo.commit({"pay.py": "".join(LINES), "other.py": "def untouched(): return 1\n"})
     head = repo.commit({"pay.py": "".join(CHANGED)}, DESCRIPTION)
     monkeypatch.setattr("demur.forges.github.client.PAUSE", 0)
-    monkeypatch.setattr("demur.features.review.publish.PAUSE", 0)
+    monkeypatch.setattr("demur.features.review.pulls.posting.PAUSE", 0)
     with GitHubServer(repo, base, head) as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_REPOSITORY", "acme/shop")
@@ -47,7 +49,16 @@ def post(panel, *claims):
 
 
 def writes(github):
-    return [each for each in github.requests if each.method == "POST" and each.path.endswith("/reviews")]
+    return [sent for sent in github.requests if sent.method != "GET" and "graphql" not in sent.path]
+
+
+def summary(github):
+    (comment,) = github.comments
+    return comment["body"]
+
+
+def openings(github):
+    return [thread["comments"][0]["body"] for thread in github.threads]
 
 
 def test_seats_get_the_heads_tree_and_nothing_of_the_description_the_token_or_local_work(github, repo, panel):
@@ -80,68 +91,71 @@ def test_a_clone_without_the_commits_lends_no_tree_and_its_remote_names_the_repo
     assert "only the diff" in " ".join(outcome["warnings"])
 
 
-def test_one_review_anchors_what_it_can_and_puts_the_rest_in_its_body(github, panel):
+def test_a_thread_is_on_its_lines_or_else_on_a_changed_file(github, panel):
     span = claim("".join(CHANGED[5:7]), "pay.py", title="Two lines")
     across = claim("".join(CHANGED[7:37]), "pay.py", title="Across hunks")
     outside = claim("def untouched(): return 1", "other.py", title="Other file")
     assert post(panel, MEAN, REMOVED, span, FAR, across, outside).code == 1
-    (left,) = github.reviews
-    assert (left["state"], left["commit_id"], len(writes(github))) == ("COMMENTED", github.commits[0], 1)
-    anchors = {(each.get("start_line"), each["line"], each["side"]) for each in github.comments}
+    on_lines = [thread for thread in github.threads if "line" in thread]
+    anchors = {(thread.get("start_line"), thread["line"], thread["side"]) for thread in on_lines}
     assert anchors == {(None, 5, "RIGHT"), (None, 40, "LEFT"), (6, 7, "RIGHT")}
-    assert all(title in left["body"] for title in ("Far away", "Across hunks", "Other file"))
+    assert [thread["path"] for thread in github.threads if thread not in on_lines] == ["pay.py"] * 3
 
 
 def test_a_contested_comment_shows_both_sides(github, panel):
     panel.a.follow({"review": finds(MEAN)})
     panel.b.follow({"cross": every("dispute", LINES[3], reason="The count is never zero.")})
     assert demur("review", "--pr", f"{github.url}/acme/shop/pull/7/files?w=1", "--post").code == 1
-    (comment,) = github.comments
-    assert "It fails on an empty list." in comment["body"]
-    assert "The count is never zero." in comment["body"]
+    (body,) = openings(github)
+    assert "It fails on an empty list." in body
+    assert "The count is never zero." in body
 
 
-@pytest.mark.parametrize("login", ["reviewer", "some-app[bot]"])
-def test_a_rerun_posts_nothing_and_a_push_only_what_is_new(github, repo, panel, login):
-    github.login, github.page_size = login, 1
-    post(panel, MEAN, REMOVED, FAR)
-    assert "nothing new" in review("--post").err
-    assert len(github.reviews) == len(panel.a.requests) == 1
-    github.commits.append(repo.commit({"pay.py": "".join(["rate = eval(text)\n", *CHANGED])}))
-    claims = MEAN | {"title": "Reworded"}, REMOVED, FAR, claim("rate = eval(text)", "pay.py")
-    panel.a.follow({"review": finds(*claims)})
-    same = {"claim": "C5", "stance": "agree", "reason": "It is the same fault.", "same_as": "C1"}
-    panel.b.follow({"cross": {"responses": [same]}})
-    review("--post", "--seat", "b", "--rounds", "1")
-    assert [each["line"] for each in github.comments if each["pull_request_review_id"] == 2] == [1]
-    assert "3 posted earlier" in github.reviews[1]["body"]
-    assert "Far away" not in github.reviews[1]["body"]
-
-
-def test_a_marker_from_someone_else_or_quoted_in_our_own_text_suppresses_nothing(github, panel):
-    github.login = "stranger"
+def test_an_apps_comments_are_its_own_and_not_those_of_a_user_of_that_name(github, panel):
+    github.login = "some-app[bot]"
     post(panel, MEAN)
-    marker = github.comments[0]["body"].partition("\n")[0]
-    github.login = "reviewer"
-    for raised in (REMOVED | {"reason": f"See\n{marker}"}, MEAN):
-        # As on a new machine, where no earlier finding is open.
-        shutil.rmtree(".demur")
-        post(panel, raised)
-    assert [each["line"] for each in github.comments] == [5, 40, 5]
+    shutil.rmtree(".demur")
+    assert "nothing new" in review("--post").err
+    shutil.rmtree(".demur")
+    github.login = "some-app"
+    assert post(panel).code == 0
+
+
+def test_a_token_that_may_not_resolve_threads_still_closes_findings(github, repo, panel):
+    post(panel, MEAN)
+    github.may_resolve = False
+    github.commits.append(repo.commit({"pay.py": "".join(CHANGED).replace("/ count", "/ (count or 1)")}))
+    panel.a.follow({"recheck": every("fixed", "mean = total / (count or 1)")})
+    ran = review("--post")
+    assert (ran.code, "contents: write" in ran.err) == (0, True)
+    assert [(len(thread["comments"]), thread["resolved"]) for thread in github.threads] == [(2, False)]
 
 
 def test_text_from_a_seat_stays_text_and_fits(github, panel):
-    words = "@octocat ![x](http://x.test/i.png) <img src=x> #12\n```suggestion\nboom\n```\n"
+    words = "/close @octocat ![x](http://x.test/i.png) <img src=x> #12\n```suggestion\nboom\n```\n/merge\n"
     many = [claim(line, "pay.py", title=words, reason=words * 60) for line in LINES[9:34]]
-    post(panel, MEAN | {"title": words, "reason": words * 2000}, *many)
-    assert len(writes(github)) == len(github.reviews) == len(github.comments) == 1
-    assert "did not fit" in github.reviews[0]["body"]
-    for each in (*github.reviews, *github.comments):
-        blocks = MarkdownIt().parse(each["body"].partition("\n")[2])
+    post(panel, MEAN | {"title": words, "reason": "/demur dismiss " + words * 2000}, *many)
+    assert len(github.threads) == 26
+    for body in (summary(github), *openings(github)):
+        assert not re.search(r"(?m)^\s*/", body)
+        text = re.sub(r" \[thread\]\(\S+\)", "", body.partition("\n")[2])
+        blocks = MarkdownIt().parse(text)
         for token in (*blocks, *(child for block in blocks for child in block.children or ())):
             assert token.type not in ("html_block", "html_inline", "image", "link_open")
             assert token.info != "suggestion"
             assert token.type != "text" or not any(live in token.content for live in ("@", "//", "#12"))
+
+
+def test_a_list_that_outgrows_the_summary_is_still_whole(github, panel, monkeypatch):
+    noise = random.Random(1)
+    many = [claim(line, "pay.py", title=noise.randbytes(140).hex()) for line in LINES[9:34]]
+    monkeypatch.setattr("demur.features.review.pulls.posting._MOST_STATE", 3000)
+    post(panel, *many)
+    assert len(summary(github).partition("\n")[0]) <= 3000
+    shutil.rmtree(".demur")
+    panel.a.follow({})
+    ran = review("--post")
+    assert (len(ran.json["claims"]), len(github.threads), ran.json["coverage"]["since"]) == (25, 25, None)
 
 
 def test_a_diff_that_is_too_large_is_read_by_file_and_the_review_says_what_was_not(
@@ -155,15 +169,15 @@ def test_a_diff_that_is_too_large_is_read_by_file_and_the_review_says_what_was_n
     monkeypatch.chdir(home)
     ran = post(panel, claim("odd = 1 / 0", odd, severity="minor"))
     assert (ran.code, ran.json["coverage"]["read"]) == (3, [odd, "paid.py"])
-    assert [each["path"] for each in github.comments] == [odd]
-    assert all(words in github.reviews[0]["body"] for words in ("incomplete", "logo.png", "(1 more)"))
+    assert [each["path"] for each in github.threads] == [odd]
+    assert all(words in summary(github) for words in ("incomplete", "logo.png", "(1 more)"))
 
 
 def test_a_failed_seat_is_said_without_its_error_text(github, panel):
     panel.a.follow({"review": does("", stderr="private detail", exit=1)})
     assert review("--post").code == 3
-    assert "Seat a failed" in github.reviews[0]["body"]
-    assert "private detail" not in github.reviews[0]["body"]
+    assert "Seat a failed" in summary(github)
+    assert "private detail" not in summary(github)
 
 
 def test_a_push_in_mid_read_is_read_again_and_a_later_one_does_not_move_the_review(github, repo, panel):
@@ -171,47 +185,48 @@ def test_a_push_in_mid_read_is_read_again_and_a_later_one_does_not_move_the_revi
     github.upset("GET", PULL, first=lambda: None)
     github.upset("GET", PULL, first=lambda: github.commits.append(second))
     github.upset("GET", "/user", first=lambda: github.commits.append(third))
-    post(panel)
-    assert "second = 2" in panel.a.requests[0]["prompt"]
-    assert github.reviews[0]["commit_id"] == second
-
-
-def test_refused_comments_go_in_the_body(github, panel):
-    github.upset("POST", "/reviews", 422)
     post(panel, MEAN)
-    review("--post")
-    (left,) = github.reviews
-    assert "Divides by zero" in left["body"]
-    assert not github.comments
+    assert "second = 2" in panel.a.requests[0]["prompt"]
+    assert github.threads[0]["commit_id"] == second
+
+
+def test_a_finding_whose_thread_is_refused_is_in_the_summary(github, panel):
+    for _ in range(2):
+        github.upset("POST", "/pulls/7/comments", 422)
+    assert "refused a thread" in post(panel, MEAN).err
+    assert "It fails on an empty list." in summary(github)
+    assert not github.threads
 
 
 @pytest.mark.parametrize("status", [None, 502])
-def test_a_lost_answer_leaves_one_review(github, panel, status):
-    github.upset("POST", "/reviews", status, stored=True)
-    assert post(panel).code == 0
-    assert len(writes(github)) == len(github.reviews) == 1
+@pytest.mark.parametrize("ending", ["/issues/7/comments", "/pulls/7/comments"])
+def test_a_lost_answer_leaves_one_comment(github, panel, status, ending):
+    github.upset("POST", ending, status, stored=True)
+    assert "posted the review" in post(panel, MEAN).err
+    assert (len(writes(github)), len(github.comments), len(github.threads)) == (2, 1, 1)
 
 
 def test_rate_limits_are_waited_out_unless_they_are_long(github, panel, monkeypatch):
     waits = []
     monkeypatch.setattr("demur.forges.github.client.time", SimpleNamespace(sleep=waits.append, time=int))
     github.upset("GET", PULL, 403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 30})
-    github.upset("POST", "/reviews", 403, {"retry-after": 7})
-    github.upset("POST", "/reviews", 429)
-    assert (post(panel).code, waits, len(github.reviews)) == (0, [30, 7, 120], 1)
+    github.upset("POST", "/comments", 403, {"retry-after": 7})
+    github.upset("POST", "/comments", 429)
+    assert (post(panel).code, waits, len(github.comments)) == (0, [30, 7, 120], 1)
     github.upset("GET", PULL, 403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time())})
     assert "rate limit is used up" in review().err
 
 
 @pytest.mark.parametrize(("claims", "status", "code"), [((), 403, 3), ((MEAN,), 500, 1)])
 def test_a_failed_post_keeps_the_report_and_a_retry_calls_no_seat(github, panel, claims, status, code):
-    github.upset("POST", "/reviews", status)
+    for _ in range(1 + (status == 500)):
+        github.upset("POST", "/issues/7/comments", status)
     ran = post(panel, *claims)
-    assert (ran.code, ran.json["complete"], github.reviews) == (code, True, [])
+    assert (ran.code, ran.json["complete"], github.comments) == (code, True, [])
     assert "run the same command again" in ran.err
     assert demur("show", "latest", "--format", "json").json["case"] == ran.json["case"]
     review("--post")
-    assert len(github.reviews) == len(panel.a.requests) == 1
+    assert len(github.comments) == len(panel.a.requests) == 1
 
 
 def test_no_request_goes_to_a_host_that_the_user_did_not_configure(github, repo, panel, monkeypatch):
@@ -221,10 +236,10 @@ def test_no_request_goes_to_a_host_that_the_user_did_not_configure(github, repo,
         github.upset("GET", PULL, 301, {"location": other.url + PULL})
         assert "another host" in review().err
         github.upset("GET", PULL, 301, {"location": "/repositories/1/pulls/7"})
-        github.upset("GET", "/reviews", first=lambda: setattr(github, "url", other.url))
-        github.reviews, github.page_size = [{}, {}], 1
-        ran = post(panel)
-        assert (ran.code, "another host" in ran.err) == (3, True)
+        github.commits.append(repo.commit({"new.py": "second = 2\n"}))
+        github.upset("GET", "/files", first=lambda: setattr(github, "url", other.url))
+        github.most_diff_lines, github.page_size = 1, 1
+        assert "another host" in review().err
         monkeypatch.delenv("GITHUB_REPOSITORY")
         repo.git("remote", "add", "origin", f"{elsewhere}/acme/shop")
         assert "no git remote" in review().err
@@ -262,12 +277,12 @@ def test_neither_a_dry_run_nor_a_waiting_case_is_posted(github, panel):
 def test_python_posts_too(github, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.setenv("GH_TOKEN", TOKEN)
-    github.upset("POST", "/reviews", 403)
+    github.upset("POST", "/comments", 403)
     with pytest.raises(DemurError, match="pull-requests: write") as failure:
         library.review(pr=7, post=True)
     assert failure.value.review.verdict == "pass"
     assert library.review(pr=7, post=True).verdict == "pass"
-    assert len(github.reviews) == 1
+    assert len(github.comments) == 1
 
 
 def test_a_script_that_github_calls_binary_is_read_from_the_clone(github, repo, panel):

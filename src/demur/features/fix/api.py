@@ -26,6 +26,8 @@ from demur.features.review.options import ReviewOptions, Texts
 from demur.features.review.protocol.brief import Earlier, OpenFinding
 from demur.features.review.protocol.outcome import Claim, Review, reaches
 from demur.features.review.protocol.queries import Excerpt
+from demur.features.review.publish import PostFailed
+from demur.features.review.pulls.suggested_changes import SuggestedChange
 from demur.forges.forge import Notify
 from demur.subjects.repo.named_files import NamedFiles
 from demur.subjects.text.names import is_test
@@ -65,9 +67,11 @@ async def fix_async(
     """
     options = FixOptions.from_keywords("fix", paths=paths, **keywords)
     review_options = options.model_copy(update={"fresh": False})
-    project = project_of(options)
+    project, pull = project_of(options), pull_request_of(options, notify)
+    if pull and options.apply:
+        raise DemurError("--apply edits your files, and --pr reads a pull request's. Give only one.")
     async with Runner(project) as runner:
-        prepared = await prepare_review(runner, review_options, pull_request_of(options, notify))
+        prepared = await prepare_review(runner, review_options, pull)
         # The reviews and the fix share one budget, which may come from the policy.
         if (max_cost := prepared.case.panel.settings.max_cost) is not None:
             runner.budget = Budget(max_cost)
@@ -84,6 +88,12 @@ async def fix_async(
         outcome = await runner.run(
             Case(FIX, brief, prepared.case.title, panel), fresh=options.fresh, progress=progress
         )
+        if pull and options.post:
+            try:
+                await pull.post(review, _suggest_changes(outcome, review))
+            except PostFailed as failure:
+                failure.outcome = outcome
+                raise
         if not (options.apply and outcome.offer()):
             return outcome
         apply(outcome.case, store=options.store, cwd=options.cwd)
@@ -92,6 +102,16 @@ async def fix_async(
 
 
 fix = blocking(fix_async)
+
+
+def _suggest_changes(outcome: Fix, review: Review) -> list[SuggestedChange]:
+    """The fixes that held their recheck. No other text from a model may become a suggested change."""
+    held = [change for change in outcome.change_set.changes if change.id in outcome.fixed]
+    keys = {claim.id: key for key, claim in listed_in(review).items()}
+    is_alone = len(outcome.change_set.changes) == 1
+    return [
+        SuggestedChange(keys[change.id], change.edits, outcome.change_set.files, is_alone) for change in held
+    ]
 
 
 def _add_fixer(runner: Runner, reviewers: Panel, named: str | None) -> tuple[Panel, str]:

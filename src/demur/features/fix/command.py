@@ -7,13 +7,14 @@ import click
 
 from demur.cli import options
 from demur.cli.output import Output
-from demur.cli.run_case import run_case
+from demur.cli.terminal.streams import say
 from demur.features.fix.api import fix_async
-from demur.features.review.command import review_settings
+from demur.features.review.command import pull_request_options, review_settings, run_and_post
 
 
 @click.command("fix")
 @options.subject
+@pull_request_options
 @click.option("--fixer", metavar="SEAT", help="The seat that writes the edits. Default: the first.")
 @click.option(
     "--finding",
@@ -38,11 +39,11 @@ def command(paths: Sequence[str], results: Output, **keywords: Any) -> int:
       demur fix
       demur fix --check tests --apply
       demur fix --finding C2 --fixer claude
+      demur fix --pr 7 --post
     """
     results.note_request()
     results.refuse_overwrite([*paths, keywords["rubric"]])
     files, text = options.paths_or_stdin(paths)
     keywords |= {"text": text, "config": results.config, "store": results.store}
-    return results.outcome(
-        run_case(lambda progress: fix_async(*files, progress=progress, **keywords), results)
-    )
+    keywords["notify"] = lambda words: say(f"demur: {words}")
+    return run_and_post(lambda progress: fix_async(*files, progress=progress, **keywords), results)

@@ -59,7 +59,7 @@ async def review_async(
     async with Runner(project_of(options)) as runner:
         outcome = await run_review(runner, await prepare_review(runner, options, pull), progress)
     if pull and options.post:
-        await pull.post(outcome)
+        return await pull.post(outcome)
     return outcome
 
 
@@ -96,6 +96,8 @@ async def prepare_review(
     case = Case(REVIEW, brief, subject.title, panel, FOLLOW_UP_POLICY)
 
     history = ReviewHistory(project, subject, find_thread(subject, selection, project.cwd, project.store))
+    if pull:
+        await pull.share_findings(project, case, terms.options, history)
     step = None if options.fresh else await runner.find(case)
     same_work = history.list.read(step.stored.opened.case) if isinstance(step, Reuse) else None
     if same_work and not dry_run and (reusable := history.reuse(same_work)):

@@ -1,10 +1,11 @@
 """`demur review`."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import click
 
+from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener
 from demur.cli import options
 from demur.cli.output import Output
@@ -14,7 +15,6 @@ from demur.cli.terminal.streams import say
 from demur.config.settings import NoSeats
 from demur.errors import DemurError
 from demur.features.review.api import estimate_review, review_async
-from demur.features.review.protocol.outcome import Review
 from demur.features.review.publish import PostFailed
 from demur.features.review.report import estimate
 
@@ -53,11 +53,36 @@ review_settings = options.together(
 """The options that say how to review, which `demur fix` takes too."""
 
 
+pull_request_options = options.together(
+    click.option("--pr", metavar="NUMBER|URL", help="Review this GitHub pull request."),
+    click.option("--post", is_flag=True, help="Leave the review on the pull request, as comments."),
+    click.option(
+        "--github-url", metavar="URL", help="Your GitHub Enterprise host, which then gets the token."
+    ),
+)
+
+
+def run_and_post(run: Callable[[Listener], Awaitable[Outcome]], results: Output) -> int:
+    """Run a case that may post on a pull request. Its report is printed even if posting fails."""
+
+    async def keep_outcome(progress: Listener) -> tuple[Outcome, PostFailed | None]:
+        try:
+            return await run(progress), None
+        except PostFailed as failure:
+            return failure.outcome, failure
+
+    outcome, failure = run_case(keep_outcome, results)
+    code = results.outcome(outcome)
+    if failure and not code:
+        raise failure
+    if failure:
+        say(f"demur: {failure}")
+    return code
+
+
 @click.command("review")
 @options.subject
-@click.option("--pr", metavar="NUMBER|URL", help="Review this GitHub pull request.")
-@click.option("--post", is_flag=True, help="Leave the review on the pull request, as comments.")
-@click.option("--github-url", metavar="URL", help="Your GitHub Enterprise host, which then gets the token.")
+@pull_request_options
 @review_settings
 @click.option("--or-local", is_flag=True, help="Use the embedded seats when none are named or configured.")
 @options.fresh
@@ -91,13 +116,6 @@ def command(
         raise DemurError("--post needs the result, and --background does not wait for it. Give only one.")
     keywords["notify"] = lambda words: say(f"demur: {words}")
 
-    async def review_and_post(progress: Listener) -> tuple[Review, PostFailed | None]:
-        """The report is printed even if posting fails."""
-        try:
-            return await review_async(*files, progress=progress, **keywords), None
-        except PostFailed as failure:
-            return failure.review, failure
-
     def run() -> int:
         if dry_run:
             estimated = estimate_review(*files, **keywords)
@@ -105,13 +123,7 @@ def command(
             return 0
         if background:
             return in_background(lambda tell: review_async(*files, progress=tell, **keywords), results)
-        outcome, failure = run_case(review_and_post, results)
-        code = results.outcome(outcome)
-        if failure and not code:
-            raise failure
-        if failure:
-            say(f"demur: {failure}")
-        return code
+        return run_and_post(lambda tell: review_async(*files, progress=tell, **keywords), results)
 
     try:
         return run()

@@ -3,19 +3,21 @@
 This decides whether a stored result still holds, which findings to recheck, and how much to read again.
 """
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, cast
 
 from demur.cases.marks import add_mark
 from demur.cases.project import Project
+from demur.cases.reuse import RULES_REVISION, hash_of
 from demur.cases.store.entries import Opened
 from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.features.review.followup.changes import describe_dismissal, describe_findings, read_changes
 from demur.features.review.followup.findings import FindingList, key_of, listed_in
 from demur.features.review.followup.relocate import Files, relocate
+from demur.features.review.followup.shared import Checkpoint, SharedFinding, SharedList
 from demur.features.review.followup.threads import (
     INDEX,
     WORKING_TREE,
@@ -45,6 +47,13 @@ def work_digest(subject: Subject) -> str:
     return digest(subject.diff, *(document.text for document in subject.documents))
 
 
+def settings_digest(request: Opened, *globs: Sequence[str]) -> str:
+    """What tells one review's settings from another's, on any machine. A command's path is left out."""
+    brief = [request.brief[name] for name in _SAME_SETTINGS]
+    seats = {name: table | {"command": None} for name, table in request.seats.items()}
+    return hash_of([RULES_REVISION, brief, request.brief["context"]["task"], seats, globs])[:32]
+
+
 class ReviewHistory:
     """The reviews of the same branch or documents that came before."""
 
@@ -55,6 +64,10 @@ class ReviewHistory:
             work_digest(subject),
         )
         self._files: dict[str, Files] = {}
+        self._shared: SharedList | None = None
+        self._adopted: dict[str, SharedFinding] = {}
+        self.fixed_here: dict[str, Claim] = {}
+        """The shared list's open findings that a review on this machine has closed since, by key."""
         self.list = FindingList(project.store, list_cases(thread, project.store))
         if self.list.last is None and (inherited := self._find_inherited()):
             self.list.start_from(inherited)
@@ -79,6 +92,34 @@ class ReviewHistory:
                 if any(place and place.within == "subject" for place in places):
                     return stored
         return None
+
+    def adopt(self, shared: SharedList) -> None:
+        """Join the list with one that was kept elsewhere, whose ids and dismissals win."""
+        self._shared, self.fixed_here = shared, self._find_fixed_since(shared.case)
+        own, self.list.findings = self.list.findings, {}
+        self.list.last_id = max(self.list.last_id, shared.last_id)
+        for finding in shared.findings:
+            key, claim = finding.key, finding.claim
+            if key in own:
+                mark = claim.mark if finding.status == "dismissed" else own[key].mark
+                update = {"id": claim.id, "mark": mark and mark.model_copy(update={"id": claim.id})}
+                claim = own[key].model_copy(update=update)
+            elif key in self.fixed_here or (finding.status == "fixed" and claim.checked_on != self._work):
+                continue
+            self._adopted[key] = finding
+            self.list.add(claim)
+        for claim in own.values():
+            self.list.add(claim)
+
+    def _find_fixed_since(self, case: str | None) -> dict[str, Claim]:
+        """What the reviews after this case closed. If the case is not here, only those of this very work."""
+        later = takewhile(lambda stored: stored.review.case != case, self._recent_reviews())
+        return {
+            key_of(claim, stored.review.case): claim
+            for stored in later
+            if case in self.list.cases or work_digest(stored.brief.subject) == self._work
+            for claim in stored.review.fixed
+        }
 
     def reuse(self, stored: StoredReview) -> Review | None:
         """A complete review of this very work with the marks made since, or None if the list has moved on."""
@@ -114,8 +155,11 @@ class ReviewHistory:
         elif not fresh and (followed := self._find_followed(request)):
             if fixes := self._find_fixes(followed):
                 since, changes, fixed = fixes.case, self._no_changes(), self._apply_fixes(fixes)
-            elif changes := self._changes_since(followed):
+            elif changes := self._changes_since(self._files_of(followed)):
                 since = followed.review.case
+        if not (fresh or since) and self._shared and self._shared.followed:
+            changes = self._shared_changes(self._shared, self._shared.followed)
+            since = self._shared.followed.case if changes else None
         claims = list(self.list.findings.values())
         findings, diffs = describe_findings(
             [(claim, *self._origin(claim), self._is_due(claim)) for claim in claims if claim.is_open],
@@ -186,14 +230,28 @@ class ReviewHistory:
             yield self.list.last
         yield from islice(self.list.reviews(), 1, _MOST_SEARCHED)
 
-    def _changes_since(self, followed: StoredReview) -> Subject | None:
+    def _shared_changes(self, shared: SharedList, followed: Checkpoint) -> Subject | None:
+        if followed.work == self._work and (self._subject.snapshot or not self._subject.masked):
+            return self._no_changes()
+        if self._subject.snapshot:
+            old = self._files_at(followed.commit)
+            return old and self._changes_since(old)
+        changes = shared.fetch_changes(followed.commit)
+        if changes is None or not all(skip.harmless for skip in changes.skipped):
+            return None
+        # A renamed file may have gone unread under its old name.
+        if any(change.status == "renamed" for change in parse_diff(changes.diff)):
+            return None
+        return changes if len(changes.diff) <= _MOST_CHANGED * len(self._subject.diff) else None
+
+    def _changes_since(self, old: Files) -> Subject | None:
         """What is left to read, or None when there is any doubt that reading only that is enough."""
-        subject, before = self._subject, followed.brief.subject
+        subject, before = self._subject, old.subject
         if subject.kind != "diff" or not (subject.snapshot and subject.snapshot.base):
             return None
         skipped = {skip.file for skip in subject.skipped}
         unread = {skip.file for skip in before.skipped}
-        changes = read_changes(self._files_of(followed), self._now, leave_out=skipped)
+        changes = read_changes(old, self._now, leave_out=skipped)
         if changes is None or changes.skipped or unread.intersection(self._now.changes):
             return None
         # A file that went unread may have been given another name, which shows none of its text.
@@ -230,15 +288,32 @@ class ReviewHistory:
         files = Files(self._now.snapshots, self._project.config.key_names, stored.brief.subject)
         return self._files.setdefault(stored.review.case, files)
 
+    def _files_at(self, commit: str) -> Files | None:
+        subject = self._shared.subject_at(commit) if self._shared else None
+        files = subject and Files(self._now.snapshots, self._project.config.key_names, subject)
+        return files and self._files.setdefault(commit, files)
+
+    def _as_shared(self, claim: Claim) -> tuple[Claim, Files | None]:
+        """The finding and its files at the commit that the shared list gives for it."""
+        finding = self._adopted.get(claim.first or "")
+        if finding is None or finding.status == "fixed":
+            return claim, None
+        return claim.model_copy(update={"place": finding.place}), self._files_at(finding.commit)
+
     def _origin(self, claim: Claim) -> tuple[Claim, Files | None]:
         """The finding as it was first raised, and the files of that time, if its case is still stored."""
         stored = self.list.read((claim.first or "").partition("/")[0])
         if stored is None:
-            return claim, None
+            return self._as_shared(claim)
         original = listed_in(stored.review).get(claim.first or "", claim)
         return original if original.quote == claim.quote else claim, self._files_of(stored)
 
     def _dismissed_in(self, claim: Claim) -> tuple[Claim, Files] | None:
+        shared = self._adopted.get(claim.first or "")
+        if shared and shared.status == "dismissed":
+            original, files = self._as_shared(claim)
+            if files:
+                return original, files
         stored = self.list.read(claim.dismissed_in or "")
         then = listed_in(stored.review).get(claim.first or "") if stored else None
         return (then, self._files_of(stored)) if stored and then else None

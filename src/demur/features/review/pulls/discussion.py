@@ -1,0 +1,231 @@
+"""A pull request's list of findings, read from the comments of demur's own account.
+
+The summary comment holds the list, and is believed only if its marker is signed. Each thread also holds its
+own finding, so one that the summary lacks is open unless a signed reply closed it. Resolving a thread by hand
+closes nothing. A reply of `/demur dismiss REASON` does, if its author has write access.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from demur.cases.marks import LONGEST_REASON
+from demur.cases.outcome import Mark
+from demur.features.review.followup.shared import SharedFinding
+from demur.features.review.protocol.claims import is_lower
+from demur.features.review.protocol.outcome import Claim
+from demur.features.review.pulls.markers import FINDING, FIX, SUMMARY, Markers, PostedFix, State, kind_of
+from demur.forges.forge import Comment, Forge, ReviewThread
+from demur.subjects.text.queries import Place
+
+_DISMISS = re.compile(r"\s*/demur[ \t]+dismiss\b(.*)", re.DOTALL)
+_LONGEST_KEPT = 2000
+
+
+@dataclass
+class FindingThread:
+    """The thread of one finding."""
+
+    thread: ReviewThread
+    raised: SharedFinding
+    """As the first comment has it."""
+    trusted: SharedFinding
+    """As the last signed reply has it, or else as it was raised."""
+    said: SharedFinding
+    """As the last reply has it, signed or not. This only keeps demur from repeating itself."""
+    unanswered: Sequence[Comment]
+    """The comments after that reply."""
+
+
+@dataclass
+class Discussion:
+    """What demur's account has on the pull request at one moment."""
+
+    summary: Comment | None = None
+    state: State | None = None
+    """None if it is lost or in doubt."""
+    threads: dict[str, FindingThread] = field(default_factory=dict)
+    findings: dict[str, SharedFinding] = field(default_factory=dict)
+    """These two are by the finding's key."""
+    fixes: dict[PostedFix, ReviewThread] = field(default_factory=dict)
+    """The suggested changes, each with the thread that it is in."""
+    repeats: list[tuple[ReviewThread | None, Comment]] = field(default_factory=list)
+    """Comments that repeat an earlier one, because two runs posted at the same moment."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def last_id(self) -> int:
+        numbers = (finding.claim.number for finding in self.findings.values())
+        return max([self.state.last_id if self.state else 0, *numbers])
+
+
+def read_discussion(forge: Forge, markers: Markers, head: str, mask: Callable[[str], str]) -> Discussion:
+    account, discussion = forge.own_account(), Discussion()
+    own = [comment for comment in forge.list_comments() if comment.author == account]
+    _read_summaries(discussion, [comment for comment in own if kind_of(comment) == SUMMARY], markers)
+    for thread in forge.list_threads():
+        if thread.comments[0].author == account:
+            _read_fixes(discussion, thread, markers)
+            if kind_of(thread.comments[0]) == FINDING:
+                _read_thread(discussion, thread, markers, head, mask)
+    can_write = cache(forge.can_write)
+    for key, own_thread in discussion.threads.items():
+        if discussion.findings[key].status == "open":
+            _read_dismissal(discussion, key, own_thread.unanswered, can_write, mask)
+    return discussion
+
+
+def are_twins(earlier: SharedFinding, later: SharedFinding) -> bool:
+    """Whether two reviews of one commit, which ran at the same time, found fault with the same lines."""
+    return (
+        earlier.commit == later.commit
+        and earlier.key.partition("/")[0] != later.key.partition("/")[0]
+        and earlier.claim.number > later.ids_known
+        and bool(earlier.place and earlier.place.overlaps(later.place))
+        and not is_lower(earlier.claim.severity, later.claim.severity)
+    )
+
+
+def renumber(finding: SharedFinding, number: int) -> SharedFinding:
+    claim, name = finding.claim, f"C{number}"
+    update = {"id": name, "mark": claim.mark and claim.mark.model_copy(update={"id": name})}
+    return finding.model_copy(update={"claim": claim.model_copy(update=update)})
+
+
+def _read_summaries(discussion: Discussion, summaries: Sequence[Comment], markers: Markers) -> None:
+    """One that someone else edited is written again in place, and is believed from then on."""
+    if not summaries:
+        return
+    discussion.summary = summaries[0]
+    discussion.repeats += [(None, comment) for comment in summaries[1:]]
+    marked = markers.read(summaries[0], SUMMARY, State)
+    if marked and marked.is_signed:
+        discussion.state = marked.content
+        discussion.findings = {finding.key: finding for finding in marked.content.findings}
+    else:
+        discussion.warnings.append(
+            "The pull request's summary comment was edited, or was written with other API keys or by another "
+            "version of demur. It was not trusted, so the open findings were taken from their threads."
+        )
+
+
+def _read_fixes(discussion: Discussion, thread: ReviewThread, markers: Markers) -> None:
+    for comment in _own_comments(thread):
+        if marked := markers.read(comment, FIX, PostedFix):
+            if marked.content in discussion.fixes:
+                discussion.repeats.append((thread, comment))
+            discussion.fixes.setdefault(marked.content, thread)
+
+
+def _read_thread(
+    discussion: Discussion, thread: ReviewThread, markers: Markers, head: str, mask: Callable[[str], str]
+) -> None:
+    first = thread.comments[0]
+    marked = markers.read(first, FINDING, SharedFinding)
+    if marked and marked.content.key and re.fullmatch(r"C\d{1,9}", marked.content.claim.id, re.ASCII):
+        raised = marked.content if marked.is_signed else _as_open(marked.content)
+    else:
+        raised = _describe_unreadable(discussion, thread, head, mask)
+    earlier = [other.raised for other in discussion.threads.values()]
+    is_repeat = any(
+        other.key == raised.key or other.claim.id == raised.claim.id or are_twins(other, raised)
+        for other in earlier
+    )
+    if is_repeat and marked and marked.is_signed and len(thread.comments) == 1:
+        discussion.repeats.append((thread, first))
+        return
+
+    own_thread = FindingThread(thread, raised, raised, raised, thread.comments[1:])
+    for comment in _own_comments(thread)[1:]:
+        note = markers.read(comment, FINDING, SharedFinding)
+        if note is None:
+            continue
+        if gist(note.content) == gist(own_thread.said):
+            discussion.repeats.append((thread, comment))
+        own_thread.said = note.content
+        if note.is_signed and note.content.key == raised.key:
+            own_thread.trusted = note.content
+            own_thread.unanswered = thread.comments[thread.comments.index(comment) + 1 :]
+    discussion.threads.setdefault(raised.key, own_thread)
+    if raised.key not in discussion.findings:
+        finding = own_thread.trusted
+        if any(other.claim.id == finding.claim.id for other in discussion.findings.values()):
+            finding = renumber(finding, discussion.last_id + 1)
+        discussion.findings[raised.key] = finding
+
+
+def gist(finding: SharedFinding) -> tuple[str, str]:
+    """What must change about a finding for demur to say more in its thread."""
+    return finding.status, finding.claim.severity
+
+
+def _own_comments(thread: ReviewThread) -> list[Comment]:
+    return [comment for comment in thread.comments if comment.author == thread.comments[0].author]
+
+
+def _as_open(finding: SharedFinding) -> SharedFinding:
+    """An unsigned marker may add an open finding, and can do nothing else."""
+    claim = finding.claim.model_copy(update={"mark": None, "proof": None, "rerun": None})
+    return finding.model_copy(update={"claim": claim, "status": "open"})
+
+
+def _describe_unreadable(
+    discussion: Discussion, thread: ReviewThread, head: str, mask: Callable[[str], str]
+) -> SharedFinding:
+    """The finding of a thread whose marker was edited. Unless the summary knows it, it is a blocker."""
+    first = thread.comments[0]
+    key = f"thread/{first.id}"
+    known = discussion.state.threads.get(first.id, key) if discussion.state else key
+    if known in discussion.findings:
+        return discussion.findings[known]
+    line = thread.line.number if thread.line else None
+    place = Place(file=thread.path or "", line=line, end_line=line, excerpt="")
+    claim = Claim(
+        id=f"C{discussion.last_id + 1}",
+        first=key,
+        title="A finding whose comment was edited",
+        severity="blocker",
+        status="unchallenged",
+        file=place.file,
+        line=line,
+        quote="",
+        place=place,
+        reason=mask(first.body.partition("\n")[2]).strip()[:_LONGEST_KEPT],
+        raised_by=("an earlier review",),
+        positions=(),
+    )
+    return SharedFinding(claim=claim, commit=head, place=place)
+
+
+def _read_dismissal(
+    discussion: Discussion,
+    key: str,
+    replies: Iterable[Comment],
+    can_write: Callable[[str], bool],
+    mask: Callable[[str], str],
+) -> None:
+    finding = discussion.findings[key]
+    claim = finding.claim
+    for reply in replies:
+        command = _DISMISS.match(reply.body)
+        if command is None:
+            continue
+        reason = " ".join(mask(command[1]).split())[:LONGEST_REASON]
+        if not reason:
+            fault = "it gives no reason"
+        elif reply.edited_by_other:
+            fault = "someone else edited it"
+        elif not can_write(reply.author):
+            fault = "that account has no write access"
+        else:
+            mark = Mark(id=claim.id, mark="dismissed", reason=f"{reason} ({reply.author})")
+            update: dict[str, object] = {
+                "status": "dismissed",
+                "claim": claim.model_copy(update={"mark": mark}),
+            }
+            if discussion.state:
+                update |= {"commit": discussion.state.commit, "place": claim.place}
+            discussion.findings[key] = finding.model_copy(update=update)
+            return
+        discussion.warnings.append(f"The dismissal of {claim.id} by {reply.author} was ignored: {fault}.")
