@@ -56,6 +56,7 @@ MINE = "Build eval cases from this repository's history."
 GUIDES = {
     "review": "review.md",
     "fix": "fix.md",
+    "triage": "triage.md",
     "counter-read": "counter-read.md",
     "trim": "trim.md",
     "debate": "debate.md",

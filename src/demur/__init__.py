@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from demur.features.review.protocol.outcome import Review
     from demur.features.stats.api import stats
     from demur.features.streak.api import check_health, intervene, streak
+    from demur.features.triage.api import triage, triage_async
+    from demur.features.triage.protocol.models import Triage
     from demur.features.trim.api import trim, trim_async
     from demur.features.trim.protocol.outcome import Trim
 
@@ -38,6 +40,8 @@ _HOMES = {
     "features.review.api": ("review", "review_async"),
     "features.stats.api": ("stats",),
     "features.streak.api": ("check_health", "intervene", "streak"),
+    "features.triage.api": ("triage", "triage_async"),
+    "features.triage.protocol.models": ("Triage",),
     "features.trim.api": ("trim", "trim_async"),
     "errors": ("DemurError",),
     "features.counter_read.protocol.outcome": ("CounterRead",),
@@ -54,6 +58,7 @@ __all__ = [
     "Fix",
     "Outcome",
     "Review",
+    "Triage",
     "Trim",
     "answer",
     "answer_async",
@@ -76,6 +81,8 @@ __all__ = [
     "show",
     "stats",
     "streak",
+    "triage",
+    "triage_async",
     "trim",
     "trim_async",
     "verify",

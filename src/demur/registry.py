@@ -12,6 +12,7 @@ from demur.feature import Command, Feature, Group, Tool
 PACKAGES = (
     "demur.features.review",
     "demur.features.fix",
+    "demur.features.triage",
     "demur.features.counter_read",
     "demur.features.debate",
     "demur.features.channel",

@@ -27,6 +27,7 @@ from demur.features.channel.command import command as channel
 from demur.features.fix.api import FixOptions
 from demur.features.review.api import estimate_review
 from demur.features.review.options import ReviewOptions
+from demur.features.triage.api import TriageOptions
 from demur.registry import TOOLS
 
 ROOT = Path(__file__).parents[2]
@@ -44,7 +45,7 @@ JSON_COMMANDS = (
 """Commands whose JSON is not all typed, and so is checked by running them on a stored case and channel."""
 NEEDS = " needs "
 """In a line that says what a caller must give. Only these may go, and none may be new."""
-OPTIONS = {"demur.review": ReviewOptions, "demur.fix": FixOptions}
+OPTIONS = {"demur.review": ReviewOptions, "demur.fix": FixOptions, "demur.triage": TriageOptions}
 """The functions whose keywords are the fields of a model."""
 
 

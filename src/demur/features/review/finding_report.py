@@ -91,12 +91,13 @@ def disagreement(claim: Claim, view: View) -> Section:
     held = [position for position in others if position.stance not in ("unsure", "withdraw")]
     rest = [position for position in others if position not in held]
     sides = Sides(
-        Section("For", _all_said(held) or [Paragraph(claim.reason)]), Section("Against", _all_said(against))
+        Section("For", describe_positions(held) or [Paragraph(claim.reason)]),
+        Section("Against", describe_positions(against)),
     )
     titles = [
         _merged(position, claim, view)[0] for position in claim.positions if _was_merged(position, claim)
     ]
-    blocks = [*_place(claim), *_rule(claim), *titles, sides, *_all_said(rest), *_fix(claim)]
+    blocks = [*_place(claim), *_rule(claim), *titles, sides, *describe_positions(rest), *_fix(claim)]
     blocks += [*attempt(claim.proof, view), *_rechecks(claim, view), *_standing(claim)]
     return Section(heading(claim), blocks)
 
@@ -104,7 +105,7 @@ def disagreement(claim: Claim, view: View) -> Section:
 def fixed(claim: Claim, view: View) -> Section:
     """A finding that this review closed, with the evidence."""
     blocks: list[Block] = [Paragraph(file_line(claim.file, claim.line))]
-    blocks += [Paragraph(claim.reason), *_all_said(claim.rechecks)] if view.everything else []
+    blocks += [Paragraph(claim.reason), *describe_positions(claim.rechecks)] if view.everything else []
     return Section(heading(claim), [*blocks, *why_fixed(claim)])
 
 
@@ -193,7 +194,7 @@ def _rechecks(claim: Claim, view: View) -> list[Block]:
     if claim.rerun and claim.rerun.result == "still_there":
         return [Paragraph(Span("Its test still fails.", "bad")), *_output(claim.rerun.output, view)]
     by_stance = {answer.stance: answer for answer in reversed(claim.rechecks)}
-    return _all_said(claim.rechecks if view.everything else list(by_stance.values()))
+    return describe_positions(claim.rechecks if view.everything else list(by_stance.values()))
 
 
 def _standing(claim: Claim) -> list[Block]:
@@ -232,7 +233,7 @@ def _status(claim: Claim) -> str:
             return f"{raised}; unsupported: its quote was not found."
 
 
-def _all_said(positions: Sequence[Position]) -> list[Block]:
+def describe_positions(positions: Sequence[Position]) -> list[Block]:
     return [block for position in positions for block in _said(position)]
 
 

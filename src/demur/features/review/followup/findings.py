@@ -1,7 +1,7 @@
 """A branch's list of findings, worked out from its records.
 
 Every review carries the whole list forward. So the list is that of the last review, with what reviews that
-ran beside it added and what the user has marked since.
+ran beside it added, what a later triage confirmed, and what the user has marked since.
 
 Inside the list a finding is known by `CASE/ID` of the review that first raised it.
 """
@@ -57,8 +57,12 @@ class FindingList:
         self.unfinished = [case for case, head in cases.items() if not head.closed][:_MOST_UNFINISHED]
         self.sources: set[str] = set()
         """The cases from which the list was read."""
+        self.others = [case for case, head in cases.items() if head.closed and head.protocol != "review"]
+        """The closed cases that are no reviews. Some of them add findings."""
         if self.last:
             self.start_from(self.last)
+        else:
+            self._add_findings_of(reversed(self.others))
 
     def reviews(self) -> Iterator[StoredReview]:
         """The thread's closed reviews, the newest first."""
@@ -70,14 +74,20 @@ class FindingList:
         self.sources.add(last.review.case)
         self._count_ids(last.review)
         self.findings = listed_in(last.review)
-        for stored in filter(None, map(self.read, last.brief.earlier.unfinished)):
+        earlier = last.brief.earlier
+        self._add_findings_of(earlier.unfinished)
+        self._add_findings_of(case for case in reversed(self.others) if case not in earlier.joined)
+        self._apply_marks(last)
+
+    def _add_findings_of(self, cases: Iterable[str]) -> None:
+        """Add the findings that these cases were the first to raise."""
+        for stored in filter(None, map(self.read, cases)):
             self.sources.add(stored.review.case)
             self._count_ids(stored.review)
             own = f"{stored.review.case}/"
             for key, claim in listed_in(stored.review).items():
                 if key.startswith(own):
                     self.add(claim)
-        self._apply_marks(last)
 
     def add(self, claim: Claim) -> None:
         """Put a finding on the list, unless it is there. It gets a new id if another finding has its own."""
@@ -157,7 +167,7 @@ def cases_to_keep(store: Store) -> Iterable[str]:
             threads.setdefault(head.thread, {})[case] = head
     for cases in threads.values():
         listed = FindingList(store, cases)
-        if listed.last and (listed.findings or (listed.last_id and _has_branch(listed.last.brief.subject))):
+        if listed.findings or (listed.last and listed.last_id and _has_branch(listed.last.brief.subject)):
             yield from listed.sources
             for key, claim in listed.findings.items():
                 yield claim.dismissed_in or key.partition("/")[0]

@@ -176,6 +176,7 @@ class ReviewHistory:
             scope=self.thread.scope,
             case=self.list.last.review.case if self.list.last else None,
             unfinished=tuple(self.list.unfinished),
+            joined=tuple(self.list.others),
             last_id=self.list.last_id,
             work=self._work,
             open=tuple(

@@ -19,7 +19,7 @@ from demur.cases.store.history import History
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.review.protocol.brief import Brief
-from demur.features.review.protocol.outcome import Review
+from demur.features.review.protocol.outcome import AddedFindings, Review
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.fences import digest
 from demur.subjects.text.intake import paths_of
@@ -92,6 +92,8 @@ def read_case(store: Store, case: str) -> tuple[History, Outcome] | None:
 
 def read_review(store: Store, case: str) -> StoredReview | None:
     history, outcome = read_case(store, case) or (None, None)
+    if isinstance(outcome, AddedFindings):
+        outcome = outcome.as_review()
     if history and isinstance(outcome, Review):
         return StoredReview(history, outcome, Brief.model_validate(history.opened.brief))
     return None

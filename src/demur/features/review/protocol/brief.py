@@ -93,6 +93,8 @@ class Earlier(Frozen):
     """The last review."""
     unfinished: tuple[str, ...] = ()
     """The thread's cases that were still open when this one began, whose findings the next review adds."""
+    joined: tuple[str, ...] = ()
+    """The thread's closed cases that are no reviews. Any findings that they add are already on the list."""
     last_id: int | None = None
     """The highest number that a finding of the thread has had. None numbers the claims from 1."""
     work: str = ""

@@ -385,6 +385,17 @@ class Review(Outcome):
         ]
 
 
+class AddedFindings(Outcome):
+    """The outcome of a case that is no review, but adds findings to a branch's list.
+
+    Its brief must have the fields of a review's.
+    """
+
+    def as_review(self) -> Review:
+        """The findings that it adds, as a review would have left them."""
+        raise NotImplementedError
+
+
 class CheckedFixes(Outcome):
     """What a later review reads from a case that edited a reviewed tree and had the edits reviewed."""
 

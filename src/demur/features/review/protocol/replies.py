@@ -111,14 +111,14 @@ class Examined(Response):
     fix: str | None = Field(None, description="With agree: how to fix it, naming every place to edit.")
 
 
-def _check_one_each(responses: tuple[ResponseT, ...], info: ValidationInfo) -> tuple[ResponseT, ...]:
+def check_one_each(responses: tuple[ResponseT, ...], info: ValidationInfo) -> tuple[ResponseT, ...]:
     if info.context == JUST_SAID and len({response.claim for response in responses}) < len(set(responses)):
         raise ValueError("give one response for each claim, not several")
     return responses
 
 
 class CrossReply(Decision):
-    responses: Annotated[tuple[Examined, ...], AfterValidator(_check_one_each)]
+    responses: Annotated[tuple[Examined, ...], AfterValidator(check_one_each)]
 
     @property
     def approves(self) -> bool:
@@ -136,7 +136,7 @@ class Defended(Response):
 
 
 class DefenceReply(Decision):
-    responses: Annotated[tuple[Defended, ...], AfterValidator(_check_one_each)]
+    responses: Annotated[tuple[Defended, ...], AfterValidator(check_one_each)]
 
     @property
     def approves(self) -> bool:
@@ -151,7 +151,7 @@ class Rechecked(Response):
 
 
 class RecheckReply(Decision):
-    responses: Annotated[tuple[Rechecked, ...], AfterValidator(_check_one_each)]
+    responses: Annotated[tuple[Rechecked, ...], AfterValidator(check_one_each)]
 
     @property
     def approves(self) -> bool:

@@ -1,0 +1,1 @@
+"""The triage protocol. It does no I/O."""
