@@ -29,10 +29,10 @@ inputs:
     description: The most that one run may spend, in US dollars.
     default: ""
   post:
-    description: Whether to leave a review on the pull request, which needs write permission for pull-requests.
+    description: Whether to keep the findings on the pull request, which needs write permission for pull-requests.
     default: "true"
   label:
-    description: Adding this label allows one review of a pull request from outside.
+    description: Adding this label allows one review of a pull request from a fork or a bot.
     default: demur
   github-token:
     description: Fetches the commits, reads the pull request and posts the review.

@@ -2,7 +2,8 @@
 
 - The job's workspace is never read. The base commit is checked out in a new folder, and the config, the
   rubric and the seats' scripts come from there. The head is only objects in that repository.
-- The store is new, no check runs, and no input can add a flag.
+- The store is new: earlier findings come from the pull request's comments.
+- No check runs, and no input can add a flag.
 - A pull request from outside spends nothing until a maintainer labels it.
 - The runner obeys no line that git or a review prints. It obeys only the annotations, which demur escapes.
 """
@@ -16,15 +17,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from demur.cli.exits import BAD_INPUT, INCOMPLETE, INTERRUPTED
 from demur.errors import DemurError
+from demur.features.review.pulls.discussion import list_reviewed_commits
+from demur.forges.forge import find_forge
 from demur.system.git import git, user_environment
 
-TEAM = ("OWNER", "MEMBER", "COLLABORATOR")
 FLAGS = ("rubric", "focus", "rounds", "fail-on", "max-cost")
 REPORTS = {"json": "review.json", "markdown": "review.md", "html": "review.html", "sarif": "review.sarif"}
 SUMMARY_BYTES = 1024 * 1024
@@ -69,16 +71,17 @@ def given(name: str) -> str:
 
 def allowed_pull(event: dict[str, Any]) -> dict[str, Any]:
     if os.environ["GITHUB_EVENT_NAME"] not in ("pull_request", "pull_request_target"):
-        raise DemurError("this action reviews a pull request. Run it on pull_request_target.")
+        raise DemurError("this action reviews a pull request. Run it on pull_request.")
     pull: dict[str, Any] = event["pull_request"]
     # A deleted fork has no repository.
     is_inside = (pull["head"]["repo"] or {}).get("full_name") == os.environ["GITHUB_REPOSITORY"]
     # The act of labelling counts, not the label: that stays on through every later push.
     added = event["label"]["name"] if event["action"] == "labeled" else None
     is_labelled = added is not None and added.casefold() == given("label").casefold()
-    if not (is_labelled or (is_inside and pull["author_association"] in TEAM)):
+    # Pushing a branch to the repository takes write access.
+    if not (is_labelled or (is_inside and pull["user"]["type"] != "Bot")):
         raise DemurError(
-            "this pull request comes from outside the team, so it was not reviewed. To allow one review, "
+            "this pull request comes from a fork or a bot, so it was not reviewed. To allow one review, "
             f"add the label {given('label')!r}, or remove it and add it again."
         )
     return pull
@@ -112,10 +115,16 @@ def check_out_base(folder: Path, base: dict[str, Any], number: int) -> None:
     )
     folder.mkdir()
     git("init", "--quiet", cwd=folder)
+    fetch = ("fetch", "--quiet", "--no-tags", "--", source)
     try:
-        git("fetch", "--quiet", "--no-tags", "--", source, *wanted, cwd=folder, env=signed_in)
+        git(*fetch, *wanted, cwd=folder, env=signed_in)
     except DemurError as error:
         raise DemurError(f"{error}\nCheck that the job has the permission contents: read.") from None
+    # A force push takes the reviewed commits off the branch. Without them, the review reads everything.
+    with suppress(DemurError):
+        for commit in list_reviewed_commits(find_forge(number, None, folder, None)):
+            with suppress(DemurError):
+                git(*fetch, f"{commit}:refs/demur/{commit}", cwd=folder, env=signed_in)
     git("checkout", "--quiet", "--detach", "refs/demur/base", cwd=folder)
 
 

@@ -14,6 +14,8 @@ from support.github_server import TOKEN, GitHubServer
 from support.repos import Repo
 from support.seats import CommandSeat, claim, does, finds, write_config
 
+from demur.seats.api.providers import PROVIDERS, USUAL_MODELS
+
 pytestmark = pytest.mark.integration
 
 NAME, NUMBER = "acme/shop", 7
@@ -39,10 +41,11 @@ def job(tmp_path):
     head = origin.commit({"pay.py": AFTER, **shipped})
     origin.git("update-ref", f"refs/pull/{NUMBER}/head", head)
 
-    def run(event=LABELLED, source="stranger/shop", author="NONE", on="pull_request_target", **inputs):
+    def run(event=LABELLED, source="stranger/shop", author="User", on="pull_request_target", **inputs):
         pull = {
             "number": NUMBER,
-            "author_association": author,
+            "author_association": "CONTRIBUTOR",
+            "user": {"type": author},
             "base": {"sha": base, "ref": "main"},
             "head": {"sha": head, "repo": source and {"full_name": source}},
             "labels": [{"name": "demur"}],
@@ -67,7 +70,7 @@ def job(tmp_path):
 
     with GitHubServer(origin, base, head) as github:
         github.login = "github-actions[bot]"
-        yield SimpleNamespace(run=run, a=a, b=b, github=github, ran=ran)
+        yield SimpleNamespace(run=run, a=a, b=b, github=github, ran=ran, origin=origin)
 
 
 def test_a_labelled_fork_is_reviewed_by_the_bases_seats_and_nothing_of_its_own_runs(job):
@@ -87,7 +90,7 @@ def test_a_labelled_fork_is_reviewed_by_the_bases_seats_and_nothing_of_its_own_r
     assert step.summary == reports["markdown"]
     assert any(re.match(r"::error .*file=pay.py,line=3", each) for each in step.commands)
     assert all(re.match("::(error|warning|notice) ", each) for each in step.commands)
-    assert len(job.github.reviews) == 1
+    assert len(job.github.comments) == len(job.github.threads) == 1
     left = [path.read_bytes() for path in Path(step.outputs["store"]).parent.rglob("*") if path.is_file()]
     assert TOKEN.encode() not in b"".join([*left, step.log.encode(), json.dumps(request).encode()])
 
@@ -96,9 +99,11 @@ def test_a_labelled_fork_is_reviewed_by_the_bases_seats_and_nothing_of_its_own_r
 @pytest.mark.parametrize(("reply", "code", "verdict"), [(None, 0, "pass"), (does(exit=1), 3, "incomplete")])
 def test_the_teams_branch_needs_no_label_and_the_exit_code_is_kept(job, reply, code, verdict):
     job.b.follow({"review": reply})
-    step = job.run({"action": "synchronize"}, NAME, "MEMBER", seats="a,\nb", post="false", fail_on="never")
+    step = job.run(
+        {"action": "synchronize"}, NAME, on="pull_request", seats="a,\nb", post="false", fail_on="never"
+    )
     assert (step.code, step.outputs.get("verdict")) == (code, verdict), step.log
-    assert job.github.reviews == []
+    assert job.github.comments == []
 
 
 @pytest.mark.parametrize(
@@ -106,10 +111,10 @@ def test_the_teams_branch_needs_no_label_and_the_exit_code_is_kept(job, reply, c
     [
         ({"event": {"action": "synchronize"}}, "add the label 'demur'"),
         ({"event": {"action": "labeled", "label": {"name": "bug"}}}, "add the label"),
-        ({"event": {"action": "opened"}, "author": "MEMBER"}, "add the label"),
-        ({"event": {"action": "reopened"}, "source": NAME}, "add the label"),
+        ({"event": {"action": "opened"}, "on": "pull_request"}, "add the label"),
+        ({"event": {"action": "reopened"}, "source": NAME, "author": "Bot"}, "add the label"),
         ({"event": {"action": "reopened"}, "source": None}, "add the label"),
-        ({"on": "push"}, "Run it on pull_request_target"),
+        ({"on": "push"}, "Run it on pull_request"),
         ({"post": "maybe"}, "Give true or false"),
         ({"config": "new.toml"}, "the base commit has no file new.toml"),
     ],
@@ -119,7 +124,7 @@ def test_a_run_that_is_not_allowed_calls_nobody_and_is_no_pass(job, given, cause
     assert step.outputs == {"exit-code": "2"}
     (error,) = step.commands
     assert cause in error
-    assert job.a.requests == job.b.requests == job.github.reviews == []
+    assert job.a.requests == job.b.requests == job.github.comments == []
 
 
 @pytest.mark.integration
@@ -130,15 +135,44 @@ def test_an_input_cannot_add_a_flag(job):
     assert job.a.requests == []
 
 
+def test_an_amended_commit_is_read_alone_and_a_rerun_after_a_dismissal_passes(job):
+    def run():
+        before = len(job.a.requests)
+        step = job.run({"action": "synchronize"}, NAME, on="pull_request")
+        return step.code, job.a.requests[before:]
+
+    job.a.follow({"review": finds(claim(BUG, "pay.py"))})
+    assert run()[0] == 1
+    job.a.follow({})
+    job.origin.write({"notes.py": "amended = 1\n"})
+    job.origin.git("add", "notes.py")
+    job.origin.git("commit", "-q", "--amend", "--no-edit")
+    job.github.commits.append(job.origin.git("rev-parse", "HEAD").strip())
+    job.origin.git("update-ref", f"refs/pull/{NUMBER}/head", "HEAD")
+    code, requests = run()
+    (read,) = (request["prompt"] for request in requests if request["kind"] == "review")
+    assert (code, "amended = 1" in read, "sitecustomize" in read) == (1, True, False)
+
+    reply = {"id": 1, "body": "/demur dismiss It is never empty.", "author": "reviewer", "url": ""}
+    job.github.threads[0]["comments"].append(reply)
+    assert run() == (0, [])
+
+
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_no_script_holds_an_expression_and_nothing_is_checked_out_or_unpinned(example):
     workflow = yaml.safe_load(example.read_text())
     (job,) = workflow["jobs"].values()
-    assert (workflow["permissions"], job["permissions"]) == (
-        {},
-        {"contents": "read", "pull-requests": "write"},
-    )
+    assert workflow["permissions"] == {}
+    assert "author_association" not in example.read_text()
+    # YAML reads the key `on` as true.
+    if "pull_request_target" in workflow[True]:
+        assert job["permissions"] == {"contents": "read", "pull-requests": "write"}
     for step in [*ACTION["runs"]["steps"], *job["steps"]]:
         assert "${{" not in step.get("run", "")
         if "uses" in step:
             assert re.fullmatch(r"OWNER/demur@main|actions/(?!checkout)[\w-]+@[0-9a-f]{40}", step["uses"])
+        if step.get("uses") == "OWNER/demur@main":
+            assert step["with"].keys() <= ACTION["inputs"].keys()
+            for provider, model in (seat.split(":") for seat in step["with"]["seats"].split()):
+                assert model in USUAL_MODELS[provider]
+                assert PROVIDERS[provider].key_names[0] in step["env"]

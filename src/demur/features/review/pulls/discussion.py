@@ -76,6 +76,18 @@ def read_discussion(forge: Forge, markers: Markers, head: str, mask: Callable[[s
     return discussion
 
 
+def list_reviewed_commits(forge: Forge) -> list[str]:
+    """The earlier commits that the next review compares with. The summary is not checked for a signature."""
+    account = forge.own_account()
+    for comment in forge.list_comments():
+        if comment.author == account and (marked := Markers(forge.label, ()).read(comment, SUMMARY, State)):
+            state = marked.content
+            last = [state.checkpoint.commit] if state.checkpoint else []
+            others = (finding.commit for finding in state.findings if finding.status != "fixed")
+            return list(dict.fromkeys([*last, state.commit, *others]))
+    return []
+
+
 def are_twins(earlier: SharedFinding, later: SharedFinding) -> bool:
     """Whether two reviews of one commit, which ran at the same time, found fault with the same lines."""
     return (
