@@ -39,7 +39,7 @@ def descriptions(real_environment):
     """The folder in which the packages are installed, and the path of `node`."""
     folder = CACHE / "-".join(["github-api", *(package.rpartition("@")[2] for package in PACKAGES)])
     node, npm = (shutil.which(name, path=real_environment["PATH"]) for name in ("node", "npm"))
-    assert node and npm, "GitHub's API descriptions need Node.js and npm. Install them."
+    assert all([node, npm]), "GitHub's API descriptions need Node.js and npm. Install them."
     if not (folder / "package-lock.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         settings = {

@@ -49,9 +49,13 @@ def lint(actionlint, repo):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
-def test_actionlint_accepts_an_example_and_checks_it_against_the_action(lint, example):
+def test_actionlint_accepts_an_example(lint, example):
     done = lint(example.read_text())
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_actionlint_checks_an_example_against_the_action(lint):
+    example = TOP / "examples" / "github" / "demur.yml"
     wrong = lint(example.read_text().replace("max-cost:", "budget:").replace("outputs.case", "outputs.id"))
     assert 'input "budget" is not defined' in wrong.stdout
     assert 'property "id" is not defined' in wrong.stdout

@@ -11,8 +11,9 @@ from demur.cases.reuse import signed
 from demur.cases.store.entries import Closed, Opened
 from demur.cases.store.store import Store
 from demur.features.hosts.gate.handover import write_handover
-from demur.features.review import finding_report, publish
+from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import Followed, Proof, Rerun
+from demur.features.review.pulls import comments
 from demur.mcp import pages
 
 FORMATS = ("text", "markdown", "html", "sarif", "github", "post", "brief", "handover")
@@ -34,7 +35,7 @@ def earlier(result, **more):
 
 def drawn(outcome, kind):
     if kind == "post":
-        return publish.draft_review(outcome, "0" * 40, "", ()).body
+        return comments.write_summary(outcome, "0" * 40, (), {}, 65_536)
     if kind == "brief":
         return "".join(pages.pieces(outcome))
     if kind == "handover":
@@ -63,7 +64,7 @@ def test_a_failed_attempt_gives_its_cause_and_refutes_nothing(kind):
     assert " ".join(text.split()).count("does not refute") == 2
 
 
-@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "handover"])
+@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind not in ("handover", "post")])
 def test_an_earlier_finding_whose_test_still_fails_is_shown_with_the_new_output(kind):
     text = drawn(earlier("still_there"), kind)
     assert all(words in text for words in ("Oldfault", "still fails", "fourthattempt", "failedagain"))

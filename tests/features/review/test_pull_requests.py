@@ -121,6 +121,38 @@ def test_an_apps_comments_are_its_own_and_not_those_of_a_user_of_that_name(githu
     assert post(panel).code == 0
 
 
+@pytest.mark.parametrize("keeps_summary", [True, False])
+def test_a_thread_whose_marker_was_edited_still_counts_and_hides_no_other(github, panel, keeps_summary):
+    post(panel, MEAN, REMOVED | {"severity": "blocker"})
+    github.threads[0]["comments"][0]["editor"] = "maintainer"
+    github.comments = github.comments if keeps_summary else []
+    for _ in range(2):
+        shutil.rmtree(".demur")
+        ran = post(panel)
+        assert sorted(finding["severity"] for finding in ran.json["claims"]) == ["blocker", "major"]
+    assert [len(thread["comments"]) for thread in github.threads] == [1, 1]
+
+
+def test_a_thread_that_took_anothers_id_is_posted_again_under_a_new_one(github, panel):
+    post(panel, MEAN)
+    first, github.threads, github.comments = github.threads, [], []
+    shutil.rmtree(".demur")
+    post(panel, REMOVED)
+    # This is what is left if the second of two runs at the same moment is cancelled.
+    github.threads, github.comments = first + github.threads, []
+    shutil.rmtree(".demur")
+    assert [finding["id"] for finding in post(panel).json["claims"]] == ["C1", "C2"]
+    assert [re.search(r"## (C\d)", body)[1] for body in openings(github)] == ["C1", "C2"]
+
+
+def test_state_that_is_copied_from_another_pull_request_is_not_believed(github, panel, monkeypatch):
+    post(panel)
+    shutil.rmtree(".demur")
+    monkeypatch.setattr("demur.forges.github.pull_request.Address.__str__", lambda _: "acme/shop#8")
+    assert "not trusted" in " ".join(review().json["warnings"])
+    assert len(panel.a.requests) == 2
+
+
 def test_a_token_that_may_not_resolve_threads_still_closes_findings(github, repo, panel):
     post(panel, MEAN)
     github.may_resolve = False

@@ -236,7 +236,7 @@ class ReviewHistory:
             return self._no_changes()
         if self._subject.snapshot:
             old = self._files_at(followed.commit)
-            return old and self._changes_since(old)
+            return self._changes_since(old) if old else None
         changes = shared.fetch_changes(followed.commit)
         if changes is None or not all(skip.harmless for skip in changes.skipped):
             return None
@@ -291,8 +291,10 @@ class ReviewHistory:
 
     def _files_at(self, commit: str) -> Files | None:
         subject = self._shared.subject_at(commit) if self._shared else None
-        files = subject and Files(self._now.snapshots, self._project.config.key_names, subject)
-        return files and self._files.setdefault(commit, files)
+        if subject is None:
+            return None
+        files = Files(self._now.snapshots, self._project.config.key_names, subject)
+        return self._files.setdefault(commit, files)
 
     def _as_shared(self, claim: Claim) -> tuple[Claim, Files | None]:
         """The finding and its files at the commit that the shared list gives for it."""

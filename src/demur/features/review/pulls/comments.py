@@ -87,9 +87,8 @@ def _reason(claim: Claim) -> str:
 
 
 def _list_item(claim: Claim, url: str | None) -> str:
-    words = [
-        *spans(finding_report.one_line_summary(claim.model_copy(update={"title": _cut(claim.title, 200)})))
-    ]
+    short = claim.model_copy(update={"title": _cut(claim.title, 200)})
+    words: list[str | Span] = [*spans(finding_report.one_line_summary(short))]
     if claim.marked == "dismissed":
         words.append(Span(_reason(claim)))
     elif claim.status == "contested":

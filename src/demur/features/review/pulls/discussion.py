@@ -15,7 +15,16 @@ from demur.cases.outcome import Mark
 from demur.features.review.followup.shared import SharedFinding
 from demur.features.review.protocol.claims import is_lower
 from demur.features.review.protocol.outcome import Claim
-from demur.features.review.pulls.markers import FINDING, FIX, SUMMARY, Markers, PostedFix, State, kind_of
+from demur.features.review.pulls.markers import (
+    FINDING,
+    FIX,
+    SUMMARY,
+    Marked,
+    Markers,
+    PostedFix,
+    State,
+    kind_of,
+)
 from demur.forges.forge import Comment, Forge, ReviewThread
 from demur.subjects.text.queries import Place
 
@@ -53,22 +62,33 @@ class Discussion:
     repeats: list[tuple[ReviewThread | None, Comment]] = field(default_factory=list)
     """Comments that repeat an earlier one, because two runs posted at the same moment."""
     warnings: list[str] = field(default_factory=list)
+    last_id: int = 0
+    """The highest number that a finding has had."""
 
-    @property
-    def last_id(self) -> int:
-        numbers = (finding.claim.number for finding in self.findings.values())
-        return max([self.state.last_id if self.state else 0, *numbers])
+    def take_id(self) -> int:
+        self.last_id += 1
+        return self.last_id
 
 
 def read_discussion(forge: Forge, markers: Markers, head: str, mask: Callable[[str], str]) -> Discussion:
     account, discussion = forge.own_account(), Discussion()
     own = [comment for comment in forge.list_comments() if comment.author == account]
     _read_summaries(discussion, [comment for comment in own if kind_of(comment) == SUMMARY], markers)
-    for thread in forge.list_threads():
-        if thread.comments[0].author == account:
-            _read_fixes(discussion, thread, markers)
-            if kind_of(thread.comments[0]) == FINDING:
-                _read_thread(discussion, thread, markers, head, mask)
+    threads = [thread for thread in forge.list_threads() if thread.comments[0].author == account]
+    for thread in threads:
+        _read_fixes(discussion, thread, markers)
+    openings = [
+        (thread, _read_opening(thread, markers))
+        for thread in threads
+        if kind_of(thread.comments[0]) == FINDING
+    ]
+    discussion.last_id = max(
+        [discussion.last_id, *(marked.content.claim.number for _, marked in openings if marked)]
+    )
+    # The signed ones go first, so that no other can take the place of one.
+    for thread, marked in sorted(openings, key=lambda pair: not (pair[1] and pair[1].is_signed)):
+        opening = marked or Marked(_describe_unreadable(discussion, thread, head, mask), is_signed=False)
+        _read_thread(discussion, thread, opening, markers)
     can_write = cache(forge.can_write)
     for key, own_thread in discussion.threads.items():
         if discussion.findings[key].status == "open":
@@ -94,6 +114,7 @@ def are_twins(earlier: SharedFinding, later: SharedFinding) -> bool:
         earlier.commit == later.commit
         and earlier.key.partition("/")[0] != later.key.partition("/")[0]
         and earlier.claim.number > later.ids_known
+        and later.claim.number > earlier.ids_known
         and bool(earlier.place and earlier.place.overlaps(later.place))
         and not is_lower(earlier.claim.severity, later.claim.severity)
     )
@@ -113,7 +134,7 @@ def _read_summaries(discussion: Discussion, summaries: Sequence[Comment], marker
     discussion.repeats += [(None, comment) for comment in summaries[1:]]
     marked = markers.read(summaries[0], SUMMARY, State)
     if marked and marked.is_signed:
-        discussion.state = marked.content
+        discussion.state, discussion.last_id = marked.content, marked.content.last_id
         discussion.findings = {finding.key: finding for finding in marked.content.findings}
     else:
         discussion.warnings.append(
@@ -130,22 +151,29 @@ def _read_fixes(discussion: Discussion, thread: ReviewThread, markers: Markers) 
             discussion.fixes.setdefault(marked.content, thread)
 
 
+def _read_opening(thread: ReviewThread, markers: Markers) -> Marked[SharedFinding] | None:
+    """The finding in a thread's first comment. An unsigned marker can only say that a finding is open."""
+    marked = markers.read(thread.comments[0], FINDING, SharedFinding)
+    if marked is None:
+        return None
+    finding, claim = marked.content, marked.content.claim
+    is_usable = finding.key and claim.place and re.fullmatch(r"C\d{1,9}", claim.id, re.ASCII)
+    is_open = finding.status == "open" and claim.is_open and not (claim.proof or claim.rerun)
+    return marked if is_usable and is_open else None
+
+
 def _read_thread(
-    discussion: Discussion, thread: ReviewThread, markers: Markers, head: str, mask: Callable[[str], str]
+    discussion: Discussion, thread: ReviewThread, opening: Marked[SharedFinding], markers: Markers
 ) -> None:
-    first = thread.comments[0]
-    marked = markers.read(first, FINDING, SharedFinding)
-    if marked and marked.content.key and re.fullmatch(r"C\d{1,9}", marked.content.claim.id, re.ASCII):
-        raised = marked.content if marked.is_signed else _as_open(marked.content)
-    else:
-        raised = _describe_unreadable(discussion, thread, head, mask)
+    raised = opening.content
     earlier = [other.raised for other in discussion.threads.values()]
-    is_repeat = any(
-        other.key == raised.key or other.claim.id == raised.claim.id or are_twins(other, raised)
-        for other in earlier
-    )
-    if is_repeat and marked and marked.is_signed and len(thread.comments) == 1:
-        discussion.repeats.append((thread, first))
+    is_repeat = any(other.key == raised.key or are_twins(other, raised) for other in earlier)
+    is_misnamed = any(other.claim.id == raised.claim.id for other in earlier)
+    if (is_repeat or is_misnamed) and opening.is_signed and len(thread.comments) == 1:
+        discussion.repeats.append((thread, thread.comments[0]))
+        if not is_repeat:
+            # Only its id is taken, so it stays on the list, and gets a new thread under a new id.
+            _add_finding(discussion, raised)
         return
 
     own_thread = FindingThread(thread, raised, raised, raised, thread.comments[1:])
@@ -160,11 +188,14 @@ def _read_thread(
             own_thread.trusted = note.content
             own_thread.unanswered = thread.comments[thread.comments.index(comment) + 1 :]
     discussion.threads.setdefault(raised.key, own_thread)
-    if raised.key not in discussion.findings:
-        finding = own_thread.trusted
+    _add_finding(discussion, own_thread.trusted)
+
+
+def _add_finding(discussion: Discussion, finding: SharedFinding) -> None:
+    if finding.key not in discussion.findings:
         if any(other.claim.id == finding.claim.id for other in discussion.findings.values()):
-            finding = renumber(finding, discussion.last_id + 1)
-        discussion.findings[raised.key] = finding
+            finding = renumber(finding, discussion.take_id())
+        discussion.findings[finding.key] = finding
 
 
 def gist(finding: SharedFinding) -> tuple[str, str]:
@@ -174,12 +205,6 @@ def gist(finding: SharedFinding) -> tuple[str, str]:
 
 def _own_comments(thread: ReviewThread) -> list[Comment]:
     return [comment for comment in thread.comments if comment.author == thread.comments[0].author]
-
-
-def _as_open(finding: SharedFinding) -> SharedFinding:
-    """An unsigned marker may add an open finding, and can do nothing else."""
-    claim = finding.claim.model_copy(update={"mark": None, "proof": None, "rerun": None})
-    return finding.model_copy(update={"claim": claim, "status": "open"})
 
 
 def _describe_unreadable(
@@ -194,7 +219,7 @@ def _describe_unreadable(
     line = thread.line.number if thread.line else None
     place = Place(file=thread.path or "", line=line, end_line=line, excerpt="")
     claim = Claim(
-        id=f"C{discussion.last_id + 1}",
+        id=f"C{discussion.take_id()}",
         first=key,
         title="A finding whose comment was edited",
         severity="blocker",

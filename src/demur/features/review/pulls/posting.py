@@ -28,7 +28,7 @@ from demur.subjects.text.fences import digest
 
 PAUSE = 2.0
 """Seconds to wait after a lost answer, since the forge may still be storing the comment."""
-MOST_ROUNDS = 6
+MOST_ROUNDS = 8
 MOST_NEW_THREADS = 50
 """In one run, because of the forges' rate limits. The next run posts more."""
 _LENGTHS = (2000, 500, 120)
