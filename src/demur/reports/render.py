@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pydantic_core import PydanticSerializationError, to_json
 
 from demur.errors import DemurError
-from demur.reports import actions, markdown, sarif, terminal
+from demur.reports import actions, code_quality, markdown, sarif, terminal
 from demur.reports.annotations import Annotations
 from demur.reports.blocks import Block
 from demur.reports.html.markup import Part, drawn, whole
@@ -20,13 +20,16 @@ FORMATS = {
     "html": ".html",
     "sarif": ".sarif",
     "github": None,
+    "codequality": None,
 }
 """Each format, with the file suffix that implies it."""
-FOR_TOOLS = ("sarif", "github")
+FOR_TOOLS = ("sarif", "github", "codequality")
 
 
 def render_annotations(found: Annotations, format: str) -> str:  # noqa: A002
-    return render_json(sarif.log(found)) if format == "sarif" else actions.draw(found)
+    if format == "github":
+        return actions.draw(found)
+    return render_json(sarif.log(found) if format == "sarif" else code_quality.list_issues(found))
 
 
 def render_json(data: object) -> str:

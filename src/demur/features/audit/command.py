@@ -13,7 +13,7 @@ from demur.features.audit.report import annotate_audit, report, summary
 from demur.reports.render import FOR_TOOLS
 from demur.system.git import repository_root
 
-FORMATS = ("text", "markdown", "json", "sarif", "github")
+FORMATS = ("text", "markdown", "json", *FOR_TOOLS)
 
 
 @click.command("audit")

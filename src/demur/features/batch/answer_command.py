@@ -18,6 +18,7 @@ from demur.features.batch.cli import progress_bar
 from demur.features.batch.jobs import Done
 from demur.features.batch.request_folder import answered_cases, take_replies, write_requests
 from demur.reports.blocks import Block, Command, Paragraph, Table, Text, literal
+from demur.reports.render import FOR_TOOLS
 from demur.text import counted
 
 
@@ -41,7 +42,7 @@ AT_ONCE = 4
 
 
 def answer_requests(folder: Path, results: Output) -> int:
-    if results.form in ("sarif", "github"):
+    if results.form in FOR_TOOLS:
         raise DemurError(f"--format {results.form} shows one case's findings. Use text, markdown or json.")
     project = Project(None, results.config, results.store)
     try:

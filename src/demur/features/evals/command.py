@@ -19,6 +19,7 @@ from demur.features.batch.request_folder import Taken
 from demur.features.evals.api import Choices, Eval
 from demur.features.evals.mining.command import command as mine
 from demur.features.evals.report import evaluation_blocks, evaluation_svg
+from demur.reports.render import FOR_TOOLS
 from demur.system.files import write_atomically
 
 
@@ -89,7 +90,7 @@ def command(
       demur eval --panel claude,codex --panel claude,gemini --judge codex
       demur eval bugs.jsonl --repos ~/clones --max-cost 5 --plot panels.svg
     """
-    if results.form in ("sarif", "github"):
+    if results.form in FOR_TOOLS:
         raise DemurError(f"an eval cannot be shown as {results.form}. Use text, markdown, html or json.")
     _check_plot(plot, results)
     run = run_of(results, jobs, max_cost, limits, temporal)
