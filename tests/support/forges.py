@@ -15,8 +15,9 @@ from pathlib import Path
 
 from demur.forges.forge import find_forge
 from support.github_server import GitHubServer
+from support.gitlab_server import GitLabServer
 
-SERVERS = {"github": GitHubServer}
+SERVERS = {"github": GitHubServer, "gitlab": GitLabServer}
 
 
 @contextmanager

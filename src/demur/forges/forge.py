@@ -14,12 +14,14 @@ from demur.errors import DemurError
 from demur.subjects.text.subject import Skipped
 
 FORGES = {
+    r"[#!]?\d+|.*/merge_requests/\d.*": "demur.forges.gitlab.merge_request:GitLab",
     r"#?\d+|.*/pull/.*": "demur.forges.github.pull_request:GitHub",
 }
-"""For each form of `--pr`, the class that handles it. The first match wins, and only it is imported."""
+"""For each form of `--pr`, the class that handles it. The first that matches and `is_meant` wins."""
 
 BAD_REFERENCE = (
-    "--pr takes a number, or a URL such as https://github.com/OWNER/NAME/pull/7. Give one of those."
+    "--pr takes a number, or a URL such as https://github.com/OWNER/NAME/pull/7 or "
+    "https://gitlab.com/GROUP/PROJECT/-/merge_requests/7. Give one of those."
 )
 
 Notify = Callable[[str], None]
@@ -120,6 +122,11 @@ class Forge(ABC):
     """The ref from which git can fetch the pull request's commits."""
 
     @classmethod
+    def is_meant(cls, reference: str, server_url: str | None, cwd: Path) -> bool:
+        """Whether a reference of this forge's form is for this forge. A bare number fits them all."""
+        return True
+
+    @classmethod
     @abstractmethod
     def resolve(cls, reference: str, server_url: str | None, cwd: Path, notify: Notify | None) -> Self:
         """Work out which pull request is meant, without a request. Bad input raises `DemurError`."""
@@ -193,5 +200,6 @@ def find_forge(reference: int | str, server_url: str | None, cwd: Path, notify: 
     for pattern, class_name in FORGES.items():
         if re.fullmatch(pattern, text):
             forge_class: type[Forge] = resolve_name(class_name)
-            return forge_class.resolve(text, server_url, cwd, notify)
+            if forge_class.is_meant(text, server_url, cwd):
+                return forge_class.resolve(text, server_url, cwd, notify)
     raise DemurError(BAD_REFERENCE)

@@ -1,7 +1,7 @@
 """Blocks as GitHub-flavoured Markdown, with no HTML.
 
-No text can become markup. A backslash stops Markdown's own, but GitHub finds mentions, references and
-addresses after it has parsed, and passes over only code. So any word that might be one is set as code.
+No text can become markup. A backslash stops Markdown's own, but GitHub and GitLab find mentions, references
+and addresses after they have parsed, and pass over only code. So any word that might be one is set as code.
 """
 
 import re
@@ -28,7 +28,7 @@ from demur.reports.text import defused, one_line, plain
 _MARKUP = re.compile(r"[\\`*\[\]<>&#~$]|(?<![^\W_])_|_(?![^\W_])")
 _OPENER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=:]))")
 _LIVE = re.compile(
-    r"@|#\w|gh-\d|//|www\.|\S\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d|:[\w+-]+:|mailto:|[0-9a-f]{7}", re.I
+    r"@|#\w|!\d|%[\w\"]|gh-\d|//|www\.|\S\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d|:[\w+-]+:|mailto:|[0-9a-f]{7}", re.I
 )
 _PIECES = re.compile(r"(?<!`)`([^`]+)`(?!`)|[^\s`]+|.")
 
