@@ -205,6 +205,7 @@ EXAMPLES = {
     "pull-requests.md": Example("1 1 1", "src/pay.py:2", "on_github"),
     "findings.md": Example("0 0", "C2", "reviewed"),
     "fix.md": Example("1 0 0", "1 fixed", "fixable"),
+    "triage.md": Example("1", "1 comment: 1 "),
     "counter-read.md": Example("0 0", "CLOSED"),
     "trim.md": Example("0 0 0", "-- Be good."),
     "trim.md#applying": Example("0 0", "AGENTS.md", "trimmed"),

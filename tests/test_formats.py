@@ -25,6 +25,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 OUTCOMES = json.loads((FIXTURES / "record-format-1/outcomes.json").read_text())
 LATER = json.loads((FIXTURES / "later-format-1/outcomes.json").read_text())
 FIXES = json.loads((FIXTURES / "fix-format-1/outcomes.json").read_text())
+TRIAGES = json.loads((FIXTURES / "triage-format-1/outcomes.json").read_text())
 OPEN = json.loads((FIXTURES / "open-format-1/names.json").read_text())
 PLAN = "# Plan\n\nDrop the old table, then copy its rows.\nNothing else reads it.\n"
 
@@ -67,7 +68,7 @@ def test_a_config_of_format_1_reads_whole():
 
 
 def test_every_protocol_has_a_frozen_record():
-    assert {each["protocol"] for each in (OUTCOMES | LATER | FIXES).values()} == set(PROTOCOLS)
+    assert {each["protocol"] for each in (OUTCOMES | LATER | FIXES | TRIAGES).values()} == set(PROTOCOLS)
 
 
 @pytest.mark.parametrize("case", LATER, ids=lambda case: LATER[case]["protocol"])
@@ -88,6 +89,16 @@ def test_a_fix_and_the_reviews_around_it_open_whole(key, case):
     assert demur.verify(case, store=store).ok
     assert is_signed_locally(Store(store).read(case)[0])
     assert "Callers break" in render(outcome, "text")
+
+
+@pytest.mark.parametrize("case", TRIAGES)
+def test_a_triage_opens_whole(key, case):
+    store = shutil.copytree(FIXTURES / "triage-format-1", Path("store"))
+    outcome = demur.show(case, store=store)
+    assert holds(outcome.model_dump(mode="json"), TRIAGES[case])
+    assert demur.verify(case, store=store).ok
+    assert is_signed_locally(Store(store).read(case)[0])
+    assert "1 confirmed, 1 true but not a fault, 1 refuted, 1 duplicate" in render(outcome, "text")
 
 
 def test_a_borrowed_turn_a_dismissal_and_a_missed_bug_keep_their_meaning():

@@ -55,7 +55,7 @@ def evidence_is_located_by_code(trial):
         if isinstance(each, Place) and each.line:
             lines = trial.project.lines(each.file, each.side)[each.line - 1 : each.end_line]
             assert each.excerpt == "\n".join(lines)
-        if hasattr(each, "place") and trial.protocol != "judge":
+        if hasattr(each, "place") and hasattr(each, "quote") and trial.protocol != "judge":
             if each.quote in ABSENT:
                 assert each.place is None
             if each.quote in IN_THE_CHANGE:

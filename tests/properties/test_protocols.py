@@ -8,6 +8,7 @@ The examples are seeded and few. For a longer search on new ones, give their num
 import os
 import re
 import subprocess
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -27,6 +28,8 @@ from demur.features.review.followup.changes import describe_findings
 from demur.features.review.followup.relocate import Files
 from demur.features.review.protocol.brief import Earlier
 from demur.features.review.protocol.rubrics import pick
+from demur.features.triage.places import locate_comment
+from demur.features.triage.protocol.models import Comment
 from demur.features.trim.protocol.models import Conversation, Message
 from demur.registry import PROTOCOLS
 from demur.subjects.repo.instructions import read_instructions
@@ -40,7 +43,7 @@ from .protocol_invariants import (
     nothing_of_the_users_changes,
 )
 from .protocol_project import UsersProject
-from .protocol_replies import ABSENT, IN_THE_CHANGE, STEPS, TAG, Temper, tempers
+from .protocol_replies import ABSENT, IN_THE_CHANGE, STEPS, TAG, TRICKS, Temper, tempers
 from .protocol_trials import CHECKS, Sitter, Trial
 
 SEARCH = int(os.environ.get("DEMUR_SEARCH", "0"))
@@ -263,8 +266,36 @@ def fix(draws):
     return trial, passes + (passes + 2) * len(checkers) * 3
 
 
+def triage(draws):
+    project, sitters = draws.project, draws.seats(*"abc"[: draws.draw(st.integers(2, 3))])
+    subject = project.subject(in_repository=draws.draw(st.booleans()))
+    comment = st.builds(
+        Comment,
+        text=st.sampled_from([trick for trick in TRICKS if trick != "\ud800"]),
+        file=st.sampled_from(("pay.py", "ledger.py", "rates.py", "missing.py", "../outside.txt")),
+        line=st.sampled_from((1, 2, 999, None)),
+    )
+    comments = draws.draw(st.lists(comment, min_size=1, max_size=12))
+    files = Files(project.snapshot_dir, (), subject)
+    located = [locate_comment(given, files, project.repo.root, may_show_others=True) for given in comments]
+    terms = {"subject": subject, "rubric": pick(subject), "comments": located, "look_up": True}
+    trial = draws.hold(sitters, lambda info: {"panel": tuple(map(info, sitters)), **terms})
+    outcome = trial.outcome
+    assert Counter(kept for claim in outcome.claims for kept in claim.comments) == Counter(comments)
+    assert {heard.kind for heard in trial.heard} <= {"cross"}
+    for claim in outcome.claims:
+        event("comment", claim.not_a_fault or claim.status)
+        said = {(answer.seat, answer.stance, answer.evidence) for answer in claim.positions}
+        if claim.status == "refuted":
+            assert said == {(name, "dispute", "found") for name in sitters}
+        if outcome.exit_code == 0 or claim.not_a_fault:
+            assert {answer.seat for answer in claim.positions} == set(sitters)
+    return trial, len(comments) * len(sitters)
+
+
 TRIALS = {
-    each.__name__.replace("_", "-"): each for each in (review, fix, counter_read, trim, debate, post, judge)
+    each.__name__.replace("_", "-"): each
+    for each in (review, fix, triage, counter_read, trim, debate, post, judge)
 }
 """Each holds one case, checks what is its protocol's own, and gives it with the most turns allowed."""
 

@@ -78,6 +78,10 @@ class PullRequest:
         )
 
     @property
+    def forge(self) -> Forge:
+        return self._forge
+
+    @property
     def base(self) -> str:
         """The commit into which it would be merged."""
         return self._change.base

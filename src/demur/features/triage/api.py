@@ -12,14 +12,17 @@ from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project
 from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
-from demur.features.review.api import PreparedReview, prepare_review, project_of
+from demur.features.review.api import PreparedReview, prepare_review, project_of, pull_request_of
 from demur.features.review.followup.relocate import Files
 from demur.features.review.options import ReviewOptions
+from demur.features.review.publish import PostFailed
 from demur.features.triage.comment_files import read_comments
 from demur.features.triage.definition import TRIAGE
 from demur.features.triage.places import locate_comment
 from demur.features.triage.protocol.models import Brief, Comment, Triage
-from demur.forges.forge import Notify
+from demur.features.triage.pull_comments import post_summary, read_unresolved
+from demur.forges.forge import Forge, ForgeError, Notify
+from demur.subjects.text.masking.api import mask
 from demur.system.git import repository_root
 
 MOST_COMMENTS = 500
@@ -31,6 +34,13 @@ _ONLY_FOR_REVIEW = ("rounds", "checks", "prove")
 
 class TriageOptions(ReviewOptions):
     """A review's options, which say what the comments are about and who examines them."""
+
+    def fix_arguments(self) -> tuple[str, ...] | None:
+        if self.pr is None:
+            return super().fix_arguments()
+        host = ("--github-url", self.github_url) if self.github_url else ()
+        others = self.model_copy(update={"pr": None}).fix_arguments() or ()
+        return ("--pr", mask(str(self.pr))[0], *host, *others)
 
     def check_panel_size(self, seats: int) -> None:
         if seats < 2:
@@ -53,20 +63,43 @@ async def triage_async(
         raise TypeError(f"triage() got an unexpected keyword argument {unknown[0]!r}")
     options = TriageOptions.from_keywords("triage", paths=paths, **keywords)
     project = project_of(options)
-    if file is None:
-        raise DemurError("there are no comments to check. Give a SARIF or JSON file, or --pr NUMBER.")
-    comments = read_comments(project.cwd / file)
+    pull, excluded = pull_request_of(options, notify), list(options.exclude)
+    if file is not None and not pull:
+        comments = read_comments(project.cwd / file)
+        excluded += _glob_for(file, project.cwd)
+    elif pull and file is None:
+        comments = await asyncio.to_thread(read_unresolved, pull.forge)
+    else:
+        raise DemurError("triage reads comments from one source. Give a SARIF or JSON file, or --pr NUMBER.")
     _check_size(comments)
     # With `fresh`, the brief is of the whole subject, whatever was reviewed before.
-    update = {"fresh": True, "exclude": (*options.exclude, *_glob_for(file, project.cwd))}
+    review_options = options.model_copy(update={"fresh": True, "exclude": excluded})
     async with Runner(project) as runner:
-        prepared = await prepare_review(runner, options.model_copy(update=update))
+        prepared = await prepare_review(runner, review_options, pull)
         brief = await asyncio.to_thread(_build_brief, project, options, prepared, comments)
         case = Case(TRIAGE, brief, prepared.case.title, prepared.case.panel)
-        return await runner.run(case, fresh=options.fresh, progress=progress)
+        outcome = await runner.run(case, fresh=options.fresh, progress=progress)
+    if pull and options.post:
+        message = await asyncio.to_thread(_post, pull.forge, outcome)
+        if notify:
+            notify(message)
+    return outcome
 
 
 triage = blocking(triage_async)
+
+
+def _post(forge: Forge, outcome: Triage) -> str:
+    try:
+        return post_summary(forge, outcome)
+    except ForgeError as error:
+        failure = PostFailed(
+            f"posting to {forge.label} failed: {error} Case {outcome.case} is kept. "
+            "To retry, run the same command again, without --fresh.",
+            outcome.as_review(),
+        )
+        failure.outcome = outcome
+        raise failure from None
 
 
 def _check_size(comments: Sequence[Comment]) -> None:

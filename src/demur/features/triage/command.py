@@ -8,13 +8,17 @@ import click
 
 from demur.cli import options
 from demur.cli.output import Output
-from demur.cli.run_case import run_case
+from demur.cli.terminal.streams import say
+from demur.features.review.command import run_and_post
 from demur.features.triage.api import triage_async
 
 
 @click.command("triage")
 @click.argument("file", required=False, type=options.PATH)
 @options.subject
+@click.option("--pr", metavar="NUMBER|URL", help="Check this pull request's unresolved review comments.")
+@click.option("--post", is_flag=True, help="Keep one summary comment on the pull request.")
+@click.option("--github-url", metavar="URL", help="Your GitHub Enterprise host, which then gets the token.")
 @click.option(
     "--seat",
     "seats",
@@ -48,6 +52,5 @@ def command(file: Path | None, paths: Sequence[str], results: Output, **keywords
     results.refuse_overwrite([*paths, str(file) if file else None])
     files, text = options.paths_or_stdin(paths)
     keywords |= {"text": text, "config": results.config, "store": results.store}
-    return results.outcome(
-        run_case(lambda progress: triage_async(file, *files, progress=progress, **keywords), results)
-    )
+    keywords["notify"] = lambda words: say(f"demur: {words}")
+    return run_and_post(lambda progress: triage_async(file, *files, progress=progress, **keywords), results)

@@ -105,6 +105,7 @@ class _Invocation(_SarifObject):
 class _Run(_SarifObject):
     tool: _Tool = _Tool()
     results: list[_Result] = Field(fail_fast=True)
+    """SARIF leaves this out when the tool could not run, so it has no default."""
     artifacts: tuple[_Artifact, ...] = ()
     invocations: tuple[_Invocation, ...] = ()
     original_uri_base_ids: dict[str, _Address] = {}

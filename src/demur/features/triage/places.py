@@ -47,6 +47,9 @@ def locate_comment(comment: Comment, files: Files, cwd: Path, *, may_show_others
     wanted = range(first, min(max(comment.end_line or first, first) + 1, first + _MOST_LINES))
     last = max(number for number in wanted if number in lines)
     is_in_subject = first in in_diff or file in files.documents
+    # Blank lines alone could not be found again after an edit.
+    while not show(first, last).strip() and first - 1 in lines and last - first < _MOST_LINES:
+        first -= 1
     place = Place(
         file=file,
         line=first,

@@ -87,8 +87,12 @@ def describe_claim(claim: TriagedClaim, view: View) -> Section:
     if claim.mark:
         reason = f": {claim.mark.reason}" if claim.mark.reason else "."
         blocks.append(Paragraph(Span(f"Marked {claim.mark.mark}{reason}", "strong")))
+    return Section(name_claim(claim), blocks)
+
+
+def name_claim(claim: TriagedClaim) -> str:
     rating = "" if claim.status == "refuted" else f" {claim.not_a_fault or claim.severity}"
-    return Section(f"{claim.id}{rating}: {claim.title}", blocks)
+    return f"{claim.id}{rating}: {claim.title}"
 
 
 def _describe_comment(comment: Comment, claim: TriagedClaim, view: View) -> list[Block]:
