@@ -123,7 +123,16 @@ def _as_claim(name: str, copies: Sequence[LocatedComment]) -> TriagedClaim:
 def _as_question(located: LocatedComment, claim: TriagedClaim) -> Question:
     place, text = located.place, claim.reason[:LONGEST_SHOWN]
     quote = place.excerpt if place else ""
-    reply = ClaimReply(title="", file=claim.file, line=claim.line, quote=quote, reason=text, severity=UNRATED)
+    reply = ClaimReply(
+        title="",
+        file=claim.file,
+        line=claim.line,
+        quote=quote,
+        reason=text,
+        severity=UNRATED,
+        fix=None,
+        rule=None,
+    )
     raised = Position(seat="", round=0, stance="claim", reason=text, place=place)
     # Names are looked up only for a claim with a place, and this comment's names may exist without one.
     anywhere = Place(file=claim.file, line=None, end_line=None, excerpt="")
