@@ -52,6 +52,10 @@ def named(text, **given):
         ("```\n$ CI=1 npm run bundle -- --watch\n```", "npm run bundle"),
         ("```\ncd web\nnpm run build\n```", "npm run build"),
         ("`yarn test:unit`", "yarn test:unit"),
+        ("Run `./scripts/lint.sh`.", "./scripts/lint.sh"),
+        ("```sh\n./scripts/lint.sh --fix\n```", "./scripts/lint.sh"),
+        ("Handlers are in `src/app/*.ts`.", "src/app/*.ts"),
+        ("Handlers are in `handlers/**/*.py`.", "handlers/**/*.py"),
     ],
 )
 def test_a_reference_to_something_absent_is_stale(text, reference):
@@ -62,7 +66,8 @@ def test_a_reference_to_something_absent_is_stale(text, reference):
     "text",
     [
         "`src/app/main.py::run`, `store/disk.py`, `disk.py`, `src/app/main`, `src/app/main.py#L3`",
-        "`src/*/gone.py` `src/<name>/gone.py` `src/{a,b}.py` `$HOME/src/gone.py` `src/.../gone.py`",
+        "`src/*/main.py` `src/**/*.py` `app/store/*` `*.go`",
+        "`src/<name>/gone.py` `src/{a,b}.py` `$HOME/src/gone.py` `src/.../gone.py`",
         "`src/path/to/thing.py` `src/app/foo.py` `src/app/my_plugin.py` `src/NAME/main.py`",
         "`src/app/dist/main.js` `src/app/debug.log`",
         "https://example.com/src/gone.py [`src/gone.py`](https://example.com/src/gone.py)",
@@ -76,6 +81,7 @@ def test_a_reference_to_something_absent_is_stale(text, reference):
         "```sh\npython tools/lint.py > docs/report.md\ntouch src/app/fresh.py\n```",
         "```\nsite/\n├── pages/\n├── theme/\n└── docs/\n```",
         "`make -j 4 deps docs-html V=1` `npm run dev` `pnpm install` `yarn run tsc` `make -f other.mk all`",
+        "```sh\ncd ../toolkit\n./scripts/build.sh\n```",
         "Please make coffee.\n```\nmake sure it works\n```",
     ],
 )
@@ -168,3 +174,12 @@ def test_real_briefings_have_their_stale_paths_found_with_few_false_alarms(corpu
 def test_a_link_with_a_bare_space_to_a_file_that_exists_is_not_stale():
     files = FILES | {"docs/first steps.md": "", "docs/v1.2 notes/a b.md": ""}
     assert named("See [one](docs/first steps.md) and [two](docs/v1.2 notes/a b.md).", files=files) == []
+
+
+def test_a_command_whose_manifest_is_nowhere_is_stale():
+    text = "Run `make test`, then `npm run lint`."
+    assert [found.message for found in stale(text, files={"app.py": ""})] == [
+        "make test: the project has no Makefile",
+        "npm run lint: the project has no package.json",
+    ]
+    assert stale(text, files={"CMakeLists.txt": "", "web/package.json": ""}) == []

@@ -48,6 +48,7 @@ class Mention:
     leads_item: bool = False
     parent: "Mention | None" = None  # in a drawn tree
     drawing: int = 0  # the line on which that tree starts
+    after_cd: bool = False  # so it may be in a folder outside the project
 
 
 @dataclass(frozen=True)
@@ -197,4 +198,5 @@ class _Reader:
                 return
             runs = index == 0 or (index == 1 and words[0] in _RUNNERS)
             if "/" in word or (runs and index):
-                self.mentions.append(Mention(number, word, "program" if runs else "argument", near, before))
+                form: Form = "program" if runs else "argument"
+                self.mentions.append(Mention(number, word, form, near, before, after_cd=bool(self.folder)))

@@ -2,10 +2,11 @@
 
 A path is sought from the document and the folders above it, and from folders that the nearby text names.
 Absence alone proves nothing, since `and/or` is absent too. It also takes one of: history knows the path;
-it is a link; it starts in a real folder; it is listed under a real folder; or it is in a drawn tree that
-is mostly true.
+it is a link; it starts in a real folder; it is listed under a real folder; it is in a drawn tree that is
+mostly true; or it is a script that the reader is told to run.
 """
 
+import fnmatch
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -53,6 +54,11 @@ class Listing:
 
     def once_had(self, path: str) -> bool:
         return path in self._former
+
+    def matches(self, glob: str) -> bool:
+        """Whether the pattern matches the end of some path. As people write them, `*` may span folders."""
+        pattern = re.compile(fnmatch.translate("*/" + glob.replace("**/", "*").rstrip("/")))
+        return any(pattern.match(f"/{path}") for path in (*self.files, *self.folders))
 
     def ends_some_path(self, tail: str) -> bool:
         return tail in self._tails
@@ -109,6 +115,11 @@ class Listing:
                 tails[tail] = None if tail in tails else path
                 tail = tail.partition("/")[2]
         return tails
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every file's name, without its folder."""
+        return {path.rpartition("/")[2] for path in self.files}
 
     @cached_property
     def _stems(self) -> set[str]:
@@ -199,6 +210,8 @@ def says_supposed(before: str, after: str = "") -> bool:
 
 
 _PATH = re.compile(r"[\w.][\w.+@/-]*")
+_GLOB = re.compile(r"[\w.-]+(?:/[\w.*-]+)+/?")
+_SCRIPT = re.compile(r"\./(?:[\w.-]+/)*[\w.-]+\.(?:sh|bash|py)")
 _LINK = re.compile(r"[\w./][\w.+@/() -]*")
 _LOCATION = re.compile(r"(?::[\w:]|#).*")
 _COMMON_EXTENSIONS = frozenset(
@@ -286,7 +299,7 @@ class _Search:
     def word(self, mention: Mention) -> str | None:
         text = _as_path(mention.text)
         if not text:
-            return None
+            return self._unmatched_glob(mention)
         near = self._near(mention)
         bases = [*self._homes, *near]
         places = self._places(text, bases)
@@ -342,6 +355,16 @@ class _Search:
                 placed[entry] = path
         return placed
 
+    def _unmatched_glob(self, mention: Mention) -> str | None:
+        """A pattern with a folder, such as `src/**/*.ts`, that matches no path from any folder."""
+        text = mention.text.removeprefix("./")
+        if mention.form not in ("code", "argument") or not _GLOB.fullmatch(text) or "*" not in text:
+            return None
+        bases = [*self._homes, *self._near(mention)]
+        if not (self._is_file(text) or any(self._starts_in_folder(base, text) for base in bases)):
+            return None
+        return None if self._listing.matches(text) else text
+
     def _find_in_listed_folder(self, mention: Mention, text: str, near: list[str]) -> str | None:
         """A bare name that heads an item in a list of a folder's contents."""
         if not (mention.leads_item and near) or text.startswith("."):
@@ -366,6 +389,8 @@ class _Search:
                     return path
             elif shaped or (mention.form != "prose" and self._is_deep(text, folder)):
                 return path
+        if mention.form in ("program", "code") and _SCRIPT.fullmatch(text) and not mention.after_cd:
+            return join("", text)
         # In a workspace, `src/x.ts` is written from some package: judge it if its folder is recognisable.
         source = (
             mention.form == "code" and text.startswith("src/") and self._listing.knows_kind(extension(text))

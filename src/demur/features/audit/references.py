@@ -20,9 +20,18 @@ from demur.features.audit.paths import (
     join,
     missing_paths,
     says_gone,
+    says_supposed,
 )
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_MAKEFILE_SOURCES = (
+    "CMakeLists.txt",
+    "configure",
+    "configure.ac",
+    "Makefile.am",
+    "Makefile.in",
+    "Makefile.PL",
+)
 _PACKAGES = ("package.json",)
 _NAME = re.compile(r"\w[\w:-]*")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*+):(?!:{0,2}=)", re.M)
@@ -66,6 +75,13 @@ class Scripts:
         kinds, noun = (_MAKEFILES, "target") if program == "make" else (_PACKAGES, "script")
         manifest = self._manifest(kinds, folder, home)
         defined = self._defined(manifest) if manifest else None
+        if not (manifest or folder or self._may_have(kinds)) and not says_supposed(command.before):
+            named = _targets(words) if program == "make" else _scripts(program, words)
+            yield from (
+                (text, f"{text}: the project has no {kinds[-1]}")
+                for text, name in named
+                if not is_placeholder(name)
+            )
         if defined is None:
             return
         for reference, name in _targets(words) if program == "make" else _scripts(program, words):
@@ -79,6 +95,11 @@ class Scripts:
                 if (path := join(base, posixpath.join(folder, kind))) in self._listing.files:
                     return path
         return None
+
+    def _may_have(self, kinds: tuple[str, ...]) -> bool:
+        """Whether such a manifest is anywhere in the project, or its build may write one."""
+        sources = {*kinds, *(_MAKEFILE_SOURCES if kinds == _MAKEFILES else ())}
+        return not sources.isdisjoint(self._listing.names)
 
     def _any(self, kinds: tuple[str, ...]) -> _Defined:
         if kinds not in self._everywhere:
@@ -232,6 +253,8 @@ class References:
     def _explain(self, missing: Missing) -> str:
         written = missing.mention.text
         where = "" if written.removeprefix("./").strip("/") == missing.path else f" ({missing.path})"
+        if "*" in written:
+            return f"{written} matches no file"
         if missing.moved_to:
             return f"{written}{where} has moved to {missing.moved_to}"
         if self._listing.once_had(missing.path):
