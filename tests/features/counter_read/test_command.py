@@ -150,3 +150,18 @@ def test_an_account_is_read_as_saved_and_a_bad_one_calls_nobody(reader):
     Path("done.md").write_text("I tried it in the café.\r\n", "utf-16")
     assert demur("counter-read", "plan.md", "--seat", "a", "--account", "done.md").code == 0
     assert "I tried it in the café." in reader.requests[0]["prompt"]
+
+
+def test_the_reader_sees_the_files_that_a_plan_names_and_is_told_of_a_missing_one(repo, reader):
+    reader.follow({"counter_read": CLOSE})
+    Path("jobs.py").write_text('RETRIES = 17\nDB_PASSWORD = "x7Kq9mZp2Lw4vB8n"\n')
+    Path("notes.txt").write_text("private words\n")
+    Path(".gitignore").write_text("notes.txt\n")
+    Path("plan.md").write_text(f"{PLAN}\nEdit `jobs.py` and `lib/queue.py`, as notes.txt says.\n")
+    ran = demur("counter-read", "plan.md", "--seat", "a")
+    prompt = reader.requests[0]["prompt"]
+    assert "RETRIES = 17" in prompt
+    assert "file lib/queue.py: missing" in prompt
+    assert "x7Kq9mZp2Lw4vB8n" not in prompt
+    assert "private words" not in prompt
+    assert "lib/queue.py" in ran.out

@@ -68,6 +68,7 @@ async def counter_read_async(
             goal=panel.mask(goal or "") or None,
             streak=panel.mask(streak or "") or None,
             origin=origin,
+            shows_named_files=True,
         )
         plan(subject, brief.reader)
         case = Case(COUNTER_READ, brief, subject.title, panel, REUSE_POLICY)

@@ -1,4 +1,4 @@
-"""Answers to a counter-read's queries: whether names in the account exist, and what the work is now.
+"""Answers to a counter-read's queries: what an account or a plan names, and what the work is now.
 
 Looking up names opens no file and stays inside the project. A word that may be ordinary prose is listed only
 if it is found, so that `missing` is reliable.
@@ -12,15 +12,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from demur.cases.sizing import cut
 from demur.errors import DemurError
-from demur.features.counter_read.protocol.queries import Mention, Mentions, Refrozen
+from demur.features.counter_read.protocol.queries import Mention, Mentions, NamedFiles, Refrozen
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
+from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.text.masking.api import mask
-from demur.subjects.text.subject import Origin
+from demur.subjects.text.subject import Document, Origin
 from demur.system.files import is_pipe, stop_if_disk_is_full
 from demur.system.git import GitError, git, git_or_none, printable, repository_root
 
 MOST_MENTIONS = 40
+MOST_FILES_SHOWN = 10
 MOST_WORDS = 1000
 MOST_CHARACTERS = 200_000
 
@@ -69,6 +72,29 @@ def look_up(account: str, cwd: Path | None) -> Mentions:
     return Mentions(
         mentions=tuple(mentions[:MOST_MENTIONS]), left_out=left_out, time=time, commit=project.head
     )
+
+
+def read_named_files(
+    plan: Sequence[Document], cwd: Path | None, tree: FrozenTree | None, room: int
+) -> NamedFiles:
+    """Texts come from the snapshot, so they are masked, and a file that git ignores is never among them."""
+    own = {document.path for document in plan}
+    named = look_up("\n".join(document.text for document in plan), cwd).mentions
+    mentions = tuple(mention for mention in named if mention.kind == "file" and mention.name not in own)
+    if tree is None:
+        return NamedFiles(mentions=mentions)
+    names = (f"/{mention.name.removeprefix('./')}" for mention in mentions if mention.result == "found")
+    nearest = (
+        min((path for path in tree.files if f"/{path}".endswith(name)), key=len, default="") for name in names
+    )
+    paths = [path for path in dict.fromkeys(nearest) if path not in own][:MOST_FILES_SHOWN]
+    texts = sorted(((path, tree.read(path) or "") for path in paths), key=lambda item: len(item[1]))
+    documents: list[Document] = []
+    for number, (path, text) in enumerate(texts):
+        if shown := cut(text, room // (len(texts) - number)):
+            documents.append(Document(path=printable(path), text=shown))
+            room -= len(shown)
+    return NamedFiles(mentions=mentions, documents=tuple(documents))
 
 
 def _words(account: str) -> Iterator[_Word]:

@@ -171,6 +171,8 @@ def _facts(outcome: CounterRead, most: int | None) -> list[Block]:
         facts.append(f"{counted(unknown, 'name')} in the account not looked up.")
     if missing := [mention.name for mention in outcome.mentions if mention.result == "missing"]:
         facts.append(f"In the account but missing ({len(missing)}): {_cut(listed(missing), most)}")
+    if missing := [mention.name for mention in outcome.named_files if mention.result == "missing"]:
+        facts.append(f"Named in the work but not in the project: {_cut(listed(missing), most)}")
     return [Paragraph(" ".join(facts))] if facts else []
 
 

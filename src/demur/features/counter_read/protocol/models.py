@@ -27,6 +27,8 @@ class Brief(Frozen):
     """Here so that the signature covers it. The protocol never reads it."""
     repeats: str | None = None
     """The case that had already read this work, when a new one was opened all the same."""
+    shows_named_files: bool = False
+    """False in a case stored in format 1, which must replay as it ran."""
 
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]

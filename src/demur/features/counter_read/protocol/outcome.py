@@ -87,12 +87,17 @@ class CounterRead(Outcome):
     checks: tuple[Checked, ...] = ()
     """The last run of each."""
     mentions: tuple[Mention, ...] = ()
+    named_files: tuple[Mention, ...] = ()
+    """The files that the work names, when it is a plan or another document."""
     skipped: tuple[Skipped, ...] = ()
     goal: str | None = None
     streak: str | None = None
 
     def markable(self) -> Mapping[str, Sequence[str]]:
         return {objection.id: tuple(MARKS) for objection in self.objections}
+
+    def titles(self) -> Mapping[str, str]:
+        return {objection.id: objection.point for objection in self.objections}
 
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         """A mark corrects the yield, and never the verdict."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from demur.model import Frozen
 from demur.subjects.text.queries import Query
-from demur.subjects.text.subject import Subject
+from demur.subjects.text.subject import Document, Snapshot, Subject
 
 
 class Mention(Frozen):
@@ -34,6 +34,21 @@ class LookUpMentions(Query[Mentions]):
 
     fact = Mentions
     account: str
+
+
+class NamedFiles(Frozen):
+    mentions: tuple[Mention, ...] = ()
+    documents: tuple[Document, ...] = ()
+    """The masked text of those that were found, cut to fit."""
+
+
+class ReadNamedFiles(Query[NamedFiles]):
+    """The project's files that a plan names. Their texts share `room` characters."""
+
+    fact = NamedFiles
+    plan: tuple[Document, ...]
+    snapshot: Snapshot | None
+    room: int
 
 
 class Refrozen(Frozen):

@@ -107,6 +107,7 @@ def _turn(state: CounterReadState, number: int, part: Part) -> Turn[ReaderReply]
         task="\n\n"
         + paragraphs(
             requests.facts(list(state.checks.values()), state.mentions, room),
+            requests.named_files(state.named_files, room),
             requests.exchange(state.objections, room),
             note_on(part, state.plan),
             requests.prompt("explores") if seat.explores and snapshot else None,

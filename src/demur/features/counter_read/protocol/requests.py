@@ -11,7 +11,7 @@ from demur.cases.sizing import LEAST_PART, Divided, capacity, cut, describe_chec
 from demur.errors import DemurError
 from demur.features.counter_read.protocol.models import Brief
 from demur.features.counter_read.protocol.outcome import Checked, Idleness, Objection
-from demur.features.counter_read.protocol.queries import Mentions
+from demur.features.counter_read.protocol.queries import Mentions, NamedFiles
 from demur.subjects.text.parts import Part
 from demur.subjects.text.subject import Subject
 
@@ -51,6 +51,18 @@ def facts(checks: Sequence[Checked], mentions: Mentions, room: int) -> str:
     return paragraphs(*said)
 
 
+def named_files(named: NamedFiles, room: int) -> str:
+    if not named.mentions:
+        return ""
+    rows = "\n".join(mention.describe() for mention in named.mentions)
+    return paragraphs(
+        "Code looked up the files that the work names. One that is missing may be one that it plans to add. "
+        "These files are not the work, so quote the work in an objection.",
+        fence("look-ups", cut(rows, room // 8)),
+        *(fence(f"the project's file {document.path}", document.text) for document in named.documents),
+    )
+
+
 def exchange(objections: Sequence[Objection], room: int) -> str:
     """The objections that were sent, and the builder's answers."""
     each_text = room // (4 * max(1, len(objections)))
@@ -79,14 +91,14 @@ _FRAMING = 3500
 
 
 def share(seat: SeatInfo) -> int:
-    """The characters that each of the account, the facts, the exchange and an idle objection may take."""
+    """The characters that each of the account, facts, named files, exchange and idle objection may take."""
     return max(1, min(_free(seat) // 8, 40_000))
 
 
 def plan(subject: Subject, seat: SeatInfo) -> Divided:
     """Raises `DemurError` when the seat cannot read the work."""
     outline_room = min(share(seat) // 2, 6000)
-    room = _free(seat) - 4 * share(seat) - outline_room
+    room = _free(seat) - (5 if subject.documents else 4) * share(seat) - outline_room
     if room < LEAST_PART:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens, which leaves no room for the work. "

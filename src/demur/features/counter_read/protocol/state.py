@@ -19,7 +19,14 @@ from demur.features.counter_read.protocol.outcome import (
     Unsent,
     Verdict,
 )
-from demur.features.counter_read.protocol.queries import LookUpMentions, Mentions, Refreeze, Refrozen
+from demur.features.counter_read.protocol.queries import (
+    LookUpMentions,
+    Mentions,
+    NamedFiles,
+    ReadNamedFiles,
+    Refreeze,
+    Refrozen,
+)
 from demur.features.counter_read.protocol.requests import plan, share
 from demur.subjects.text.queries import RunCheck
 from demur.subjects.text.subject import Subject
@@ -34,6 +41,7 @@ class CounterReadState:
         """The work as the reader is shown it."""
         self.checks: dict[str, Checked] = {}
         self.mentions = Mentions()
+        self.named_files = NamedFiles()
         self.rounds: list[Round] = []
         self.objections: list[Objection] = []
         self.decision: Decision | None = None
@@ -48,7 +56,14 @@ class CounterReadState:
         await self._run(self.brief.checks, "check")
         if self.brief.account:
             self.mentions = await self.floor.query("mentions", LookUpMentions(account=self.brief.account))
+        await self._read_named_files("named-files")
         self.show()
+
+    async def _read_named_files(self, key: str) -> None:
+        documents, snapshot = self.subject.documents, self.subject.snapshot
+        if self.brief.shows_named_files and documents:
+            query = ReadNamedFiles(plan=documents, snapshot=snapshot, room=share(self.brief.reader) * 3 // 4)
+            self.named_files = await self.floor.query(key, query)
 
     async def refreeze_work(self) -> Refrozen:
         """Freeze the work anew, and note on the last objection whether it changed."""
@@ -69,6 +84,7 @@ class CounterReadState:
             self.checks = {name: check.model_copy(update=stale) for name, check in self.checks.items()}
         if changed and now.subject:
             await self._run(list(self.checks), f"round-{number}/check")
+            await self._read_named_files(f"round-{number}/named-files")
         self.show()
         return now
 
@@ -140,6 +156,7 @@ class CounterReadState:
             decision=self.decision,
             checks=tuple(self.checks.values()),
             mentions=self.mentions.mentions,
+            named_files=self.named_files.mentions,
             skipped=self.plan.skipped,
             goal=brief.goal,
             streak=brief.streak,
