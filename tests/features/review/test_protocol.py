@@ -521,6 +521,12 @@ def test_suggestions_merge_across_seats_on_the_same_lines_and_come_first():
     assert [point.title for point in review.suggestions[1:]] == ["Elsewhere", "Rename it"]
 
 
+def test_a_suggestion_on_the_lines_of_another_seats_finding_is_left_out():
+    elsewhere = suggestion("Elsewhere", OTHER, "shop/refunds.py")
+    script = {A: says(claim()), B: suggests(suggestion("Round it"), elsewhere), "cross": responds("unsure")}
+    assert [point.title for point in run(script)[0].suggestions] == ["Elsewhere"]
+
+
 def test_suggestions_are_capped_and_each_seat_keeps_its_best():
     def many(file):
         lines = range(1, 3 * MOST_SUGGESTIONS)

@@ -39,7 +39,7 @@ from demur.features.review.protocol.state import Reading, ReviewState
 from demur.subjects.text.intake import paths_of
 from demur.subjects.text.subject import Skipped
 
-MOST_SUGGESTIONS = 8
+MOST_SUGGESTIONS = 6
 
 
 def conclude(state: ReviewState, claims: Sequence[OpenClaim], rounds: int) -> Review:
@@ -86,7 +86,7 @@ def conclude(state: ReviewState, claims: Sequence[OpenClaim], rounds: int) -> Re
         "warnings": (*opening.warnings, *_warnings(state, opinions), *sorted(state.warnings)),
         "rounds": rounds,
         "dropped": tuple(_dropped(readings)),
-        "suggestions": _suggestions(readings),
+        "suggestions": _suggestions(readings, [claim for claim in carried["claims"] if claim.is_open]),
         "sealed": opinions,
         "coverage": _coverage(state, opening.coverage),
         "checks": state.checks,
@@ -190,7 +190,7 @@ def _dropped(readings: Sequence[Reading]) -> Iterator[Dropped]:
             yield Dropped(seat=reading.seat, **reply.model_dump())
 
 
-def _suggestions(readings: Sequence[Reading]) -> tuple[Suggestion, ...]:
+def _suggestions(readings: Sequence[Reading], findings: Sequence[Claim]) -> tuple[Suggestion, ...]:
     """Each reading's best, then each one's next. Those of several seats on the same lines become one."""
     merged: list[Suggestion] = []
     ranks = zip_longest(*(reading.suggestions for reading in readings))
@@ -202,8 +202,16 @@ def _suggestions(readings: Sequence[Reading]) -> tuple[Suggestion, ...]:
                 break
         else:
             merged.append(suggestion)
-    merged.sort(key=lambda suggestion: -len(suggestion.raised_by))
-    return tuple(merged[:MOST_SUGGESTIONS])
+    kept = [point for point in merged if not any(_repeats(point, finding) for finding in findings)]
+    kept.sort(key=lambda suggestion: -len(suggestion.raised_by))
+    return tuple(kept[:MOST_SUGGESTIONS])
+
+
+def _repeats(suggestion: Suggestion, finding: Claim) -> bool:
+    """What one seat calls a fault, another often offers as a suggestion on the same lines."""
+    return suggestion.place.overlaps(finding.place) and set(suggestion.raised_by).isdisjoint(
+        finding.raised_by
+    )
 
 
 def _opinion(seat: SeatInfo, readings: Sequence[Reading], claims: Sequence[OpenClaim]) -> Opinion:
