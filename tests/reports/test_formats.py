@@ -81,6 +81,21 @@ def test_markdown_reads_as_the_text_that_it_was_given():
     assert "".join(child.content for child in children) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("It calls self.begin().", "It calls `self.begin()`."),
+        ('It calls "self.begin()", twice', 'It calls "`self.begin()`", twice'),
+        ("(see self.begin())", "(see `self.begin()`)"),
+        ("(db.query('x'))", "(`db.query('x')`)"),
+        ("(a.rows).count() fails", "`(a.rows).count()` fails"),
+        ("Use os.getenv(name, default) here", "Use `os.getenv(name, default)` here"),
+    ],
+)
+def test_code_in_prose_keeps_its_own_brackets_and_quotes(text, written):
+    assert render_blocks([Paragraph(text)], "markdown").strip() == written
+
+
 def test_plain_spells_out_controls_and_keeps_layout():
     assert plain("a\x1b[0m\x9b\u202e\ud800\r\n\tb\r") == "a\\x1b[0m\\x9b\\u202e\ufffd\n\tb\\x0d"
 

@@ -25,12 +25,14 @@ from demur.reports.blocks import (
 )
 from demur.reports.text import defused, one_line, plain
 
+MOST_PUNCTUATION = 8
 _MARKUP = re.compile(r"[\\`*\[\]<>&#~$]|(?<![^\W_])_|_(?![^\W_])")
 _OPENER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=:]))")
 _LIVE = re.compile(
     r"@|#\w|!\d|%[\w\"]|gh-\d|//|www\.|\S\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d|:[\w+-]+:|mailto:|[0-9a-f]{7}", re.I
 )
-_PIECES = re.compile(r"(?<!`)`([^`]+)`(?!`)|[^\s`]+|.")
+_ENCLOSED = re.compile(r"""\((?:[^()]|\([^()]*\))*\)|"[^"]*"|'[^']*'""")
+_PIECES = re.compile(r"(?<!`)`([^`]+)`(?!`)|(?:(?<=\w)\([^()`]{1,80}\)|[^\s`])+|.")
 
 
 def draw(blocks: Sequence[Block], width: int, color: bool) -> str:
@@ -95,12 +97,31 @@ def _pieces(span: Span) -> list[tuple[str, bool]]:
         if match[1]:
             pieces.append((match[1], True))
         elif _LIVE.search(word := match[0]):
-            core = word.lstrip("(\"'").rstrip(")\"'.,;:!?")
+            core = _without_punctuation(word)
             before, _, after = word.partition(core) if core else ("", "", word)
             pieces += [(before, False), (core, True), (after, False)]
         else:
             pieces.append((word, False))
     return pieces
+
+
+def _without_punctuation(word: str) -> str:
+    """The word without the sentence's punctuation around it. Brackets and quotes that it opens stay in it."""
+    for _ in range(min(len(word) - 1, MOST_PUNCTUATION)):
+        first, last = word[0], word[-1]
+        if last in ".,;:!?" or (last != "(" and _is_unpaired(last, word)):
+            word = word[:-1]
+        elif _is_unpaired(first, word) or _ENCLOSED.fullmatch(word):
+            word = word[1:]
+        else:
+            break
+    return word
+
+
+def _is_unpaired(mark: str, word: str) -> bool:
+    if mark in "\"'":
+        return word.count(mark) % 2 == 1
+    return mark in "()" and word.count(mark) > word.count(")" if mark == "(" else "(")
 
 
 def _escaped(text: str) -> str:
