@@ -107,6 +107,7 @@ def find_hook(name: str) -> Any:
     A protocol may have these, with its name in place of NAME:
 
     - `after_mark:NAME`: `(store, outcome)`, called when a mark has been recorded.
+    - `show_findings:NAME`: `(outcome, ids, view) -> (outcome with only those, blocks)`, for `show --finding`.
     - `resume:NAME`: `(case, output) -> exit code`, which takes the place of `demur resume`'s plain run.
     - `retry_brief:NAME`: `(project, history) -> brief as JSON`, for the case that retries failed turns.
     - `mcp_result:NAME`: `(outcome, view) -> text`, or None for the usual result.

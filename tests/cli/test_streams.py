@@ -25,9 +25,7 @@ def failing(change, panel):
 def test_in_a_pipe_progress_is_plain_lines_that_hold_no_reply(failing):
     ran = demur("review", "--format", "JSON")
     assert ran.err.startswith(f"case {ran.json['case']}: uncommitted work")
-    assert (
-        len(re.findall(r"^  [ab]: \S+ finished in", ran.err, re.MULTILINE)) == ran.json["usage"]["calls"] == 3
-    )
+    assert len(re.findall(r"^  [ab]: finished in", ran.err, re.MULTILINE)) == ran.json["usage"]["calls"] == 3
     assert "Division" not in ran.err
     assert "\x1b" not in ran.err + demur("show").out
 
@@ -36,7 +34,7 @@ def test_a_terminal_gets_live_rows_and_colour_and_its_cursor_back(failing):
     failing.b.follow({"cross": does(stderr="[/red] \x1b]0;title\x07", exit=1)})
     ran = on_terminal("review")
     assert ran.code == 1
-    assert "reading in private" in ran.out
+    assert "reviewing" in ran.out
     assert COLOR.search(ran.out)
     assert "\x1b]" not in ran.out
     assert ran.out.rindex("\x1b[?25h") > ran.out.rindex("\x1b[?25l")

@@ -36,7 +36,7 @@ def test_a_check_decides_the_exit_code(change, panel, command, result, code):
     panel.configure(checks={"suite": command})
     ran = demur("review", "--check", "suite", "--format", "json")
     assert (ran.code, [each["result"] for each in ran.json["checks"]]) == (code, [result])
-    assert "check suite: started" in ran.err
+    assert "check suite: running" in ran.err
     assert "suite" in panel.a.requests[0]["prompt"]
 
 

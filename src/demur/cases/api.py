@@ -103,7 +103,7 @@ def naming_a_better_case(
             ["demur", verb, better.case, *rest, *(["--store", os.fspath(store)] if store else [])]
         )
         raise DemurError(
-            f"{error}\nThe latest case with something to {verb} is a {better.protocol}, "
+            f"{error}\nThe latest case where this would work is a {better.protocol}, "
             f"{squeezed(better.title, 60)!r}. For that one, run: {line}"
         ) from None
 
@@ -126,6 +126,10 @@ class CaseSummary(Frozen):
     """When it opened."""
     state: State
     verdict: str | None = None
+    commit: str = ""
+    """HEAD when it opened, or the commit under review."""
+    findings: tuple[str, ...] = ()
+    """The ids of the findings that were open when it closed, less those dismissed since."""
 
 
 def show(case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None) -> Outcome:

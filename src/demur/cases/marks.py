@@ -40,7 +40,8 @@ def mark(
     found, said, word = cases.find(case), clean_reason(reason), mark.strip().lower()
 
     def takes_it(outcome: Outcome) -> bool:
-        return any(word in marks for marks in outcome.markable().values())
+        markable = {name.casefold(): marks for name, marks in outcome.markable().items()}
+        return word in markable.get(id.strip().casefold(), ())
 
     command = ["mark", id, word, *(["--reason", said] if said else [])]
     with naming_a_better_case(cases, case, takes_it, command, store):
@@ -72,7 +73,7 @@ def append_mark(record: Record, history: History, entry: Marked) -> Outcome:
     history.add([entry])
     marked = load_outcome(history)
     assert marked
-    record.append(entry.model_copy(update={"verdict": marked.verdict}))
+    record.append(entry.model_copy(update={"verdict": marked.verdict, "open_ids": marked.open_ids()}))
     return marked
 
 

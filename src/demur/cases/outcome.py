@@ -86,6 +86,14 @@ class Outcome(Frozen):
         """By id, the marks that it takes."""
         return {}
 
+    def titles(self) -> Mapping[str, str]:
+        """By id, one line that says what each markable thing is."""
+        return {}
+
+    def open_ids(self) -> tuple[str, ...]:
+        """The findings that nobody has fixed or dismissed, for a list of cases."""
+        return ()
+
     def offer(self) -> "ChangeSet | None":
         """The changes that `demur apply` can make, by id."""
         return None

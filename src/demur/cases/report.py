@@ -1,4 +1,4 @@
-"""What every outcome must own up to, around whatever its protocol has to say.
+"""The parts of a report that every kind of case has, around the part that its protocol draws.
 
 The notice comes first. What is awaited, what failed and the warnings stand above the protocol's body,
 and none of them ever folds.
@@ -48,7 +48,9 @@ def framed(outcome: Outcome, report: Report, view: View) -> list[Block]:
     verdict = Span(outcome.verdict.replace("_", " ").upper() + ":", tones.get(outcome.exit_code, "warn"))
     about: list[Block] = [Paragraph(Span(f"Subject: {outcome.title}", "quiet"))] if outcome.title else []
     if outcome.reused:
-        about.append(Paragraph("This is a stored case on the same terms. For a new one, add --fresh."))
+        about.append(
+            Paragraph("Nothing has changed, so this is the stored result. To run again, add --fresh.")
+        )
     lead = [*report.advice, *about, *([] if report.says_how_to_answer else _next_step(outcome, view))]
     blocks: list[Block] = [
         *([Paragraph(Span(outcome.notice, "warn"))] if outcome.notice else []),
@@ -59,9 +61,7 @@ def framed(outcome: Outcome, report: Report, view: View) -> list[Block]:
         Paragraph(["Case ", literal(outcome.case), f": {spent(outcome.usage)}."]),
     ]
     if any(map(hides_something, blocks)):
-        blocks.append(
-            Command("To see what is only counted here:", view.command("show", outcome.case, "--all"))
-        )
+        blocks.append(Command("To see the details:", view.command("show", outcome.case, "--all")))
     if report.closing is not None:
         blocks.append(Section([verdict, " ", *spans(report.headline)], report.closing))
     return blocks

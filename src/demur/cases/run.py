@@ -14,7 +14,7 @@ async def run(record: Record, floor: LiveFloor) -> Outcome:
     try:
         outcome = await run_protocol(floor)
         if outcome.closed:
-            record.append(Closed(outcome=outcome.model_dump(mode="json")))
+            record.append(Closed(outcome=outcome.model_dump(mode="json"), open_ids=outcome.open_ids()))
     except DemurError as error:
         raise Stopped(f"{error} Then run: demur resume {record.case}") from None
     return outcome

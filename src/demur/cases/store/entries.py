@@ -128,6 +128,8 @@ class Found(Stamped):
 class Closed(Stamped):
     type: Literal["closed"] = "closed"
     outcome: dict[str, Any]
+    open_ids: tuple[str, ...] = ()
+    """The outcome's, so that a list of cases need not work them out."""
 
 
 class Marked(Stamped):
@@ -139,6 +141,8 @@ class Marked(Stamped):
     reason: str | None = None
     verdict: str | None = None
     """The case's, once this mark is taken in, so that a list of cases need not work it out."""
+    open_ids: tuple[str, ...] = ()
+    """Likewise."""
 
 
 class Written(Frozen):

@@ -15,6 +15,8 @@ from demur.model import Frozen
 from demur.system.atomic import replace_contents
 
 HEAD = "head.json"
+MOST_IDS = 500
+"""The file must stay small enough for one read."""
 
 
 class Head(Frozen):
@@ -31,6 +33,9 @@ class Head(Frozen):
     marked: bool = False
     thread: str = ""
     """Shared by the cases that follow one another up."""
+    commit: str = ""
+    findings: tuple[str, ...] = ()
+    """The ids of those that are open."""
 
 
 def head_of(entries: Sequence[Entry], last_hash: str, size: int) -> Head:
@@ -40,7 +45,12 @@ def head_of(entries: Sequence[Entry], last_hash: str, size: int) -> Head:
     marked = next((entry for entry in reversed(entries) if isinstance(entry, Marked)), None)
     verdict = (marked and marked.verdict) or (closed.outcome.get("verdict") if closed else None)
     earlier = opened.brief.get("earlier") if opened else None
+    subject = opened.brief.get("subject") if opened else None
+    snapshot = subject.get("snapshot") if isinstance(subject, dict) else None
+    last = marked or closed
     return Head(
+        commit=str(snapshot.get("commit") or "")[:64] if isinstance(snapshot, dict) else "",
+        findings=last.open_ids[:MOST_IDS] if last else (),
         count=len(entries),
         hash=last_hash,
         size=size,

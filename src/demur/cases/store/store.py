@@ -80,6 +80,8 @@ class Summary(NamedTuple):
     """When it opened."""
     state: State
     verdict: str | None = None
+    commit: str = ""
+    findings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -328,7 +330,7 @@ def _summary(case: str, folder: str) -> Summary | None:
     else:
         state = "waiting" if head.waiting else "interrupted"
     verdict = None if damaged else head.verdict
-    return Summary(case, head.protocol, head.title, head.time, state, verdict)
+    return Summary(case, head.protocol, head.title, head.time, state, verdict, head.commit, head.findings)
 
 
 GONE = ".pruned-"

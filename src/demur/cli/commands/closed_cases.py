@@ -19,7 +19,7 @@ from demur.cli.terminal.streams import say
 from demur.errors import DemurError
 from demur.registry import find_hook
 from demur.reports.blocks import Block, Code, Command, Paragraph, Section, Table, Text, literal
-from demur.text import counted, listed
+from demur.text import counted, listed, squeezed
 
 
 @click.command("mark")
@@ -65,14 +65,14 @@ def mark_command(
 
     outcome = mark(case, name, word, reason=reason, store=results.store)
     made = outcome.marks[-1]
-    said = Paragraph(
-        [
-            f"Marked {made.id} {made.mark}. The verdict of case ",
-            literal(outcome.case),
-            f" is {outcome.verdict}.",
-        ]
+    title = outcome.titles().get(made.id, "")
+    said = [
+        Paragraph(f"Marked {made.id} {made.mark}: {squeezed(title, 200)}"),
+        Paragraph(["The verdict of case ", literal(outcome.case), f" is {outcome.verdict}."]),
+    ]
+    results.facts(
+        {"case": outcome.case, **made.model_dump(), "title": title, "verdict": outcome.verdict}, said
     )
-    results.facts({"case": outcome.case, **made.model_dump(), "verdict": outcome.verdict}, [said])
     return 0
 
 
@@ -221,7 +221,7 @@ def _describe_removal(verb: str, gone: Sequence["Chosen"], size: int, choice: "C
         ]
         rest = f" For the {len(gone) - len(rows):,} not shown, add --format json." * (len(gone) > len(rows))
         blocks += [
-            Table(("case", "protocol", "result", "subject"), rows),
+            Table(("case", "kind", "result", "subject"), rows),
             Paragraph(f"{verb} {len(gone):,} of {counted(choice.total, 'case')}, {amount}.{rest}"),
             Paragraph("A removed case no longer counts in `demur stats`, and a rerun pays for it again."),
         ]

@@ -10,29 +10,42 @@ import click
 
 from demur.cases import api
 from demur.cases.api import verify
-from demur.cases.outcome import EXIT_CODES
+from demur.cases.outcome import EXIT_CODES, Outcome
 from demur.cases.store.store import Store, Summary
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 from demur.errors import DemurError
-from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, literal
-from demur.text import counted
+from demur.registry import find_hook
+from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Table, Text, View, literal
+from demur.text import counted, listed
 
 
 @click.command("show")
 @options.case
+@click.option("--all", "everything", is_flag=True, help="Also show withdrawn claims and the whole debate.")
 @click.option(
-    "--all", "everything", is_flag=True, help="Unfold what is only counted: claims set aside, turns."
+    "--finding", "ids", metavar="ID", multiple=True, help="Show only this finding, in full. Repeatable."
 )
-@click.option("--transcript", is_flag=True, help="Print every request and reply, but for those still sealed.")
+@click.option("--transcript", is_flag=True, help="Print every request and reply, word for word.")
 @click.option("--open", "browse", is_flag=True, help="Write the HTML page, and open it in your browser.")
 @options.results
-def show_command(case: str | None, everything: bool, transcript: bool, browse: bool, results: Output) -> int:
+def show_command(
+    case: str | None, everything: bool, ids: tuple[str, ...], transcript: bool, browse: bool, results: Output
+) -> int:
     """Print the report of CASE, or of the latest case. No seat is called.
 
     The exit code is the case's own. With --transcript it is 0.
+
+    \b
+    Examples:
+      demur show --finding C2
+      demur show --open
     """
+    if ids:
+        if transcript or browse or results.form not in ("text", "markdown", "json"):
+            raise DemurError("--finding prints text, markdown or json. Leave out the other options.")
+        return _show_findings(case, ids, results)
     if transcript:
         turns = api.transcript(case, store=results.store)
         results = _for_browser(results) if browse else results
@@ -45,6 +58,28 @@ def show_command(case: str | None, everything: bool, transcript: bool, browse: b
     if browse and results.output:
         _open(results.output)
     return code
+
+
+def _show_findings(case: str | None, ids: Sequence[str], results: Output) -> int:
+    outcome = api.show(case, store=results.store)
+    wanted = list(dict.fromkeys(name.strip().upper() for name in ids))
+    cases = Store.locate(Path.cwd(), results.store)
+    command = ["show", *(word for name in wanted for word in ("--finding", name))]
+
+    def has_them(other: Outcome) -> bool:
+        return bool(find_hook(f"show_findings:{other.protocol}")) and set(wanted) <= set(other.titles())
+
+    with api.naming_a_better_case(cases, case or "latest", has_them, command, results.store):
+        if not has_them(outcome):
+            known = outcome.titles() if find_hook(f"show_findings:{outcome.protocol}") else {}
+            missing = next(name for name in wanted if name not in known)
+            fix = f"It has {listed(list(known))}." if known else "It has none to show."
+            raise DemurError(f"case {outcome.case} has no finding {missing[:40]!r}. {fix}")
+    narrowed, blocks = find_hook(f"show_findings:{outcome.protocol}")(
+        outcome, wanted, View(True, results.flags)
+    )
+    results.facts(narrowed, blocks)
+    return outcome.exit_code
 
 
 def _for_browser(results: Output) -> Output:
@@ -89,7 +124,6 @@ def list_command(limit: int | None, everything: bool, results: Output) -> int:
     A case needs attention when it is waiting, interrupted or damaged, or did not pass, until a later case on
     the same subject reaches a verdict.
     """
-    # Not through the API, whose imports take as long as reading 10,000 cases.
     cases = Store.locate(Path.cwd(), results.store).summaries()
     results.warn_if_no_store()
     needy = _needing_attention(cases)
@@ -125,8 +159,18 @@ def _blocks(shown: Sequence["Summary"], total: int, needy: set[str], flags: str)
 
     if not shown:
         return [Command("No cases yet. Run:", f"demur review{flags}")]
-    rows: list[list[Text]] = [[literal(case.case), case.protocol, result(case), case.title] for case in shown]
-    blocks: list[Block] = [Table(("case", "protocol", "result", "subject"), rows)]
+    rows: list[list[Text]] = [
+        [
+            literal(case.case),
+            case.protocol,
+            result(case),
+            literal(case.commit[:7]),
+            _findings(case),
+            case.title,
+        ]
+        for case in shown
+    ]
+    blocks: list[Block] = [Table(("case", "kind", "result", "commit", "open", "subject"), rows)]
     running = sum(case.state == "running" for case in shown)
     counts = [f"{running} running (>)"] * bool(running) + [f"{_need(len(needy))} (!)"] * bool(needy)
     if counts:
@@ -139,6 +183,11 @@ def _blocks(shown: Sequence["Summary"], total: int, needy: set[str], flags: str)
         among = f", of which {_need(hidden)}" if hidden else ""
         blocks.append(Command(f"{older} older not shown{among}. Run:", f"demur list --all{flags}"))
     return blocks
+
+
+def _open_ids(case: Summary) -> str:
+    more = f" +{len(case.findings) - 3}" if case.findings[3:] else ""
+    return ",".join(case.findings[:3]) + more
 
 
 def _need(count: int) -> str:

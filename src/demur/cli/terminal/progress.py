@@ -17,8 +17,25 @@ from demur.cli.terminal.streams import can_draw, say
 from demur.reports.text import flat
 from demur.text import squeezed
 
-DOING = {"review": "reading in private", "cross": "cross-examining", "defence": "answering disputes"}
-"""Any other kind of turn is shown by its name."""
+DOING = {
+    "review": "reviewing",
+    "cross": "checking findings",
+    "defence": "answering objections",
+    "recheck": "rechecking open findings",
+    "proof": "writing tests",
+    "fix": "writing fixes",
+    "counter_read": "reading the account",
+    "speech": "speaking",
+    "synthesis": "summing up",
+    "judge": "judging",
+    "post": "writing a post",
+    "check": "running",
+}
+"""What a seat is doing, by the kind of its turn."""
+
+
+def _doing(event: Progress) -> str:
+    return DOING.get(event.kind, "answering")
 
 
 @dataclass
@@ -37,8 +54,7 @@ class Row:
             return
         self.running.pop(event.turn, None)
         if event.state == "started":
-            doing = DOING.get(event.kind, event.kind.replace("_", " ")) if event.seat else "running"
-            self.running[event.turn] = (doing, time.monotonic())
+            self.running[event.turn] = (_doing(event), time.monotonic())
         elif event.state == "failed":
             self.failure = event.detail
         elif event.state == "waiting":
@@ -134,11 +150,11 @@ class Lines:
             words = event.detail
         elif event.state == "started":
             self._started[event.turn] = time.monotonic()
+            words = _doing(event)
         elif event.state == "failed":
             words = f"failed: {event.detail}"
         elif event.state == "waiting":
             words = "waits for an answer"
         elif event.turn in self._started:
             words = f"finished in {time.monotonic() - self._started.pop(event.turn):.1f} s"
-        turn = f" {event.turn}" if event.seat else ""
-        say("  " + squeezed(f"{event.who}:{turn} {words}"))
+        say("  " + squeezed(f"{event.who}: {words}"))

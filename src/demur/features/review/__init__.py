@@ -17,6 +17,7 @@ FEATURE = Feature(
     hooks={
         "after_mark:review": "demur.features.review.followup.findings:copy_mark_to_last_review",
         "retry_brief:review": "demur.features.review.followup.history:brief_for_retry",
+        "show_findings:review": "demur.features.review.report:show_findings",
         "cases_to_keep": "demur.features.review.followup.findings:cases_to_keep",
         "rubrics": "demur.features.review.protocol.rubrics:BUILT_IN",
     },

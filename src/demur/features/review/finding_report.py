@@ -1,8 +1,7 @@
 """One finding as report blocks: what goes wrong, where, how to fix it, and what each seat said.
 
 A found quote shows that the text exists, not that the claim is right, so nothing here says more.
-A test's command
-is drawn as code to read, never as a line for the reader's shell, since a model wrote it.
+A test's command is drawn as code to read, never as a line for the reader's shell, since a model wrote it.
 """
 
 import shlex
@@ -73,13 +72,11 @@ def finding(claim: Claim, view: View) -> Section:
             blocks += _merged(position, claim, view)
         elif position.reason == reason:
             blocks += [Paragraph(f"{position.seat} rated it {position.severity}.")] if differs else []
-        elif (
-            view.everything
-            or differs
-            or position.stance not in ("claim", "agree")
-            or _adds_place(position, claim)
-        ):
+        elif view.everything or differs or position.stance not in ("claim", "agree"):
             blocks += _said(position)
+        elif position.place and _adds_place(position, claim):
+            is_author = position.seat in claim.raised_by
+            blocks += [Paragraph(["See also ", *where(position.place)])] if is_author else _said(position)
     blocks += [*_fix(claim), *attempt(claim.proof, view), *_rechecks(claim, view), *_standing(claim)]
     return Section(heading(claim), blocks)
 
@@ -164,7 +161,8 @@ def _adds_place(position: Position, claim: Claim) -> bool:
     if not (position.stance == "agree" and position.evidence == "found" and position.place):
         return False
     before = claim.positions[: claim.positions.index(position)]
-    quoted = [claim.place, *(said.place for said in before if said.stance == "agree")]
+    authors = [said for said in claim.positions if said.stance == "claim"]
+    quoted = [claim.place, *(said.place for said in (*authors, *before))]
     return not any(map(position.place.overlaps, quoted))
 
 

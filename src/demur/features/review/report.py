@@ -90,6 +90,17 @@ def show_finding(claim: Claim, review: Review, view: View) -> Section:
     return shown._replace(blocks=[*shown.blocks, *hints])
 
 
+def show_findings(review: Review, ids: Sequence[str], view: View) -> tuple[Review, list[Block]]:
+    """The review with only these findings, and each of them in full."""
+    lists = {"claims": review.claims, "dismissed": review.dismissed, "fixed": review.fixed}
+    chosen = {name: tuple(claim for claim in claims if claim.id in ids) for name, claims in lists.items()}
+    blocks: list[Block] = [
+        *(show_finding(claim, review, view) for claim in (*chosen["claims"], *chosen["dismissed"])),
+        *(finding_report.fixed(claim, view) for claim in chosen["fixed"]),
+    ]
+    return review.model_copy(update={**chosen, "suggestions": ()}), blocks
+
+
 def _failing(review: Review, findings: Sequence[Claim]) -> list[Claim]:
     return [claim for claim in findings if reaches(claim.severity, review.fail_on)]
 

@@ -310,6 +310,12 @@ class Review(Outcome):
     def markable(self) -> Mapping[str, Sequence[str]]:
         return {claim.id: ("fixed", "dismissed") for claim in (*self.claims, *self.dismissed)}
 
+    def titles(self) -> Mapping[str, str]:
+        return {claim.id: claim.title for claim in (*self.claims, *self.dismissed, *self.fixed)}
+
+    def open_ids(self) -> tuple[str, ...]:
+        return tuple(claim.id for claim in self.claims if claim.is_open)
+
     def offer(self) -> "ChangeSet | None":
         """The tests that reproduced a finding."""
         claims = (*self.claims, *self.dismissed)

@@ -173,6 +173,12 @@ class Triage(AddedFindings):
     def markable(self) -> Mapping[str, Sequence[str]]:
         return {claim.id: ("fixed", "dismissed") for claim in self.claims}
 
+    def titles(self) -> Mapping[str, str]:
+        return {claim.id: claim.title for claim in self.claims}
+
+    def open_ids(self) -> tuple[str, ...]:
+        return self.as_review().open_ids()
+
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         last = {mark.id: mark for mark in marks}
         claims = tuple(
