@@ -165,7 +165,7 @@ def _blocks(shown: Sequence["Summary"], total: int, needy: set[str], flags: str)
             case.protocol,
             result(case),
             literal(case.commit[:7]),
-            _findings(case),
+            _open_ids(case),
             case.title,
         ]
         for case in shown
