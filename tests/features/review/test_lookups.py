@@ -251,3 +251,19 @@ def test_a_review_is_held_again_once_a_file_with_a_use_is_committed(review, repo
     outcome, prompts = review("pay.py")
     assert not outcome.reused
     assert "use of lone_count at draft.py" in prompts["cross"]
+
+
+def test_the_method_of_a_named_class_is_found_among_many_namesakes(repo, project):
+    def source(name):
+        padding = "".join(f"    def pad_{number}(self):\n        pass\n\n" for number in range(30))
+        return f"class {name}:\n{padding}    def build_args(self):\n        return '{name} arguments'\n"
+
+    repo.commit(FILES | {f"tools/t{number:02}.py": source(f"Tool{number}Linker") for number in range(30)})
+    repo.write(CHANGE)
+    raised = CLAIM | {"reason": "It depends on Tool29Linker.build_args."}
+    script, prompts = scripted({"a": {"review": finds(raised)}, "b": {"cross": every("unsure", None)}}), []
+    with ModelServer(lambda call: prompts.append(call.prompt) or script(call)) as server:
+        demur.review(config=project(a=served(server, "a"), b=served(server, "b"))["config"])
+    assert "Tool29Linker arguments" in prompts[-1]
+    assert prompts[-1].count("Linker arguments") == 1
+    assert "pad_0" not in prompts[-1]

@@ -91,8 +91,12 @@ def _matches(index: SymbolIndex, claim: _Claim) -> Iterator[SymbolMatch]:
     for names in (wanted.argued, wanted.quoted):
         # By order of magnitude, so that one more use somewhere seldom changes what is shown.
         ranked = sorted((name for name in names if name in hits), key=lambda name: len(str(len(hits[name]))))
+        ranked.sort(key=lambda name: not _members(index, claim, name))
+        # A named method says more than the top of its class, which would take its room.
+        owners = {found.definition.owner for name in ranked for found in _members(index, claim, name)}
         for name in ranked:
-            yield from _definitions(index, claim, name)
+            if name not in owners:
+                yield from _definitions(index, claim, name)
         for name in ranked:
             if name in wanted.in_subject and (name in wanted.argued or is_compound(name)):
                 match = _uses(index, claim, name)
@@ -132,12 +136,24 @@ def _definitions(index: SymbolIndex, claim: _Claim, name: str) -> Iterator[Symbo
             yield SymbolMatch(name=name, kind="definition", excerpts=(excerpt,))
 
 
+def _members(index: SymbolIndex, claim: _Claim, name: str) -> list[Located]:
+    """Its definitions in the classes that the claim names, however many other classes have one too."""
+    user, argued = claim.source, claim.names.argued
+    homes = {found.source.path: found.source for other in argued for found in index.namesakes(user, other)}
+    return [
+        Located(source, definition)
+        for source in homes.values()
+        for definition in source.named(name)
+        if definition.owner in argued
+    ]
+
+
 def _resolve(index: SymbolIndex, claim: _Claim, name: str) -> list[Located]:
     """What the claim's file means by the name. If the file does not use it, the nearest namesakes."""
     user, argued = claim.source, claim.names.argued
+    if members := _members(index, claim, name):
+        return members
     namesakes = index.namesakes(user, name)
-    if of_named_class := [located for located in namesakes if located.definition.owner in argued]:
-        return of_named_class
     if user.grammar and (references := list(user.references(name))):
         shown = claim.shown.get(user.path, ())
         return index.resolve(user, min(references, key=lambda use: (use.line not in shown, not use.is_call)))
