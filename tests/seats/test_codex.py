@@ -9,6 +9,11 @@ NOT_LOGGED_IN = (1, "", "Not logged in\n")
 COMPLETED = {"type": "turn.completed", "usage": {"input_tokens": 100, "output_tokens": 20}}
 
 
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("demur.seats.agents.codex.OVERLOAD_SECONDS", 0)
+
+
 def item(kind, **fields):
     return {"type": "item.completed", "item": {"id": "item_0", "type": kind, **fields}}
 

@@ -159,8 +159,8 @@ def retrying(home, monkeypatch, script):
 @pytest.mark.parametrize(
     ("script", "pause", "cause", "words"),
     [
-        ("failed Busy; failed Busy; failed Overloaded", 20, "error", "Overloaded"),
-        ("for n in 1 2 3; do failed 'Cannot connect to API'; done", 20, "unreachable", "network"),
+        ("for n in 1 2 3 4 5; do failed Busy; done; failed Overloaded", 20, "error", "Overloaded"),
+        ("for n in 1 2 3 4 5 6; do failed 'Cannot connect to API'; done", 20, "unreachable", "network"),
         ("failed 'Back at 15:00'", 0.1, "usage_limit", "Back at 15:00"),
     ],
 )
@@ -175,7 +175,8 @@ def test_it_is_stopped_when_it_keeps_failing_or_waits_long(script, pause, cause,
 
 def test_errors_that_pass_and_those_of_other_runs_do_not_stop_it(home, monkeypatch):
     script = (
-        "for n in 1 2 3; do failed Busy; sent; done; AGENT=build; failed A; failed B; failed C; sleep 0.3"
+        "for n in 1 2 3 4 5 6; do failed Busy; sent; done; "
+        "AGENT=build; for n in 1 2 3 4 5 6; do failed A; done; sleep 0.3"
     )
     retrying(home, monkeypatch, f"{script}\necho '{printed(*step('1', 'Done'))[1]}'")
     assert ask("opencode:mock/m").text == "Done"

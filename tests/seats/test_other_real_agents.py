@@ -136,7 +136,7 @@ def test_a_refusal_is_named_after_few_requests(name, reply, cause, change, tmp_p
         ran = review(tmp_path / "panel", MODELS[name])
     assert ran.code == 3
     assert [each["cause"] for each in ran.json["failures"]] == [cause]
-    assert 1 <= len(server.requests) <= 3
+    assert 1 <= len(server.requests) <= 6
 
 
 def test_opencode_names_a_model_that_it_does_not_have(change, tmp_path, monkeypatch):

@@ -23,6 +23,11 @@ UNPARSED = f"error parsing tool call: raw='{MISLEADING}', err=invalid character"
 """As Ollama answers, with HTTP 500."""
 
 
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("demur.seats.agents.codex.OVERLOAD_SECONDS", 0)
+
+
 def claude(**result):
     return printed({"type": "result", "subtype": "success", "is_error": True} | result, code=1)
 

@@ -160,7 +160,9 @@ def _powers(tables: Tables, folder: Path) -> Iterator[str]:
 def _power_of(seat: SeatSettings) -> str:
     keys = [*filter(None, [seat.api_key_env]), *seat.pass_env]
     if seat.command:
-        return f"runs {shlex.join(seat.command)}" + (f", and is given {', '.join(keys)}" if keys else "")
+        given = ", ".join([*keys, *seat.pass_files])
+        where = "" if seat.sandbox else " with no sandbox"
+        return f"runs {shlex.join(seat.command)}{where}" + (given and f", and is given {given}")
     provider = PROVIDERS.get((seat.model or "").partition(":")[0].strip().lower())
     if provider is None:
         where = f" at {seat.base_url}" if seat.base_url else ""

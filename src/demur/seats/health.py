@@ -3,31 +3,46 @@
 A seat is built and its programs are started exactly as in a real run, so that the two agree.
 """
 
+import asyncio
 import os
 import re
+import ssl
 from collections.abc import Sequence
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+import httpx2
 
 from demur.errors import DemurError
+from demur.seats.agents.acp import AcpSeat
 from demur.seats.agents.agent import AgentSeat
+from demur.seats.agents.variables import CA_FILES
 from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import find_endpoint
 from demur.seats.local import MODELS, LocalSeat, cached_path
 from demur.seats.seat import IT_SAID, Seat, SeatError
 from demur.system.environment import scrubbed
+from demur.system.network import explain_connection_error, socks_errors, transport_settings
 from demur.system.processes import find_program, run
 from demur.system.temp_folders import empty_folder
 
 LISTING_SECONDS = 10.0
 START_SECONDS = 1.0
+CHECK_SECONDS = 90.0
+"""The limit on all the probes of one seat together."""
 
 State = Literal["ok", "note", "wrong"]
 
 _NO_SCRIPT = re.compile(r"can't open file|No module named|Cannot find module|cannot open .*No such file")
 _SERVES_ONLY_WHAT_IT_LISTS = ("openai", "ollama")
 """The others take aliases, or any name at all."""
+_RETIREMENT_TABLES = {
+    "anthropic": "ANTHROPIC", "claude": "ANTHROPIC", "openai": "OPENAI", "codex": "OPENAI",
+    "google": "GEMINI_API", "gemini": "GEMINI_API", "vertex": "GOOGLE_CLOUD",
+}  # fmt: skip
 
 
 class Health(NamedTuple):
@@ -44,21 +59,90 @@ def health_from_error(error: Exception, state: State = "wrong") -> Health:
 
 
 async def check_seat(seat: Seat, key_names: Sequence[str]) -> Health:
-    kind, _, model = (part.strip() for part in (seat.settings.model or "").partition(":"))
     try:
-        if seat.settings.command:
-            return await _check_command(seat, seat.settings.command, key_names)
-        if isinstance(seat, AgentSeat):
-            return await _check_agent(seat)
-        if isinstance(seat, HostedSeat):
-            return await _check_hosted(seat, kind.lower(), model)
-        if isinstance(seat, LocalSeat):
-            return _check_local(seat, model)
-        return Health("ok", "waits for `demur answer`" if seat.answers_later else "its settings are valid")
+        async with asyncio.timeout(CHECK_SECONDS):
+            health = await _check_by_kind(seat, key_names)
+    except TimeoutError:
+        fix = "Check the network, and that its program or login works by hand."
+        return Health("wrong", f"no answer within {CHECK_SECONDS:g} s", fix)
     except (DemurError, SeatError) as error:
         return health_from_error(error)
     finally:
         await seat.close()
+    return _check_retirement(seat) or health
+
+
+async def _check_by_kind(seat: Seat, key_names: Sequence[str]) -> Health:
+    kind, _, model = (part.strip() for part in (seat.settings.model or "").partition(":"))
+    if isinstance(seat, AcpSeat):
+        return await _check_acp(seat)
+    if seat.settings.command:
+        return await _check_command(seat, seat.settings.command, key_names)
+    if isinstance(seat, AgentSeat):
+        return await _check_agent(seat)
+    if isinstance(seat, HostedSeat):
+        return await _check_hosted(seat, kind.lower(), model)
+    if isinstance(seat, LocalSeat):
+        return _check_local(seat, model)
+    return Health("ok", "waits for `demur answer`" if seat.answers_later else "its settings are valid")
+
+
+def _check_retirement(seat: Seat) -> Health | None:
+    """Report a model that its provider no longer serves. A gateway may serve anything under any name."""
+    kind, _, model = (part.strip() for part in (seat.settings.model or "").lower().partition(":"))
+    if kind == "opencode":
+        kind, _, model = model.partition("/")
+    if kind not in _RETIREMENT_TABLES or not model or seat.settings.base_url:
+        return None
+    from pydantic_ai.providers import _model_deprecations
+
+    found = getattr(_model_deprecations, f"{_RETIREMENT_TABLES[kind]}_MODEL_DEPRECATIONS", {}).get(model)
+    if not (found and found.retirement_date and found.retirement_date <= date.today()):
+        return None
+    if found.rerouted_to:
+        # The provider answers with another model, so a review still works.
+        return None
+    fix = "Name a current model in its place. `demur init` shows some."
+    return Health("wrong", f"{model} was retired on {found.retirement_date}", fix)
+
+
+async def _check_acp(seat: AcpSeat) -> Health:
+    if fault := await _check_network(seat.environment, None):
+        return fault
+    await seat.check()
+    if not seat.settings.sandbox:
+        detail = "opens an ACP session, but has no sandbox, so its own tools can read and change your files"
+        return Health("note", detail, "On Linux, remove sandbox = false from the seat.")
+    return Health("ok", "opens an ACP session in its sandbox")
+
+
+async def _check_network(environment: dict[str, str], url: str | None) -> Health | None:
+    """Check an agent's certificate files and proxy, and its server if the user chose one."""
+    for name in filter(environment.get, reversed(CA_FILES)):
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(environment[name])
+        except OSError:
+            detail = f"{name} names {environment[name]}, which holds no readable certificate"
+            return Health("wrong", detail, "Set it to a PEM file of CA certificates, or unset it.")
+    # This address is never contacted. It only selects the proxy that a vendor's server would get.
+    settings = transport_settings(url or "https://vendor.invalid")
+    proxy = settings["proxy"]
+    try:
+        if url:
+            transport = httpx2.AsyncHTTPTransport(**settings)
+            async with httpx2.AsyncClient(transport=transport, timeout=LISTING_SECONDS) as client:
+                with socks_errors():
+                    if (await client.head(url)).status_code == 407:
+                        raise httpx2.ProxyError("the proxy wants a login")
+        elif proxy:
+            port = proxy.url.port or {"http": 80, "https": 443}.get(proxy.url.scheme, 1080)
+            _, writer = await asyncio.wait_for(asyncio.open_connection(proxy.url.host, port), LISTING_SECONDS)
+            writer.close()
+    except (OSError, httpx2.HTTPError, httpx2.InvalidURL) as error:
+        fix = "Correct or unset HTTPS_PROXY and ALL_PROXY." if proxy else "Check the network and base_url."
+        place = urlsplit(url).hostname if url else "the proxy"
+        return Health("wrong", f"cannot reach {place}", explain_connection_error(error) or fix)
+    return None
 
 
 async def _check_command(seat: Seat, command: Sequence[str], key_names: Sequence[str]) -> Health:
@@ -86,10 +170,19 @@ async def _check_agent(seat: AgentSeat) -> Health:
     login = await seat.login()
     version = f" ({login.version})" if login.version else ""
     if login.state == "no":
+        for name in filter(os.environ.get, seat.withheld_keys):
+            setting = f'api_key_env = "{name}"' if name.endswith("KEY") else f'pass_env = ["{name}"]'
+            fix = f"To bill it, add {setting} to the seat's table in the config. Or: {login.fix}"
+            return Health("wrong", f"not logged in{version}, and {name} is withheld from it", fix)
         return Health("wrong", f"not logged in{version}", login.fix or "")
+    url = seat.settings.base_url or seat.environment.get(seat.url_variable or "")
+    if fault := await _check_network(seat.environment, url):
+        return fault
+    warning = await seat.check()
     if login.state == "unknown":
         return Health("note", f"installed, login unknown{version}", login.fix or "")
-    return Health("ok", f"logged in{version}" + (f"; bills {login.billed}" if login.billed else ""))
+    detail = f"logged in{version}" + (f"; bills {login.billed}" if login.billed else "")
+    return Health("note", f"{detail}; {warning}") if warning else Health("ok", detail)
 
 
 async def _check_hosted(seat: Seat, provider: str, model: str) -> Health:

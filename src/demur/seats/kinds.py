@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from demur.errors import DemurError
+from demur.seats.agents.acp import AcpSeat
 from demur.seats.agents.agent import AgentSeat
 from demur.seats.agents.claude import ClaudeSeat
 from demur.seats.agents.codex import CodexSeat
@@ -33,7 +34,8 @@ _ANY_SEAT = {"model", "lab", "context_tokens", "max_output_tokens"}
 _LOCAL = _ANY_SEAT | {"timeout"}
 _COMMAND = _LOCAL | {"command", "pass_env", "api_key_env", "concurrency", "price"}
 _API = _LOCAL | {"explore", "effort", "headers", "base_url", "api_key_env", "concurrency", "price"}
-_AGENT = _LOCAL | {"base_url", "api_key_env", "pass_env", "concurrency", "price"}
+_ACP = _COMMAND | {"acp", "effort", "pass_files", "sandbox"}
+_AGENT = _LOCAL | {"effort", "base_url", "api_key_env", "pass_env", "concurrency", "price"}
 
 
 class ExternalSeat(Seat):
@@ -71,6 +73,9 @@ def build_seat(name: str, settings: SeatSettings, key_names: Sequence[str] = ())
 def _build(name: str, settings: SeatSettings, key_names: Sequence[str]) -> Seat:
     if (settings.model is None) == (settings.command is None):
         raise DemurError('give exactly one of model = "PROVIDER:MODEL" and command = ["PROGRAM", ...].')
+    if settings.command and settings.acp:
+        _refuse_others(settings, _ACP, "an ACP seat")
+        return AcpSeat(name, settings, key_names)
     if settings.model is None:
         _refuse_others(settings, _COMMAND, "a command seat")
         return CommandSeat(name, settings, key_names)

@@ -73,6 +73,12 @@ class SeatSettings(Frozen):
     """How much the model thinks before it answers. None leaves that to the provider."""
     headers: dict[str, str] = Field(default_factory=dict)
     """By HTTP header, the name of the variable that holds its value."""
+    acp: bool = False
+    """Whether `command` starts an agent that speaks the Agent Client Protocol."""
+    pass_files: tuple[str, ...] = ()
+    """The files and folders, such as its login, that an ACP agent may read and write in its sandbox."""
+    sandbox: bool = True
+    """Whether an ACP agent runs in a sandbox."""
 
     def __hash__(self) -> int:
         return hash((self.model, self.command))

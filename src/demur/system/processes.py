@@ -76,7 +76,7 @@ async def run(
     *,
     cwd: Path,
     env: Mapping[str, str],
-    stdin: bytes = b"",
+    stdin: bytes | Callable[[asyncio.WriteTransport], None] = b"",
     timeout: float | None = None,
     max_output: int = 16_000_000,
     merged: bool = False,
@@ -85,6 +85,7 @@ async def run(
     """Run a program to its end, or until it passes `timeout` seconds or `max_output` bytes of stdout.
 
     With `merged`, stdout joins stderr, of which only the end is kept, so it cannot overflow.
+    If `stdin` is a function, it is given the open pipe to write to.
     `printed` is shown all of stdout so far, whenever it grows.
     """
     program = find_program(argv[0], cwd=cwd, env=env)
@@ -118,8 +119,11 @@ async def run(
             if watchdog is not None:
                 os.write(watchdog, b"%d\n" % child.get_pid())
             pipe = cast(asyncio.WriteTransport, child.get_pipe_transport(0))
-            pipe.write(stdin)
-            pipe.close()
+            if callable(stdin):
+                stdin(pipe)
+            else:
+                pipe.write(stdin)
+                pipe.close()
             ended, _ = await asyncio.wait([output.ended], timeout=timeout)
         finally:
             await _end(child, output)
@@ -241,7 +245,8 @@ def _descendants_by_ps(pid: int) -> Iterator[int]:
         yield from found
 
 
-def _shebang(program: str) -> str:
+def read_shebang(program: str) -> str:
+    """Return what follows `#!` on a script's first line, or nothing if it is not such a script."""
     with suppress(OSError), Path(program).open("rb") as file:
         if (line := file.readline(256)).startswith(b"#!"):
             return line[2:].decode(errors="replace").strip(" \t\n")
@@ -250,14 +255,14 @@ def _shebang(program: str) -> str:
 
 def _interpreter_is_missing(program: str, env: Mapping[str, str]) -> bool:
     """`#!/usr/bin/env node` starts well enough, and then `env` exits with 127."""
-    words = [word for word in _shebang(program).split(" ") if word and word[0] != "-" and "=" not in word]
+    words = [word for word in read_shebang(program).split(" ") if word and word[0] != "-" and "=" not in word]
     if len(words) < 2 or Path(words[0]).name != "env":
         return False
     return shutil.which(words[1], path=env.get("PATH", os.defpath)) is None
 
 
 def _no_interpreter(program: str) -> CannotStart:
-    line = _shebang(program)
+    line = read_shebang(program)
     if line.endswith("\r"):
         return CannotStart("no_interpreter", f"{program} has CRLF line ends. Save it with LF line ends.")
     return CannotStart(

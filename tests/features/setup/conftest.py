@@ -70,7 +70,8 @@ def install(program):
     """A stand-in for an agent CLI, which knows its version and login, and fails any request."""
 
     def write(name, logged_in=True):
-        cases = f"*--version*) echo 1.2.3;; *status*) {CLIS[name][logged_in]};; *) echo asked >&2; exit 9;;"
+        cases = "*--version*) echo 1.2.3;; sandbox*) ;; "
+        cases += f"*status*) {CLIS[name][logged_in]};; *) echo asked >&2; exit 9;;"
         return program(name, f'#!/bin/sh\ncase "$*" in {cases} esac\n')
 
     return write

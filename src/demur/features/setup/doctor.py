@@ -4,8 +4,11 @@ One fault never hides another. To check one more thing about the machine, add a 
 """
 
 import asyncio
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
 from demur.config.load import load_config
 from demur.config.places import project_file, user_file
@@ -19,6 +22,26 @@ from demur.subjects.text.masking.keys import mask_keys
 from demur.system.environment import secret_values
 from demur.system.git import git, rev_parse
 from demur.system.sandbox.run import require_sandbox
+
+T = TypeVar("T")
+PROBE_SECONDS = 40.0
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """An executor whose threads do not keep the program alive, so that a stuck probe can be left behind."""
+
+    def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                future.set_result(work(*arguments, **keywords))
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
 
 
 class Line(Frozen):
@@ -57,9 +80,10 @@ MACHINE: dict[str, Callable[[Path], Health]] = {"git": _check_git, "sandbox": _c
 
 async def diagnose(cwd: Path, seats: Sequence[str] = (), config: Path | None = None) -> list[Line]:
     """Check the machine, the config and `seats`, or by default every seat on the panel or in the config."""
-    machine = asyncio.gather(*(asyncio.to_thread(_check_machine, name, cwd) for name in MACHINE))
+    asyncio.get_running_loop().set_default_executor(_DaemonThreads())
+    machine = asyncio.gather(*(_check_machine(name, cwd) for name in MACHINE))
     try:
-        loaded = load_config(cwd, config)
+        loaded = await _run_probe(lambda: load_config(cwd, config))
     except DemurError as error:
         found, key_names = [("config", health_from_error(error))], PROVIDER_KEY_NAMES
     else:
@@ -72,9 +96,17 @@ async def diagnose(cwd: Path, seats: Sequence[str] = (), config: Path | None = N
     ]
 
 
-def _check_machine(name: str, cwd: Path) -> NamedHealth:
+async def _run_probe(probe: Callable[[], T]) -> T:
     try:
-        return name, MACHINE[name](cwd)
+        return await asyncio.wait_for(asyncio.to_thread(probe), PROBE_SECONDS)
+    except TimeoutError:
+        fix = "Check that `git status` answers here, and that no disk is stuck."
+        raise DemurError(f"no answer within {PROBE_SECONDS:g} s. {fix}") from None
+
+
+async def _check_machine(name: str, cwd: Path) -> NamedHealth:
+    try:
+        return name, await _run_probe(lambda: MACHINE[name](cwd))
     except DemurError as error:
         return name, health_from_error(error)
 

@@ -6,19 +6,20 @@ model's words, and a report that may hold those is sealed like a reply. A subcla
 the reading of the output, and the login check.
 """
 
-import asyncio
 import json
 import os
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+from urllib.parse import urlsplit
 
 from demur.errors import DemurError
 from demur.model import Frozen
+from demur.seats.agents.copies import Copies
+from demur.seats.agents.variables import build_environment, bypass_proxy
 from demur.seats.api.providers import checked_url, lab_of_family
 from demur.seats.seat import (
     IT_SAID,
@@ -29,14 +30,13 @@ from demur.seats.seat import (
     Seat,
     SeatError,
     SeatSettings,
-    View,
     own_words,
 )
-from demur.subjects.repo.safe_copy import safe_copy
 from demur.subjects.text.masking.api import mask
 from demur.subjects.text.quotes import JOINER
-from demur.system.environment import scrubbed, secret_values
+from demur.system.environment import secret_values
 from demur.system.files import stop_if_disk_is_full
+from demur.system.network import is_loopback
 from demur.system.processes import CannotStart, Finished, find_program, run
 from demur.system.temp_folders import empty_folder
 
@@ -44,7 +44,6 @@ MAX_OUTPUT_BYTES = 64_000_000
 """The output holds everything that the agent read, not only its reply."""
 PROBE_SECONDS = 45
 SHOWN_CHARACTERS = 600
-AGENT_PREFIXES = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "GEMINI_", "OPENCODE")
 
 _UNKNOWN_FLAG = re.compile(
     r"^.*(unknown (option|argument|feature|config)|unexpected argument|invalid value '|' is invalid\.).*",
@@ -97,6 +96,8 @@ class AgentSeat(Seat):
     """Those of `AGENT_PREFIXES` that are its own."""
     login_variables: ClassVar[tuple[str, ...]] = ()
     """Variables that look like secrets, or like another agent's, but find or give its login."""
+    withheld_keys: ClassVar[tuple[str, ...]] = ()
+    """Variables that log it in when the user runs it, and that a seat gets only by naming them."""
     key_variable: ClassVar[str | None] = None
     """Where it reads the key that `api_key_env` names. With None, the key keeps its own name."""
     url_variable: ClassVar[str | None] = None
@@ -116,8 +117,7 @@ class AgentSeat(Seat):
         self.concurrency = settings.concurrency or 4
         self.environment = self._environment(key_names)
         self._secrets = secret_values([*key_names, *filter(None, [settings.api_key_env])])
-        self._copies: dict[View | None, asyncio.Future[Path]] = {}
-        self._cleanup = AsyncExitStack()
+        self._copies = Copies(self.own_files, self._secrets)
         try:
             self._path = find_program(self.program, cwd=Path.cwd(), env=self.environment)
         except CannotStart:
@@ -147,9 +147,9 @@ class AgentSeat(Seat):
         return found.model_copy(update={"version": version and version[0], "fix": fix})
 
     async def ask(self, request: Request) -> Answer:
-        _require_network()
+        require_network()
         try:
-            copy = await self._copy(request.view)
+            copy = await self._copies.get(request.view)
             async with empty_folder() as scratch:
                 launch = self.launch(request, copy, scratch)
                 finished = await run(
@@ -175,17 +175,19 @@ class AgentSeat(Seat):
         return answer
 
     async def close(self) -> None:
-        copies, self._copies = self._copies.values(), {}
-        for copy in copies:
-            copy.cancel()
-        try:
-            await asyncio.gather(*copies, return_exceptions=True)
-        finally:
-            await self._cleanup.aclose()
+        await self._copies.close()
+
+    async def check(self) -> str | None:
+        """Raise `SeatError` if a turn would fail for a reason other than the login, or return a warning."""
+        return None
+
+    def cloud_variables(self) -> Sequence[str]:
+        """Return the variables that hold the login of the cloud that the user has told it to use."""
+        return ()
 
     async def probe(self, *arguments: str, **variables: str) -> Finished:
         """Run the program as a turn would, but in an empty folder, for something that calls no model."""
-        _require_network()
+        require_network()
         try:
             async with empty_folder() as folder:
                 argv = [self._path, *arguments]
@@ -223,6 +225,8 @@ class AgentSeat(Seat):
         no_access = ("is not logged in", f"Run: {self.login_command}")
         if key:
             no_access = ("was refused", f"Check the key in {key}.")
+        elif self.cloud_variables():
+            no_access = ("was refused by its cloud", "Renew your login to that cloud. Then: demur resume")
         problem, fix = {
             "not_logged_in": no_access,
             "usage_limit": ("has used up its plan", "When it resets, run: demur resume"),
@@ -234,11 +238,14 @@ class AgentSeat(Seat):
                 "does not know a setting that demur needs",
                 f"Update demur, or run: npm install -g {self.package}@{self.tested_version}",
             ),
-            "unreachable": ("cannot reach its server", "Check the network and base_url. Then: demur resume"),
+            "unreachable": (
+                "cannot reach its server",
+                "Check the network, the proxy and base_url. Then: demur resume",
+            ),
             "timeout": ("gave up waiting for its server", "Try again with: demur resume"),
             "too_large": ("found the request too large", "Lower the seat's context_tokens."),
         }.get(cause, ("failed", "Try again with: demur resume"))
-        words, rest = self._shorten(said).rstrip("."), self._shorten(sealed)
+        words, rest = shorten(said, self._secrets).rstrip("."), shorten(sealed, self._secrets)
         message = f"{self.program} {problem}{words and f' ({words})'}. {fix}"
         return SeatError(cause, f"{message.rstrip('.')}.{IT_SAID}{rest}" if rest else message)
 
@@ -251,18 +258,9 @@ class AgentSeat(Seat):
             return self.failure("unknown_flag", line[0])
         return self.failure("error", f"{finished.ending}, with no reply", sealed=stderr)
 
-    def _shorten(self, said: str) -> str:
-        words, half = " ".join(mask(said, self._secrets)[0].split()), SHOWN_CHARACTERS // 2
-        return f"{words[:half]} ... {words[-half:]}" if len(words) > SHOWN_CHARACTERS else words
-
     def _environment(self, key_names: Sequence[str]) -> dict[str, str]:
-        foreign = [
-            name
-            for name in os.environ
-            if name.startswith(AGENT_PREFIXES) and not name.startswith(self.prefixes)
-        ]
-        kept = [*self.login_variables, *self.settings.pass_env]
-        environment = scrubbed(keep=kept, drop=[*key_names, *foreign])
+        kept = [*self.login_variables, *self.cloud_variables(), *self.settings.pass_env]
+        environment = build_environment(kept, key_names, self.prefixes)
         if name := self.settings.api_key_env:
             key = os.environ.get(name, "").strip()
             if not key:
@@ -270,20 +268,25 @@ class AgentSeat(Seat):
             environment[self.key_variable or name] = key
         if self.settings.base_url is not None:
             url = checked_url(self.maker or "openai-compatible", self.settings.base_url)
+            if is_loopback(url):
+                bypass_proxy(environment, urlsplit(url).hostname or "")
             if self.url_variable:
                 environment[self.url_variable] = url
         return environment
 
-    async def _copy(self, view: View | None) -> Path:
-        if view not in self._copies:
-            copy = (
-                safe_copy(view.snapshot_dir, view.snapshot, renamed=self.own_files, secrets=self._secrets)
-                if view
-                else empty_folder()
-            )
-            self._copies[view] = asyncio.ensure_future(self._cleanup.enter_async_context(copy))
-        # One turn's timeout must not take the copy from the others.
-        return await asyncio.shield(self._copies[view])
+
+def shorten(said: str, secrets: Sequence[str]) -> str:
+    """Mask a program's message, put it on one line, and cut out its middle if it is long."""
+    words, half = " ".join(mask(said, secrets)[0].split()), SHOWN_CHARACTERS // 2
+    return f"{words[:half]} ... {words[-half:]}" if len(words) > SHOWN_CHARACTERS else words
+
+
+def link_settings(source: Path, target: Path) -> None:
+    """Make a folder of links to an agent's settings files, leaving out its Markdown instructions."""
+    target.mkdir(parents=True)
+    for file in source.glob("*"):
+        if file.is_file() and file.suffix.lower() != ".md":
+            (target / file.name).symlink_to(file.absolute())
 
 
 def events(output: bytes) -> list[dict[str, Any]]:
@@ -304,7 +307,7 @@ def cause_in(said: str, words: Mapping[Cause, str], status: int | None = None) -
     return next(told, _STATUSES.get(status, "error"))
 
 
-def _require_network() -> None:
+def require_network() -> None:
     if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1":
         raise SeatError(
             "unreachable",

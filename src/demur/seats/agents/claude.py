@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
+from demur.seats.agents.variables import AWS_LOGIN, AZURE_LOGIN, GOOGLE_LOGIN
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
 from demur.system.processes import Finished
 
@@ -31,6 +32,11 @@ _WORDS: dict[Cause, str] = {
     "unreachable": r"unable to connect|connection (error|refused)|can.t reach|ECONN|ENOTFOUND",
     "not_logged_in": r"run /login",
 }
+_CLOUDS = {
+    "BEDROCK": AWS_LOGIN,
+    "VERTEX": GOOGLE_LOGIN,
+    "FOUNDRY": (*AZURE_LOGIN, "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"),
+}
 _OWN_ENDINGS = ("api_error", "prompt_too_long", "blocking_limit")
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
@@ -42,7 +48,11 @@ class ClaudeSeat(AgentSeat):
     login_command = "claude auth login"
     maker = "anthropic"
     prefixes = ("CLAUDE", "ANTHROPIC_")
-    login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
+    login_variables = (
+        "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE",
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS", "MAX_THINKING_TOKENS",
+    )  # fmt: skip
+    withheld_keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     key_variable = "ANTHROPIC_API_KEY"
     url_variable = "ANTHROPIC_BASE_URL"
     own_files = (".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
@@ -53,14 +63,26 @@ class ClaudeSeat(AgentSeat):
         own_gateway = "ANTHROPIC_BASE_URL" in os.environ and not (settings.base_url or settings.api_key_env)
         if own_gateway and (token := os.environ.get("ANTHROPIC_AUTH_TOKEN")):
             self.environment["ANTHROPIC_AUTH_TOKEN"] = token
-        # Its own ten retries are three minutes of silence.
-        self.environment.setdefault("CLAUDE_CODE_MAX_RETRIES", "2")
+        # Seven retries take about a minute. Its own ten take three.
+        self.environment.setdefault("CLAUDE_CODE_MAX_RETRIES", "7")
         # The user's settings are ignored, and they may hold an opt-out.
         self.environment.setdefault("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
         # This keeps `@path` as text, so decorators need no joiner.
         self.environment["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
         if settings.max_output_tokens:
             self.environment["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(settings.max_output_tokens)
+        if settings.effort:
+            # The variable would win over the flag.
+            self.environment.pop("CLAUDE_CODE_EFFORT_LEVEL", None)
+
+    def cloud_variables(self) -> Sequence[str]:
+        names: list[str] = []
+        for cloud, login in _CLOUDS.items():
+            if _is_on(f"CLAUDE_CODE_USE_{cloud}"):
+                # With this switch, a gateway logs in to the cloud, and takes a token of its own.
+                skip = f"CLAUDE_CODE_SKIP_{cloud}_AUTH"
+                names += [skip, "ANTHROPIC_AUTH_TOKEN"] if _is_on(skip) else login
+        return names
 
     def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
         (scratch / "system.md").write_bytes(request.system.encode(errors="replace"))
@@ -71,6 +93,7 @@ class ClaudeSeat(AgentSeat):
             *("--append-system-prompt-file", str(scratch / "system.md")),
             *("--json-schema", json.dumps(request.schema, separators=(",", ":"))),
             *(("--model", self.chosen_model) if self.chosen_model else ()),
+            *(("--effort", self.settings.effort) if self.settings.effort else ()),
         ]
         return Launch(arguments, self.as_text(request.prompt))
 
@@ -129,3 +152,7 @@ class ClaudeSeat(AgentSeat):
         if cause := _API_ERRORS.get(result.get("api_error")):
             return self.failure(cause, said.removeprefix("Not logged in · Please run /login"))
         return self.refusal(said, cause_in(said, _WORDS, status), status)
+
+
+def _is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes", "on")

@@ -4,18 +4,25 @@ It reports retries and warnings as errors too, so only `turn.failed` is a failur
 of a completed turn is the reply.
 """
 
+import asyncio
 import json
+import random
 import re
 import sys
+import time
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
-from demur.seats.seat import Answer, Cause, Request
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events, shorten
+from demur.seats.agents.variables import find_ca_file
+from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings, own_words
+from demur.subjects.text.masking.api import mask
 from demur.system.files import read_text
 from demur.system.processes import Finished
+from demur.system.sandbox.run import advise_on_bubblewrap
 from demur.system.temp_folders import empty_folder
 
 # `--sandbox read-only` must not be among these: it would replace the profile, and allow every read.
@@ -29,7 +36,6 @@ SETTINGS = {
     "skills.include_instructions": False,
     "web_search": "disabled",
     "agents.enabled": False,
-    "model_reasoning_effort": "high",
     # The model's commands see neither the key nor what the user's shell profile exports.
     "shell_environment_policy.inherit": "core",
     "allow_login_shell": False,
@@ -44,6 +50,13 @@ _WORDS: dict[Cause, str] = {
     "not_logged_in": r"(log|sign) in again|token could not be refreshed",
     "unreachable": r"error sending request|connection (refused|failed)|os error \d",
 }
+OVERLOAD_SECONDS = 60.0
+FIRST_PAUSE = 2.0
+_OVERLOAD = re.compile(r"status:? (429|5\d\d)\b|high demand|at capacity|overloaded", re.IGNORECASE)
+
+
+class _Overloaded(SeatError):
+    """A failure that may pass. Codex gives up on some at once, and no setting changes that."""
 
 
 class CodexSeat(AgentSeat):
@@ -54,6 +67,7 @@ class CodexSeat(AgentSeat):
     maker = "openai"
     prefixes = ("CODEX_", "OPENAI_")
     login_variables = ("CODEX_ACCESS_TOKEN",)
+    withheld_keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
     key_variable = "CODEX_API_KEY"
     url_variable = "OPENAI_BASE_URL"
     own_files = (".codex", ".agents", "AGENTS.md", "AGENTS.override.md")
@@ -62,15 +76,51 @@ class CodexSeat(AgentSeat):
     _logged_in = False
     _installation: list[Path] | None = None
 
+    def __init__(self, name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> None:
+        super().__init__(name, settings, key_names)
+        if "SSL_CERT_FILE" not in self.environment and (authorities := find_ca_file(self.environment)):
+            self.environment.setdefault("CODEX_CA_CERTIFICATE", authorities)
+
+    async def check(self) -> str | None:
+        await self._find_installation()
+        instructions = self._check_instructions()
+        return instructions and f"Codex also sends {instructions}, and has no setting against that"
+
+    def _check_instructions(self) -> str | None:
+        """Return the path of the user's instructions, which Codex sends unmasked. Refuse a secret there."""
+        for file in (self._home() / "AGENTS.override.md", self._home() / "AGENTS.md"):
+            with suppress(OSError):
+                if text := file.read_text("utf-8", errors="replace").strip():
+                    if mask(text, self._secrets)[0] != text:
+                        problem = f"{file} seems to hold a secret, and Codex would send it unmasked"
+                        raise SeatError("error", f"{problem}. Move the secret out of that file.")
+                    return str(file)
+        return None
+
+    def _home(self) -> Path:
+        return Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
+
     async def ask(self, request: Request) -> Answer:
         # Without a login it sends the subject all the same, six times. A gateway may need none.
         if not (self._logged_in or self.environment.get("OPENAI_BASE_URL")):
             if (await self.find_login()).state == "no":
                 raise self.failure("not_logged_in")
             self._logged_in = True
+        self._check_instructions()
         if self._installation is None:
             self._installation = await self._find_installation()
-        return await super().ask(request)
+        pause, deadline = FIRST_PAUSE, None
+        while True:
+            try:
+                return await super().ask(request)
+            except _Overloaded:
+                deadline = deadline or time.monotonic() + OVERLOAD_SECONDS
+                if time.monotonic() >= deadline or not request.budget.repeat():
+                    raise
+            request.status("paused", "the server is busy")
+            await asyncio.sleep(pause * random.uniform(0.75, 1.25))
+            request.status("working", "trying again")
+            pause = min(pause * 2, OVERLOAD_SECONDS / 4)
 
     async def _find_installation(self) -> list[Path]:
         """Codex's own files. On Linux it starts each command through its binary, from inside the sandbox.
@@ -83,6 +133,13 @@ class CodexSeat(AgentSeat):
             finished = await self.probe(
                 "sandbox", "--", "/bin/sh", "-c", 'echo ":$PATH:"', CODEX_HOME=str(home)
             )
+        if finished.returncode:
+            # Codex would still answer, without having been able to read any file.
+            said = shorten(
+                finished.stderr.decode(errors="replace").strip().rpartition("\n")[2], self._secrets
+            )
+            problem = f"Codex's sandbox cannot start ({said or finished.ending}), so it could read no file"
+            raise SeatError("error", f"{problem}. {advise_on_bubblewrap()}")
         folders = map(Path, finished.stdout.decode(errors="replace").split(":"))
         return [
             Path(self._path).resolve(),
@@ -103,6 +160,7 @@ class CodexSeat(AgentSeat):
         (scratch / "schema.json").write_bytes(json.dumps(request.schema).encode())
         url = self.environment.get("OPENAI_BASE_URL")
         settings = SETTINGS | self._login_store() | ({"openai_base_url": url} if url else {})
+        settings["model_reasoning_effort"] = self.settings.effort or "high"
         arguments = [
             *("exec", "--json", *LOCKDOWN),
             *(word for feature in DISABLED for word in ("--disable", feature)),
@@ -120,7 +178,10 @@ class CodexSeat(AgentSeat):
             said = (failed.get("error") or {}).get("message") or finished.ending
             found = re.match(r"(?:unexpected|exceeded retry limit, last) status:? (\d{3})\b", said)
             status = int(found[1]) if found else None
-            raise self.refusal(said, cause_in(said, _WORDS, status), status)
+            error = self.refusal(said, cause_in(said, _WORDS, status), status)
+            if error.cause == "error" and _OVERLOAD.search(own_words(said)):
+                raise _Overloaded(error.cause, str(error))
+            raise error
         if finished.returncode or "turn.completed" not in last:
             raise self.crash(finished)
         items = [event.get("item") or {} for event in stream if event.get("type") == "item.completed"]
@@ -149,8 +210,7 @@ class CodexSeat(AgentSeat):
         """The one setting of the user's that is passed on: whether the login is in a file or a keyring."""
         key = "cli_auth_credentials_store"
         with suppress(DemurError, RuntimeError, tomllib.TOMLDecodeError):
-            folder = Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
-            store = tomllib.loads(read_text(folder / "config.toml", "config")).get(key)
+            store = tomllib.loads(read_text(self._home() / "config.toml", "config")).get(key)
             if isinstance(store, str):
                 return {key: store}
         return {}

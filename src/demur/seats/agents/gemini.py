@@ -5,6 +5,7 @@ second folder that it may read, so none of the branch's settings apply. Its own 
 """
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -12,9 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, link_settings
+from demur.seats.agents.variables import GOOGLE_LOGIN
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
-from demur.system.processes import Finished
+from demur.system.processes import WINDOWS, Finished
 from demur.system.temp_folders import PREFIX
 
 KEY = "GEMINI_API_KEY"
@@ -33,13 +35,15 @@ SETTINGS = {
     "hooksConfig": {"enabled": False},
     "skills": {"enabled": False},
     "experimental": {"enableAgents": False},
-    # Its own ten attempts are nearly four minutes of silence.
-    "general": {"maxAttempts": 3, "enableAutoUpdate": False},
+    # Five attempts take about a minute. Its own ten take nearly four.
+    "general": {"maxAttempts": 5, "enableAutoUpdate": False},
     "advanced": {"ignoreLocalEnv": True},
     # The user's settings may add names, such as AGENTS.md, which the copy does not rename.
     "context": {"fileName": "GEMINI.md", "fileFiltering": {"respectGeminiIgnore": True}},
 }
 LOCKDOWN = ("--approval-mode", "default", "--extensions", "none", "--allowed-mcp-server-names", "none")
+THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
+"""In tokens, for Gemini 2.5. Later models take a level."""
 NO_LOGIN = 41
 _WORDS: dict[Cause, str] = {
     "not_logged_in": r"api.key.(not.valid|invalid|expired)|IneligibleTier",
@@ -70,6 +74,11 @@ class GeminiSeat(AgentSeat):
             # Google's key is for Google.
             self.environment.pop(KEY, None)
 
+    def cloud_variables(self) -> Sequence[str]:
+        if self.settings.api_key_env or self.settings.base_url or self._method() != "vertex-ai":
+            return ()
+        return (*GOOGLE_LOGIN, "GOOGLE_API_KEY")
+
     async def ask(self, request: Request) -> Answer:
         try:
             return await super().ask(request)
@@ -97,6 +106,19 @@ class GeminiSeat(AgentSeat):
         settings: dict[str, Any] = dict(SETTINGS)
         if self.settings.api_key_env or (self.environment.get(KEY) and not self._method()):
             settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+        if effort := self.settings.effort:
+            thinking = {
+                "chat-base-3": {"thinkingLevel": effort.upper()},
+                "chat-base-2.5": {"thinkingBudget": THINKING_BUDGETS[effort]},
+            }
+            overrides = [
+                {
+                    "match": {"model": family},
+                    "modelConfig": {"generateContentConfig": {"thinkingConfig": value}},
+                }
+                for family, value in thinking.items()
+            ]
+            settings["modelConfigs"] = {"customOverrides": overrides}
         place = (
             f"The repository's files are in {copy}. Give your tools absolute paths below that folder. "
             "In your reply, name files relative to it."
@@ -122,6 +144,13 @@ class GeminiSeat(AgentSeat):
             # A failed request leaves a report, with the prompt in it, in the temporary folder.
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)),
         }
+        # No setting stops it from loading the user's GEMINI.md. On Windows, links need a privilege.
+        if not WINDOWS:
+            # Not inside `scratch`, which the model may read.
+            home = scratch.parent / "home"
+            link_settings(self._home() / ".gemini", home / ".gemini")
+            (home / ".env").symlink_to(self._home() / ".env")
+            environment["GEMINI_CLI_HOME"] = str(home)
         return Launch(
             arguments, self.as_text(request.prompt + request.schema_instruction), environment, cwd=scratch
         )
@@ -158,7 +187,7 @@ class GeminiSeat(AgentSeat):
         return Login(state="unknown", billed=billed, fix="Check it with: gemini -p hello")
 
     def _home(self) -> Path:
-        return Path(self.environment.get("GEMINI_CLI_HOME") or Path.home())
+        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
 
     def _method(self) -> str | None:
         """The way of logging in that the user chose. The file may have comments, so it is not parsed."""
@@ -169,9 +198,7 @@ class GeminiSeat(AgentSeat):
         if chosen := re.search(r'^(?!\s*//).*?"selectedType"\s*:\s*"([\w-]+)"', text, re.MULTILINE):
             return chosen[1]
         switches = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
-        return next(
-            (method for name, method in switches.items() if self.environment.get(name) == "true"), None
-        )
+        return next((method for name, method in switches.items() if os.environ.get(name) == "true"), None)
 
     def _refusal(self, finished: Finished, error: object) -> SeatError:
         stderr = finished.stderr.decode(errors="replace")

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events
+from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events, link_settings
+from demur.seats.agents.variables import AWS_LOGIN, AZURE_LOGIN, GOOGLE_LOGIN
 from demur.seats.api.providers import PROVIDERS
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
 from demur.system.processes import Finished
@@ -38,8 +39,15 @@ KEY_NAMES = {name: provider.key_names for name, provider in PROVIDERS.items()} |
     "groq": ("GROQ_API_KEY",),
     "xai": ("XAI_API_KEY",),
 }
-ATTEMPTS = 3
-LONGEST_PAUSE = 20.0
+CLOUD_LOGINS = {
+    "amazon-bedrock": AWS_LOGIN,
+    "google-vertex": GOOGLE_LOGIN,
+    "google-vertex-anthropic": GOOGLE_LOGIN,
+    "azure": (*AZURE_LOGIN, "AZURE_API_KEY"),
+}
+ATTEMPTS = 6
+"""Its pauses between this many add up to about a minute."""
+LONGEST_PAUSE = 60.0
 POLL_SECONDS = 0.25
 _WORDS: dict[Cause, str] = {
     "not_logged_in": r"ProviderAuthError|api.key.(is.missing|not.valid)|token refresh failed",
@@ -83,6 +91,11 @@ class OpenCodeSeat(AgentSeat):
         if settings.max_output_tokens:
             self.environment["OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"] = str(settings.max_output_tokens)
 
+    def cloud_variables(self) -> Sequence[str]:
+        if self.settings.api_key_env or self.settings.base_url:
+            return ()
+        return CLOUD_LOGINS.get((self.chosen_model or "").partition("/")[0], ())
+
     def launch(self, request: Request, copy: Path, scratch: Path) -> Launch:
         # In a file, since `{env:...}` and `{file:...}` are expanded anywhere in the config's own text.
         (scratch / "system.md").write_bytes(request.system.encode(errors="replace"))
@@ -96,10 +109,16 @@ class OpenCodeSeat(AgentSeat):
             # Without a title it spends a call on making one. Only the log says what "unexpected" errors are.
             *("run", "--format", "json", "--pure", "--title", "demur", "--print-logs", "--log-level", "INFO"),
             *("--agent", _agent_name(request), "--model", str(self.chosen_model)),
+            *(("--variant", self.settings.effort) if self.settings.effort else ()),
         ]
         config = json.dumps(_merged(self._config, {"agent": agent}), ensure_ascii=False)
         # It may read all of any git repository that the copy lies in, so git must not find one.
         environment = {CONFIG: config, "GIT_DIR": str(scratch / "no-repository")}
+        # It looks for the user's AGENTS.md only in this folder, and still reads their usual config.
+        environment["OPENCODE_CONFIG_DIR"] = str(scratch / "config")
+        link_settings(
+            Path(self.environment.get("OPENCODE_CONFIG_DIR") or scratch / "none"), scratch / "config"
+        )
         return Launch(arguments, self.as_text(request.prompt + request.schema_instruction), environment)
 
     async def ask(self, request: Request) -> Answer:

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from demur.system.sandbox.toolchain import SYSTEM_PATH, Toolchain, find_toolchai
 from demur.system.temp_folders import empty_folder, run_to_end
 
 INSTALL = "sudo apt-get install bubblewrap (or dnf install, or pacman -S)"
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 READY = "ready:"
 SHELL_NAME = "demur-sandbox"
 KEPT_HEAD, KEPT_TAIL = 4000, 12_000
@@ -40,14 +42,14 @@ SETTINGS = {
 }
 
 
-def require_sandbox() -> str:
+def require_sandbox(needed_by: str = "--prove") -> str:
     """Start an empty sandbox to see that it works, and return its name."""
     if sys.platform == "darwin":
         name, trial = "sandbox-exec (untested)", seatbelt.command()
         fix = "Run demur outside any other sandbox, or on Linux"
     else:
-        name, trial = "bubblewrap", [_bwrap(), *bubblewrap.system()]
-        fix = f"Allow it to make user namespaces, and have version 0.8 or later: {INSTALL}"
+        name, trial = "bubblewrap", [find_bwrap(needed_by), *bubblewrap.system()]
+        fix = advise_on_bubblewrap()
     try:
         done = subprocess.run(
             [*trial, "/bin/sh", "-c", ":"], env={}, cwd="/", input=b"", capture_output=True, timeout=30
@@ -58,7 +60,7 @@ def require_sandbox() -> str:
         if not done.returncode:
             return name
         said = " ".join(done.stderr.decode(errors="replace").split())[:300] or f"exit {done.returncode}"
-    raise DemurError(f"--prove needs a sandbox, and {name} cannot start here ({said}). {fix}")
+    raise DemurError(f"{needed_by} needs a sandbox, and {name} cannot start here ({said}). {fix}")
 
 
 async def run_sandboxed(
@@ -91,12 +93,27 @@ async def run_sandboxed(
                 shutil.rmtree(place, ignore_errors=True)
 
 
-def _bwrap() -> str:
+def advise_on_bubblewrap() -> str:
+    """Return the fix for a bubblewrap that is installed and cannot start."""
+    with suppress(OSError):
+        if APPARMOR_SWITCH.read_bytes().strip() == b"1":
+            return (
+                "AppArmor restricts user namespaces here, so allow them for bubblewrap: "
+                "sudo apt-get install bubblewrap apparmor-profiles && "
+                "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+                "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+            )
+    return f"Allow it to make user namespaces, and have version 0.8 or later: {INSTALL}"
+
+
+def find_bwrap(needed_by: str = "--prove") -> str:
     if sys.platform != "linux":
-        raise DemurError("--prove needs a sandbox, and this system has none. Run demur on Linux or in WSL 2.")
+        raise DemurError(
+            f"{needed_by} needs a sandbox, and this system has none. Run demur on Linux or in WSL 2."
+        )
     if found := shutil.which("bwrap", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))):
         return found
-    raise DemurError(f"--prove needs a sandbox, and bubblewrap is not installed. Run: {INSTALL}")
+    raise DemurError(f"{needed_by} needs a sandbox, and bubblewrap is not installed. Run: {INSTALL}")
 
 
 async def _in_bubblewrap(
@@ -105,7 +122,7 @@ async def _in_bubblewrap(
     (scratch / "info").touch()
     watch = Watch(scratch / "info", copy, limits)
     walls = bubblewrap.mounts(toolchain, copy=copy, root=root, scratch=scratch)
-    opening = ["/bin/sh", "-c", 'exec "$@" 3>info', "sh", _bwrap(), "--info-fd", "3"]
+    opening = ["/bin/sh", "-c", 'exec "$@" 3>info', "sh", find_bwrap(), "--info-fd", "3"]
     try:
         finished = await run(
             [*opening, *walls, *_capped(limits), *argv],

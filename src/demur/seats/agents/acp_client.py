@@ -1,0 +1,139 @@
+"""demur's side of the Agent Client Protocol: one session with one prompt, in which the agent may only read.
+
+The library is slow to import, so this module is loaded only when an ACP seat starts.
+"""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import Any, cast
+
+from acp import PROTOCOL_VERSION, Client, RequestError, connect_to_agent, schema
+from acp.client.connection import ClientSideConnection
+from pydantic import ValidationError
+
+from demur.seats.agents.agent import events
+from demur.seats.seat import IT_SAID, Answer, Effort, SeatError
+
+LOGIN_REQUIRED = RequestError.auth_required().code
+
+
+class Pipes:
+    """The library's `Transport`, over a process that `system.processes.run` starts and ends."""
+
+    def __init__(self) -> None:
+        self.stdin: asyncio.Future[asyncio.WriteTransport] = asyncio.Future()
+        self._received: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
+        self._read = 0
+
+    def feed(self, stdout: bytearray) -> None:
+        """Take the new whole lines from all that the agent has printed."""
+        end = stdout.rfind(b"\n") + 1
+        for message in events(bytes(stdout[self._read : end])):
+            self._received.put_nowait(message)
+        self._read = end
+
+    def end(self) -> None:
+        self.stdin.cancel()
+        self._received.put_nowait(None)
+
+    async def send(self, message: dict[str, Any]) -> None:
+        await asyncio.wait([self.stdin])
+        if self.stdin.cancelled() or self.stdin.result().is_closing():
+            raise ConnectionError("the agent has ended")
+        self.stdin.result().write(json.dumps(message).encode() + b"\n")
+
+    async def receive(self) -> dict[str, Any] | None:
+        return await self._received.get()
+
+    async def close(self) -> None:
+        self.end()
+
+
+class ReadOnlyClient:
+    """Serves the files of the copy, refuses everything else, and collects the reply."""
+
+    def __init__(self, copy: Path) -> None:
+        self.copy = copy
+        self.reply: list[str] = []
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if isinstance(update, schema.ToolCallStart):
+            # What it said before it used a tool is not the reply.
+            self.reply.clear()
+        elif isinstance(update, schema.AgentMessageChunk):
+            self.reply.append(getattr(update.content, "text", ""))
+
+    async def read_text_file(
+        self, session_id: str, path: str, line: int | None = None, limit: int | None = None, **_: Any
+    ) -> schema.ReadTextFileResponse:
+        try:
+            file = (self.copy / path).resolve()
+            file.relative_to(self.copy)
+            lines = file.read_bytes().splitlines(keepends=True)
+        except (OSError, ValueError, RuntimeError):
+            raise RequestError.resource_not_found(path) from None
+        wanted = lines[max(line or 1, 1) - 1 :][:limit]
+        return schema.ReadTextFileResponse(content=b"".join(wanted).decode(errors="replace"))
+
+    async def request_permission(
+        self, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        # "Always" could be saved in the user's settings.
+        for option in options:
+            if option.kind == "reject_once":
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def write_text_file(self, **_: Any) -> None:
+        raise RequestError.method_not_found("fs/write_text_file")
+
+    async def create_terminal(self, **_: Any) -> None:
+        raise RequestError.method_not_found("terminal/create")
+
+
+async def converse(pipes: Pipes, copy: Path, prompt: str | None, effort: Effort | None) -> Answer:
+    """Open a session and send the prompt, if there is one. Raises `ConnectionError` if the agent ends."""
+    client = ReadOnlyClient(copy)
+    agent = connect_to_agent(cast(Client, client), pipes)
+    try:
+        session = await _open_session(agent, copy, effort)
+        if prompt is None:
+            return Answer(text="")
+        text = schema.TextContentBlock(type="text", text=prompt)
+        try:
+            result = await agent.prompt(session_id=session, prompt=[text])
+        except asyncio.CancelledError:
+            await asyncio.gather(agent.cancel(session_id=session), return_exceptions=True)
+            raise
+    except RequestError as error:
+        said = f"{IT_SAID}{error} {error.data or ''}"
+        if error.code == LOGIN_REQUIRED:
+            fix = "Name its key in api_key_env, or its login folder in pass_files."
+            raise SeatError("not_logged_in", f"the agent is not logged in. {fix}{said}") from None
+        raise SeatError("error", f"the agent failed. Try again with: demur resume.{said}") from None
+    except ValidationError:
+        raise SeatError("error", "the agent's reply does not follow ACP. Update the agent.") from None
+    finally:
+        await agent.close()
+    if result.stop_reason not in ("end_turn", "max_tokens"):
+        message = f"the agent stopped early ({result.stop_reason}). Try again with: demur resume"
+        raise SeatError("error", message, billed=True)
+    return Answer(text="".join(client.reply), cut_off=result.stop_reason == "max_tokens")
+
+
+async def _open_session(agent: ClientSideConnection, copy: Path, effort: Effort | None) -> str:
+    files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=False)
+    offered = schema.ClientCapabilities(fs=files, terminal=False)
+    greeting = await agent.initialize(protocol_version=PROTOCOL_VERSION, client_capabilities=offered)
+    if greeting.protocol_version != PROTOCOL_VERSION:
+        problem = f"the agent speaks ACP {greeting.protocol_version}, and demur speaks {PROTOCOL_VERSION}"
+        raise SeatError("error", f"{problem}. Update the older one.")
+    session = await agent.new_session(cwd=str(copy), mcp_servers=[])
+    if effort:
+        levels = [option for option in session.config_options or () if option.category == "thought_level"]
+        if not levels:
+            raise SeatError("error", "the agent offers no effort setting. Remove effort from the seat.")
+        await agent.set_config_option(config_id=levels[0].id, session_id=session.session_id, value=effort)
+    return session.session_id
