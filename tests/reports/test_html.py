@@ -71,6 +71,13 @@ def page_of(outcome, diff=DIFF, documents=(), transcript=None):
     return Page(render(outcome, "html", background=PageData(subject, transcript)))
 
 
+def above_the_card(page):
+    rows = [
+        row for row in page["subject"].iter() if row.tag in ("summary", "article") or "data-new" in row.attrib
+    ]
+    return rows[[row.tag for row in rows].index("article") - 1]
+
+
 @pytest.mark.parametrize(
     ("at", "above"),
     [
@@ -78,12 +85,25 @@ def page_of(outcome, diff=DIFF, documents=(), transcript=None):
         (place("pay.py", 2, "    check(order)", side="old"), "    check(order)"),
         (place("old.py", 2, "    check(order)", side="old"), "    check(order)"),
         (place("pay.py", 2, "total").model_copy(update={"end_line": 3}), "    charge(total)"),
-        (place("pay.py", None, "rename to pay.py"), "pay.py renamed from old.py +2 -1 1 claim"),
+        (place("pay.py", None, "rename to pay.py"), "pay.py renamed from old.py +2 -1 1 open"),
     ],
 )
 def test_a_finding_stands_under_the_last_line_of_its_quote(at, above):
-    rows = list(page_of(review("fail", claims=(claim(place=at),)))["subject"].find("details"))
-    assert words(rows[[row.tag for row in rows].index("article") - 1]) == above
+    assert words(above_the_card(page_of(review("fail", claims=(claim(place=at),))))) == above
+
+
+def test_a_finding_repeats_its_quote_unless_a_link_to_it_shows_the_quoted_line():
+    texts = ["one", "two", "x" * 500, "four", "five", "six", "rewritten"]
+    spots = [(1, 1), (1, 1), (3, 3), (4, 6), (5, 5)]
+    places = [
+        place("a.txt", first, texts[first - 1]).model_copy(update={"end_line": last}) for first, last in spots
+    ]
+    places.append(place("a.txt", 7, "as it was"))
+    claims = tuple(claim(f"C{number}", place=at) for number, at in enumerate(places, 1))
+    page = page_of(review("fail", claims=claims), "", (Document(path="a.txt", text="\n".join(texts)),))
+    assert [found.id for found in claims if page[found.id][0].tag == "div"] == ["C1", "C5"]
+    assert [found.id for found in claims if page[found.id].find(".//pre") is None] == ["C1", "C5"]
+    assert [words(line) for line in page["subject"].findall(".//div[@data-new]")] == texts
 
 
 def test_far_into_a_long_subject_only_files_with_a_claim_are_coloured():
@@ -100,7 +120,7 @@ def test_far_into_a_long_subject_only_files_with_a_claim_are_coloured():
 def test_a_finding_in_a_document_stands_at_its_line():
     found = review("fail", claims=(claim(place=place("plan.md", 3, "Ship it.")),))
     page = page_of(found, "", (Document(path="plan.md", text="# Plan\n\nShip it.\nRest.\n"),))
-    *_, line, card, last = page["subject"].find("details")
+    *_, (line, card), last = page["subject"].find("details")
     assert (words(line), card.tag, words(last)) == ("Ship it.", "article", "Rest.")
 
 
@@ -115,22 +135,57 @@ def test_a_finding_outside_the_diff_is_shown_with_its_quote(at):
 
 def test_every_claim_has_one_card_and_one_row_that_leads_to_it():
     page = page_of(busy().with_marks([Mark(id="C1", mark="dismissed")]))
-    statuses = [row.get("data-status") for row in page["index"]]
-    assert statuses == ["confirmed", "contested", "withdrawn", "unsupported", "dismissed"]
-    assert [page[row[0].get("href")[1:]].get("data-status") for row in page["index"]] == statuses
+    rows = page["index"].findall(".//li")
+    statuses = [row.get("data-status") for row in rows]
+    assert statuses == ["open", "contested", "dismissed", "withdrawn", "unsupported"]
+    assert [page[row[0].get("href")[1:]].find("article").get("data-status") for row in rows] == statuses
     assert len(page.root.findall(".//article")) == len(statuses)
     assert "Let go" in words(page["process"])
 
 
 def test_a_dispute_is_shown_side_by_side_and_agreement_is_folded_unless_it_found_more_code():
     page = page_of(busy())
-    held, against = page["claim-2"].find("div[@class='sides']")
+    held, against = page["C3"].find(".//div[@class='sides']")
     assert "The reset job does not." in words(held)
     assert "The caller holds the lock." in words(against)
-    assert "The test counts four." in words(page["claim-1"])
-    assert page["claim-1"].find("details") is None
+    assert "The test counts four." in words(page["C2"])
+    assert page["C2"].find(".//details") is None
     plain = page_of(review("fail", claims=(claim(responses=[position("b", "agree", "So it is.")]),)))
-    assert "So it is." in words(plain["claim-1"].find("details"))
+    assert "So it is." in words(plain["C1"].find(".//details"))
+
+
+@pytest.mark.parametrize("fail_on", ["blocker", "major", "minor", "never"])
+def test_the_headings_of_the_list_give_the_counts_of_the_verdict(fail_on):
+    more = {"fail_on": fail_on, "checks": (), "fixed": (claim("C7"),), "last_id": 7}
+    claims = (*busy().claims[:4], claim("C6"))
+    outcome = (
+        busy().model_copy(update={**more, "claims": claims}).with_marks([Mark(id="C6", mark="dismissed")])
+    )
+    page = page_of(outcome)
+    *counted_groups, withdrawn = page["index"]
+    assert words(withdrawn[0]) == "1 withdrawn"
+    assert sum(len(rows) for _, rows in counted_groups) == 5
+    for heading, rows in counted_groups:
+        assert words(heading) in words(page["verdict"])
+        assert sum(map(int, re.findall(r"\d+", words(heading)))) == len(rows)
+
+
+def test_the_list_and_the_card_say_who_said_what():
+    lower = position("b", "dispute", "Rare.", severity="minor", severity_only=True)
+    revised = position("a", "revise", "Only on retry.", fix="Count first.")
+    found = claim("C1", "contested", responses=[lower, position("c", "dispute", "No.")])
+    page = page_of(review("fail", claims=(found, claim("C2", responses=[revised], fix="Count first."))))
+    contested, agreed = map(words, page["index"].iter("li"))
+    assert contested.endswith("raised by a, disputed by c a says major, b says minor")
+    assert agreed.endswith("raised by a")
+    assert "Only on retry. (written by a)" in words(page["C2"])
+    assert "Count first. (written by a)" in words(page["C2"])
+
+
+def test_a_finding_that_is_open_only_in_the_working_tree_is_listed_as_such():
+    page = page_of(review(elsewhere=(claim("C3"),), last_id=3))
+    assert "still open in your working tree" in words(page["index"].find(".//h3"))
+    assert page["fixed"].find("div").get("id") == "C3"
 
 
 def test_a_failed_check_and_an_unread_file_come_before_the_diff():
@@ -158,7 +213,7 @@ def test_hostile_text_stays_text(value):
     html = render(value, "html", background=PageData(subject, saying(HOSTILE)[1]))
     main = Page(html).root.find(".//main")
     assert not {"script", "img", "b"} & {each.tag for each in main.iter()}
-    assert all(re.fullmatch(r"#[a-z]+-\d+", link.get("href")) for link in main.iter("a"))
+    assert all(re.fullmatch(r"#(C\d+|findings|shared-\d+)", link.get("href")) for link in main.iter("a"))
     assert "<script>alert(1)</script>" in words(main)
     assert "\\u202e\\x1b[2J" in words(main)
     assert not re.search(r"(?m)[^\n\t -~]|^\s*::|##\[", html)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from demur.cases.outcome import Exchange, Outcome, Transcript
@@ -11,8 +10,8 @@ from demur.cases.protocol import find_protocol
 from demur.cases.report import Report, framed, spent
 from demur.cases.report import transcript as transcript_blocks
 from demur.cases.store.history import History
-from demur.reports.blocks import Block, Code, Command, Fold, Paragraph, Section, Span, Text, View
-from demur.reports.html.markup import Part, details, drawn, escaped, heading, inline, name, whole
+from demur.reports.blocks import Block, Code, Command, Paragraph, Section, Span, View, section
+from demur.reports.html.markup import FoldedView, Part, details, drawn, escaped, heading, inline, name, whole
 from demur.reports.html.subject import annotated
 from demur.subjects.text.subject import Subject
 from demur.text import counted
@@ -26,13 +25,6 @@ class PageData(NamedTuple):
 
     subject: Subject | None = None
     transcript: Transcript | None = None
-
-
-class _Folded(View):
-    """A page holds everything, since its reader may have no command to run, but it need not unfold it."""
-
-    def fold(self, summary: Text, blocks: Sequence[Block]) -> Fold:
-        return Fold(summary, blocks)
 
 
 def load_page_data(
@@ -57,39 +49,48 @@ def render_page(value: Outcome | Transcript, data: PageData, view: View) -> str:
 
 def _outcome_parts(outcome: Outcome, data: PageData, view: View) -> list[Part]:
     protocol = find_protocol(outcome.protocol)
-    full_view = view if view.everything else _Folded(True, view.flags)
+    full_view = view if view.everything else FoldedView(True, view.flags)
     report = protocol.report(outcome, full_view)
+    verdict, problems = _verdict(outcome, report, full_view)
+    next_steps = Part("next", "", drawn(section("What to do next", report.closing or [])))
     if protocol.page:
-        body = protocol.page(outcome, report.body, data.subject, view)
+        # The first part is the protocol's summary, which must share the first screen with the verdict.
+        summary, *rest = protocol.page(outcome, data.subject, view)
+        body = [summary, problems, next_steps, *rest]
     else:
         files, _ = annotated(data.subject)
         body = [
+            problems,
             Part("report", "Report", drawn(report.body)),
+            next_steps,
             Part("subject", "Subject", files and f"<h2>Subject</h2>{files}"),
         ]
     turns = _transcript_parts(data.transcript) if data.transcript else []
-    return [Part("verdict", "Verdict", _verdict(outcome, report, full_view)), *body, *turns]
+    return [verdict, *body, *turns]
 
 
-def _verdict(outcome: Outcome, report: Report, view: View) -> str:
-    """The notice, the verdict, failed turns and warnings. None of them folds."""
-    blocks = framed(outcome, report._replace(body=[]), view)
+def _verdict(outcome: Outcome, report: Report, view: View) -> tuple[Part, Part]:
+    """The verdict under any notice, and then the failed calls and the warnings. None of them folds."""
+    blocks = framed(outcome, report._replace(body=[], closing=None), view)
     at, lead = next((at, block) for at, block in enumerate(blocks) if isinstance(block, Section))
-    owned = [block for block in blocks[at + 1 :] if not isinstance(block, Paragraph | Command)]
+    problems = [block for block in blocks[at + 1 :] if not isinstance(block, Paragraph | Command)]
     tone = {0: "passed", 1: "failed"}.get(outcome.exit_code, "unsettled")
-    notice = f'<div class="notice">{drawn(blocks[:at])}</div>' if at else ""
-    about = f"{name(outcome.protocol.capitalize())}, case <code>{name(outcome.case)}</code>"
-    return (
-        f'{notice}<div class="verdict {tone}"><h1>{inline(lead.title)}</h1>{drawn(lead.blocks)}'
+    about = f"{name(outcome.protocol.capitalize())} <code>{name(outcome.case)}</code>"
+    verdict = (
+        f'{_notice(blocks[:at])}<div class="verdict {tone}"><h1>{inline(lead.title)}</h1>{drawn(lead.blocks)}'
         f'<p class="cost">{about}: {escaped(spent(outcome.usage))}.</p></div>'
-        + (f'<div class="notice">{drawn(owned)}</div>' if owned else "")
     )
+    return Part("verdict", "Verdict", verdict), Part("problems", "", _notice(problems))
+
+
+def _notice(blocks: list[Block]) -> str:
+    return f'<div class="notice">{drawn(blocks)}</div>' if blocks else ""
 
 
 def _transcript_parts(transcript: Transcript, *, opened: bool = False) -> list[Part]:
     """Every prompt and reply. Text that prompts share is stored once; the page's script puts it back."""
     if not transcript.exchanges:
-        return [Part("turns", "Transcript", "<h2>Transcript</h2><p>No seat has been asked anything.</p>")]
+        return [Part("turns", "Transcript", "<h2>Transcript</h2><p>No model has been called.</p>")]
     texts = (text for exchange in transcript.exchanges for text in (exchange.system, exchange.prompt))
     counts = Counter(piece for text in texts for piece in _pieces(text) if len(piece) >= WORTH_SHARING)
     shared = {
@@ -97,9 +98,9 @@ def _transcript_parts(transcript: Transcript, *, opened: bool = False) -> list[P
     }
     lead, *sections = transcript_blocks(transcript)
     turns = "\n".join(
-        _turn(section, exchange, shared, opened)
-        for section, exchange in zip(sections, transcript.exchanges, strict=True)
-        if isinstance(section, Section)
+        _turn(turn, exchange, shared, opened)
+        for turn, exchange in zip(sections, transcript.exchanges, strict=True)
+        if isinstance(turn, Section)
     )
     stored = "\n".join(
         details(_label(piece, number), f'<pre><code id="shared-{number}">{escaped(piece)}</code></pre>')
@@ -107,7 +108,7 @@ def _transcript_parts(transcript: Transcript, *, opened: bool = False) -> list[P
     )
     return [
         Part("turns", "Transcript", f"<h2>Transcript</h2>{drawn([lead])}{turns}"),
-        Part("shared", "", stored and f"<h2>Text that prompts share</h2>{stored}"),
+        Part("shared", "", stored and f"<h2>Text repeated in several prompts</h2>{stored}"),
     ]
 
 
@@ -121,7 +122,7 @@ def _label(piece: str, number: int) -> str:
     return f"Shared text {number} ({counted(len(piece), 'character')})"
 
 
-def _turn(section: Section, exchange: Exchange, shared: dict[str, int], opened: bool) -> str:
+def _turn(turn: Section, exchange: Exchange, shared: dict[str, int], opened: bool) -> str:
     def part(block: Block) -> str:
         asked = [[Code(exchange.system)], [Code(exchange.prompt)]]
         if not isinstance(block, Section) or list(block.blocks) not in asked:
@@ -140,5 +141,5 @@ def _turn(section: Section, exchange: Exchange, shared: dict[str, int], opened: 
         state = "no reply shown"
     elif exchange.problem:
         state = "reply not used"
-    summary = f"{inline(section.title)} {inline(Span(state, 'warn'))}"
-    return details(summary, "".join(map(part, section.blocks)), opened=opened, kind="turn")
+    summary = f"{inline(turn.title)} {inline(Span(state, 'warn'))}"
+    return details(summary, "".join(map(part, turn.blocks)), opened=opened, kind="turn")

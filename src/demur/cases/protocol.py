@@ -18,7 +18,7 @@ from demur.errors import DemurError
 from demur.model import Frozen
 from demur.registry import PROTOCOLS
 from demur.reports.annotations import Annotation, Rule
-from demur.reports.blocks import Block, View
+from demur.reports.blocks import View
 from demur.reports.html.markup import Part
 from demur.subjects.text.queries import FactT, Query
 from demur.subjects.text.subject import Snapshot, Subject
@@ -162,8 +162,8 @@ class Protocol(Generic[BriefT, OutcomeT]):
     annotation_rules: Mapping[str, Rule] = field(default_factory=dict)
     gaps: Callable[[OutcomeT], Iterable[str]] = lambda _: ()
     """What kept the case from being complete, apart from failed turns."""
-    page: Callable[[OutcomeT, Sequence[Block], Subject | None, View], list[Part]] | None = None
-    """Its own layout of the report's body on the HTML page."""
+    page: Callable[[OutcomeT, Subject | None, View], list[Part]] | None = None
+    """Its own layout of the report's body on the HTML page. The first part should be a summary."""
     page_shows_subject: bool = False
     """Whether the HTML page shows the brief's `subject`."""
     agent_notes: Callable[[OutcomeT], AgentNotes] = lambda _: AgentNotes()

@@ -1,6 +1,7 @@
 """Proofs in every report, and `demur apply` for their tests."""
 
 import json
+import re
 
 import pytest
 from support.command_line import demur
@@ -40,7 +41,8 @@ def drawn(outcome, kind):
         return "".join(pages.pieces(outcome))
     if kind == "handover":
         return write_handover(sorted(outcome.claims, key=finding_report.rank), outcome)
-    return render(outcome, kind)
+    # The page holds each finding a second time, for its Copy button.
+    return re.sub(r' data-text="[^"]*"', "", render(outcome, kind))
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -1,166 +1,132 @@
-"""A review's layout: an index of its claims, how they came about, and each claim at its line.
+"""The HTML page of a review: the list of findings, and each finding under its line in the diff.
 
-A claim is drawn from the blocks that the review's report made for it, so the page says no more and no less.
+A finding is drawn from the same blocks as in the terminal report, so the two cannot differ.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
-from typing import get_args
 
 from demur.features.review import finding_report
-from demur.features.review.protocol.outcome import SEVERITIES, STANDING, Claim, Review, Status
-from demur.features.review.report import report
+from demur.features.review.page_list import Entry, draw_list, group_findings, seat_names
+from demur.features.review.protocol.outcome import Claim, Review
+from demur.features.review.report import report, show_finding
 from demur.reports import locations
-from demur.reports.blocks import Block, Fold, Paragraph, Section, View, spans
-from demur.reports.html.markup import Part, details, drawn, inline, name
+from demur.reports.annotations import block_lines
+from demur.reports.blocks import Block, Fold, Paragraph, Section, Span, View, spans
+from demur.reports.html.markup import FoldedView, Part, details, drawn, escaped, inline, name
 from demur.reports.html.subject import Note, annotated
 from demur.subjects.text.subject import Subject
-from demur.text import counted
-
-_STATUSES = (*get_args(Status), "dismissed")
-_LIVE = (*STANDING, "contested")
 
 
-def parts(review: Review, body: Sequence[Block], subject: Subject | None, view: View) -> list[Part]:
-    """`body` is the report with every position in it."""
-    claims = sorted(
-        (*review.claims, *review.dismissed),
-        key=lambda claim: (_status(claim) not in _LIVE, finding_report.rank(claim)),
-    )
-    asked = report(review, view).body
-    short, full = ({_id_of(each): each.blocks for each in _sections(blocks)} for blocks in (asked, body))
-    notes = [
-        _note(number, claim, _with_the_rest(short[claim.id], full[claim.id]), view.everything)
-        for number, claim in enumerate(claims, 1)
-    ]
-    files, left = annotated(subject, notes)
-    word = "Documents" if subject and subject.kind == "documents" else "Diff"
-    outside = f"Outside the {word.lower()}" if files else "Claims"
-    elsewhere = "\n".join(note.alone for note in left)
-    process = _without({claim.id for claim in claims}, asked)
+def parts(review: Review, subject: Subject | None, view: View) -> list[Part]:
+    groups = group_findings(review)
+    entries = [entry for group in groups for entry in group.entries]
+    # The lines of a fixed finding have changed, so it has no place in the diff.
+    fixed = [_note(entry, review, view) for entry in entries if entry.status == "fixed"]
+    notes = [_note(entry, review, view) for entry in entries if entry.status != "fixed"]
+    files, unplaced = annotated(subject, notes)
+    label = "Documents" if subject and subject.kind == "documents" else "Diff"
+    outside = f"Outside the {label.lower()}" if files else "Each finding in full"
+    rest = report(_without_findings(review), view).body
     return [
-        Part("findings", "Findings", _index(claims)),
-        Part("gaps", "", drawn([block for block in process if _warns(block)])),
-        Part("subject", word, files and f"<h2>{word}</h2>{files}"),
-        Part("elsewhere", "", elsewhere and f"<h2>{outside}</h2>{elsewhere}"),
-        Part("process", "Process", drawn([block for block in process if not _warns(block)])),
+        Part("findings", "Findings", draw_list(review, groups)),
+        Part("gaps", "", drawn([block for block in rest if _warns(block)])),
+        Part("suggestions", "", _suggestions(review)),
+        Part("subject", label, files and f"<h2>{label}</h2>{files}"),
+        Part("elsewhere", "", _under_heading(outside, unplaced)),
+        Part("fixed", "", _under_heading("Fixed", fixed)),
+        Part("process", "Details", drawn([block for block in rest if not _warns(block)])),
     ]
 
 
-def _status(claim: Claim) -> str:
-    return "dismissed" if claim.marked == "dismissed" else claim.status
-
-
-def _id_of(block: Block) -> str:
-    """A claim's section opens its title with the id and a space."""
-    if isinstance(block, Section) and isinstance(block.title, list):
-        return spans(block.title)[0].text.strip()
-    return ""
+def _without_findings(review: Review) -> Review:
+    """The review less what the page lays out itself, so that its report holds only the rest."""
+    dismissed = {claim.id for claim in review.dismissed}
+    emptied = dict.fromkeys(("claims", "fixed", "elsewhere", "dismissed", "suggestions"), ())
+    kept = {
+        "earlier": tuple(old for old in review.earlier if old.claim not in dismissed),
+        "theater": finding_report.is_theater(review),
+    }
+    return review.model_copy(update={**emptied, **kept})
 
 
 def _warns(block: Block) -> bool:
-    """A failed check or an unread file must not lie under thousands of lines of diff."""
+    """Whether the block reports a problem, such as a failed check, and so belongs above the diff."""
     if isinstance(block, Paragraph):
         return any(span.tone in ("warn", "bad") for span in spans(block.text))
     return isinstance(block, Section) and any(map(_warns, block.blocks))
 
 
-def _with_the_rest(short: Sequence[Block], full: Sequence[Block]) -> list[Block]:
-    """What a report shows of a claim, and then, folded, what only `--all` would add."""
-    edits = SequenceMatcher(None, [*map(_gist, short)], [*map(_gist, full)], autojunk=False).get_opcodes()
-    rest = [block for edit, _, _, start, end in edits if edit != "equal" for block in full[start:end]]
-    return [*short, Fold("What else the seats said", rest)] if rest else list(short)
+def _under_heading(title: str, notes: Sequence[Note]) -> str:
+    cards = "\n".join(note.draw_alone() for note in notes)
+    return cards and f"<h2>{title}</h2>{cards}"
 
 
-def _gist(block: Block) -> str:
-    """On the page a fold can be opened, so it is the same block either way."""
-    return repr(block.summary if isinstance(block, Fold) else block)
-
-
-def _sections(blocks: Sequence[Block]) -> Iterator[Section]:
-    for block in blocks:
-        if isinstance(block, Section) and _id_of(block):
-            yield block
-        elif isinstance(block, Section | Fold):
-            yield from _sections(block.blocks)
-
-
-def _without(ids: set[str], blocks: Sequence[Block]) -> list[Block]:
-    """The report less its claims. A fold that counts some still names them."""
-    kept: list[Block] = []
-    for block in blocks:
-        if isinstance(block, Fold):
-            named = [
-                Paragraph(each.title) if isinstance(each, Section) and _id_of(each) in ids else each
-                for each in block.blocks
-            ]
-            kept.append(block._replace(blocks=named))
-        elif not isinstance(block, Section):
-            kept.append(block)
-        elif _id_of(block) not in ids and (inside := _without(ids, block.blocks)):
-            kept.append(block._replace(blocks=inside))
-    return kept
-
-
-def _facets(claim: Claim) -> str:
-    return f'data-status="{_status(claim)}" data-severity="{claim.severity}"'
-
-
-def _badge(word: str) -> str:
-    return f'<span class="badge {word}">{word}</span>'
-
-
-def _proved(claim: Claim) -> str:
-    return f" {_badge('reproduced')}" if claim.reproduced else ""
-
-
-def _title(claim: Claim) -> str:
-    return inline(" ".join(claim.title.split()))
-
-
-def _note(number: int, claim: Claim, said: Sequence[Block], everything: bool) -> Note:
-    live = _status(claim) in _LIVE
-    badges = f"{_badge(claim.severity)} {_badge(_status(claim))}{_proved(claim)}"
-    title = f'<h3><a href="#claim-{number}">{name(claim.id)}</a> {_title(claim)} {badges}</h3>'
-
-    def card(blocks: Sequence[Block]) -> str:
-        html = drawn(blocks, 4)
-        html = html if live else details("What was said", html, opened=everything)
-        opening = f'<article class="claim" id="claim-{number}" tabindex="-1" {_facets(claim)}>'
-        return f"{opening}{title}{html}</article>"
-
-    beside = list(said)
-    if claim.place and (code := locations.excerpt(claim.place)) in beside:
-        beside.remove(code)
-    return Note(claim.place, card(beside), card(said))
-
-
-def _index(claims: Sequence[Claim]) -> str:
-    if not claims:
+def _suggestions(review: Review) -> str:
+    if not review.suggestions:
         return ""
-    rows = "\n".join(
-        f'<li {_facets(claim)}><a href="#claim-{number}"><span class="id">{name(claim.id)}</span>'
-        f'{_badge(claim.severity)}<span class="title">{_title(claim)}{_proved(claim)} '
-        f"{inline(locations.file_line(claim.file, claim.line))}</span>{_badge(_status(claim))}</a></li>"
-        for number, claim in enumerate(claims, 1)
+    items = "".join(
+        f'<li data-file="{name(point.file)}">{inline(finding_report.suggestion(point))} '
+        f'<span class="quiet">Suggested by {seat_names(point.raised_by)}.</span></li>'
+        for point in review.suggestions
     )
-    filters = _filter("severity", SEVERITIES, [claim.severity for claim in claims])
-    filters += _filter("status", _STATUSES, [_status(claim) for claim in claims])
-    return (
-        f'<h2>Findings</h2><div id="filters" hidden>{filters}'
-        f'<p class="quiet"><span id="shown" role="status">{counted(len(claims), "claim")}</span>'
-        '<span class="keys">. <kbd>j</kbd> next, <kbd>k</kbd> previous</span></p></div>'
-        f'<ol id="index">{rows}</ol>'
+    summary = (
+        f'<b>Suggestions ({len(review.suggestions)})</b> <span class="quiet">do not affect the verdict</span>'
     )
+    return f"<section>{details(summary, f'<ul>{items}</ul>', opened=True)}</section>"
 
 
-def _filter(facet: str, order: Sequence[str], values: Sequence[str]) -> str:
-    counts = Counter(values)
-    boxes = "".join(
-        f'<label><input type="checkbox" name="{facet}" value="{value}" checked autocomplete="off">'
-        f'{value} <span class="quiet">{counts[value]}</span></label>'
-        for value in order
-        if counts[value]
-    )
-    return f'<div role="group" aria-label="Filter by {facet}">{boxes}</div>'
+def _describe(entry: Entry, review: Review, view: View) -> Section:
+    if entry.status == "fixed":
+        return finding_report.fixed(entry.claim, view)
+    if entry.is_open:
+        return show_finding(entry.claim, review, view)
+    return finding_report.finding(entry.claim, view)
+
+
+def _note(entry: Entry, review: Review, view: View) -> Note:
+    claim = entry.claim
+    short = _describe(entry, review, view)
+    full = _describe(entry, review, view if view.everything else FoldedView(True, view.flags))
+    blocks = [_with_author(block, claim) for block in _with_the_rest(short.blocks, full.blocks)]
+    heading = f'<h3><a href="#{name(claim.id)}">{name(claim.id)}</a> {entry.title} {entry.badges}</h3>'
+    tools = '<a href="#findings">Back to the list</a>'
+    if entry.is_open:
+        text = "\n".join(block_lines([short])).strip()
+        tools += f'<button class="copy" type="button" data-text="{escaped(text)}" hidden>Copy</button>'
+    byline = f'<div class="byline"><span>{entry.byline}</span><span class="tools">{tools}</span></div>'
+
+    def draw_card(shown: Sequence[Block]) -> str:
+        html = drawn(shown, 4)
+        if not entry.is_open and entry.status != "fixed":
+            html = details("Show the discussion", html, opened=view.everything)
+        return f'<article class="claim" tabindex="-1" {entry.attributes}>{heading}{byline}{html}</article>'
+
+    without_code = list(blocks)
+    if claim.place and (code := locations.excerpt(claim.place)) in without_code:
+        without_code.remove(code)
+    return Note(claim.id, claim.place, entry.is_open, draw_card(without_code), draw_card(blocks))
+
+
+def _with_author(block: Block, claim: Claim) -> Block:
+    """The block, with its author's name if it is the finding's explanation or its fix."""
+    if not isinstance(block, Paragraph):
+        return block
+    text = spans(block.text)
+    for said in reversed(claim.positions):
+        explains = block.text == said.reason and (said.reason == claim.reason or said.stance == "revise")
+        if explains or (said.fix and text[-1].text == f" {said.fix}"):
+            return Paragraph([*text, Span(f" (written by {said.seat})", "quiet")])
+    return block
+
+
+def _with_the_rest(short: Sequence[Block], full: Sequence[Block]) -> list[Block]:
+    """What the terminal shows of a finding, and then, folded, what only `--all` would add."""
+    edits = SequenceMatcher(None, [*map(_key, short)], [*map(_key, full)], autojunk=False).get_opcodes()
+    rest = [block for edit, _, _, start, end in edits if edit != "equal" for block in full[start:end]]
+    return [*short, Fold("More from the reviewers", rest)] if rest else list(short)
+
+
+def _key(block: Block) -> str:
+    """What blocks are compared by. A fold is the same block whether it is open or closed."""
+    return repr(block.summary if isinstance(block, Fold) else block)

@@ -1,4 +1,4 @@
-"""Blocks as HTML. All text goes through `escaped` or `name`, and none ever becomes an id or an address.
+"""Blocks as HTML. All text goes through `escaped` or `name`. No model's text becomes an id or a link.
 
 The page's policy allows its own style and script, by hash, and nothing else. The file is ASCII, so no
 encoding can garble it, and it holds nothing that a CI runner would obey in a log.
@@ -24,11 +24,19 @@ from demur.reports.blocks import (
     Span,
     Table,
     Text,
+    View,
     spans,
 )
 from demur.reports.text import one_line, plain
 
 _TICKED = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+
+
+class FoldedView(View):
+    """A view whose folds start closed. A page holds everything, since its reader may not have demur."""
+
+    def fold(self, summary: Text, blocks: Sequence[Block]) -> Fold:
+        return Fold(summary, blocks)
 
 
 def escaped(text: str) -> str:
@@ -51,8 +59,10 @@ def heading(html: str, level: int) -> str:
     return f"<h{min(level, 6)}>{html}</h{min(level, 6)}>"
 
 
-def details(summary: str, inside: str, *, opened: bool = False, kind: str = "fold") -> str:
-    return f'<details class="{kind}"{" open" * opened}><summary>{summary}</summary>{inside}</details>'
+def details(summary: str, inside: str, *, opened: bool = False, kind: str = "fold", file: str = "") -> str:
+    """`file` is the path by which the page's filter shows or hides it."""
+    attributes = " open" * opened + (file and f' data-file="{name(file)}"')
+    return f'<details class="{kind}"{attributes}><summary>{summary}</summary>{inside}</details>'
 
 
 def _span(span: Span) -> str:

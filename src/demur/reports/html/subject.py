@@ -87,14 +87,27 @@ OPEN_LINES = 400
 """In a subject longer than this, a file with no note starts folded."""
 COLOURED_LINES = 1000
 """Colouring takes most of a page's time. After this many lines, only a file with a note is coloured."""
+SHORT_QUOTE_LINES, SHORT_QUOTE_CHARACTERS = 6, 400
+"""A quote within both limits fits on a phone's screen together with the start of its note."""
 _KINDS = {"+": " added", "-": " removed", " ": ""}
 
 
 class Note(NamedTuple):
+    """A finding to show at its place."""
+
+    id: str
     place: Place | None
-    beside: str
-    """Its HTML under its line, where it need not repeat the code."""
-    alone: str
+    is_open: bool
+    without_code: str
+    """Its HTML for directly under the lines that it quotes."""
+    with_code: str
+
+    def draw_alone(self) -> str:
+        return f'<div class="anchor" id="{name(self.id)}">{self.with_code}</div>'
+
+    def draw_under(self, lines: str) -> str:
+        """The lines are inside the link's target, so that following the link shows them too."""
+        return f'<div class="anchor" id="{name(self.id)}">{lines}{self.without_code}</div>'
 
 
 class _Row(NamedTuple):
@@ -172,15 +185,33 @@ def _find(place: Place | None, files: Sequence[_File], spots: _Spots) -> tuple[i
 def _drawn(file: _File, notes: Sequence[tuple[int, int, Note]], short: bool) -> str:
     under, quoted = defaultdict(list), set()
     for first, last, note in notes:
-        under[last].append(note.alone if last < 0 else note.beside)
+        under[last].append((first, note))
         other = "+" if note.place and note.place.side == "old" else "-"
         quoted |= {at for at in range(max(first, 0), last + 1) if file.rows[at].marker != other}
-    html = under[-1]
+    html = [note.draw_alone() for _, note in under.get(-1, ())]
+    previous = -1
     for at, row in enumerate(file.rows):
-        html += [_row(row, at in quoted), *under.get(at, ())]
-    count = f'<span class="count">{counted(len(notes), "claim")}</span>' if notes else ""
+        html.append(_row(row, at in quoted))
+        for first, note in under.get(at, ()):
+            # A note repeats its quote when another note, or the quote's length, parts it from its first line.
+            if first > previous and _is_short_quote(note, file.rows[first : at + 1]):
+                lines = first - at - 1
+                html[lines:] = [note.draw_under("\n".join(html[lines:]))]
+            else:
+                html.append(note.draw_alone())
+            previous = at
+    still_open = sum(note.is_open for _, _, note in notes)
+    count = f'<span class="count">{still_open} open</span>' if still_open else ""
     summary = f"<code>{name(file.path)}</code> {file.about} {count}"
-    return details(summary, "\n".join(html), opened=short or bool(notes), kind=f"file {file.kind}")
+    opened = short or bool(notes)
+    return details(summary, "\n".join(html), opened=opened, kind=f"file {file.kind}", file=file.path)
+
+
+def _is_short_quote(note: Note, rows: Sequence[_Row]) -> bool:
+    """Whether the rows are few and hold the note's quote. An earlier finding's lines may have changed."""
+    opening = note.place.excerpt.split("\n")[0] if note.place else ""
+    characters = sum(len(row.text) for row in rows)
+    return opening in rows[0].text and len(rows) <= SHORT_QUOTE_LINES and characters <= SHORT_QUOTE_CHARACTERS
 
 
 def _row(row: _Row, quoted: bool) -> str:
