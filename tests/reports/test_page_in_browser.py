@@ -303,17 +303,22 @@ def test_a_later_review_shows_what_is_fixed_still_open_new_dismissed_and_suggest
     first = [branch.BUG, claim("RATE = 20", "tax.py"), claim("LIMIT = -1", "tax.py")]
     hold({"a": {"review": finds(*first)}, "b": {"cross": every("unsure")}}, "review")
     assert demur("mark", "latest", "C3", "dismissed", "--reason", "It means no limit.").code in (0, 1)
+    Path("page.html").unlink()
     repo.commit(branch.SHOP_FIX | branch.ADMIN_FIX | {"new.py": "share = 1 / 0\nvalue = 2\n"})
     rechecks = answers(
         C1=("fixed", 'charge(fee, "EUR")', "Both callers pass it."), C2=("open", "", "Still 20.")
     )
-    raised = [
-        claim("share = 1 / 0", "new.py"),
-        claim("value = 2", "new.py", severity="suggestion", title="Name it"),
-    ]
+    naming = {
+        "title": "Name it",
+        "file": "new.py",
+        "line": None,
+        "quote": "value = 2",
+        "reason": "It is vague.",
+    }
+    raised = finds(claim("share = 1 / 0", "new.py")) | {"suggestions": [naming]}
     lower = every("dispute", "value = 2", severity="minor")
     hold(
-        {"a": {"review": finds(*raised), "recheck": rechecks}, "b": {"recheck": rechecks, "cross": lower}},
+        {"a": {"review": raised, "recheck": rechecks}, "b": {"recheck": rechecks, "cross": lower}},
         "review",
     )
     page = visit(**PHONE)
