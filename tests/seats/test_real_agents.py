@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,7 @@ def reviewer(repo):
             ]
             done = json.dumps(call.body).count('"type": "tool_result"')
             claim = {"title": "Cents twice, past any rate limit", "severity": "major", "file": "pay.py"}
+            claim |= {"fix": None, "rule": None}
             claims = [claim | {"line": 2, "quote": BUG, "reason": "The amount is in cents already."}]
         else:
             steps = [
@@ -64,7 +66,8 @@ def reviewer(repo):
             claims = []
         if done < len(steps):
             return steps[done]
-        return reply_with(call, {"verdict": "request_changes" if claims else "approve", "claims": claims})
+        verdict = "request_changes" if claims else "approve"
+        return reply_with(call, {"verdict": verdict, "claims": claims, "suggestions": []})
 
     return script
 
@@ -130,6 +133,8 @@ def test_claude_and_codex_review_a_repository_against_each_other(repo, home, tmp
         sent = json.dumps([[call.body, call.headers] for call in calls])
         last = [call for call in calls if "verdict" in schema_of(call)["properties"]][-1]
         assert CALLER in last.prompt
+        # demur itself quotes the base's rules. The agent must not load them.
+        sent = re.sub(r"the project's rules at \S+?PLANTED orders", "", sent)
         assert [word for word in ("PLANTED", SECRET, DUMMY_KEY) if word in sent] == []
         results = [each for each in last.body[listing] if "tool_result" in str(each) or "output" in each]
         assert "shop.py" in json.dumps(results[-1])
