@@ -95,7 +95,7 @@ class HttpOnlyHandler(socketserver.BaseRequestHandler):
 
 def test_an_http_proxy_that_was_given_as_socks_is_named(monkeypatch):
     monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
-    monkeypatch.setattr("demur.forges.github.client.PAUSE", 0)
+    monkeypatch.setattr("demur.forges.http.PAUSE", 0)
     with ModelServer(lambda _: "{}") as proxy:
         proxy.RequestHandlerClass = HttpOnlyHandler
         monkeypatch.setenv("ALL_PROXY", proxy.url.replace("http", "socks5"))

@@ -30,7 +30,7 @@ FAR = claim(LINES[19], "pay.py", title="Far away")
 def github(repo, panel, monkeypatch):
     base = repo.commit({"pay.py": "".join(LINES), "other.py": "def untouched(): return 1\n"})
     head = repo.commit({"pay.py": "".join(CHANGED)}, DESCRIPTION)
-    monkeypatch.setattr("demur.forges.github.client.PAUSE", 0)
+    monkeypatch.setattr("demur.forges.http.PAUSE", 0)
     monkeypatch.setattr("demur.features.review.pulls.posting.PAUSE", 0)
     with GitHubServer(repo, base, head) as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
@@ -240,7 +240,9 @@ def test_a_lost_answer_leaves_one_comment(github, panel, status, ending):
 
 def test_rate_limits_are_waited_out_unless_they_are_long(github, panel, monkeypatch):
     waits = []
-    monkeypatch.setattr("demur.forges.github.client.time", SimpleNamespace(sleep=waits.append, time=int))
+    monkeypatch.setattr("demur.forges.http.time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr("demur.forges.github.client.time", SimpleNamespace(time=int))
+    monkeypatch.setattr("demur.forges.github.client.PAUSE", 0)
     github.upset("GET", PULL, 403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 30})
     github.upset("POST", "/comments", 403, {"retry-after": 7})
     github.upset("POST", "/comments", 429)

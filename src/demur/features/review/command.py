@@ -54,7 +54,7 @@ review_settings = options.together(
 
 
 pull_request_options = options.together(
-    click.option("--pr", metavar="NUMBER|URL", help="Review this GitHub pull request."),
+    click.option("--pr", metavar="NUMBER|URL", help="Review this pull request, on GitHub or GitLab."),
     click.option("--post", is_flag=True, help="Leave the review on the pull request, as comments."),
     click.option(
         "--github-url", metavar="URL", help="Your GitHub Enterprise host, which then gets the token."

@@ -7,7 +7,8 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from demur.forges.forge import Comment, ForgeError, Line, ReviewThread
-from demur.forges.github.client import MOST_PAGES, Client
+from demur.forges.github.client import Client
+from demur.forges.http import MOST_PAGES
 
 Node = TypeVar("Node")
 

@@ -1,13 +1,12 @@
 """A pull request on GitHub: finding its address, reading its change, and commenting on it."""
 
-import os
 import re
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import urlsplit
 
 from pydantic import AliasPath, BaseModel, Field
 
@@ -25,10 +24,11 @@ from demur.forges.forge import (
     ReviewThread,
 )
 from demur.forges.github import graphql
-from demur.forges.github.client import ATTEMPTS, LOOPBACK, Client
+from demur.forges.github.client import LOOPBACK, Client
+from demur.forges.http import ATTEMPTS
+from demur.forges.settings import find_token, list_remote_urls, parse_url, read_variable
 from demur.subjects.text.diff import NO_FILE, decode_diff, parse_diff
 from demur.subjects.text.subject import Skipped
-from demur.system.git import git_or_none
 
 ACTIONS = "github-actions[bot]"
 _SIDES = {"old": "LEFT", "new": "RIGHT"}
@@ -123,7 +123,7 @@ class GitHub(Forge):
 
     @classmethod
     def resolve(cls, reference: str, server_url: str | None, cwd: Path, notify: Notify | None) -> Self:
-        token = _find_token()
+        token = find_token(cls.token_names)
         return cls(find_address(reference, server_url, cwd), token, notify)
 
     def fetch_change(self) -> Change:
@@ -312,7 +312,7 @@ def find_address(pull: int | str, github_url: str | None, cwd: Path) -> Address:
     api, given = _api_url(github_url), str(pull).strip()
     if number := re.fullmatch(f"#?{_NUMBER}", given, re.ASCII):
         return Address(api, _find_repository(api, cwd), int(number["number"]))
-    url = _parse_url(given)
+    url = parse_url(given)
     found = _PULL.fullmatch(url.path) if url else None
     if url is None or found is None:
         raise DemurError(BAD_REFERENCE)
@@ -324,35 +324,14 @@ def find_address(pull: int | str, github_url: str | None, cwd: Path) -> Address:
     return Address(api, found["repository"], int(found["number"]))
 
 
-def _find_token() -> str | None:
-    for name in GitHub.token_names:
-        if token := _variable(name):
-            if not re.fullmatch(r"[!-~]+", token):
-                raise DemurError(f"{name} holds a space or a character that no token has. Set it again.")
-            return token
-    return None
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
-
-
-def _parse_url(text: str) -> SplitResult | None:
-    try:
-        url = urlsplit(text if "://" in text else f"https://{text}")
-        return url if url.hostname and url.port != 0 and url.scheme in ("http", "https") else None
-    except ValueError:
-        return None
-
-
 def _api_url(github_url: str | None) -> str:
     settings = {
         "--github-url": (github_url or "").strip(),
-        "GITHUB_API_URL": _variable("GITHUB_API_URL"),
-        "GH_HOST": _variable("GH_HOST") or PUBLIC,
+        "GITHUB_API_URL": read_variable("GITHUB_API_URL"),
+        "GH_HOST": read_variable("GH_HOST") or PUBLIC,
     }
     source, given = next((name, value) for name, value in settings.items() if value)
-    url = _parse_url(given)
+    url = parse_url(given)
     if url is None or not re.fullmatch(r"[\w.:\[\]/~-]+", given, re.ASCII):
         raise DemurError(f"{source} is not a plain address. Give one such as https://github.example.com")
     if url.scheme != "https" and url.hostname not in LOOPBACK:
@@ -371,20 +350,18 @@ def _hosts(api: str) -> set[str]:
     hosts = {host, host.removeprefix("api.")}
     if host in LOOPBACK:
         # A tunnel's address does not say where it leads.
-        site = _parse_url(_variable("GH_HOST") or _variable("GITHUB_SERVER_URL") or PUBLIC)
+        site = parse_url(read_variable("GH_HOST") or read_variable("GITHUB_SERVER_URL") or PUBLIC)
         hosts.add((site and site.hostname) or PUBLIC)
     return hosts | {f"{prefix}.{name}" for name in hosts for prefix in ("www", "ssh")}
 
 
 def _find_repository(api: str, cwd: Path) -> str:
-    if named := _variable("GITHUB_REPOSITORY"):
+    if named := read_variable("GITHUB_REPOSITORY"):
         if not re.fullmatch(_REPOSITORY, named, re.ASCII):
             raise DemurError("GITHUB_REPOSITORY is not of the form OWNER/NAME. Correct it, or unset it.")
         return named
-    # The pull requests of a fork are opened on its upstream.
-    remotes = (git_or_none("remote", cwd=cwd) or "").split()
-    for name in sorted(remotes, key=lambda name: (name != "upstream", name != "origin")):
-        found = _REMOTE.fullmatch(git_or_none("remote", "get-url", "--", name, cwd=cwd) or "")
+    for url in list_remote_urls(cwd):
+        found = _REMOTE.fullmatch(url)
         if found and found["host"].lower() in _hosts(api):
             return found["repository"]
     raise DemurError(
