@@ -176,6 +176,8 @@ def _filters(review: Review, entries: Sequence[Entry]) -> str:
 
 def _checkboxes(field: str, order: Sequence[str], values: Sequence[str]) -> str:
     counts = Counter(values)
+    if len(counts) < 2:
+        return ""
     boxes = "".join(
         f'<label><input type="checkbox" name="{field}" value="{value}" checked autocomplete="off">'
         f'{_LABELS.get(value, value)} <span class="quiet">{counts[value]}</span></label>'
