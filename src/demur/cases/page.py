@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from demur.cases.outcome import Exchange, Outcome, Transcript
@@ -83,7 +84,7 @@ def _verdict(outcome: Outcome, report: Report, view: View) -> tuple[Part, Part]:
     return Part("verdict", "Verdict", verdict), Part("problems", "", _notice(problems))
 
 
-def _notice(blocks: list[Block]) -> str:
+def _notice(blocks: Sequence[Block]) -> str:
     return f'<div class="notice">{drawn(blocks)}</div>' if blocks else ""
 
 
