@@ -32,7 +32,7 @@ _SHARED = Feature(
         Command(
             "show",
             Group.DAILY,
-            "Print a case's report, or its whole exchange.",
+            "Print a case's report, one finding, or every request and reply.",
             "demur.cli.commands.views:show_command",
         ),
         Command(
@@ -44,25 +44,25 @@ _SHARED = Feature(
         Command(
             "mark",
             Group.DAILY,
-            "Mark what became of a finding or an objection.",
+            "Dismiss a finding, or mark it fixed.",
             "demur.cli.commands.closed_cases:mark_command",
         ),
         Command(
             "apply",
             Group.DAILY,
-            "Make the changes that a case proposes.",
+            "Write a fix's or a trim's edits to your files.",
             "demur.cli.commands.closed_cases:apply_command",
         ),
         Command(
             "resume",
             Group.CASES,
-            "Go on with an interrupted case, repeating no call.",
+            "Continue an interrupted case, without repeating a call.",
             "demur.cli.commands.open_cases:resume_command",
         ),
         Command(
             "answer",
             Group.CASES,
-            "Reply for a seat that a case is waiting for.",
+            "Give the reply of a seat that a case is waiting for.",
             "demur.cli.commands.open_cases:answer_command",
         ),
         Command(
@@ -107,6 +107,7 @@ def find_hook(name: str) -> Any:
     A protocol may have these, with its name in place of NAME:
 
     - `after_mark:NAME`: `(store, outcome)`, called when a mark has been recorded.
+    - `case_to_mark:NAME`: `(opened entry) -> id`, for a case whose findings are marked in another case.
     - `show_findings:NAME`: `(outcome, ids, view) -> (outcome with only those, blocks)`, for `show --finding`.
     - `resume:NAME`: `(case, output) -> exit code`, which takes the place of `demur resume`'s plain run.
     - `retry_brief:NAME`: `(project, history) -> brief as JSON`, for the case that retries failed turns.

@@ -143,7 +143,7 @@ def test_nothing_shows_a_sealed_reply_until_the_last_seat_has_answered(project):
         waiting.case, "me", {"responses": [{"claim": "C1", "stance": "unsure", "reason": "?"}]}
     )
     assert (done.verdict, done.usage.calls) == ("fail", 3)
-    assert any("seal rested on trust" in warning for warning in done.warnings)
+    assert any("may not be independent" in warning for warning in done.warnings)
 
 
 def test_one_waiting_seats_repair_turn_is_not_shown_to_another_that_has_yet_to_answer(project):

@@ -1,4 +1,4 @@
-"""A change with no text is not called a pass, and a document that went unread is not one either."""
+"""A change with no text is not called a pass, and a document that could not be read is not one either."""
 
 import json
 from pathlib import Path

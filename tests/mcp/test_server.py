@@ -225,7 +225,7 @@ async def test_the_calling_agent_sits_as_an_external_seat_and_reads_a_long_reque
         text = await agent.call("answer", case=turn["case"], seat=pending["seat"], reply=reply)
     assert ": fail, complete" in text
     assert "1 confirmed" in text
-    assert "The seal rested on trust" in text
+    assert "may not be independent" in text
 
 
 async def test_bad_input_is_a_tool_error_with_the_fix_and_no_argument_grants_trust(panel, repo, tmp_path):

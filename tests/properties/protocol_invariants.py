@@ -35,7 +35,7 @@ def sealed_means_sealed(trial):
         assert speakers(each.sent) <= {each.seat}
         if speakers(each.on_disk) - {each.seat}:
             assert "external" in {sitter.kind for sitter in trial.sitters.values()}
-            assert any("rested on trust" in warning for warning in trial.outcome.warnings)
+            assert any("may not be independent" in warning for warning in trial.outcome.warnings)
     for shown in trial.shown[: max((each.shown_before for each in sealed), default=0)]:
         # A waiting seat's repair turn repeats its own words, and it must be shown that turn.
         requests = (*getattr(shown, "waiting", ()), *getattr(shown, "exchanges", ()))

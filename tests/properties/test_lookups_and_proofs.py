@@ -62,7 +62,7 @@ def test_the_lookups_of_a_failed_turn_are_on_the_disk_for_a_waiting_seat(repo, t
     terms = {"subject": project.frozen, "rubric": pick(project.frozen), "rounds": 0}
     trial = Trial(project, "review", sitters)
     trial.hold(lambda info: find_protocol("review").brief(panel=(info("a"), info("b")), **terms))
-    assert any("rested on trust" in warning for warning in trial.outcome.warnings)
+    assert any("may not be independent" in warning for warning in trial.outcome.warnings)
     hold_all(trial, most_turns=4, stop=0)
 
 

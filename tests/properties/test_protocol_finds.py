@@ -24,7 +24,7 @@ def test_what_a_command_printed_before_it_failed_is_sealed_like_a_reply(tmp_path
 
     done = demur.answer(waiting.case, "me", APPROVE)
     assert words in done.failures[0].reason
-    assert any("rested on trust" in warning for warning in done.warnings)
+    assert any("may not be independent" in warning for warning in done.warnings)
 
 
 def test_a_call_that_timed_out_still_counts_against_the_budget_after_a_wait(tmp_path):

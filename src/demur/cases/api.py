@@ -153,7 +153,7 @@ def transcript(
 def verify(
     case: str | None = None, *, store: PathLike | None = None, cwd: PathLike | None = None
 ) -> checking.Verification:
-    """Whether the record is whole and unedited, and its seal held."""
+    """Whether the record is whole and unedited, and no seat saw a sealed reply."""
     cases = Project(cwd, store=store).store
     return checking.verify(cases, cases.find(case))
 
@@ -197,7 +197,7 @@ def _latest_open_case(cases: Store) -> str:
     fix = "If a command stopped before its case opened, run that command again."
     for summary in cases.summaries():
         if summary.state == "interrupted":
-            fix += f" To go on with an earlier case that was interrupted, run: demur resume {summary.case}"
+            fix += f" To continue an earlier case that was interrupted, run: demur resume {summary.case}"
             break
     raise DemurError(f"there is nothing to resume: the latest case, {case}, is closed. {fix}")
 

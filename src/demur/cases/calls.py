@@ -225,6 +225,6 @@ async def _in_time(seat: Seat, request: Request) -> Answer:
             "timeout", f"no answer within {seat.timeout:g} s. Raise the seat's timeout."
         ) from None
     if len(answer.text) > MAX_REPLY_BYTES:
-        problem = f"the reply is over {MAX_REPLY_BYTES // 10**6} MB. Seat another model."
+        problem = f"the reply is over {MAX_REPLY_BYTES // 10**6} MB. Use another model."
         raise SeatError("too_large", problem, billed=True)
     return answer

@@ -28,9 +28,7 @@ from demur.seats.seat import Answer, Request, Seat, SeatError, View, most_tokens
 from demur.subjects.text.parts import estimate_tokens
 from demur.subjects.text.queries import FactT, Query, RunCheck
 
-ON_TRUST = (
-    "The seal rested on trust: {} could have read another seat's reply from the record before answering."
-)
+ON_TRUST = "{} may not be independent: another seat's reply was on disk before it answered."
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
 SMALLER = 0.6

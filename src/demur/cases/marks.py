@@ -38,6 +38,9 @@ def mark(
         return missed
     cases = Project(cwd, store=store).store
     found, said, word = cases.find(case), clean_reason(reason), mark.strip().lower()
+    opened = History(cases.read(found)).opened
+    if case_to_mark := find_hook(f"case_to_mark:{opened.protocol}"):
+        found = case_to_mark(opened) or found
 
     def takes_it(outcome: Outcome) -> bool:
         markable = {name.casefold(): marks for name, marks in outcome.markable().items()}

@@ -104,7 +104,7 @@ def recorded_settings(opened: Opened, config: Config) -> CaseSettings:
     """
     if any(str(table.get("model")).startswith("scripted:") for table in opened.seats.values()):
         raise DemurError(
-            f"case {opened.case} has an eval's scripted seat, so only its eval can go on with it. "
+            f"case {opened.case} has an eval's scripted seat, so only its eval can continue it. "
             "Run that `demur eval` again, with --requests DIR if a seat waits."
         )
     if is_signed_locally(opened):
@@ -133,7 +133,7 @@ def budget_warnings(limit: float | None, seats: Mapping[str, Seat]) -> list[str]
     for seat in unpriced:
         if seat.metered:
             raise DemurError(
-                f"seat {seat.name}: its price is unknown, so --max-cost cannot hold. Add "
+                f"seat {seat.name}: its price is unknown, so --max-cost cannot be enforced. Add "
                 "price = { input = 3, output = 15 } (US dollars for a million tokens) to its table."
             )
     return [f"--max-cost does not limit {seat.name}, which has no price." for seat in unpriced]

@@ -55,7 +55,7 @@ def panel_warnings(panel: Sequence[SeatInfo]) -> list[str]:
             seats[origin.casefold()].append(seat.name)
     return [
         f"Seats {listing(names)} come from the same lab ({origin}), so they may share blind spots. "
-        "Seat models from different labs."
+        "Use models from different labs."
         for origin, names in seats.items()
         if len(names) > 1
     ]
@@ -67,7 +67,7 @@ def too_small_notice(panel: Sequence[SeatInfo]) -> str | None:
         return None
     return (
         f"These models are too small to trust: {listing(small)}. What they claim is unlikely to be real, "
-        "and their silence means nothing. Seat better ones, such as --seat anthropic:MODEL "
+        "and their silence means nothing. Use better ones, such as --seat anthropic:MODEL "
         "--seat openai:MODEL or --seat ollama:MODEL, or name a panel in demur.toml."
     )
 

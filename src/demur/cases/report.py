@@ -71,7 +71,7 @@ def _next_step(outcome: Outcome, view: View) -> list[Block]:
     if outcome.running and not outcome.waiting:
         return [Command("This case is still running. To look again:", view.command("show", outcome.case))]
     if not outcome.waiting:
-        resume = Command("This case is still open. To go on:", view.command("resume", outcome.case))
+        resume = Command("This case is still open. To continue:", view.command("resume", outcome.case))
         return [] if outcome.closed else [resume]
     blocks: list[Block] = [
         Command(
@@ -137,7 +137,7 @@ def _lookups(exchange: Exchange) -> list[Block]:
         blocks += [Paragraph(literal(f"{lookup.tool} {lookup.arguments}")), Code(lookup.result)]
     if exchange.limit:
         blocks.append(
-            Paragraph(Span(f"The seat met its cap on {exchange.limit}, and had to answer.", "warn"))
+            Paragraph(Span(f"The seat reached its limit on {exchange.limit}, and had to answer.", "warn"))
         )
     return blocks
 
@@ -150,7 +150,7 @@ def transcript(value: Transcript) -> list[Block]:
         if exchange.problem or not reply:
             reply.append(Paragraph(Span(exchange.problem or "No reply.", "warn")))
         model = f" ({exchange.model})" if exchange.model else ""
-        model += f", borrowed from case {exchange.borrowed_from}" if exchange.borrowed_from else ""
+        model += f", reused from case {exchange.borrowed_from}" if exchange.borrowed_from else ""
         parts = [
             *section("System", [Code(exchange.system)] if exchange.system else []),
             Section("Prompt", [Code(exchange.prompt)]),
@@ -164,7 +164,7 @@ def transcript(value: Transcript) -> list[Block]:
 
 
 def count_problems(skipped: Sequence[Skipped], checks: Sequence[CheckResult]) -> dict[str, int]:
-    """How many files went unread, and how many checks failed or could not run."""
+    """How many files could not be read, and how many checks failed or could not run."""
     return {
         "unread file": len({skip.file for skip in skipped if not skip.harmless}),
         "failed check": sum(check.result == "failed" for check in checks),

@@ -88,7 +88,7 @@ def _unexpected(error: BaseException) -> str:
     else:
         words = (
             f"demur: stopped by an unexpected {type(error).__name__}: {error}\n"
-            "An open case is kept, and `demur resume` goes on. For the traceback, set DEMUR_DEBUG=1."
+            "An open case is kept, and `demur resume` continues it. For the traceback, set DEMUR_DEBUG=1."
         )
     return mask_keys(words, secret_values(()))
 

@@ -56,7 +56,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 case = click.argument("case", required=False, shell_complete=complete_cases)
-fresh = click.option("--fresh", is_flag=True, help="Call the seats even if this very case was held before.")
+fresh = click.option("--fresh", is_flag=True, help="Run again, ignoring any stored result.")
 max_cost = click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."
 )
@@ -66,14 +66,16 @@ rubric = click.option(
     shell_complete=complete_rubrics,
     help="What to look for. Default: picked by the subject.",
 )
-focus = click.option("--focus", multiple=True, metavar="TEXT", help="Something more to look for. Repeat it.")
+focus = click.option(
+    "--focus", multiple=True, metavar="TEXT", help="Something extra for the seats to look for. Repeatable."
+)
 rounds = click.option(
-    "--rounds", type=int, default=2, metavar="N", help="Rounds after the sealed one; 0 for none. Default: 2."
+    "--rounds", type=int, default=2, metavar="N", help="Rounds of cross-examination; 0 for none. Default: 2."
 )
 fail_on = click.option(
     "--fail-on",
     type=one_of("blocker", "major", "minor", "never"),
-    help="The least severity that fails the review. Default: major.",
+    help="The lowest severity that fails the review. Default: major.",
 )
 
 subject = together(

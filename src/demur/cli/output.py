@@ -92,7 +92,7 @@ def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
             copy = set_aside(snapshot_dir, real)
     yield
     if copy:
-        say(f"demur: {path} held something else, which is kept in {copy}")
+        say(f"demur: {path} had other content, which is saved in {copy}")
     if snapshot_dir:
         with suppress(DemurError):
             note(snapshot_dir, real, data)

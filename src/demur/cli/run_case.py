@@ -52,7 +52,7 @@ def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Output
 
 
 def how_to_go_on(case: str, results: Output) -> str:
-    return f"To go on, run: demur resume {case}{results.flags}" if case else "No seat was called."
+    return f"To continue, run: demur resume {case}{results.flags}" if case else "No seat was called."
 
 
 def until_signalled(work: Coroutine[Any, Any, T]) -> T:
@@ -126,7 +126,7 @@ def in_background(work: Work, results: Output) -> int:
     if state in ("interrupted", "damaged"):
         raise Stopped(
             f"case {case} stopped in the background; {store.folder(case) / LOG} says why. "
-            f"To go on, run: demur resume {case}{results.flags}"
+            f"To continue, run: demur resume {case}{results.flags}"
         )
     print_result((json.dumps({"case": case, "state": state}) if results.form == "json" else case) + "\n")
     where = "running in the background" if running else state
@@ -171,7 +171,7 @@ def _detach(case: str, store: Store, results: Output) -> bool:
             )
     except OSError as error:
         raise Stopped(
-            f"cannot go on in the background: {error.strerror}. Run: demur resume {case}{results.flags}"
+            f"cannot continue in the background: {error.strerror}. Run: demur resume {case}{results.flags}"
         ) from None
     give_up = time.monotonic() + START_SECONDS
     while child.poll() is None and not is_locked(folder / LOCK) and time.monotonic() < give_up:

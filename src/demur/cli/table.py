@@ -20,7 +20,7 @@ Exit codes:
   2    bad usage, input or config; no seat was called
   3    incomplete
   4    waiting for `demur answer`
-  130  interrupted; `demur resume` goes on
+  130  interrupted; `demur resume` continues
 """
 
 

@@ -34,7 +34,7 @@ class Withheld(Frozen):
     """Why none of the file could be read."""
 
     def refusal(self, what: str, otherwise: str = "") -> DemurError:
-        problem = f"{what} comes from {self.path}, which is not trusted as it stands."
+        problem = f"{what} comes from {self.path}, which is not trusted in its current form."
         return DemurError(
             shown(f"{problem} Read the file and any script that it names, then run `demur trust`{otherwise}.")
         )

@@ -219,5 +219,5 @@ def _check_local(seat: Seat, model: str) -> Health:
             "note", f"the first run downloads {weights.gigabytes} GB to {cached_path(weights).parent}"
         )
     if seat.too_small_to_trust:
-        return Health("note", "too small to trust, so every verdict is incomplete", "Seat a model over 1 GB.")
+        return Health("note", "too small to trust, so every verdict is incomplete", "Use a model over 1 GB.")
     return Health("ok", "the extra is installed and the weights are on disk")

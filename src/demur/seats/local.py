@@ -99,7 +99,7 @@ def obtain(weights: Weights) -> tuple[Weights, Path]:
         problem = f"cannot download {weights.repository} ({reason})"
         if weights.fallback is None:
             raise DemurError(
-                f"{problem}. Check the network and the disk, or seat a file as local:/path/model.gguf."
+                f"{problem}. Check the network and the disk, or name a file as local:/path/model.gguf."
             ) from None
         print(f"demur: {problem}; using the far smaller {weights.fallback}.", file=sys.stderr)
         return obtain(MODELS[weights.fallback])

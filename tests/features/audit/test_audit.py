@@ -191,7 +191,7 @@ def test_links_and_pipes_are_not_read_and_an_unreadable_document_is_owned_up_to(
     (project / "\x1b[31m.md").write_bytes(bytes(range(256)))
     ran = demur("audit", project)
     assert ran.code == 3
-    assert "No findings in 1 project. 1 path went unread." in ran.out
+    assert "No findings in 1 project. 1 path could not be read." in ran.out
     assert "\x1b" not in ran.out
 
 

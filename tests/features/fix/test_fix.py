@@ -81,6 +81,12 @@ def test_a_declined_finding_stays_open_with_the_reason(fixing):
     assert "It needs a decision." in demur("show").out
 
 
+def test_a_finding_can_be_dismissed_right_after_a_fix(fixing):
+    fixing(edits(declined=[{"claim": "C1", "reason": "It needs a decision."}]))
+    assert demur("mark", "latest", "C1", "dismissed").code == 0
+    assert demur("review").code == 0
+
+
 def test_edits_with_a_new_fault_do_not_hold(fixing, panel):
     fault = finds(claim('charge(fee, "EUR")', "admin.py", title="Wrong currency"))
     outcome = fixing(edits(SHOP, ADMIN), checker=CHECKS | {"review": fault}).json

@@ -141,4 +141,4 @@ def test_a_debate_is_not_called_theater_beside_a_reproduced_finding(kind, result
     outcome = review(
         claims=(claim("C1").model_copy(update={"proof": proof(result)}),), theater=True, rounds=1
     )
-    assert (" no weight." in " ".join(drawn(outcome, kind).split())) == said
+    assert (" shows little." in " ".join(drawn(outcome, kind).split())) == said

@@ -37,7 +37,7 @@ def mark_command(
     """Mark the finding or objection ID, such as C1 or O1, of the closed CASE. CASE may be `latest`.
 
     A dismissed finding stops counting toward the verdict, and stays out of later reviews of the branch while
-    its code is unchanged. A fixed one counts until it is rechecked. The last mark on a finding holds.
+    its code is unchanged. A fixed one counts until it is rechecked. A later mark replaces an earlier one.
 
     On a counter-read's objection, `changed` or `unchanged` corrects whether it changed the outcome.
 
@@ -165,7 +165,7 @@ MOST_NAMED = 20
 def prune_command(
     older_than: str | None, keep: int | None, unfinished: bool, dry_run: bool, yes: bool, results: Output
 ) -> int:
-    """Remove old closed cases for good, with the frozen files that only they need.
+    """Remove old closed cases for good, with the snapshots that only they need.
 
     It says what will go and what is lost with it, and asks. A running case is never removed.
 
@@ -226,7 +226,7 @@ def _describe_removal(verb: str, gone: Sequence["Chosen"], size: int, choice: "C
             Paragraph("A removed case no longer counts in `demur stats`, and a rerun pays for it again."),
         ]
     else:
-        freed = f" Freed {amount} of frozen files." if size else ""
+        freed = f" Freed {amount} of snapshots." if size else ""
         blocks.append(Paragraph(f"No case to remove, of {choice.total:,}.{freed}"))
         if choice.total > len(choice.spared):
             blocks.append(Paragraph("To reach newer cases, lower --older-than or --keep, as in --keep 10."))
@@ -235,7 +235,7 @@ def _describe_removal(verb: str, gone: Sequence["Chosen"], size: int, choice: "C
         blocks.append(Paragraph(f"Lost with them: {lost}. Later reviews may raise those findings again."))
     if reasons := Counter(choice.spared.values()):
         words = {
-            "lending": "lending answers to an open case",
+            "lending": "with answers that an open case uses",
             "followed": "needed for a branch's findings",
         }
         kept = listed([f"{count:,} {words.get(why, why)}" for why, count in reasons.items()])

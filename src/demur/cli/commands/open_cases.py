@@ -19,11 +19,11 @@ from demur.system.files import as_text, read_text
 @options.case
 @options.results
 def resume_command(case: str | None, results: Output) -> int:
-    """Go on with CASE, or with the latest case. Failed turns are tried again, and no answered call is.
+    """Continue CASE, or the latest case. Failed calls are made again, and finished ones are reused.
 
-    A case that closed with failed turns goes on as a new case. Any other closed case prints its report again
-    if you give its id, and is an error otherwise. In a terminal, a counter-read that waits for its builder
-    asks you, and a debate opens its screen.
+    A case that closed with failed calls continues as a new case. Any other closed case prints its report
+    again if you give its id, and is an error otherwise. In a terminal, a counter-read that waits for its
+    builder asks you, and a debate opens its screen.
     """
     store = Project(None, store=results.store).store
     protocol = History(store.read(store.find(case))).opened.protocol
@@ -49,12 +49,12 @@ def answer_command(
     requests: Path | None,
     results: Output,
 ) -> int:
-    """Give a waiting seat's reply, as JSON in FILE or on standard input, and go on with CASE.
+    """Give a waiting seat's reply, as JSON in FILE or on standard input, and continue CASE.
 
     `demur show CASE --format json` lists each request and its schema under `waiting`. A reply that does not
-    fit is refused, and the case goes on waiting.
+    fit is refused, and the case keeps waiting.
 
-    With --requests and no CASE, it records the replies in DIR, goes on with their cases, and writes each
+    With --requests and no CASE, it records the replies in DIR, continues their cases, and writes each
     request that waits as DIR/SEAT/NAME.md. Run it until it no longer exits 4.
     """
     if requests is not None:

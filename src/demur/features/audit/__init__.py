@@ -11,6 +11,6 @@ FEATURE = Feature(
             "demur.features.audit.command:command",
         ),
     ),
-    tools=(Tool("audit", "Audit the paperwork", "demur.features.audit.tool"),),
+    tools=(Tool("audit", "Audit the documentation", "demur.features.audit.tool"),),
     config=ConfigTable("audit", "demur.features.audit.models:AuditSettings", harmless=True),
 )

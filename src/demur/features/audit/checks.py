@@ -329,12 +329,12 @@ def compare_with_code(survey: Survey) -> tuple[Paperwork, list[Finding]]:
         return paperwork, findings
     size = total(sizes, _OVERHEAD)
     if size >= settings.size_bytes and size > settings.size_ratio * code:
-        message = f"The paperwork is {size / code:,.1f} times the size of the code."
+        message = f"The documentation is {size / code:,.1f} times the size of the code."
         findings.append(Finding(kind="paperwork_size", file=".", message=message))
     lines, code_lines = total(changed or {}, _OVERHEAD), paperwork.code_lines_changed or 0
     if lines >= settings.change_lines and lines > settings.change_ratio * code_lines:
         message = (
-            f"In the last {settings.recent_days} days of commits, {lines:,} lines of paperwork changed, "
+            f"In the last {settings.recent_days} days of commits, {lines:,} lines of documentation changed, "
             f"against {code_lines:,} of code."
         )
         findings.append(Finding(kind="paperwork_change", file=".", message=message))

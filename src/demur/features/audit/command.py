@@ -24,10 +24,10 @@ FORMATS = ("text", "markdown", "json", *FOR_TOOLS)
 )
 @click.option("--output", "-o", type=options.PATH, metavar="FILE", help="Write the result here.")
 def command(folders: tuple[str, ...], config: Path | None, form: str | None, output: Path | None) -> int:
-    """Find paperwork that has gone bad in each project, by default this folder. No model is called.
+    """Find broken, outdated or oversized documentation in each DIR, or here. No model is called.
 
-    It looks for broken or bloated headers, briefings that the code left behind, stale paths and scripts,
-    repeated sections, oversize log entries and forgotten documents, and compares the paperwork with the
+    It looks for broken or long headers, outdated instruction files, missing paths and scripts,
+    repeated sections, oversize log entries and forgotten documents, and compares the size of the docs and the
     code. A finding gives exit code 1. Thresholds are in the config's [audit] table.
     """
     results = Output.checked(config, None, form, output)

@@ -25,7 +25,7 @@ def report(audit: Audit) -> list[Block]:
         blocks += [Section(name, details)] if details and audit.projects[1:] else details
         if paperwork := project.paperwork:
             rows.append([name, f"{len(findings):,}", *_comparison(paperwork)])
-    header = ("project", "findings", "paperwork", "code", "ratio", "recent lines, paperwork : code")
+    header = ("project", "findings", "paperwork", "code", "ratio", "recent lines, docs : code")
     return [*blocks, Table(header, rows), Paragraph(Span(summary(audit), _tone(audit)))]
 
 
@@ -37,7 +37,7 @@ def summary(audit: Audit) -> str:
     if failed:
         sentences.append(f"{counted(failed, 'folder')} could not be audited.")
     if unread := sum(len(project.unread) for project in audit.projects):
-        sentences.append(f"{counted(unread, 'path')} went unread.")
+        sentences.append(f"{counted(unread, 'path')} could not be read.")
     return " ".join(sentences)
 
 
@@ -81,17 +81,19 @@ def _size(size: int) -> str:
 
 RULES = {
     "audit/broken-header": Rule("A header cannot be parsed", "Repair the header."),
-    "audit/prose-header": Rule("A header holds prose", "Move the prose into the body."),
+    "audit/prose-header": Rule("A header contains prose", "Move the prose into the body."),
     "audit/long-header": Rule("A header is too long", "Keep only the fields that something reads."),
-    "audit/stale-briefing": Rule("The code has left a briefing behind", "Bring it up to date, or delete it."),
+    "audit/stale-briefing": Rule(
+        "An instruction or status file is out of date", "Bring it up to date, or delete it."
+    ),
     "audit/stale-reference": Rule(
         "A document names something that is gone", "Correct or remove the reference."
     ),
     "audit/repeated-section": Rule("A section is repeated", "Keep one copy and link to it."),
     "audit/oversize-log-entry": Rule("A log entry is too long", "Shorten it."),
     "audit/orphan-document": Rule("A document is forgotten", "Link to it, or delete it."),
-    "audit/paperwork-size": Rule("The paperwork outweighs the code", "Delete what nobody reads."),
-    "audit/paperwork-change": Rule("The paperwork grows faster than the code", "Write less of it."),
+    "audit/paperwork-size": Rule("There is more documentation than code", "Delete what nobody reads."),
+    "audit/paperwork-change": Rule("The documentation grows faster than the code", "Write less of it."),
 }
 
 

@@ -224,12 +224,12 @@ class Survey:
     @cached_property
     def history(self) -> History:
         if not self.in_git:
-            self.notes.append("Git has no record of this folder, so briefings were not dated.")
+            self.notes.append("Git has no record of this folder, so the age of documents was not checked.")
             return History()
         shallow = git_or_none("rev-parse", "--is-shallow-repository", cwd=self.root) == "true"
         history = read_history(self.root, self.settings.history_commits, shallow=shallow)
         if not history.commits:
-            self.notes.append("There are no commits yet, so briefings were not dated.")
+            self.notes.append("There are no commits yet, so the age of documents was not checked.")
         elif shallow:
             self.notes.append("A shallow clone hides ages and renames. For all, run: git fetch --unshallow")
         elif history.cut_short:

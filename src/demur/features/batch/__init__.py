@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "batch",
             Group.MEASURE,
-            "Run many reviews on one budget, doing only what is missing.",
+            "Run many reviews on one budget. A rerun skips the finished ones.",
             "demur.features.batch.command:command",
         ),
         Command(

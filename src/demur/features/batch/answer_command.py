@@ -84,7 +84,7 @@ async def _go_on(project: Project, cases: list[str], on_done: Callable[[Done], N
             try:
                 outcome = await go_on(project, case, None, budgets)
             except DemurError as error:
-                say(f"demur: case {case} could not go on: {error}")
+                say(f"demur: case {case} could not continue: {error}")
                 on_done(Done(id=case, state="failed"))
                 return None
         on_done(Done(id=case, state="waiting" if outcome.waiting else "closed", verdict=outcome.verdict))

@@ -56,7 +56,7 @@ batch_options = together(
         metavar="DIR",
         help="Take external seats' replies from this folder, and write their requests to it.",
     ),
-    click.option("--dry-run", is_flag=True, help="Show the rows, calls and estimated cost, and call nobody."),
+    click.option("--dry-run", is_flag=True, help="Show the rows, calls and estimated cost. Call no model."),
 )
 """Gives `jobs`, `max_cost`, `limits` (a dict), `temporal`, `requests` and `dry_run`."""
 

@@ -36,7 +36,7 @@ from demur.system.files import as_text, read_text
 
 @click.command("batch")
 @click.argument("files", nargs=-1, metavar="[FILE...|-]", type=click.Path(readable=False, allow_dash=True))
-@click.option("--commits", metavar="RANGE", help="Review each commit of this range, merges aside.")
+@click.option("--commits", metavar="RANGE", help="Review each commit of this range, except merges.")
 @click.option(
     "--eval",
     "cases",
@@ -104,7 +104,7 @@ def command(
     try:
         batch = until_signalled(_run_batch(usual, lines, run, requests))
     except KeyboardInterrupt:
-        raise Interrupted("To go on, run the same command again. It repeats no recorded call.") from None
+        raise Interrupted("To continue, run the same command again. It repeats no recorded call.") from None
     results.facts(batch, batch.blocks(results.flags))
     if results.output:
         say(f"demur: the verdict is {batch.verdict}. The report is in {results.output}")

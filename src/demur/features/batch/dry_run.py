@@ -97,8 +97,8 @@ class Forecast(Frozen):
         tokens = counted(sum(seat.input_tokens for seat in self.seats), "token")
         lead: list[Block] = [
             Paragraph(f"{counted(len(self.rows), 'row')}: {counts}."),
-            Paragraph(f"Calls: {_calls(self.seats)}. The sealed rounds would send about {tokens}."),
-            Paragraph(f"Expected cost of the sealed rounds: {expected}."),
+            Paragraph(f"Calls: {_calls(self.seats)}. The first rounds would send about {tokens}."),
+            Paragraph(f"Expected cost of the first rounds: {expected}."),
             Paragraph(f"Worst cost, with every round at its longest: {worst}."),
         ]
         seats: list[list[Text]] = [

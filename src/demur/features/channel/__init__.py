@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "channel",
             Group.DISCUSS,
-            "Let two long-lived agents write to each other, in turns.",
+            "Let two running agents exchange messages through a folder.",
             "demur.features.channel.command:command",
         ),
     ),

@@ -117,7 +117,7 @@ SHARED_OPTIONS = [
         metavar="DIR",
         help="The channel's folder. Default: this one.",
     ),
-    click.Option(["--channel"], metavar="ID", help="Which channel, where the folder holds several."),
+    click.Option(["--channel"], metavar="ID", help="Which channel, if the folder has several."),
     click.Option(
         ["--format", "form"],
         type=click.Choice(["text", "json"], case_sensitive=False),
@@ -133,7 +133,7 @@ sender_option = click.option(
 )
 body_option = click.option("--body", metavar="TEXT", help="The message.")
 body_file_option = click.option(
-    "--body-file", metavar="FILE", help="A file that holds it, or - for standard input."
+    "--body-file", metavar="FILE", help="A file with the text, or - for standard input."
 )
 config_option = click.option(
     "--config", "config_path", required=True, type=Path, metavar="FILE", help="The watcher's JSON config."

@@ -66,7 +66,7 @@ async def speak(
             subject, scope = await asyncio.to_thread(_change, project, mailbox, entries)
         except OSError as error:
             raise DemurError(
-                f"cannot freeze the branch: {error}. Check permissions and free space."
+                f"cannot take a snapshot of the branch: {error}. Check permissions and free space."
             ) from None
         brief = Brief(
             seat=panel.info(next(iter(terms.seats))),
@@ -136,7 +136,7 @@ def _trusted(path: Path, mailbox: Mailbox) -> Path:
     folders = {path.parent.resolve(), real.parent}
     if any(repository_root(folder) or any(map(folder.is_relative_to, shared)) for folder in folders):
         raise DemurError(
-            f"{path} lies in a repository or in the channel's folder, and is not trusted as it stands. "
+            f"{path} lies in a repository or in the channel's folder, and is not trusted as it is now. "
             f"Read the file, then run: demur trust {path}"
         )
     return path

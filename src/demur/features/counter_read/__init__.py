@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "counter-read",
             Group.DISCUSS,
-            "Ask one reader for its one objection, in two rounds at most.",
+            "Ask one model for its main objection to a plan or change.",
             "demur.features.counter_read.command:command",
         ),
     ),

@@ -35,13 +35,13 @@ from demur.system.files import as_text, read_text
     help="The builder's own account of the work.",
 )
 @click.option(
-    "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeat it."
+    "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeatable."
 )
 @options.max_cost
 @options.fresh
 @options.results
 def command(paths: Sequence[str], account: str | None, results: Output, **terms: Any) -> int:
-    """Ask one reader: would you close this as it stands, and if not, what is the one point against it?
+    """Ask one model whether a plan or change is done, and if not, for its one main objection.
 
     There is at most one objection a round, and never a third round. In a terminal you answer on the spot;
     elsewhere the case waits, and prints the command to answer with. The subject is as for `demur review`.

@@ -33,10 +33,10 @@ from demur.system.files import as_text
     multiple=True,
     type=options.PATH,
     metavar="FILE",
-    help="A file that the seats may quote as evidence. Repeat it.",
+    help="A file that the seats may quote as evidence. Repeatable.",
 )
 @click.option("--from", "from_claim", metavar="CASE:CLAIM", help="Debate a contested finding of a review.")
-@click.option("--auto", is_flag=True, help="Run with no chair: follow the referee, then synthesize.")
+@click.option("--auto", is_flag=True, help="Run to the end without you, following the referee.")
 @click.option(
     "--turns",
     type=int,
@@ -48,7 +48,7 @@ from demur.system.files import as_text
 @options.fresh
 @options.results
 def command(question: str | None, results: Output, **terms: Any) -> int:
-    """Have seats argue a QUESTION in turn, with you in the chair. The report keeps their dissent.
+    """Have seats argue a QUESTION in turn, while you steer as the chair. The report keeps their dissent.
 
     In a terminal this opens a screen from which you steer each turn. Elsewhere, or with another --format, the
     case waits for the seat `chair` to reply through `demur answer`. A QUESTION of - is read from standard

@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "eval",
             Group.MEASURE,
-            "Measure panels on known bugs: alone, pooled and after debate.",
+            "Measure how many known bugs your models find, alone and together.",
             "demur.features.evals.command:command",
         ),
     ),

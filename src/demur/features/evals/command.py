@@ -103,7 +103,7 @@ def command(
     try:
         ended, taken = until_signalled(_run_eval(ready, requests))
     except KeyboardInterrupt:
-        raise Interrupted("To go on, run the same command again.") from None
+        raise Interrupted("To continue, run the same command again.") from None
     evaluation = ready.score(ended, taken.usages)
     results.facts(
         evaluation, evaluation_blocks(evaluation, f" --store {shlex.quote(str(ready.project.store.root))}")

@@ -83,7 +83,7 @@ def _headline_section(evaluation: Evaluation) -> Block:
         *evaluation.plants.overall.claims,
         *evaluation.plants.overall.disputes,
     ):
-        title += "; some plants failed"
+        title += "; some planted claims failed"
     about = (
         f"{_describe_rows(evaluation)} {_describe_hit_rule(evaluation)}"
         if evaluation.views
@@ -144,7 +144,7 @@ def _describe_debate(evaluation: Evaluation, view: View) -> Iterator[Text]:
         ends = ", ".join(f"{settled.get(end, 0)} {end}" for end in ("contested", "withdrawn", "unchallenged"))
         yield f"Other claims: {agreed} confirmed, {ends}."
     if view.lost:
-        yield Span(f"It lost {counted(len(view.lost), 'known bug')} that a sealed seat had found.", "bad")
+        yield Span(f"It lost {counted(len(view.lost), 'known bug')} that a seat had found alone.", "bad")
     if evaluation.plants:
         plants = evaluation.plants.overall
         refuted, withdrawn = out_of(plants.refuted), out_of(plants.bugs_withdrawn)
@@ -262,7 +262,7 @@ def _table_sections(evaluation: Evaluation) -> Iterator[Block]:
     )
     yield Section("Hits and false alarms", _hit_tables(views))
     yield Section("Other claims: about anything but the known bug", _other_claim_tables(views))
-    yield Section("Quotes and theater", [_quote_table(views)])
+    yield Section("Quotes, and debates without evidence", [_quote_table(views)])
     yield Section("What each would cost alone", [_cost_table(views)])
     rubrics = list(evaluation.views[0].by_rubric)
     if len(rubrics) > 1:
@@ -521,7 +521,7 @@ def _plant_lists(evaluation: Evaluation) -> list[Block]:
         if fates:
             case: list[str | Span] = [" (", literal(planted.case), ")"] if planted.case else []
             items.append([literal(planted.id), f", seat {planted.seat}: {'; '.join(fates)}", *case])
-    return section("Plants to read", [Bullets(items)] if items else [])
+    return section("Planted claims to read", [Bullets(items)] if items else [])
 
 
 def _unscored_section(rows: Sequence[Row]) -> list[Block]:

@@ -1,7 +1,7 @@
 """Computes an evaluation from its trials, with no model and no I/O.
 
 Every view uses the same rows, so that any two can be compared in pairs. A row in which a seat failed or a
-part went unread is left out of every view, and is listed instead.
+part could not be read is left out of every view, and is listed instead.
 """
 
 from collections import Counter
@@ -109,7 +109,7 @@ def _gaps(key: AnswerKey, panels: Panels) -> Iterator[str]:
             continue
         yield from (f"seat {failure.seat} failed: {failure.reason}" for failure in review.failures)
         unread = [skip for skip in review.coverage.skipped if not skip.harmless]
-        yield from (f"{skip.file} went unread: {skip.reason}" for skip in unread)
+        yield from (f"{skip.file} could not be read: {skip.reason}" for skip in unread)
         read = {opinion.seat for opinion in review.sealed if opinion.verdict}
         yield from (f"seat {seat} did not read all of it." for seat in seats if seat not in read)
     if not key.judged:

@@ -13,4 +13,5 @@ FEATURE = Feature(
     ),
     tools=(Tool("fix", "Fix a review's open findings", "demur.features.fix.tool"),),
     protocols={"fix": "demur.features.fix.definition:FIX"},
+    hooks={"case_to_mark:fix": "demur.features.fix.definition:review_followed"},
 )

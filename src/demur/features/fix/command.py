@@ -21,10 +21,12 @@ from demur.features.review.command import pull_request_options, review_settings,
     "findings",
     multiple=True,
     metavar="ID",
-    help="Fix only this finding, even if it is contested. Repeat it.",
+    help="Fix only this finding, even if it is contested. Repeatable.",
 )
-@click.option("--passes", type=int, default=3, metavar="N", help="How often the fixer may try. Default: 3.")
-@click.option("--apply", is_flag=True, help="Write the edits that held to your files.")
+@click.option(
+    "--passes", type=int, default=3, metavar="N", help="How many times the fixer may try. Default: 3."
+)
+@click.option("--apply", is_flag=True, help="Write the edits that passed their checks to your files.")
 @review_settings
 @click.option("--fresh", is_flag=True, help="Ask the fixer again, ignoring any cached fix.")
 @options.results

@@ -1,6 +1,7 @@
 """The fix protocol, as shared code sees it."""
 
 from demur.cases.protocol import AgentNotes, Protocol
+from demur.cases.store.entries import Opened
 from demur.features.fix.edits import edit_tree, place_edits
 from demur.features.fix.protocol.models import Brief, EditTree, Fix, PlaceEdits
 from demur.features.fix.protocol.run import fix
@@ -50,5 +51,10 @@ FIX = Protocol(
     agent_notes=_write_agent_notes,
     annotations=annotate,
     annotation_rules=REVIEW.annotation_rules,
-    nothing_to_apply="None of its edits held. To try again, run: demur fix --fresh",
+    nothing_to_apply="None of its edits passed their checks. To try again, run: demur fix --fresh",
 )
+
+
+def review_followed(opened: Opened) -> str | None:
+    """The review whose findings the fix took up. A mark on the fix is recorded there."""
+    return Brief.model_validate(opened.brief).earlier.case

@@ -18,7 +18,9 @@ async def fix(
     findings: Annotated[
         Sequence[str], Field(description="Fix only these ids. Default: all that fail the review.")
     ] = (),
-    apply: Annotated[bool, Field(description="Write the edits that held to the user's files.")] = False,
+    apply: Annotated[
+        bool, Field(description="Write the edits that passed their checks to the user's files.")
+    ] = False,
     uncommitted: Annotated[bool, Field(description="The subject is only the uncommitted work.")] = False,
     base: Annotated[str, Field(description="The subject is the branch against this git ref.")] = "",
     staged: Annotated[bool, Field(description="The subject is only what is staged.")] = False,
@@ -26,7 +28,7 @@ async def fix(
     paths: Annotated[Sequence[str], Field(description="The subject is these documents.")] = (),
     task: Annotated[str, Field(description="As given to `review`.")] = "",
     focus: Annotated[str | Sequence[str], Field(description="As given to `review`.")] = "",
-    fail_on: Annotated[FailOn | None, Field(description="The least severity that is fixed.")] = None,
+    fail_on: Annotated[FailOn | None, Field(description="The lowest severity that is fixed.")] = None,
     only: Annotated[
         Sequence[str], Field(description="The subject is only files that match these globs.")
     ] = (),
@@ -38,7 +40,7 @@ async def fix(
     checks: Annotated[
         Sequence[str], Field(description="Checks from the config that the edits must pass.")
     ] = (),
-    passes: Annotated[int, Field(description="How often the fixer may try.")] = 3,
+    passes: Annotated[int, Field(description="How many times the fixer may try.")] = 3,
     max_cost: Annotated[float | None, Field(description="The most to spend, in US dollars.")] = None,
     fresh: Annotated[bool, Field(description="Ask the fixer again, even if a stored fix matches.")] = False,
     cwd: Cwd = "",

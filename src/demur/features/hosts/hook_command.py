@@ -41,12 +41,16 @@ class NeverBlocksByAccident(click.Command):
     help="The most times that one session is blocked. Default: 3.",
 )
 @click.option(
-    "--seat", "seats", multiple=True, metavar="SEAT", help="Repeat it. Default: the config's panel."
+    "--seat",
+    "seats",
+    multiple=True,
+    metavar="SEAT",
+    help="A seat to review with. Repeatable. Default: the config's panel.",
 )
 @click.option(
     "--fail-on",
     type=click.Choice(["blocker", "major", "minor", "never"], case_sensitive=False),
-    help="The least severity that is handed to the agent. Default: the config's, or major.",
+    help="The lowest severity that is handed to the agent. Default: the config's, or major.",
 )
 @click.option(
     "--max-cost", type=float, metavar="USD", help="Stop before the case spends more US dollars than this."

@@ -27,21 +27,24 @@ review_settings = options.together(
         "seats",
         multiple=True,
         metavar="SEAT",
-        help="A seat from the config, or a model like openai:MODEL. Repeat it. Default: the config's panel.",
+        help="A seat from the config, or a model like openai:MODEL. Repeatable. Default: the config's panel.",
     ),
     click.option("--task", metavar="TEXT", help="What the change was meant to do."),
     click.option(
-        "--only", multiple=True, metavar="GLOB", help="Review only the files that match. Repeat it."
+        "--only", multiple=True, metavar="GLOB", help="Review only the files that match. Repeatable."
     ),
     click.option(
-        "--exclude", multiple=True, metavar="GLOB", help="Show no seat the files that match. Repeat it."
+        "--exclude",
+        multiple=True,
+        metavar="GLOB",
+        help="Hide the files that match from every seat. Repeatable.",
     ),
     options.focus,
     click.option("--language", metavar="NAME", help="The language of the seats' prose, such as de."),
     options.rubric,
     options.rounds,
     click.option(
-        "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeat it."
+        "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeatable."
     ),
     click.option(
         "--prove", is_flag=True, help="Have seats write a test for each claim, and run it in a sandbox."
@@ -84,17 +87,17 @@ def run_and_post(run: Callable[[Listener], Awaitable[Outcome]], results: Output)
 @options.subject
 @pull_request_options
 @review_settings
-@click.option("--or-local", is_flag=True, help="Use the embedded seats when none are named or configured.")
+@click.option("--or-local", is_flag=True, help="Use small local models if no seats are named or configured.")
 @options.fresh
-@click.option("--dry-run", is_flag=True, help="Show the parts, seats and estimated cost, and call nobody.")
 @click.option(
-    "--background", is_flag=True, help="Freeze the subject, print the case's id and go on detached."
+    "--dry-run", is_flag=True, help="Show what would be sent and its estimated cost. Call no model."
 )
+@click.option("--background", is_flag=True, help="Run in the background, and print the case's id.")
 @options.results
 def command(
     paths: Sequence[str], or_local: bool, dry_run: bool, background: bool, results: Output, **keywords: Any
 ) -> int:
-    """Review a change or documents: each seat reads in private, then they cross-examine each other.
+    """Review a change or documents. Each seat (a model) reviews alone, then checks the others' findings.
 
     With no subject, this is the branch and its uncommitted work, against the merge base. A PATH is a diff, a
     document or a folder of them, and - reads standard input.

@@ -251,7 +251,7 @@ def _process(review: Review, view: View) -> list[Block]:
     blocks = locations.skipped(coverage.skipped, view)
     if finding_report.is_theater(review):
         warning = Span("No seat quoted evidence in the debate,", "warn")
-        blocks.append(Paragraph([warning, " so give its agreement no weight."]))
+        blocks.append(Paragraph([warning, " so their agreement shows little."]))
     if review.sealed:
         blocks.append(view.fold(_summary(review), details))
     return section("Review", blocks)
@@ -322,7 +322,7 @@ def _conduct(review: Review) -> list[Block]:
         "only repeated the claim's quote": conduct.echoes,
         "repeated a reason word for word": conduct.repeated,
         "agreed without evidence": conduct.bare_agreements,
-        "gave way without evidence": conduct.capitulations,
+        "conceded without evidence": conduct.capitulations,
     }
     parts = [f"{conduct.with_evidence} of {counted(conduct.responses, 'response')} brought evidence"]
     parts += [f"{number} {words}" for words, number in counts.items() if number]

@@ -33,14 +33,14 @@ async def review(
         Field(description="Names from the config, or models; `external` is you. Default: the user's panel."),
     ] = (),
     rubric: Annotated[str, Field(description="A rubric's name or file. Default: fits the subject.")] = "",
-    rounds: Annotated[int, Field(description="Rounds after the sealed one; 0 for none.")] = 2,
+    rounds: Annotated[int, Field(description="Rounds of cross-examination; 0 for none.")] = 2,
     checks: Annotated[Sequence[str], Field(description="Checks from the config to run, by name.")] = (),
     prove: Annotated[
         bool, Field(description="Have the seats write tests, run in a sandbox. Only if the user asks.")
     ] = False,
     diff_only: Annotated[bool, Field(description="Send nothing from outside the change.")] = False,
     fail_on: Annotated[
-        FailOn | None, Field(description="The least severity that fails. Default: the config's, or major.")
+        FailOn | None, Field(description="The lowest severity that fails. Default: the config's, or major.")
     ] = None,
     max_cost: Annotated[float | None, Field(description="The most to spend, in US dollars.")] = None,
     fresh: Annotated[bool, Field(description="Review again even if a stored case matches.")] = False,

@@ -13,13 +13,13 @@ FEATURE = Feature(
         Command(
             "doctor",
             Group.SETUP,
-            "Check git, the config and each seat, spending nothing.",
+            "Check git, the config and each seat, without calling a model.",
             "demur.features.setup.command:doctor_command",
         ),
         Command(
             "trust",
             Group.SETUP,
-            "Let a project's config run commands and name endpoints.",
+            "Allow a project's config to run commands and choose servers.",
             "demur.features.setup.command:trust_command",
         ),
     ),

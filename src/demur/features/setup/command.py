@@ -95,7 +95,7 @@ TONES: dict[str, Tone] = {"ok": "good", "note": "warn", "wrong": "bad"}
     "seats",
     multiple=True,
     metavar="SEAT",
-    help="Check only this name or model. Repeat it. Default: the panel and every seat in the config.",
+    help="Check only this name or model. Repeatable. Default: the panel and every seat in the config.",
 )
 @options.results
 def doctor_command(seats: Sequence[str], results: Output) -> int:
@@ -144,7 +144,7 @@ def offer_panel(results: Output) -> tuple[str, ...]:
     """Propose a panel, and save it if the user agrees. Gives the saved seats, or nothing."""
     proposal = find_panel(results)
     show(describe_proposal(proposal))
-    if len(proposal.seats) < 2 or not agrees("Save this panel and go on?"):
+    if len(proposal.seats) < 2 or not agrees("Save this panel and continue?"):
         return ()
     save(proposal)
     say(f"demur: saved in {proposal.path}")

@@ -161,5 +161,5 @@ def _check_panel(names: Sequence[str], labs: Sequence[str | None]) -> Health:
     if len(names) < 2:
         return Health("note", f"{detail} alone can give only one opinion (--rounds 0)", "Add a second seat.")
     if len(labs) == len(names) and len(set(labs)) == 1 and labs[0]:
-        return Health("note", f"{detail} are all from {labs[0]}", "Seat a model from another lab.")
+        return Health("note", f"{detail} are all from {labs[0]}", "Use a model from another lab.")
     return Health("ok", detail)

@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "stats",
             Group.MEASURE,
-            "Show what each seat adds and costs, and objection yield.",
+            "Show each model's findings and cost, and how often objections mattered.",
             "demur.features.stats.command:command",
         ),
     ),

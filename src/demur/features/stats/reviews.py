@@ -322,10 +322,10 @@ class Reviews(Frozen):
             ),
         ]
         conduct: list[Block] = [
-            table(("conceded to evidence", "without evidence", "theater"), _debate_cells),
+            table(("conceded to evidence", "without evidence", "no evidence at all"), _debate_cells),
             table(("agreed without evidence", "approved over a finding"), _approval_cells),
             Paragraph(
-                "Theater: debates in which it brought no evidence. Approved over a finding: reviews that it "
+                "No evidence at all: debates in which it quoted none. Approved over a finding: reviews that it "
                 "approved, of those in which another seat's major finding stood."
             ),
         ]

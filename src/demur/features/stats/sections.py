@@ -120,7 +120,7 @@ class ObjectionYield(Frozen):
     def _headline(self) -> str:
         total = self.total
         if not total.sent:
-            return "No objection was sent, so there is no yield yet."
+            return "No objection was sent, so there is nothing to count yet."
         marked = f" A person's mark decides {total.marked:,} of those sent." if total.marked else ""
         return f"{total.changed:,} of {counted(total.sent, 'objection')} sent changed the outcome.{marked}"
 

@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "streak",
             Group.UPKEEP,
-            "Count green days without human intervention.",
+            "Count the days that a health check has passed with nobody stepping in.",
             "demur.features.streak.command:command",
         ),
     ),

@@ -24,11 +24,11 @@ from demur.features.triage.api import triage_async
     "seats",
     multiple=True,
     metavar="SEAT",
-    help="A seat from the config, or a model like openai:MODEL. Repeat it. Default: the config's panel.",
+    help="A seat from the config, or a model like openai:MODEL. Repeatable. Default: the config's panel.",
 )
 @click.option("--task", metavar="TEXT", help="What the change was meant to do.")
 @click.option(
-    "--exclude", multiple=True, metavar="GLOB", help="Show no seat the files that match. Repeat it."
+    "--exclude", multiple=True, metavar="GLOB", help="Hide the files that match from every seat. Repeatable."
 )
 @click.option("--language", metavar="NAME", help="The language of the seats' prose, such as de.")
 @click.option("--diff-only", is_flag=True, help="Send nothing from outside the change.")

@@ -22,7 +22,7 @@ async def triage(
     staged: Annotated[bool, Field(description="The subject is only what is staged.")] = False,
     commit: Annotated[str, Field(description="The subject is this one commit.")] = "",
     task: Annotated[str, Field(description="What the change was meant to do.")] = "",
-    fail_on: Annotated[FailOn | None, Field(description="The least severity that fails.")] = None,
+    fail_on: Annotated[FailOn | None, Field(description="The lowest severity that fails.")] = None,
     seats: Annotated[
         Sequence[str], Field(description="Names from the config. Default: the user's panel.")
     ] = (),

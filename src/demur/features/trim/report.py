@@ -89,7 +89,7 @@ def _cautions(trim: Trim) -> list[Block]:
 def _conversation(trim: Trim) -> Paragraph:
     read = trim.conversation
     if read is None:
-        return Paragraph("No conversation was read, so only removals and corrections could stand.")
+        return Paragraph("No conversation was read, so only removals and corrections were allowed.")
     kind = f"{_AGENTS[read.agent]} conversation" if read.agent in _AGENTS else "conversation"
     fitted = f" ({read.shown:,} fitted the Improver)" if read.shown < read.messages else ""
     lead = f"Read the last {counted(read.messages, 'message')}{fitted} of the {kind} in "

@@ -247,7 +247,7 @@ class ProviderClient:
         endpoint = self._endpoint
         said = " ".join(endpoint.without_key(str(error)).split())[:200]
         if isinstance(error, ContentFilterError):
-            message = f"a content filter stopped the reply. Seat another model.{IT_SAID}{said}"
+            message = f"a content filter stopped the reply. Use another model.{IT_SAID}{said}"
             return SeatError("error", message, billed=True)
         if isinstance(error, ModelHTTPError) and error.status_code >= 400:
             return fault(

@@ -41,7 +41,7 @@ _STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "o
 _ADVICE = {
     "anthropic-workspace-id": 'Export the id as WORKSPACE_ID, and set headers = { anthropic-workspace-id = "WORKSPACE_ID" }.',  # noqa: E501
     r"cyber.?(policy|security)|content.(filter|management|policy)|usage polic": (
-        "The provider's content policy stopped it. Seat another model."
+        "The provider's content policy stopped it. Use another model."
     ),
     "inference profile": "Name the model's inference profile, which starts with a region such as us. or eu.",
 }
@@ -118,14 +118,14 @@ def _classify(status: int, headers: Mapping[str, str], body: str, endpoint: Endp
     if status in (401, 403) or _BAD_KEY.search(body):
         return RefusedError("not_logged_in", f"access was refused ({said}). {endpoint.login_advice}")
     if _NOT_IN_PLAN.search(body):
-        fix = "Turn on billing for the key, or seat another model."
+        fix = "Turn on billing for the key, or use another model."
         return SeatError("usage_limit", f"the key's plan does not include this model ({said}). {fix}")
     too_long = RefusedError("too_large", f"the request is too long ({said}). Set a lower context_tokens.")
     if status == 413 or _OVER_RATE_LIMIT.search(body):
         return too_long
     # OpenRouter's 402 with Retry-After means that calls under way have reserved the balance.
     if (wait is None) if status == 402 else _USED_UP.search(body):
-        fix = "Add credit, or seat another model."
+        fix = "Add credit, or use another model."
         return RefusedError("usage_limit", f"the quota is used up ({said}). {fix}")
     if _TOO_LONG.search(body) and status not in _OVERLOAD_STATUSES and not _OUT_OF_RANGE.search(body):
         return too_long

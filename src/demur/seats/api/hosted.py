@@ -125,7 +125,7 @@ class HostedSeat(Seat):
         answer = self._answer(response)
         problem = None
         if response.finish_reason == "content_filter":
-            problem = "the model refused, or a content filter stopped it. Seat another model."
+            problem = "the model refused, or a content filter stopped it. Use another model."
         elif not (answer.off_schema or answer.cut_off) and (
             response.finish_reason == "error" or not (response.parts or response.finish_reason)
         ):

@@ -79,7 +79,9 @@ def freeze(
         else:
             title, snapshot, unread, merged = _work(repository, selection, visits)
     except OSError as error:
-        raise DemurError(f"cannot freeze the subject: {error}. Check permissions and free space.") from None
+        raise DemurError(
+            f"cannot take a snapshot of the subject: {error}. Check permissions and free space."
+        ) from None
     assert snapshot.base
     old_tree = merged.tree if merged else snapshot.base
     snapshot = snapshot.model_copy(update={"merged": merged.tree if merged else None})

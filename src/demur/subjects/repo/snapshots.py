@@ -310,7 +310,7 @@ class SnapshotStore(NamedTuple):
                 env = self.environment(index) | {"GIT_WORK_TREE": str(folder)}
                 git("read-tree", "--reset", "-u", at_hand, cwd=folder, env=env)
         except (GitError, OSError) as error:
-            raise GitError(f"the frozen files cannot be restored ({error}). Start a new case.") from None
+            raise GitError(f"the snapshot cannot be restored ({error}). Start a new case.") from None
 
 
 def _describe_missing(count: int) -> str:

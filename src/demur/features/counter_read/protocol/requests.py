@@ -102,9 +102,9 @@ def plan(subject: Subject, seat: SeatInfo) -> Divided:
     if room < LEAST_PART:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens, which leaves no room for the work. "
-            "Raise its context_tokens, or seat a larger model."
+            "Raise its context_tokens, or use a larger model."
         )
-    advice = "Name fewer files, or seat a model with larger context_tokens."
+    advice = "Name fewer files, or use a model with larger context_tokens."
     return divide(subject, seat, room, outline_room, called="the work", advice=advice)
 
 

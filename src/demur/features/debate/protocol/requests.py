@@ -47,7 +47,7 @@ def why_too_long(brief: Brief, sources: Sequence[Source]) -> str | None:
         return None
     return (
         f"the question and its sources come to {size:,} characters, and seat {seat.name} has room for "
-        f"{room:,}. Give only the passages that matter, or seat a model with more context_tokens."
+        f"{room:,}. Give only the passages that matter, or use a model with more context_tokens."
     )
 
 

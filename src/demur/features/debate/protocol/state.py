@@ -196,7 +196,7 @@ def _challenges(turn: Speech, reply: SpeechReply, concession: str | None, answer
 def _shortening(seats: Sequence[str]) -> list[str]:
     if not seats:
         return []
-    return [f"The transcript was shortened to fit {listing(seats)}. Seat a model with more context_tokens."]
+    return [f"The transcript was shortened to fit {listing(seats)}. Use a model with more context_tokens."]
 
 
 def eligible(state: DebateState) -> list[str]:

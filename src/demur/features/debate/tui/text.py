@@ -92,7 +92,7 @@ def _flags(turn: Speech) -> list[Text]:
 def position(debate: Debate, seat: str) -> tuple[Text, Text]:
     held = next((position for position in debate.positions if position.seat == seat), None)
     if held is None:
-        why = "Sealed until all have answered." if debate.stage == "opening" else "No position yet."
+        why = "Hidden until all have answered." if debate.stage == "opening" else "No position yet."
         return said(name(debate, seat)), said((why, QUIET))
     changed = (" changed its mind" if held.changed_mind else "", GOOD)
     return said(name(debate, seat), (f" #{held.turn}", QUIET), changed), said(squeezed(held.text))

@@ -36,7 +36,10 @@ _WAYS = {
 )
 @click.option("--store", type=options.PATH, metavar="DIR", help="Default: the project's .demur/.")
 @click.option(
-    "--format", "form", type=options.one_of("text", "markdown", "json"), help="Of the summary. Default: text."
+    "--format",
+    "form",
+    type=options.one_of("text", "markdown", "json"),
+    help="The summary's format. Default: text.",
 )
 def command(
     since: str | None, most: int, clean: int, output: Path | None, store: Path | None, form: str | None

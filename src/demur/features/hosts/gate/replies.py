@@ -58,7 +58,7 @@ def explain_incomplete(review: "Review") -> str:
     if review.notice:
         return shorten(review.notice, 400)
     if unread := [skip.file for skip in review.coverage.skipped if not skip.harmless]:
-        return f"{counted(len(unread), 'file')} went unread, such as {shorten(unread[0], 200)!r}."
+        return f"{counted(len(unread), 'file')} could not be read, such as {shorten(unread[0], 200)!r}."
     if any(claim.status == "unsupported" for claim in review.claims):
         return "a claim's quote was not found."
     return "not everything was examined."

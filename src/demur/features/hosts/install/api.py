@@ -50,7 +50,7 @@ def _plan_agent(plan: Plan, host: str, cwd: Path, *, gate: bool, remove: bool) -
     agent = AGENTS[host](() if remove else load_config(cwd).key_names)
     if gate and not agent.hook_file:
         raise DemurError(
-            f"{agent.title} has no hook that can hold back a stop, so --gate cannot work there. "
+            f"{agent.title} has no hook that can keep an agent from stopping, so --gate cannot work there. "
             "Leave it out; `demur install git` reviews each commit instead."
         )
     plan_server(plan, agent, remove=remove)

@@ -255,7 +255,7 @@ class ReviewHistory:
         changes = read_changes(old, self._now, leave_out=skipped)
         if changes is None or changes.skipped or unread.intersection(self._now.changes):
             return None
-        # A file that went unread may have been given another name, which shows none of its text.
+        # A file that could not be read may have been given another name, which shows none of its text.
         if any(change.old_path in unread for change in parse_diff(changes.diff)):
             return None
         return changes if len(changes.diff) <= _MOST_CHANGED * len(subject.diff) else None

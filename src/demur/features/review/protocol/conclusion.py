@@ -234,7 +234,7 @@ def _coverage(state: ReviewState, planned: Coverage) -> Coverage:
     files = [file for part in parts for file in part.files]
     if state.brief.earlier.since:
         files = paths_of(state.brief.subject)
-    missed = [Skipped(file=file, reason="every seat failed on a part that holds it") for file in unread]
+    missed = [Skipped(file=file, reason="every seat failed on the part that contains it") for file in unread]
     update = {
         "read": tuple(dict.fromkeys(file for file in files if file not in unread)),
         "skipped": (*planned.skipped, *missed),

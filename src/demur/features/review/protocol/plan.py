@@ -57,9 +57,9 @@ def make_plan(brief: Brief) -> Plan:
     if room < LEAST_PART:
         raise DemurError(
             f"seat {smallest.name} holds {smallest.context_tokens:,} tokens, which leaves no room for the "
-            "subject beside the rubric. Raise its context_tokens, seat a larger model, or shorten the rubric."
+            "subject beside the rubric. Raise its context_tokens, use a larger model, or shorten the rubric."
         )
-    advice = "Review fewer files or commits at a time, or seat models with larger context_tokens."
+    advice = "Review fewer files or commits at a time, or use models with larger context_tokens."
     divided = divide(
         brief.to_read, smallest, room, outline_room, called="the subject", advice=advice, note=_note
     )

@@ -69,7 +69,7 @@ class TrimState:
         for entry in self.open:
             own = [ruling for ruling in rulings if ruling.proposal == entry.id]
             if not own:
-                entry.end("unheard", "The Critic gave no ruling on it as it stands.")
+                entry.end("unheard", "The Critic did not rule on its latest version.")
                 continue
             said = min(own, key=lambda ruling: _HARSHEST_FIRST.index(ruling.ruling))
             seat = self._brief.critic.name

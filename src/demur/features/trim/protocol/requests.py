@@ -99,7 +99,7 @@ def _spare(seat: SeatInfo, files: str) -> int:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens: too few for about "
             f"{estimate_tokens(files):,} of instructions, the debate and a reply. The files are never cut to "
-            "fit. Raise its context_tokens, or seat a larger model."
+            "fit. Raise its context_tokens, or use a larger model."
         )
     return spare
 

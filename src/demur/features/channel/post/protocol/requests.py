@@ -29,7 +29,7 @@ def room_of(seat: SeatInfo, instructions: str | None = None) -> int:
     if room < _LEAST_ROOM:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens, which leaves no room for the thread. "
-            "Raise its context_tokens, shorten its instructions, or seat a larger model."
+            "Raise its context_tokens, shorten its instructions, or use a larger model."
         )
     return room
 
