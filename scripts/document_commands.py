@@ -60,7 +60,7 @@ GUIDES = {
     "counter-read": "counter-read.md",
     "trim": "trim.md",
     "debate": "debate.md",
-    "worker": "workers.md",
+    "worker": "batch.md#use-several-machines",
     "show": "records.md",
     "list": "records.md",
     "resume": "records.md",
@@ -69,13 +69,13 @@ GUIDES = {
     "apply": "trim.md#applying",
     "verify": "verify.md",
     "prune": "records.md#pruning",
-    "stats": "stats.md",
+    "stats": "evaluate.md#statistics-from-your-own-reviews",
     "batch": "batch.md",
-    "eval": "eval.md",
-    "eval mine": "mine.md",
+    "eval": "evaluate.md",
+    "eval mine": "evaluate.md#collect-bugs-from-your-history",
     "channel": "channel.md",
-    "audit": "audit.md",
-    "streak": "streak.md",
+    "audit": "audit-and-streak.md#audit",
+    "streak": "audit-and-streak.md#streak",
     "init": "setup.md#choose-seats",
     "doctor": "setup.md#choose-seats",
     "trust": "config.md#trust",
@@ -139,7 +139,11 @@ def section(name: str, context: click.Context) -> str:
 
 def channel_entries() -> list[str]:
     return [
-        entry(f"channel {name}", command.help, "watcher.md" if name in WATCHER else GUIDES["channel"])
+        entry(
+            f"channel {name}",
+            command.help,
+            "channel.md#start-agents-automatically" if name in WATCHER else GUIDES["channel"],
+        )
         for name, command in channel.commands.items()
     ]
 

@@ -125,8 +125,8 @@ def test_the_rows_of_a_batch_load():
 
 
 def test_the_cases_of_an_eval_load_with_their_plants():
-    rows = [json.loads(line) for line in example("eval.md#cases", "json").splitlines()]
-    rows[0] |= json.loads(example("eval.md#plants", "json"))
+    rows = [json.loads(line) for line in example("formats.md#eval-cases", "json").splitlines()]
+    rows[0] |= json.loads(example("formats.md#plants", "json"))
     Path("bugs.jsonl").write_text("\n".join(map(json.dumps, rows)))
     loaded, bad = read_cases([Path("bugs.jsonl")])
     assert bad == []
@@ -134,14 +134,14 @@ def test_the_cases_of_an_eval_load_with_their_plants():
 
 
 def test_every_config_of_the_watcher_loads_with_no_unknown_key():
-    for body in blocks(read(DOCS / "watcher.md"), "json"):
+    for body in blocks(read(DOCS / "channel.md"), "json"):
         Path("watcher.json").write_text(body)
         config = load_watcher(Path("watcher.json"), ["builder", "reviewer"])
         assert all(getattr(config, key) for key in json.loads(body))
 
 
 def test_the_line_of_a_streak_log_loads():
-    Path(log.NAME).write_text(example("streak.md#the-log", "json"))
+    Path(log.NAME).write_text(example("formats.md#streak-log", "json"))
     assert [entry.kind for entry in log.read(Path.cwd()).entries] == ["passed"]
 
 

@@ -149,12 +149,15 @@ class Project:
 
     def with_a_health_check(self):
         self.repo.write(
-            {"demur.toml": example("streak.md", "toml"), "scripts/imported-last-night": "#!/bin/sh\n"}
+            {
+                "demur.toml": example("audit-and-streak.md#streak", "toml"),
+                "scripts/imported-last-night": "#!/bin/sh\n",
+            }
         )
         Path("scripts/imported-last-night").chmod(0o755)
 
     def with_a_request(self):
-        self.repo.write({"watcher.json": example("watcher.md", "json")})
+        self.repo.write({"watcher.json": example("channel.md#start-agents-automatically", "json")})
         assert demur("channel", "init", "--root", "collab", "--parties", "builder,reviewer").code == 0
         post = "channel post --root collab --from builder --type review-request --thread retry --body Ready."
         assert demur(*post.split()).code == 0
@@ -214,15 +217,17 @@ EXAMPLES = {
     "records.md": Example("0 1 0 1", "It fails on an empty list.", "reviewed"),
     "records.md#pruning": Example("0 0 0", "Removed 1 ", "evaluated agreeing"),
     "verify.md": Example("0", "entries", "reviewed"),
-    "stats.md": Example("0 0 0", "useful", "reviewed"),
+    "evaluate.md#statistics-from-your-own-reviews": Example("0 0 0", "useful", "reviewed"),
     "batch.md": Example("1 1 1", "patches/one.diff", "with_history"),
-    "workers.md": Example("1", "rows.jsonl:1", "with_history with_a_worker"),
-    "eval.md": Example("0 0 0", "claude,gemini debated", "with_history"),
-    "mine.md": Example("0 0 0", "pooled", "with_history with_a_long_file reviewed"),
+    "batch.md#use-several-machines": Example("1", "rows.jsonl:1", "with_history with_a_worker"),
+    "evaluate.md": Example("0 0 0", "claude,gemini debated", "with_history"),
+    "evaluate.md#collect-bugs-from-your-history": Example(
+        "0 0 0", "pooled", "with_history with_a_long_file reviewed"
+    ),
     "channel.md": Example("0 0 0 0 0 0", "Ready for review."),
-    "watcher.md": Example("0 0", "IDLE", "with_a_request"),
-    "audit.md": Example("0 0", '"complete": true', "with_neighbours"),
-    "streak.md": Example("0 0 0 0", "restarted the importer", "with_a_health_check"),
+    "channel.md#start-agents-automatically": Example("0 0", "IDLE", "with_a_request"),
+    "audit-and-streak.md#audit": Example("0 0", '"complete": true', "with_neighbours"),
+    "audit-and-streak.md#streak": Example("0 0 0 0", "restarted the importer", "with_a_health_check"),
     "setup.md#choose-seats": Example("0 0", "qwen3:8b", "with_two_labs agreeing"),
     "config.md#trust": Example("0 0", "imported-last-night", "with_a_health_check"),
     "mcp.md": Example("0 0", "serverInfo", "greeted"),

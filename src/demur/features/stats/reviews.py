@@ -43,7 +43,7 @@ class Ratio(Frozen):
 
 
 class Tally(Frozen):
-    """The figures of one seat, one pair or all seats. docs/stats.md defines each."""
+    """The figures of one seat, one pair or all seats. docs/evaluate.md explains the main ones."""
 
     cases: int
     findings: int
