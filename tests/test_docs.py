@@ -167,7 +167,7 @@ def test_every_python_block_runs():
 
 
 def test_the_python_page_gives_every_function_with_arguments_that_it_takes():
-    given = dict(re.findall(r"`(\w+)\((.*?)\)`(?=[^|]* \| )", read(DOCS / "python.md")))
+    given = dict(re.findall(r"`(\w+)\((.*?)\)`(?=[^|]* \| )", read(DOCS / "reference.md")))
     public = [name for name in library.__all__ if name.islower() and not name.endswith("_async")]
     for name in public:
         taken = inspect.signature(getattr(library, name)).parameters

@@ -204,9 +204,9 @@ class Example(NamedTuple):
 EXAMPLES = {
     "review.md": Example("1 0 1 0", "src/pay.py:2", "with_examples"),
     "reports.md": Example("1 1 0", "The report is in demur.sarif"),
-    "prove.md": Example("1 0 1", "reproduced", "sandboxed"),
+    "review.md#prove-a-finding-with-a-test": Example("1 0 1", "reproduced", "sandboxed"),
     "pull-requests.md": Example("1 1 1", "src/pay.py:2", "on_github"),
-    "findings.md": Example("0 0", "C2", "reviewed"),
+    "fix.md#dismiss-a-finding": Example("0 0", "C2", "reviewed"),
     "fix.md": Example("1 0 0", "1 fixed", "fixable"),
     "triage.md": Example("1", "1 comment: 1 "),
     "counter-read.md": Example("0 0", "CLOSED"),
@@ -214,9 +214,9 @@ EXAMPLES = {
     "trim.md#applying": Example("0 0", "AGENTS.md", "trimmed"),
     "debate.md": Example("4 0 4", "Use a table.", "contested"),
     "answer.md": Example("4 4 0", "PASS"),
-    "records.md": Example("0 1 0 1", "It fails on an empty list.", "reviewed"),
-    "records.md#pruning": Example("0 0 0", "Removed 1 ", "evaluated agreeing"),
-    "verify.md": Example("0", "entries", "reviewed"),
+    "cases.md": Example("0 1 0 1", "It fails on an empty list.", "reviewed"),
+    "cases.md#remove-old-cases": Example("0 0 0", "Removed 1 ", "evaluated agreeing"),
+    "cases.md#verify-a-record": Example("0", "entries", "reviewed"),
     "evaluate.md#statistics-from-your-own-reviews": Example("0 0 0", "useful", "reviewed"),
     "batch.md": Example("1 1 1", "patches/one.diff", "with_history"),
     "batch.md#use-several-machines": Example("1", "rows.jsonl:1", "with_history with_a_worker"),
@@ -229,12 +229,12 @@ EXAMPLES = {
     "audit-and-streak.md#audit": Example("0 0", '"complete": true', "with_neighbours"),
     "audit-and-streak.md#streak": Example("0 0 0 0", "restarted the importer", "with_a_health_check"),
     "setup.md#choose-seats": Example("0 0", "qwen3:8b", "with_two_labs agreeing"),
-    "config.md#trust": Example("0 0", "imported-last-night", "with_a_health_check"),
+    "security.md#trust-a-projects-config": Example("0 0", "imported-last-night", "with_a_health_check"),
     "mcp.md": Example("0 0", "serverInfo", "greeted"),
     "hosts.md": Example("0 0 0", "post-commit", "agreeing"),
     "gate.md": Example("0 0", '"block"', "agreeing"),
 }
-QUICK = {"verify.md"}
+QUICK = {"cases.md#verify-a-record"}
 
 
 def test_the_guide_of_every_command_has_an_example_of_it_that_is_run():

@@ -23,7 +23,7 @@ from demur.subjects.text import intake
 from demur.subjects.text.nesting import MAX_NESTING
 from demur.system.files import MAX_FILE_BYTES
 
-PAGE = TOP / "docs/limits.md"
+PAGE = TOP / "docs/reference.md"
 PLAN = "Drop the old table, then copy its rows.\n"
 
 
@@ -33,7 +33,8 @@ def case():
 
 
 def test_the_docs_give_the_limits_that_the_code_keeps():
-    rows = re.findall(r"^\| (.+?) \| ([\d,]+)( MB)?[^|]*\|", PAGE.read_text(), re.MULTILINE)
+    section = PAGE.read_text().partition("\n## Limits\n")[2]
+    rows = re.findall(r"^\| (.+?) \| ([\d,]+)( MB)?[^|]*\|", section, re.MULTILINE)
     assert {what: int(number.replace(",", "")) * (10**6 if mega else 1) for what, number, mega in rows} == {
         "a subject": intake.LIMIT,
         "a file, or standard input": MAX_FILE_BYTES,

@@ -117,7 +117,7 @@ def test_with_no_panel_the_error_shows_how_to_name_seats():
 
 
 def test_the_example_in_the_docs_loads(configured):
-    page = (TOP / "docs/config.md").read_text()
+    page = (TOP / "docs/reference.md").read_text()
     config = configured(user=re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert len(config.choose_seats([])) == 2
     with pytest.raises(DemurError, match="Did you mean 'tests'"):

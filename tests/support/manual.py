@@ -29,7 +29,7 @@ def headings(text):
 
 
 def example(place, language="sh"):
-    """The first such block at a place like `records.md#pruning`."""
+    """The first such block at a place like `review.md#rubrics`."""
     name, _, anchor = place.partition("#")
     text = read(DOCS / name)
     return blocks(text[headings(text)[anchor] if anchor else 0 :], language)[0]
