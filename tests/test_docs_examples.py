@@ -20,7 +20,7 @@ from support.manual import REFERENCE, TOP, commands, example
 from support.plans import CLOSE, PLAN
 from support.repos import Repo
 from support.sandboxes import bubblewrap  # noqa: F401
-from support.seats import CommandSeat, claim, every, finds, if_shown, write_config
+from support.seats import CommandSeat, claim, does, every, finds, if_shown, write_config
 from support.temporal import find_temporal, temporal_server, worker
 
 GOOD = "def mean(total, count):\n    return total / max(count, 1)\n"
@@ -102,6 +102,11 @@ class Project:
 
     def reviewed(self):
         assert demur("review").code == 1
+
+    def with_a_failed_call(self):
+        self.seats["codex"].follow(SCRIPT | {"cross": does(exit=1)})
+        assert demur("review", "--format", "json").json["failures"]
+        self.seats["codex"].follow(SCRIPT)
 
     def evaluated(self):
         self.with_history()
@@ -214,7 +219,7 @@ EXAMPLES = {
     "trim.md#applying": Example("0 0", "AGENTS.md", "trimmed"),
     "debate.md": Example("4 0 4", "Use a table.", "contested"),
     "answer.md": Example("4 4 0", "PASS"),
-    "cases.md": Example("0 1 0 1", "It fails on an empty list.", "reviewed"),
+    "cases.md": Example("0 1 0 1", "It fails on an empty list.", "with_a_failed_call"),
     "cases.md#remove-old-cases": Example("0 0 0", "Removed 1 ", "evaluated agreeing"),
     "cases.md#verify-a-record": Example("0", "entries", "reviewed"),
     "evaluate.md#statistics-from-your-own-reviews": Example("0 0 0", "useful", "reviewed"),
