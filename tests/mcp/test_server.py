@@ -131,7 +131,7 @@ async def test_many_findings_come_in_bounded_pages_that_each_own_up_to_a_failed_
     assert len(pages) > 2
     for page in pages:
         assert len(page.encode()) < 9_000
-        assert all(words in outside(page) for words in ("NOT complete", "20 claims in all", "1 failed turn"))
+        assert all(words in outside(page) for words in ("NOT complete", "20 claims in all", "1 failed call"))
     assert all("".join(pages).count(f"Fault {line}") == 1 for line in lines)
 
 

@@ -90,9 +90,7 @@ class Trial:
         # A case that died on its first entry is not found again by a rerun. It has called nobody.
         for case in (each for each in self.cases() if len(self.store.read(each)) > 1):
             outcome = library.show(case, store=self.store.root).model_dump(mode="json")
-            outcome["warnings"] = [
-                each for each in outcome["warnings"] if "may not be independent" not in each
-            ]
+            outcome["warnings"] = [each for each in outcome["warnings"] if "independent" not in each]
             # A kill just after a review has reserved its findings' ids leaves those numbers unused.
             outcome.pop("last_id", None)
             text = re.sub(r"\d{4}-\d\d-\d\dT[\d:.+]+|\bC\d+\b", "", json.dumps(outcome))

@@ -98,14 +98,12 @@ def awaited(outcome: Outcome) -> str:
 
 def _failures(outcome: Outcome) -> list[Block]:
     """A seat that fails in the same way on forty parts is one item."""
-    turns: dict[tuple[str, str], list[str]] = {}
-    for failure in outcome.failures:
-        turns.setdefault((failure.seat, failure.reason), []).append(failure.turn)
+    counts = Counter((failure.seat, failure.reason) for failure in outcome.failures)
     items: list[Text] = [
-        [f"{seat} (", literal(keys[0]), f" and {len(keys) - 1} more" if keys[1:] else "", f"): {reason}"]
-        for (seat, reason), keys in turns.items()
+        f"{seat} ({count} calls): {reason}" if count > 1 else f"{seat}: {reason}"
+        for (seat, reason), count in counts.items()
     ]
-    return section(Span("Failed turns", "warn"), [Bullets(items)] if items else [])
+    return section(Span("Failed calls", "warn"), [Bullets(items)] if items else [])
 
 
 def warnings(texts: Sequence[str]) -> list[Block]:

@@ -119,7 +119,7 @@ def write_page(outcome: Outcome, pages: Sequence[str], caution: str, steps: Sequ
 def facts(outcome: Outcome) -> list[str]:
     state = "complete" if outcome.complete else "NOT complete"
     lines = [f"Case {outcome.case}: {outcome.verdict}, {state} ({outcome.protocol}; {spent(outcome.usage)})."]
-    counts = {"failed turn": len(outcome.failures), "warning": len(outcome.warnings) + bool(outcome.notice)}
+    counts = {"failed call": len(outcome.failures), "warning": len(outcome.warnings) + bool(outcome.notice)}
     notes = _notes(outcome)
     lines += notes.lines
     counts.update(notes.counts)

@@ -49,6 +49,6 @@ async def test_the_agent_chairs_and_no_page_comes_without_what_stands_against_th
         for wanted in (SURE, CHANGE, "I remain unconvinced.", DEMANDS[-1], "and 1 more", "Turn 7 (a) failed"):
             assert wanted in page
         outside = re.sub(r"(?s)\n<(data-\w+)>.*</\1>", "", page)
-        assert "4 unmet demands and 1 failed turn" in outside
+        assert "4 unmet demands and 1 failed call" in outside
         assert "rests on an unmet demand" in outside
         assert SURE not in outside

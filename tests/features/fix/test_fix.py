@@ -53,6 +53,7 @@ def test_a_half_fix_goes_back_and_the_patch_waits_for_apply(fixing, repo, panel)
     before = len(panel.a.requests + panel.b.requests)
     review = demur("review", "--format", "json").json
     assert (review["verdict"], [claim["id"] for claim in review["fixed"]]) == ("pass", ["C1"])
+    assert "attention" not in demur("list").out
     assert (demur("fix").code, len(panel.a.requests + panel.b.requests)) == (0, before)
 
 

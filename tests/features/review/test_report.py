@@ -88,7 +88,7 @@ def test_failures_and_unread_files_are_never_lost_in_a_fold(verdict):
     failure = Failure(turn="review/b", seat="b", cause="timeout", reason="timed out")
     text = words(review(verdict, complete=False, failures=(failure,), coverage=Coverage(skipped=skipped)))
     for part in (
-        "1 failed turn and 10 unread files",
+        "1 failed call and 10 unread files",
         "b (review/b): timed out",
         "big0.py: too large",
         "2 more not read",

@@ -82,6 +82,7 @@ class Summary(NamedTuple):
     verdict: str | None = None
     commit: str = ""
     findings: tuple[str, ...] = ()
+    thread: str = ""
 
 
 @dataclass(frozen=True)
@@ -330,7 +331,9 @@ def _summary(case: str, folder: str) -> Summary | None:
     else:
         state = "waiting" if head.waiting else "interrupted"
     verdict = None if damaged else head.verdict
-    return Summary(case, head.protocol, head.title, head.time, state, verdict, head.commit, head.findings)
+    return Summary(
+        case, head.protocol, head.title, head.time, state, verdict, head.commit, head.findings, head.thread
+    )
 
 
 GONE = ".pruned-"

@@ -132,21 +132,30 @@ def list_command(limit: int | None, everything: bool, results: Output) -> int:
     newest = limit or USUAL_LIMIT
     shown = [case for number, case in enumerate(cases) if number < newest or case.state == "running"]
     if results.form == "json":
-        results.facts([{**case._asdict(), "attention": case.case in needy} for case in shown], ())
+        results.facts([_as_json(case, case.case in needy) for case in shown], ())
     else:
         results.facts(None, _blocks(shown, len(cases), needy, results.flags))
     return 0
 
 
+def _as_json(case: Summary, attention: bool) -> dict[str, object]:
+    fields = {name: value for name, value in case._asdict().items() if name in api.CaseSummary.model_fields}
+    return fields | {"attention": attention}
+
+
 def _needing_attention(cases: Sequence["Summary"]) -> set[str]:
     needy, decided = set(), set()
+    passed: set[tuple[str, str]] = set()
     for case in cases:
         subject = (case.protocol, case.title)
         settled = case.state == "running" or EXIT_CODES.get(case.verdict or "") == 0
+        settled |= bool(case.verdict) and (case.thread, case.title) in passed
         if case.state == "damaged" or not (settled or subject in decided):
             needy.add(case.case)
         if case.verdict not in (None, "incomplete") and case.title != UNNAMED:
             decided.add(subject)
+        if case.verdict == "pass" and case.thread:
+            passed.add((case.thread, case.title))
     return needy
 
 

@@ -15,7 +15,7 @@ def _write_agent_notes(outcome: Debate) -> AgentNotes:
     if outcome.rests_on_unmet_demand:
         line += " The answer rests on an unmet demand: say that first."
     # The tally has already counted the failed turns.
-    return AgentNotes([line], {"failed turn": 0})
+    return AgentNotes([line], {"failed call": 0})
 
 
 DEBATE = Protocol(

@@ -46,7 +46,7 @@ _ENDED = {
     "turns": "It reached its cap on turns",
     "steers": "It reached its cap on steers",
     "stalled": "It ended when nothing moved any more",
-    "failed": "It ended on failed turns",
+    "failed": "It ended because calls failed",
 }
 
 
@@ -70,7 +70,7 @@ def waits_for_chair(debate: Debate) -> bool:
 
 def tally(debate: Debate) -> str:
     """Only counts, so it holds nobody's words."""
-    gaps = {"unmet demand": len(debate.unmet_demands), "failed turn": len(debate.failures)}
+    gaps = {"unmet demand": len(debate.unmet_demands), "failed call": len(debate.failures)}
     dissent = counted(len(debate.dissent), "standing objection")
     return listed([dissent, *(counted(number, noun) for noun, number in gaps.items() if number)])
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from demur.features.review import finding_report
 from demur.features.review.protocol.outcome import SEVERITIES, Claim, Review, reaches
+from demur.features.review.report import tally
 from demur.reports.html.markup import escaped, inline, name
 from demur.reports.locations import file_line
-from demur.text import counted, listed, squeezed
+from demur.text import listed, squeezed
 
 _STATUSES = ("open", "contested", "fixed", "dismissed", "withdrawn", "unsupported")
 _AGES = ("new", "still-open")
@@ -96,7 +97,7 @@ def group_findings(review: Review) -> list[Group]:
     above = "" if review.fail_on == "minor" else f" at or above {review.fail_on}"
     below = "" if review.fail_on == "never" else f" below {review.fail_on}"
     groups = [
-        Group(_count(found) + level, [_open_entry(claim, has_history) for claim in found])
+        Group(tally(found) + level, [_open_entry(claim, has_history) for claim in found])
         for found, level in ((failing, above), (lesser, below))
         if found
     ]
@@ -112,11 +113,6 @@ def group_findings(review: Review) -> list[Group]:
         if found:
             groups.append(Group(f"{len(found)} {words}", [Entry(claim, status) for claim in found]))
     return groups
-
-
-def _count(findings: Sequence[Claim]) -> str:
-    kinds = Counter("disagreement" if claim.status == "contested" else "finding" for claim in findings)
-    return listed([counted(kinds[kind], kind) for kind in ("finding", "disagreement") if kinds[kind]])
 
 
 def _open_entry(claim: Claim, has_history: bool) -> Entry:

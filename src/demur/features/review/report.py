@@ -115,13 +115,13 @@ def _headline(review: Review, findings: Sequence[Claim]) -> str:
     level = "" if review.fail_on in ("never", "minor") else f" at or above {review.fail_on}"
     if review.verdict == "pass":
         if findings and review.fail_on == "never":
-            return f"{_tally(findings)}, but --fail-on is never"
+            return f"{tally(findings)}, but --fail-on is never"
         none = "no findings left" if review.dismissed or review.fixed else "no findings"
         return none + (level if findings else "")
     failing = _failing(review, findings)
     unfixed = sum(reaches(old.severity, review.fail_on) for old in finding_report.still_failing(review))
     failed = sum(check.result == "failed" for check in review.checks)
-    parts = [_tally(failing) + level] if failing else []
+    parts = [tally(failing) + level] if failing else []
     parts += [f"{counted(unfixed, 'earlier finding')} still failing"] if unfixed else []
     return "; ".join([*parts, *_counts((failed, "failed check"))])
 
@@ -144,7 +144,7 @@ def _advice(review: Review, findings: Sequence[Claim]) -> list[str]:
         advice.append("Correct that, then review again.")
     lesser = [claim for claim in findings if not reaches(claim.severity, review.fail_on)]
     if lesser and review.fail_on != "never":
-        advice.append(f"Also {_tally(lesser)} below {review.fail_on}.")
+        advice.append(f"Also {tally(lesser)} below {review.fail_on}.")
     return advice
 
 
@@ -163,7 +163,8 @@ def _next_commands(review: Review, findings: Sequence[Claim], view: View) -> lis
     return commands
 
 
-def _tally(findings: Sequence[Claim]) -> str:
+def tally(findings: Sequence[Claim]) -> str:
+    """Such as `2 findings and 1 disagreement`."""
     contested = sum(claim.status == "contested" for claim in findings)
     return listed(_counts((len(findings) - contested, "finding"), (contested, "disagreement")))
 
@@ -175,7 +176,7 @@ def _counts(*pairs: tuple[int, str]) -> list[str]:
 def _gaps(review: Review) -> str:
     unsupported = [claim for claim in review.claims if claim.status == "unsupported"]
     gaps = _counts(
-        (len(review.failures), "failed turn"),
+        (len(review.failures), "failed call"),
         (len({skip.file for skip in review.coverage.skipped if not skip.harmless}), "unread file"),
         (sum(check.result == "could_not_run" for check in review.checks), "unrun check"),
         (sum(reaches(claim.severity, review.fail_on) for claim in unsupported), "unsupported claim"),

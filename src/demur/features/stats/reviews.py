@@ -325,8 +325,8 @@ class Reviews(Frozen):
             table(("conceded to evidence", "without evidence", "no evidence at all"), _debate_cells),
             table(("agreed without evidence", "approved over a finding"), _approval_cells),
             Paragraph(
-                "No evidence at all: debates in which it quoted none. Approved over a finding: reviews that it "
-                "approved, of those in which another seat's major finding stood."
+                "No evidence at all: debates in which it quoted none. Approved over a finding: reviews that "
+                "it approved, of those in which another seat's major finding stood."
             ),
         ]
         return findings, conduct
