@@ -47,7 +47,7 @@ SIGINT, SIGTERM and SIGHUP end every seat and check, and give 130.
 | `DEMUR_DEBUG` | Print the traceback of a fault in demur. |
 
 `demur channel` has its own options and exit codes. Only a case or an audit can be `sarif` or `github`.
-`demur --version` prints the version. [Setup](setup.md#tab-completion) has tab completion.
+`demur --version` prints the version. [Models](models.md#tab-completion) has tab completion.
 """
 SHARED = {"config", "store", "form", "output"}
 WATCHER = {"wait", "watch", "watch-once", "watch-status"}
@@ -64,7 +64,7 @@ GUIDES = {
     "show": "cases.md",
     "list": "cases.md",
     "resume": "cases.md",
-    "answer": "answer.md",
+    "answer": "models.md#answer-as-a-seat",
     "mark": "fix.md#dismiss-a-finding",
     "apply": "trim.md#applying",
     "verify": "cases.md#verify-a-record",
@@ -76,12 +76,12 @@ GUIDES = {
     "channel": "channel.md",
     "audit": "audit-and-streak.md#audit",
     "streak": "audit-and-streak.md#streak",
-    "init": "setup.md#choose-seats",
-    "doctor": "setup.md#choose-seats",
+    "init": "models.md#choose-seats",
+    "doctor": "models.md#choose-seats",
     "trust": "security.md#trust-a-projects-config",
-    "mcp": "mcp.md",
-    "install": "hosts.md",
-    "hook": "gate.md",
+    "mcp": "coding-agents.md#the-mcp-server",
+    "install": "coding-agents.md",
+    "hook": "coding-agents.md#the-stop-gate",
 }
 """Where each command is explained. The first `sh` block there is its main example, which the tests run."""
 

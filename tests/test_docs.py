@@ -149,7 +149,7 @@ def test_the_request_shown_has_the_fields_of_a_real_one():
     waiting = library.review(text="A plan.\n", seats=["external"], rounds=0).model_dump(mode="json")[
         "waiting"
     ]
-    assert json.loads(example("seats.md#commands", "json")).keys() == waiting[0].keys()
+    assert json.loads(example("models.md#your-own-program", "json")).keys() == waiting[0].keys()
 
 
 def test_the_rubric_shown_loads_with_its_role():

@@ -218,7 +218,7 @@ EXAMPLES = {
     "trim.md": Example("0 0 0", "-- Be good."),
     "trim.md#applying": Example("0 0", "AGENTS.md", "trimmed"),
     "debate.md": Example("4 0 4", "Use a table.", "contested"),
-    "answer.md": Example("4 4 0", "PASS"),
+    "models.md#answer-as-a-seat": Example("4 4 0", "PASS"),
     "cases.md": Example("0 1 0 1", "It fails on an empty list.", "with_a_failed_call"),
     "cases.md#remove-old-cases": Example("0 0 0", "Removed 1 ", "evaluated agreeing"),
     "cases.md#verify-a-record": Example("0", "entries", "reviewed"),
@@ -233,11 +233,11 @@ EXAMPLES = {
     "channel.md#start-agents-automatically": Example("0 0", "IDLE", "with_a_request"),
     "audit-and-streak.md#audit": Example("0 0", '"complete": true', "with_neighbours"),
     "audit-and-streak.md#streak": Example("0 0 0 0", "restarted the importer", "with_a_health_check"),
-    "setup.md#choose-seats": Example("0 0", "qwen3:8b", "with_two_labs agreeing"),
+    "models.md#choose-seats": Example("0 0", "qwen3:8b", "with_two_labs agreeing"),
     "security.md#trust-a-projects-config": Example("0 0", "imported-last-night", "with_a_health_check"),
-    "mcp.md": Example("0 0", "serverInfo", "greeted"),
-    "hosts.md": Example("0 0 0", "post-commit", "agreeing"),
-    "gate.md": Example("0 0", '"block"', "agreeing"),
+    "coding-agents.md#the-mcp-server": Example("0 0", "serverInfo", "greeted"),
+    "coding-agents.md": Example("0 0 0", "post-commit", "agreeing"),
+    "coding-agents.md#the-stop-gate": Example("0 0", '"block"', "agreeing"),
 }
 QUICK = {"cases.md#verify-a-record"}
 
