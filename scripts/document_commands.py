@@ -66,7 +66,7 @@ GUIDES = {
     "resume": "cases.md",
     "answer": "models.md#answer-as-a-seat",
     "mark": "fix.md#dismiss-a-finding",
-    "apply": "trim.md#applying",
+    "apply": "fix.md",
     "verify": "cases.md#verify-a-record",
     "prune": "cases.md#remove-old-cases",
     "stats": "evaluate.md#statistics-from-your-own-reviews",

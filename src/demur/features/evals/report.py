@@ -358,7 +358,7 @@ def _quote_table(views: Mapping[str, Figures]) -> Table:
         )
         for name, figures in views.items()
     }
-    return _table(("absent (95%)", "dropped", "unsupported", "theater (95%)"), rows)
+    return _table(("absent (95%)", "dropped", "unsupported", "no evidence (95%)"), rows)
 
 
 def _cost_table(views: Mapping[str, Figures]) -> Table:

@@ -94,7 +94,7 @@ class FileLines:
     def copies(self, text: str) -> list[Span]:
         quote = unwrapped(text)
         for pieces in ([quote], between_elisions(quote)):
-            needles = [squashed for each in pieces if (squashed := squash(each))]
+            needles = [squashed for piece in pieces if (squashed := squash(piece))]
             if spans := needles and self._haystack.spans(needles):
                 at, numbers = self._haystack.line_at, self._numbers
                 return list(dict.fromkeys((numbers[at(start)], numbers[at(end - 1)]) for start, end in spans))
@@ -114,7 +114,7 @@ class FileLines:
 def trace(old: FileLines, span: Span, text: str, new: FileLines) -> Span | None:
     """The copy of `text` in `new` that is the one which `old` has at `span`."""
     olds, news = old.copies(text), new.copies(text)
-    mine = next((each for each in olds if span[0] <= each[0] and each[1] <= span[1]), None)
+    mine = next((old for old in olds if span[0] <= old[0] and old[1] <= span[1]), None)
     if mine is None or not news:
         return None
     was = old.around(mine)
@@ -144,7 +144,7 @@ class Files:
     def __init__(self, snapshots: Path, key_names: Sequence[str], subject: Subject) -> None:
         self.subject, self.snapshots, self._key_names = subject, snapshots, key_names
         self.secrets = secret_values(key_names)
-        self.documents = {each.path: each.text for each in subject.documents}
+        self.documents = {document.path: document.text for document in subject.documents}
         self._lines: dict[str, FileLines | None] = {}
 
     @cached_property
@@ -187,7 +187,7 @@ class Files:
 
     def lacks(self, file: str) -> bool:
         """Whether the file is known not to exist. One that was left out of the snapshot may."""
-        if file in self.documents or any(each.file == file for each in self.subject.skipped):
+        if file in self.documents or any(skip.file == file for skip in self.subject.skipped):
             return False
         if self.subject.excludes(file):
             return False

@@ -325,11 +325,11 @@ class Review(Outcome):
 
     def with_marks(self, marks: Sequence[Mark]) -> Self:
         """A claim marked fixed still counts, since only another review can show that it is."""
-        missed = tuple({each.id: _missed(each) for each in marks if each.mark == MISSED}.values())
-        marks = [each for each in marks if each.mark != MISSED]
+        missed = tuple({mark.id: _missed(mark) for mark in marks if mark.mark == MISSED}.values())
+        marks = [mark for mark in marks if mark.mark != MISSED]
         if not marks:
             return self.model_copy(update={"missed": missed})
-        last = {each.id: each for each in marks}
+        last = {mark.id: mark for mark in marks}
         ordered = in_order((*self.claims, *self.dismissed))
         every = [
             claim.model_copy(update={"mark": last[claim.id], "dismissed_in": None})
@@ -383,11 +383,11 @@ class Review(Outcome):
         """For a stored review that kept no list: each earlier finding's test result and status."""
         dismissed = {claim.id for claim in self.dismissed}
         return [
-            (each.rerun.result, each.status or "unchallenged")
-            for each in self.earlier
-            if each.rerun
-            and reaches(each.severity, self.fail_on)
-            and not (each.fixed or each.dismissed or each.claim in dismissed)
+            (old.rerun.result, old.status or "unchallenged")
+            for old in self.earlier
+            if old.rerun
+            and reaches(old.severity, self.fail_on)
+            and not (old.fixed or old.dismissed or old.claim in dismissed)
         ]
 
 

@@ -118,7 +118,7 @@ def _add(proof: RunProof, copy: Path) -> None:
     try:
         content = proof.content.encode()
         relative = target.relative_to(copy)
-        if any((copy / each).is_symlink() for each in (relative, *relative.parents)):
+        if any((copy / path).is_symlink() for path in (relative, *relative.parents)):
             raise _Refused(f"{name} goes through a symbolic link. Give a path in a real folder.")
         # A rerun is of the test as it was written, since an edit to it could pass for a fix.
         if target.exists() and not proof.rerun:

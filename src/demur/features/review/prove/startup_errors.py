@@ -48,8 +48,8 @@ def only_defines(file: str, content: str, command: Sequence[str]) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-    rest = [each for each in body if not isinstance(each, definitions)]
-    acts = (isinstance(node, ast.Call | ast.Assert | ast.Raise) for each in rest for node in ast.walk(each))
+    rest = [top for top in body if not isinstance(top, definitions)]
+    acts = (isinstance(node, ast.Call | ast.Assert | ast.Raise) for top in rest for node in ast.walk(top))
     return len(rest) < len(body) and not any(acts)
 
 

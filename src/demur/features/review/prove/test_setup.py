@@ -65,7 +65,7 @@ async def how_tests_run(
     parts = [
         "The command runs in the project's top folder, with no shell, no network and no .git. "
         "Nothing can be installed.",
-        *[each async for each in _within_reach(query, tree, snapshot_dir)],
+        *[note async for note in _within_reach(query, tree, snapshot_dir)],
         *(f"The configured check {name} runs: {shlex.join(checks[name].command)}" for name in names),
         *settings,
         *_whereabouts(tree),
@@ -110,7 +110,9 @@ def _package(tree: FrozenTree) -> Iterator[str]:
 
 
 def _whereabouts(tree: FrozenTree) -> Iterator[str]:
-    sources = [path for path in tree.files if path.endswith((".sh", *(s for each in PROBES for s in each)))]
+    sources = [
+        path for path in tree.files if path.endswith((".sh", *(end for ends in PROBES for end in ends)))
+    ]
     folders = defaultdict(list)
     for path in list(filter(TEST_FILE.search, sources)) or filter(TEST_FOLDER.search, sources):
         folders[PurePosixPath(path).parent].append(path)
