@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.branch import ADMIN_FIX, BUG, CHANGE, CONFIRMS, RAISES, SHOP_FIX, SIGNATURE, start
+from support.branch import ADMIN_FIX, BASE, BUG, CHANGE, CONFIRMS, RAISES, SHOP_FIX, SIGNATURE, start
 from support.command_line import demur, ended, eventually, started
 from support.seats import claim, does, every, finds
 
@@ -289,3 +289,61 @@ def test_two_reviews_that_run_at_once_give_different_ids_and_the_next_has_both(r
     repo.commit({"notes.txt": "x\n"})
     follow(panel, {})
     assert {claim["id"]: claim["title"] for claim in review()["claims"]} == titles
+
+
+def test_a_branch_that_has_the_commits_keeps_the_finding_though_its_line_was_edited(failing):
+    failing.git("switch", "-c", "more")
+    failing.commit({"pay.py": CHANGE["pay.py"].replace("amount,", "amount: int,", 1)})
+    assert ids(review()) == ["C1"]
+
+
+def test_a_finding_in_a_caller_follows_uncommitted_work_to_a_new_branch(repo, panel):
+    repo.commit(BASE)
+    repo.write(CHANGE)
+    follow(panel, {"review": finds(claim("return charge(price)", "shop.py"))}, CONFIRMS)
+    review()
+    follow(panel, {})
+    repo.git("switch", "-c", "work")
+    repo.commit(ADMIN_FIX)
+    assert ids(review()) == ["C1"]
+
+
+def test_unchanged_evidence_of_the_fault_does_not_show_it_fixed(failing, panel):
+    failing.commit(SHOP_FIX)
+    follow(panel, {"recheck": every("fixed", "return charge(fee)")})
+    assert ids(review()) == ["C1"]
+
+
+@pytest.mark.parametrize("scope", [["--staged"], ["--commit", "HEAD"]])
+@pytest.mark.parametrize(("staged", "still_open"), [(["shop.py"], ["C1"]), (["shop.py", "admin.py"], [])])
+def test_a_fix_in_the_working_tree_counts_only_as_far_as_it_is_staged(
+    failing, panel, scope, staged, still_open
+):
+    failing.write(SHOP_FIX | ADMIN_FIX)
+    follow(panel, FIXED)
+    assert review()["verdict"] == "pass"
+    failing.git("add", *staged)
+    if "--commit" in scope:
+        failing.git("commit", "-m", "Pass a currency")
+    assert ids(review(*scope)) == still_open
+    assert review()["verdict"] == "pass"
+
+
+def test_a_follow_up_does_not_send_a_file_that_is_now_ignored(long_branch, panel):
+    long_branch.write({"notes.txt": "private words\n"})
+    review()
+    long_branch.write({".gitignore": "notes.txt\n"})
+    assert review()["coverage"]["since"]
+    assert "private words" not in panel.a.requests[-1]["prompt"]
+
+
+def test_a_follow_up_masks_a_secrets_file_that_the_branch_renamed(repo, panel):
+    values = "".join(f"NAME_{number}=private{number}\n" for number in range(9))
+    repo.commit({".env": values})
+    start(repo).git("mv", ".env", "settings.txt")
+    repo.commit({"long.py": "".join(f"value_{number} = {number}\n" for number in range(200))})
+    review()
+    repo.commit({"settings.txt": f"{values}LAST=1\n"})
+    review()
+    assert "+LAST=" in panel.a.requests[-1]["prompt"]
+    assert "private8" not in panel.a.requests[-1]["prompt"]

@@ -230,3 +230,21 @@ def test_a_batch_takes_every_focus(repo, panel):
     branch(repo, {})
     assert demur("batch", "--commits", "main..work", "--focus", "cents", "--focus", "dates").code == 0
     assert "cents\ndates" in panel.a.requests[0]["system"]
+
+
+@pytest.mark.parametrize(("in_base", "moved"), [(False, False), (False, True), (True, True)])
+def test_lines_that_were_only_ever_in_an_excluded_file_are_not_sent(repo, panel, in_base, moved):
+    text = "".join(f"value_{number} = {number}\n" for number in range(20))
+    private = {"data/rows.py": f"{text}customer = 'Private Name'\n"}
+    branch(repo, BASE | (private if in_base else {}), CHANGE | private)
+    panel.a.follow(RAISES)
+    review("--exclude", "data/")
+    if moved:
+        repo.git("mv", "data/rows.py", "rows.py")
+    repo.commit({"rows.py" if moved else "data/rows.py": f"{text}added = 1\n"})
+    assert review(*(("--exclude", "data/") if moved else ()))["complete"]
+    assert all(
+        "+added = 1" in request["prompt"] for request in panel.a.requests[1:] if request["kind"] == "review"
+    )
+    assert "recheck" in panel.a.kinds
+    assert "Private Name" not in heard(panel)

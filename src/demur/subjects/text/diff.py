@@ -156,6 +156,10 @@ class FileChange(NamedTuple):
     def text(self) -> str:
         return self.header + "".join(hunk.text for hunk in self.hunks)
 
+    def without_text(self) -> "FileChange":
+        """The change with only what its header says of the file's name and mode."""
+        return self._replace(header=self.header.partition("\nindex ")[0].rstrip("\n") + "\n", hunks=())
+
 
 def decode_diff(data: bytes) -> str | None:
     """The text of a diff, in which each file may have an encoding of its own. None when it is binary."""

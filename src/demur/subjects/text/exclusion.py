@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from demur.errors import DemurError
-from demur.subjects.text.diff import FileChange, parse_diff
+from demur.subjects.text.diff import FileChange, Hunk, parse_diff
 from demur.subjects.text.globs import compile_globs
 from demur.subjects.text.intake import paths_of
 from demur.subjects.text.subject import EXCLUDED, Skipped, Subject
@@ -31,12 +31,10 @@ def exclude_files(subject: Subject, only: Sequence[str], exclude: Sequence[str])
     kept = []
     for change in parse_diff(subject.diff):
         if change.path not in excluded:
-            kept.append(change)
+            kept.append(_without_removed_lines(change) if is_excluded(change.old_path) else change)
         elif change.status == "renamed" and is_chosen(change.old_path) and not is_excluded(change.old_path):
             # Seats are told that the file has left the reviewed code, and are shown none of it.
-            kept.append(
-                change._replace(header=change.header.partition("\nindex ")[0].rstrip("\n") + "\n", hunks=())
-            )
+            kept.append(change.without_text())
     generated = [change for change in parse_diff(subject.generated) if change.path not in excluded]
     skipped = [skip for skip in subject.skipped if skip.file not in excluded]
     if not any(change.hunks for change in kept):
@@ -53,6 +51,20 @@ def exclude_files(subject: Subject, only: Sequence[str], exclude: Sequence[str])
         "snapshot": subject.snapshot and subject.snapshot.model_copy(update=hidden),
     }
     return subject.model_copy(update=update)
+
+
+def _without_removed_lines(change: FileChange) -> FileChange:
+    """For a file that was moved out of an excluded path, where those lines stay."""
+    hunks = []
+    for hunk in change.hunks:
+        lines, number = [], hunk.old.start
+        for line in hunk.lines:
+            if line.marker != "-":
+                lines.append(line._replace(old=number))
+                number += line.marker == " "
+        if lines:
+            hunks.append(Hunk(tuple(lines)))
+    return change._replace(hunks=tuple(hunks))
 
 
 def _join(changes: Sequence[FileChange]) -> str:

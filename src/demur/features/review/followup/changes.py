@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 from demur.features.review.followup.relocate import FileLines, Files, relocate
 from demur.features.review.protocol.brief import Dismissal, OpenFinding, Site
@@ -11,10 +12,11 @@ from demur.features.review.protocol.queries import Excerpt
 from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.diff import FileChange, parse_diff
+from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.names import names_in
 from demur.subjects.text.parts import trim_context
 from demur.subjects.text.queries import Place
-from demur.subjects.text.subject import Subject
+from demur.subjects.text.subject import Skipped, Subject
 from demur.system.git import GitError
 
 _CHANGE_CONTEXT = 8
@@ -36,26 +38,44 @@ def read_changes(old: Files, new: Files, leave_out: Collection[str] = ()) -> Sub
         return None
     snapshots = SnapshotStore.holding(new.snapshots, now)
     try:
-        diff, skipped = diff_between(snapshots, before.tree, now.tree)
-        if not diff and not skipped:
+        diff, unread = diff_between(snapshots, before.tree, now.tree)
+        if not diff and not unread:
             return Subject(kind="diff", title=new.subject.title)
         between = now.model_copy(update={"base": before.tree, "merged": None})
         subject = subject_from_change(
-            diff, snapshots, between, title=new.subject.title, skipped=skipped, known_secrets=new.secrets
+            diff, snapshots, between, title=new.subject.title, skipped=unread, known_secrets=new.secrets
         )
     except GitError:
         return None
     changes = parse_diff(subject.diff)
     leave_out = {*leave_out, *now.excluded_among(change.path for change in changes)}
     changes = [change for change in changes if change.path not in leave_out]
+    withheld = [change.path for change in changes if _was_hidden(change, old, new)]
+    changes = [_without_ignored_text(change, new) for change in changes if change.path not in withheld]
+    skipped = [*subject.skipped, *(Skipped(file=path, reason="its old text is hidden") for path in withheld)]
     update = {
         "diff": "".join(
             change._replace(hunks=tuple(trim_context(change, _CHANGE_CONTEXT))).text for change in changes
         ),
         "generated": "",
-        "skipped": tuple(skip for skip in subject.skipped if skip.file not in leave_out),
+        "skipped": tuple(skip for skip in skipped if skip.file not in leave_out),
     }
     return subject.model_copy(update=update)
+
+
+def _was_hidden(change: FileChange, old: Files, new: Files) -> bool:
+    """Whether the file's earlier text was excluded, or was masked only for a name that it had in the base."""
+    then = old.changes.get(change.old_path)
+    is_renamed_secret = bool(then and holds_secrets(then.old_path) and not holds_secrets(then.path))
+    return is_renamed_secret or any(files.subject.excludes(change.old_path) for files in (old, new))
+
+
+def _without_ignored_text(change: FileChange, new: Files) -> FileChange:
+    """A file that has left the work but is still on disk, as when it is now ignored, is only named."""
+    snapshot = new.subject.snapshot
+    has_left = change.status == "deleted" and change.path not in new.changes
+    is_on_disk = has_left and snapshot and Path(snapshot.root, change.path).exists()
+    return change.without_text() if is_on_disk else change
 
 
 def describe_findings(
@@ -158,8 +178,10 @@ def _changes_between(old: Files | None, now: Files, named: Collection[str]) -> l
     if old and subject:
         # After a rebase the two trees also differ by what others did.
         own = {*named, *old.changes, *now.changes}
+        changes = parse_diff(subject.diff)
         return [
-            change for change in parse_diff(subject.diff) if own.intersection((change.path, change.old_path))
+            *(change for change in changes if own.intersection((change.path, change.old_path))),
+            *(now.changes[skip.file] for skip in subject.skipped if skip.file in now.changes),
         ]
     if old and old.subject.diff == now.subject.diff:
         return []

@@ -3,7 +3,7 @@
 This decides whether a stored result still holds, which findings to recheck, and how much to read again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, cast
@@ -73,7 +73,7 @@ class ReviewHistory:
             self.list.start_from(inherited)
 
     def _find_inherited(self) -> StoredReview | None:
-        """For a thread with no review yet: one that was reused for it, or whose faulty code it now has.
+        """For a thread with no review yet: one that was reused for it, or whose work it continues.
 
         That is how findings follow uncommitted work onto a new branch.
         """
@@ -86,12 +86,24 @@ class ReviewHistory:
             stored = self.list.read(case) if head.thread and head.thread not in seen else None
             seen.add(head.thread)
             snapshot = stored and stored.brief.subject.snapshot
-            if stored and snapshot and snapshot.root == self.thread.root and stored.brief.subject.diff:
-                old = self._files_of(stored)
-                places = (relocate(claim, old, self._now) for claim in listed_in(stored.review).values())
-                if any(place and place.within == "subject" for place in places):
-                    return stored
+            is_ours = snapshot and snapshot.root == self.thread.root
+            if stored and is_ours and stored.brief.subject.diff and self._continues(stored):
+                return stored
         return None
+
+    def _continues(self, stored: StoredReview) -> bool:
+        """Whether that review left findings, and this change has its commits, edits or faulty lines."""
+        old, claims = self._files_of(stored), listed_in(stored.review).values()
+        before, now = old.subject.snapshot, self._subject.snapshot
+        if not (claims and before and now):
+            return False
+        commits = git_or_none("rev-list", f"{now.base}..{now.commit}", "--", cwd=Path(now.root)) or ""
+        places = [place for claim in claims if (place := relocate(claim, old, self._now))]
+        return (
+            before.commit in commits.split()
+            or any(place.within == "subject" for place in places)
+            or any(change == self._now.changes.get(path) for path, change in old.changes.items())
+        )
 
     def adopt(self, shared: SharedList) -> None:
         """Join the list with one that was kept elsewhere, whose ids and dismissals win."""
@@ -149,6 +161,7 @@ class ReviewHistory:
         """What the new review is to know. `same_work` is a complete review of this very work, if any."""
         since, changes = None, None
         fixed: tuple[Claim, ...] = ()
+        self._reopen_unstaged_fixes()
         if same_work:
             self._reopen(same_work)
             since, changes = same_work.review.case, self._no_changes()
@@ -198,6 +211,23 @@ class ReviewHistory:
             elif key not in self.list.findings:
                 is_ours = stored.review.case in self.list.cases
                 self.list.add(claim if is_ours else self.list.renumber(claim))
+
+    def _reopen_unstaged_fixes(self) -> None:
+        """Recheck what was closed in the working tree, if the index or commit may lack part of the fix."""
+        now = self._subject.snapshot
+        if self.thread.scope == WORKING_TREE or now is None:
+            return
+        for stored in self._recent_reviews():
+            then, fixed = stored.brief.subject.snapshot, stored.review.fixed
+            if not (
+                fixed and then and then.commit == now.base and stored.brief.earlier.scope == WORKING_TREE
+            ):
+                continue
+            # The fix may be in any file of that work, and not only in those that the finding named.
+            if self._differs_in_working_tree(self._files_of(stored).changes):
+                for claim in fixed:
+                    update = {"first": key_of(claim, stored.review.case), "rechecks": ()}
+                    self.list.add(claim.model_copy(update=update))
 
     def _no_changes(self) -> Subject:
         return Subject(kind=self._subject.kind, title=self._subject.title)
@@ -323,17 +353,19 @@ class ReviewHistory:
 
     def _may_close(self, finding: OpenFinding) -> bool:
         """Whether this review reads the finding's files as they are in the working tree."""
+        return not self._differs_in_working_tree({finding.claim.file, *(site.file for site in finding.sites)})
+
+    def _differs_in_working_tree(self, files: Collection[str]) -> bool:
         snapshot = self._subject.snapshot
         if self.thread.scope == WORKING_TREE or snapshot is None:
-            return True
+            return False
         version = () if self.thread.scope == INDEX else (snapshot.commit or "HEAD",)
-        files = sorted({finding.claim.file, *(site.file for site in finding.sites)})
         root = Path(snapshot.root)
         differing = git_or_none(
             "--literal-pathspecs", "diff", "--name-only", *version, "--", *files, cwd=root
         )
         untracked = any((root / file).exists() and self._now.lacks(file) for file in files)
-        return not differing and not untracked
+        return bool(differing) or untracked
 
 
 def brief_for_retry(project: Project, failed: History) -> dict[str, Any]:

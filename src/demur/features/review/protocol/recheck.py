@@ -1,7 +1,8 @@
 """Asking whether the findings of earlier reviews are fixed. This runs beside the sealed round.
 
 A finding closes only if its test now passes, or if every seat says `fixed` and quotes text that code finds in
-the present work or among the lines removed since. The finding's own faulty line is no such quote.
+the present work or among the lines removed since. Text that was evidence of the fault, and is still there,
+is no such quote.
 """
 
 from collections.abc import Sequence
@@ -142,5 +143,5 @@ def _evidence(
         return "none"
     if place is None:
         return "absent"
-    unchanged = [(site.quote, None) for site in finding.sites[:1] if site.still_there]
+    unchanged = [(site.quote, None) for site in finding.sites if site.still_there]
     return "found" if adds_evidence(text, place, unchanged) else "echo"
