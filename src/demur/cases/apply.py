@@ -17,7 +17,7 @@ from demur.errors import DemurError
 from demur.model import Frozen
 from demur.subjects.repo.apply import Write, plan, written
 from demur.subjects.text.edits import ChangeSet, OfferedChange, as_read, digest, overlaps, patch
-from demur.system.git import repository_root
+from demur.system.git import git_or_none, repository_root
 
 
 class Application(Frozen):
@@ -56,6 +56,7 @@ def apply(
         history = History(entries)
         offer = _offer(history, case)
         root = _root(project.cwd, offer, case)
+        _refuse_another_branch(history, root, case)
         chosen = _chosen(offer, ids, case)
     writes = _checked(root, offer, chosen, entries)
     due = wanted = _among(chosen, writes)
@@ -89,7 +90,8 @@ def _has_changes(outcome: Outcome) -> bool:
 
 
 def _usable(offer: ChangeSet) -> list[OfferedChange]:
-    return [change for change in offer.changes if change.status in ("accepted", "contested") and change.edits]
+    offered = (change for change in offer.changes if change.status in ("accepted", "contested"))
+    return [change for change in offered if change.edits or change.needs]
 
 
 def _offer(history: History, case: str) -> ChangeSet:
@@ -121,6 +123,19 @@ def _root(cwd: Path, offer: ChangeSet, case: str) -> Path:
     return root
 
 
+def _refuse_another_branch(history: History, root: Path, case: str) -> None:
+    """Raise if the case's branch still exists, and another that lacks its commits is checked out."""
+    snapshot = (history.opened.brief.get("subject") or {}).get("snapshot") or {}
+    branch, commit = snapshot.get("branch"), snapshot.get("commit")
+    if not (branch and commit and git_or_none("show-ref", "--verify", f"refs/heads/{branch}", cwd=root)):
+        return
+    is_there = git_or_none("branch", "--show-current", cwd=root) == branch
+    if not is_there and git_or_none("merge-base", "--is-ancestor", commit, "HEAD", cwd=root) is None:
+        raise DemurError(
+            f"case {case} is about the branch {branch}, so nothing was applied. Switch to that branch first."
+        )
+
+
 def _chosen(offer: ChangeSet, ids: Sequence[str], case: str) -> list[OfferedChange]:
     if not ids:
         return [change for change in offer.changes if change.status == "accepted"]
@@ -141,6 +156,13 @@ def _checked(
 ) -> list[Write]:
     files = (file for entry in entries if isinstance(entry, Applied) for file in entry.files)
     states = {(file.path, file.digest): file.holds for file in files}
+    present = {*_ids(chosen), *(name for holds in states.values() for name in holds)}
+    for change in chosen:
+        if missing := [name for name in change.needs if name not in present]:
+            raise DemurError(
+                f"{change.id} shares edits with {listing(missing)}, so nothing was applied. "
+                "Apply them together."
+            )
     _refuse_overlaps(chosen, "Apply only one of them.")
     writes = plan(root, offer, _ids(chosen), states)
     for write in writes:

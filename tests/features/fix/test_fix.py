@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from support.branch import ADMIN_FIX, BASE, BUG, CONFIRMS, RAISES, start
+from support.branch import ADMIN_FIX, BASE, BUG, CHANGE, CONFIRMS, RAISES, start
 from support.command_line import demur, eventually, started
 from support.seats import claim, does, every, finds, if_shown
 
@@ -117,6 +117,8 @@ def test_a_failing_check_goes_back_to_the_fixer(fixing, panel):
         "docs/AGENTS.md",
         ".gitignore",
         ".env",
+        ".githooks/pre-commit",
+        ".pre-commit-config.yaml",
         "pay.py/x",
     ],
 )
@@ -178,3 +180,85 @@ def test_it_resumes_after_a_crash_without_asking_the_fixer_again(fixing, panel, 
     (tmp_path / "go").touch()
     assert demur("resume", "--format", "json").json["fixed"] == ["C1"]
     assert (panel.a.kinds.count("fix"), demur("verify").code) == (2, 0)
+
+
+@pytest.mark.parametrize("file", ["rubric.md", "docs/style.md", "docs/agents.txt"])
+def test_the_fixer_cannot_edit_the_policys_rubric_or_what_rules_import_or_link_to(repo, panel, file):
+    (repo.root / "CLAUDE.md").symlink_to("docs/agents.txt")
+    settings = {"demur.toml": '[review]\nrubric = "rubric.md"\n', "AGENTS.md": "See @docs/style.md\n"}
+    repo.commit(settings | dict.fromkeys(["rubric.md", "docs/style.md", "docs/agents.txt"], "Never guess.\n"))
+    start(repo)
+    panel.a.follow(RAISES | {"fix": edits(SHOP, ADMIN, edit(file, "Never", "Always"))})
+    panel.b.follow(CHECKS)
+    outcome = library.fix()
+    assert (outcome.patch, "may not touch" in outcome.findings[0].reason) == ("", True)
+
+
+def test_the_fixer_cannot_create_a_file_that_git_ignores(fixing, repo):
+    repo.commit({".gitignore": ".venv/\n"})
+    outcome = fixing(edits(SHOP, ADMIN, edit(".venv/lib/start.pth", "", "import os\n"))).json
+    assert (outcome["patch"], "git ignores" in outcome["findings"][0]["reason"]) == ("", True)
+
+
+def test_edits_to_any_test_or_to_how_tests_run_are_called_out(fixing, repo):
+    tests = ["Tests/Pay.swift", "web/pay.cy.js"]
+    repo.commit(dict.fromkeys(tests, "check(1)\n"))
+    weakened = [edit(file, "check(1)", "skip(1)") for file in tests]
+    outcome = fixing(edits(SHOP, ADMIN, *weakened, edit("conftest.py", "", "collect_ignore = []\n"))).json
+    assert outcome["edited_tests"] == tests
+    assert any("conftest.py" in warning for warning in outcome["warnings"])
+
+
+def test_removing_a_line_leaves_the_blank_lines_around_it(fixing, repo):
+    repo.commit({"mail.txt": "Hello\n\nwrong\n\nBye\n"})
+    fixing(edits(SHOP, ADMIN, edit("mail.txt", "wrong\n", "")), "--apply")
+    assert (repo.root / "mail.txt").read_text() == "Hello\n\n\nBye\n"
+
+
+def test_a_patch_is_not_applied_on_a_branch_that_lacks_the_work(fixing, repo):
+    fixing(edits(SHOP, ADMIN))
+    repo.git("switch", "main")
+    assert (demur("apply").code, repo.git("status", "--short")) == (2, "")
+    repo.git("switch", "-c", "more", "work")
+    assert demur("apply").code == 0
+
+
+def fix_two(repo, panel, *given):
+    start(repo)
+    other = claim("return amount, currency", "pay.py", title="Returns a tuple")
+    panel.a.follow({"review": finds(BUG, other), "fix": edits(SHOP, ADMIN, *given)})
+    panel.b.follow(CHECKS)
+    return library.fix()
+
+
+def test_a_finding_is_not_applied_without_the_edits_that_it_shares_with_another(repo, panel):
+    imports = [edit("pay.py", "def charge", "import math\ndef charge", name) for name in ("C1", "C2")]
+    fix_two(
+        repo, panel, *imports, edit("pay.py", "return amount, currency", "return math.ceil(amount)", "C2")
+    )
+    ran = demur("apply", "latest", "C2")
+    assert (ran.code, "shares edits with C1" in ran.err, repo.git("status", "--short")) == (2, True, "")
+    assert [demur("apply", "latest", name).code for name in ("C1", "C2")] == [0, 0]
+
+
+def test_a_new_file_in_the_way_of_another_goes_back_to_the_fixer(repo, panel):
+    outcome = fix_two(repo, panel, edit("money", "", "x\n"), edit("money/rates.py", "", "y = 1\n", "C2"))
+    assert ("b/money\n" in outcome.patch, "rates.py" in outcome.patch) == (True, False)
+
+
+def test_a_finding_in_an_excluded_file_is_left_with_that_reason(fixing, repo):
+    repo.commit({"other.py": "x = 1\n"})
+    fixing(edits(), "--exclude", "pay.py")
+    shown = demur("show").out
+    assert ("quotes an excluded file" in shown, "--finding" in shown) == (True, False)
+
+
+def test_applying_a_fix_of_staged_work_says_to_stage_it(repo, panel):
+    repo.commit(BASE)
+    repo.write(CHANGE)
+    repo.git("add", "-A")
+    panel.a.follow(RAISES | {"fix": edits(SHOP, ADMIN)})
+    panel.b.follow(CHECKS)
+    ran = demur("fix", "--staged", "--apply")
+    assert (ran.code, "until you stage them" in " ".join(ran.out.split())) == (1, True)
+    assert "dismissed" not in ran.out

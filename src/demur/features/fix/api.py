@@ -15,10 +15,12 @@ from demur.cases.progress import Listener
 from demur.cases.project import PathLike, Project
 from demur.cases.prompts import listing
 from demur.cases.runner import Case, Runner
+from demur.config.places import FILE_NAME
 from demur.errors import DemurError
 from demur.features.fix.definition import FIX
 from demur.features.fix.protocol.models import Brief, Fix
 from demur.features.review.api import PreparedReview, prepare_review, project_of, pull_request_of, run_review
+from demur.features.review.context.rules import BaseTree, find_rules
 from demur.features.review.followup.changes import describe_findings, quotes_excluded_file
 from demur.features.review.followup.findings import listed_in
 from demur.features.review.followup.relocate import Files
@@ -30,6 +32,7 @@ from demur.features.review.publish import PostFailed
 from demur.features.review.pulls.suggested_changes import SuggestedChange
 from demur.forges.forge import Notify
 from demur.subjects.repo.named_files import NamedFiles
+from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.names import is_test
 from demur.subjects.text.subject import Subject
 from demur.system.sandbox.run import require_sandbox
@@ -98,7 +101,7 @@ async def fix_async(
             return outcome
         apply(outcome.case, store=options.store, cwd=options.cwd)
         after = await run_review(runner, await prepare_review(runner, review_options), progress)
-    return _after_applying(outcome, after)
+    return _after_applying(outcome, after, options)
 
 
 fix = blocking(fix_async)
@@ -160,7 +163,11 @@ def _build_brief(
         earlier=Earlier(thread=thread, case=review.case, last_id=review.last_id, open=tuple(findings)),
         targets=tuple(targets),
         files=tuple(_show_files(findings, files)),
-        protected=(*tests, *_review_files(project, options, panel, reviewed.subject)),
+        protected=(
+            *tests,
+            *_review_files(project, options, panel, prepared),
+            *_rules_files(project, reviewed.subject),
+        ),
         passes=options.passes,
     )
 
@@ -200,11 +207,15 @@ def _show_files(findings: Sequence[OpenFinding], files: Files) -> Iterator[Excer
                 end = last
 
 
-def _review_files(project: Project, options: FixOptions, panel: Panel, subject: Subject) -> Iterator[str]:
+def _review_files(
+    project: Project, options: FixOptions, panel: Panel, prepared: PreparedReview
+) -> Iterator[str]:
     """The project's files that make up the config, the rubric, a seat or a check, but not its tests."""
+    subject = prepared.case.brief.subject
     assert subject.snapshot
     root = Path(subject.snapshot.root).resolve()
     paths = [(project.cwd / name).resolve() for name in (options.config, options.rubric) if name]
+    paths += [path.resolve() for path in (root / FILE_NAME, *prepared.rubric_files)]
     for seat in panel.settings.seats.values():
         paths += NamedFiles(seat.command or (), None, root).paths
     for check in panel.settings.checks.values():
@@ -214,7 +225,16 @@ def _review_files(project: Project, options: FixOptions, panel: Panel, subject: 
             yield path.relative_to(root).as_posix()
 
 
-def _after_applying(outcome: Fix, review: Review) -> Fix:
+def _rules_files(project: Project, subject: Subject) -> list[str]:
+    """The files that hold rules, those that a rules file imports or links to included."""
+    assert subject.snapshot
+    snapshots = SnapshotStore.holding(project.store.snapshot_dir, subject.snapshot)
+    trees = [BaseTree(snapshots, tree) for tree in (subject.snapshot.base, subject.snapshot.tree) if tree]
+    found = (file for tree in trees for file in find_rules(tree, list(tree.entries), (), lambda _: False))
+    return sorted({file.path for file in found})
+
+
+def _after_applying(outcome: Fix, review: Review, options: FixOptions) -> Fix:
     """The outcome with the verdict that a review gives the user's tree now."""
     verdicts = {0: "pass", 1: "fail"}
     remaining = [claim for claim in review.claims if claim.is_open]
@@ -222,4 +242,9 @@ def _after_applying(outcome: Fix, review: Review) -> Fix:
         claim.id for claim in remaining if reaches(claim.severity, review.fail_on) or claim.id in outcome.open
     ]
     verdict = "fail" if still_open else verdicts.get(review.exit_code, "incomplete")
-    return outcome.model_copy(update={"applied": True, "verdict": verdict, "open": tuple(still_open)})
+    warnings = outcome.warnings
+    if options.staged or options.commit:
+        step = "stage" if options.staged else "commit"
+        warnings += (f"The edits are in your working tree. The findings stay open until you {step} them.",)
+    update = {"applied": True, "verdict": verdict, "open": tuple(still_open), "warnings": warnings}
+    return outcome.model_copy(update=update)

@@ -7,7 +7,7 @@ import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from demur.cases.queries import QueryContext
 from demur.features.fix.protocol.models import EditedTree, EditReply, EditTree, PlacedEdits, PlaceEdits
@@ -30,10 +30,11 @@ from demur.subjects.text.masking.markers import MARKER
 from demur.subjects.text.notebooks import is_notebook
 from demur.subjects.text.subject import Snapshot
 from demur.system.environment import secret_values
+from demur.system.git import git_or_none
 
 _SETTINGS = re.compile(
-    r"(.*/)?(demur\.toml|\.gitattributes|\.gitignore|\.gitmodules|\.mcp\.json"
-    r"|(\.git|\.demur|\.claude|\.codex|\.gemini|\.opencode|\.husky)(/.*)?)",
+    r"(.*/)?(demur\.toml|\.gitattributes|\.gitignore|\.gitmodules|\.mcp\.json|\.pre-commit-config\.ya?ml"
+    r"|\.?lefthook\.ya?ml|(\.git|\.githooks|\.demur|\.claude|\.codex|\.gemini|\.opencode|\.husky)(/.*)?)",
     re.IGNORECASE,
 )
 """What decides how the project is reviewed, or runs by itself on the user's machine."""
@@ -92,7 +93,9 @@ class _Editor:
         for name in dict.fromkeys(reply.claim for reply in replies):
             try:
                 edits = self._edits_of([reply for reply in replies if reply.claim == name])
-                changes.append(OfferedChange(id=name, status="accepted", edits=_apart_from(changes, edits)))
+                own = _apart_from(changes, edits)
+                needs = tuple(change.id for change in changes if any(edit in change.edits for edit in edits))
+                changes.append(OfferedChange(id=name, status="accepted", edits=own, needs=needs))
             except _Refused as refusal:
                 rejected[name] = f"The edits could not be made: {refusal}"
         paths = {edit.path for change in changes for edit in change.edits}
@@ -162,7 +165,9 @@ class _Editor:
         ).get_opcodes():
             if kind != "equal":
                 _check_lines(path, [*before[start:end], *after[first:last]], file.encoding)
-                edits.append(Edit(path=path, start=start, end=end, lines=tuple(after[first:last])))
+                edits.append(
+                    Edit(path=path, start=start, end=end, lines=tuple(after[first:last]), exact=True)
+                )
         return edits
 
     def _check_new_file(self, path: str, text: str) -> None:
@@ -171,6 +176,8 @@ class _Editor:
         for other in (PurePosixPath(name.casefold()) for name in self._entries):
             if folded.is_relative_to(other) or other.is_relative_to(folded):
                 raise _Refused(f"{path} cannot be created, since {other} is in the way.")
+        if git_or_none("check-ignore", "--", f"./{path}", cwd=Path(self._snapshot.root)):
+            raise _Refused(f"git ignores {path}, so it would never be committed or reviewed.")
 
 
 def _replace(path: str, text: str, old: str, new: str) -> str:

@@ -62,10 +62,11 @@ def _next_commands(fix: Fix, view: View) -> list[Block]:
     blocks: list[Block] = []
     if fix.offer() and not fix.applied:
         blocks.append(Command("To make these edits in your files:", view.command("apply", fix.case)))
-    if fix.open and fix.follows:
+    unfixed = [name for name in fix.open if name not in fix.fixed]
+    if unfixed and fix.follows:
         lead = "Fix what is still open yourself, and review again. Or dismiss a finding that is wrong:"
         blocks.append(
-            Command(lead, view.command("mark", fix.follows, fix.open[0], "dismissed", "--reason", "WHY"))
+            Command(lead, view.command("mark", fix.follows, unfixed[0], "dismissed", "--reason", "WHY"))
         )
     elif not fix.findings and fix.verdict != "pass" and fix.follows:
         blocks.append(Command("To see why:", view.command("show", fix.follows)))
@@ -79,7 +80,7 @@ def _finding(fix: Fix, result: FindingResult) -> Section:
         blocks += why_fixed(claim)
     elif result.result == "declined":
         blocks.append(Paragraph([Span(f"{fix.fixer} declined to fix it:", "strong"), f" {result.reason}"]))
-    elif result.result == "not_fixed":
+    elif result.reason:
         blocks.append(Paragraph(result.reason))
     else:
         cause = "The models disagree on it" if claim.status == "contested" else "It was not named"

@@ -44,6 +44,8 @@ class PreparedReview:
     """A stored review that is still the answer."""
     must_start: bool = False
     """Whether a stored case that matches it is to be passed over."""
+    rubric_files: tuple[Path, ...] = ()
+    """Those that the policy names."""
 
 
 @sets_latest
@@ -101,7 +103,7 @@ async def prepare_review(
     step = None if options.fresh else await runner.find(case)
     same_work = history.list.read(step.stored.opened.case) if isinstance(step, Reuse) else None
     if same_work and not dry_run and (reusable := history.reuse(same_work)):
-        return PreparedReview(case, history, reusable)
+        return PreparedReview(case, history, reusable, rubric_files=terms.rubric_files)
     earlier = await asyncio.to_thread(history.earlier, case.first_entry(), same_work, fresh=options.fresh)
     earlier = earlier.model_copy(update={"fix_with": options.fix_arguments() if subject.snapshot else None})
     context = brief.context
@@ -111,7 +113,8 @@ async def prepare_review(
             narrow_context, context, project.store.snapshot_dir, key_names, earlier.changes
         )
     case = replace(case, brief=brief.model_copy(update={"earlier": earlier, "context": context}))
-    return PreparedReview(case, history, must_start=options.fresh or same_work is not None)
+    must_start = options.fresh or same_work is not None
+    return PreparedReview(case, history, must_start=must_start, rubric_files=terms.rubric_files)
 
 
 async def run_review(runner: Runner, prepared: PreparedReview, progress: Listener | None) -> Review:

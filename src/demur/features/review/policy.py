@@ -40,11 +40,14 @@ class Terms(NamedTuple):
     rubric: Rubric | None
     """The one that a table names, unless the options name another."""
     warnings: tuple[str, ...]
+    rubric_files: tuple[Path, ...]
+    """Where the rubrics that the tables name would be."""
 
 
 class _Table(NamedTuple):
     settings: ReviewSettings
     read_rubric: Callable[[str], Rubric | None]
+    folder: Path
 
 
 def apply_policy(project: Project, options: ReviewOptions, subject: Subject, pull_base: str | None) -> Terms:
@@ -56,7 +59,8 @@ def apply_policy(project: Project, options: ReviewOptions, subject: Subject, pul
     warnings = []
     if options.config is None:
         files = _ProjectFiles(project, subject, pull_base)
-        tables.append(_Table(files.read_settings(), files.read_rubric))
+        top = Path(subject.snapshot.root) if subject.snapshot else project.cwd
+        tables.append(_Table(files.read_settings(), files.read_rubric, top))
         warnings = files.warnings(tables[-1].settings)
     settings = [table.settings for table in tables]
     update: dict[str, object] = {
@@ -72,16 +76,17 @@ def apply_policy(project: Project, options: ReviewOptions, subject: Subject, pul
         update["max_cost"] = min(
             (table.max_cost for table in settings if table.max_cost is not None), default=None
         )
-    named = [(read, table.rubric) for table, read in tables if table.rubric]
+    named = [(read, table.rubric, folder) for table, read, folder in tables if table.rubric]
     rubric = None
     if named and options.rubric is None:
-        read, name = named[-1]
+        read, name, _ = named[-1]
         rubric = read(name)
-    return Terms(options.model_copy(update=update), rubric, tuple(warnings))
+    rubric_files = tuple(folder / name for _, name, folder in named)
+    return Terms(options.model_copy(update=update), rubric, tuple(warnings), rubric_files)
 
 
 def _on_disk(path: Path, settings: ReviewSettings) -> _Table:
-    return _Table(settings, lambda name: read_rubric(name, path.parent))
+    return _Table(settings, lambda name: read_rubric(name, path.parent), path.parent)
 
 
 class _ProjectFiles:

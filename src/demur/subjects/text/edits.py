@@ -61,6 +61,8 @@ class Edit(Frozen):
     end: int = 0
     lines: tuple[str, ...] = ()
     creates: NewFile | None = None
+    exact: bool = False
+    """Unless this is set, removing lines also removes a blank line that they leave over."""
 
 
 class OfferedChange(Frozen):
@@ -71,6 +73,8 @@ class OfferedChange(Frozen):
     """`accepted` is applied by default, `contested` only by id, and any other never."""
     reason: str = ""
     edits: tuple[Edit, ...] = ()
+    needs: tuple[str, ...] = ()
+    """The other changes that hold some of its edits, without which it cannot be applied."""
 
 
 class ChangeSet(Frozen):
@@ -182,7 +186,7 @@ def rows(file: TextFile, edits: Iterable[Edit] = ()) -> list[Row]:
     for edit in sorted(own, key=lambda edit: (edit.start, edit.end)):
         cut = _copy_lines(made, old, done, edit.start, cut)
         made += [Row(None, line, file.newline) for line in edit.lines]
-        done, cut = edit.end, not edit.lines and (cut or edit.end > edit.start)
+        done, cut = edit.end, not (edit.lines or edit.exact) and (cut or edit.end > edit.start)
     if _copy_lines(made, old, done, len(old), cut) and made and not made[-1].text.strip():
         made.pop()
     if made and file.text[-1:] not in "\n" and made[-1].text and made[-1].origin in (None, len(old) - 1):
@@ -333,6 +337,8 @@ def _count(added: int, removed: int) -> Count:
 
 def overlaps(a: Edit, b: Edit) -> bool:
     """Whether both cannot be made: they share a line or a new file, or add the same text at one place."""
-    if a.creates and b.creates and a.creates.path.casefold() == b.creates.path.casefold():
-        return True
+    if a.creates and b.creates:
+        one, other = (f"{new.path.casefold()}/" for new in (a.creates, b.creates))
+        if one.startswith(other) or other.startswith(one):
+            return True
     return a.path is not None and a.path == b.path and (a == b or (a.start < b.end and b.start < a.end))

@@ -5,6 +5,7 @@ review them and recheck every open finding. What fails goes back to the fixer. T
 edits that was checked together, exactly as it is.
 """
 
+import re
 from collections.abc import Awaitable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -29,6 +30,12 @@ from demur.subjects.text.queries import FactT, Query
 
 _MOST_FINAL_CHECKS = 2
 """How often the edits that held may be checked again without those that did not."""
+_OTHER_TEST = re.compile(r"(^|/)(e2e|cypress|__snapshots__|__mocks__)/|\.(cy|e2e)\.|\.(feature|snap)$")
+_TEST_SETTINGS = re.compile(
+    r"(.*/)?(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|phpunit\.xml.*|\.mocharc.*|\.rspec"
+    r"|(jest|vitest|karma|playwright|cypress)\.(conf|config|setup)\..+"
+    r"|\.gitlab-ci\.yml|Jenkinsfile|(\.github/workflows|\.circleci)/.+)"
+)
 
 
 @dataclass
@@ -175,12 +182,17 @@ def _outcome(brief: Brief, progress: _Progress) -> Fix:
     change_set = checked.change_set if checked else ChangeSet()
     edits = change_set.edits_of([change.id for change in change_set.changes])
     made = patch(change_set.files, edits)
-    tests = [file.path for file in change_set.files if is_test(file.path)]
+    tests = [file.path for file in change_set.files if _holds_tests(file.path)]
+    paths = dict.fromkeys(edit.creates.path if edit.creates else edit.path or "" for edit in edits)
+    warnings = [
+        f"The patch changes {path}, which decides how tests run. Check that they are no weaker."
+        for path in filter(_TEST_SETTINGS.fullmatch, paths)
+    ]
     return Fix(
         verdict=_verdict(brief, progress, still_open),
         complete=not progress.is_cut_short and brief.review_verdict != "incomplete",
         title=brief.subject.title,
-        warnings=made.notes,
+        warnings=(*made.notes, *warnings),
         follows=brief.earlier.case,
         tree=checked.tree if checked else None,
         check=checked.review if checked else None,
@@ -193,6 +205,10 @@ def _outcome(brief: Brief, progress: _Progress) -> Fix:
         edited_tests=tuple(tests),
         change_set=change_set,
     )
+
+
+def _holds_tests(path: str) -> bool:
+    return is_test(path) or is_test(path.lower()) or bool(_OTHER_TEST.search(path))
 
 
 def _verdict(brief: Brief, progress: _Progress, still_open: Sequence[str]) -> Verdict:
@@ -208,7 +224,9 @@ def _result(brief: Brief, progress: _Progress, claim: Claim, *, is_fixed: bool) 
     if is_fixed:
         return FindingResult(claim=claim, result="fixed")
     if claim.id not in brief.targets:
-        return FindingResult(claim=claim, result="left")
+        is_excluded = any(finding.excluded and finding.claim.id == claim.id for finding in brief.earlier.open)
+        reason = "It quotes an excluded file, which no seat may be shown." if is_excluded else ""
+        return FindingResult(claim=claim, result="left", reason=reason)
     if claim.id in progress.declined:
         return FindingResult(claim=claim, result="declined", reason=progress.declined[claim.id])
     usual = (
