@@ -56,7 +56,7 @@ MINE = "Build eval cases from this repository's history."
 GUIDES = {
     "review": "review.md",
     "fix": "fix.md",
-    "triage": "triage.md",
+    "triage": "ci.md#triage",
     "counter-read": "counter-read.md",
     "trim": "trim.md",
     "debate": "debate.md",

@@ -208,12 +208,12 @@ class Example(NamedTuple):
 
 EXAMPLES = {
     "review.md": Example("1 0 1 0", "src/pay.py:2", "with_examples"),
-    "reports.md": Example("1 1 0", "The report is in demur.sarif"),
+    "ci.md#reports": Example("1 1 0", "The report is in demur.sarif"),
     "review.md#prove-a-finding-with-a-test": Example("1 0 1", "reproduced", "sandboxed"),
-    "pull-requests.md": Example("1 1 1", "src/pay.py:2", "on_github"),
+    "ci.md": Example("1 1 1", "src/pay.py:2", "on_github"),
     "fix.md#dismiss-a-finding": Example("0 0", "C2", "reviewed"),
     "fix.md": Example("1 0 0", "1 fixed", "fixable"),
-    "triage.md": Example("1", "1 comment: 1 "),
+    "ci.md#triage": Example("1", "1 comment: 1 "),
     "counter-read.md": Example("0 0", "CLOSED"),
     "trim.md": Example("0 0 0", "-- Be good."),
     "trim.md#applying": Example("0 0", "AGENTS.md", "trimmed"),

@@ -1,7 +1,12 @@
 """demur's requests and the local server's answers, checked against GitLab's published API descriptions.
 
-No package holds them, so these tests run only if DEMUR_GITLAB_API names a folder that has them.
-docs/gitlab.md says where to get them, and what they cannot show.
+No package holds them, so these tests run only if DEMUR_GITLAB_API names a folder that has them:
+`openapi_v3.yaml`, from doc/api/openapi/ in GitLab's repository, and `gitlab_schema.graphql`, your GitLab's
+GraphQL schema in the schema language. They also need the package graphql-core, and `-m integration`.
+
+They check paths, methods, parameters, and the names and types of fields. They cannot check whether a reply is
+a list, fields that the OpenAPI file calls strings, a member's user fields, or behaviour: paging, error codes,
+permissions, limits, quick actions, and which positions GitLab accepts.
 """
 
 import re
