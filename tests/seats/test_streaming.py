@@ -104,6 +104,17 @@ def test_a_stream_that_stops_politely_before_its_end_is_no_answer(model, sends):
     assert (error.cause, drafts[-1], len(calls)) == ("unreachable", SPEECH, 4)
 
 
+@pytest.mark.parametrize("streams", [True, False])
+@pytest.mark.parametrize("finish", ["error", "abort", "insufficient_system_resource"])
+def test_a_reply_that_the_server_gave_up_on_is_no_answer(finish, streams):
+    assert isinstance(exchange(CHAT, Reply(SPEECH, finish=finish), streams=streams)[0], SeatError)
+
+
+@pytest.mark.parametrize(("finish", "is_cut"), [("MAX_TOKENS", True), ("model_length", True), ("eos", False)])
+def test_a_servers_own_word_for_the_token_limit_is_understood(finish, is_cut):
+    assert exchange(CHAT, Reply(SPEECH, finish=finish))[0].cut_off == is_cut
+
+
 def test_a_second_attempt_starts_the_draft_afresh():
     replies = iter([Reply('{"text": "First."}', cut=True), SPEECH])
     answer, drafts, _ = exchange(CHAT, lambda _: next(replies))

@@ -184,8 +184,6 @@ class ProviderClient:
         server_reason = (response.provider_details or {}).get("finish_reason")
         if not (server_reason or state.said_done or response.finish_reason == "content_filter"):
             raise broken_off(self._endpoint)
-        if server_reason == "model_length":
-            response.finish_reason = "length"
         return response
 
     def _settings(self, cap: int, dialect: Dialect, *, has_tools: bool) -> dict[str, Any]:

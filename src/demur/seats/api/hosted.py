@@ -33,6 +33,14 @@ OLLAMA_DEFAULT_CONTEXT = 4096
 LARGEST_ASSUMED_CONTEXT = 200_000
 """Larger listed sizes often depend on the account, include room kept for output, or cost more."""
 
+_OUT_OF_ROOM = ("max_tokens", "model_length")
+_ABANDONED = ("error", "abort", "cancelled", "insufficient_system_resource", "pause_turn")
+"""Servers' own words for a reply that ended early. pydantic-ai passes them on without a meaning."""
+
+
+def _server_reason(response: "ModelResponse") -> str:
+    return str((response.provider_details or {}).get("finish_reason")).lower()
+
 
 class HostedSeat(Seat):
     metered = True
@@ -127,7 +135,9 @@ class HostedSeat(Seat):
         if response.finish_reason == "content_filter":
             problem = "the model refused, or a content filter stopped it. Use another model."
         elif not (answer.off_schema or answer.cut_off) and (
-            response.finish_reason == "error" or not (response.parts or response.finish_reason)
+            response.finish_reason == "error"
+            or _server_reason(response) in _ABANDONED
+            or not (response.parts or response.finish_reason)
         ):
             problem = "the server sent no finished reply. Check base_url, or try again."
         if problem is None:
@@ -144,8 +154,8 @@ class HostedSeat(Seat):
             input_tokens=usage.input_tokens if is_counted else None,
             output_tokens=usage.output_tokens if is_counted else None,
             cost=self._cost(response) if is_counted or self._free else None,
-            cut_off=response.finish_reason == "length",
-            off_schema=(response.provider_details or {}).get("finish_reason") == "schema_enforcement_failed",
+            cut_off=response.finish_reason == "length" or _server_reason(response) in _OUT_OF_ROOM,
+            off_schema=_server_reason(response) == "schema_enforcement_failed",
         )
 
     def _cost(self, response: "ModelResponse") -> float | None:
