@@ -59,6 +59,8 @@ def answers(**by_id):
         (STYLE, every("unsure"), "confirmed", None, 1),
         (every("agree", not_a_fault="wish"), every("agree", not_a_fault="wish"), "unchallenged", None, 1),
         (every("agree", CALLER, severity="minor"), every("agree", severity="minor"), "confirmed", None, 0),
+        (every("agree", severity="minor"), every("agree", severity="minor"), "unchallenged", None, 1),
+        (every("unsure", severity="minor"), every("unsure", severity="minor"), "unchallenged", None, 1),
         (every("agree", CALLER, severity="minor"), AGREES, "confirmed", None, 1),
     ],
 )

@@ -21,11 +21,9 @@ def settle(claim: TriagedClaim, answers: Sequence[Answer], seats: Sequence[str])
     label = None if unanswered else _find_label(answers)
     ratings = [_rate(answer) for answer in answers if not answer.refutes]
     has_cleared = not unanswered and all(answer.refutes for answer in answers)
-    if unanswered or not ratings:
+    # Without any evidence, neither a label nor a low rating shows that the harm is small.
+    if unanswered or not ratings or not any(answer.evidence == "found" for answer in answers):
         ratings.append(UNRATED)
-    elif not label and not any(answer.evidence == "found" for answer in answers):
-        # Without any evidence, a label is no reason to think that the harm is small.
-        ratings += [UNRATED for answer in answers if answer.not_a_fault and not answer.severity]
     quoted = (answer.place for answer in agreed if answer.evidence == "found")
     update = {
         "status": "refuted" if has_cleared else _find_status(answers),
