@@ -1,9 +1,11 @@
 """A pull request's list of findings on every forge. By default each run has a new machine."""
 
+import os
 import re
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -238,6 +240,94 @@ def test_lost_or_doubtful_state_means_a_whole_review_in_which_open_threads_count
     ran = pull.run()
     assert (ran.code, ids(ran), "value_100" in pull.read, pull.shapes) == (1, ["C1"], True, [(1, False)])
     assert (pull.run().code, pull.asked) == (1, [])
+
+
+def make_more_serious(pull):
+    """Returns the summary, the store and the home folder from when the finding was minor."""
+    assert pull.run(a={"review": finds(MEAN | {"severity": "minor"})}).code == 0
+    before = pull.summary, pull.store, os.environ["HOME"]
+    assert pull.run("--fresh", a={"review": finds(MEAN | {"severity": "blocker"})}).code == 1
+    return before
+
+
+@pytest.mark.parametrize("mishap", ["new key", "old summary", "edited reply", "old machine"])
+def test_a_finding_that_got_more_serious_stays_so(pull, mishap):
+    summary, store, home = make_more_serious(pull)
+    if mishap == "new key":
+        change_key(pull)
+    elif mishap == "old summary":
+        connect(pull.server).update_comment(summary, summary.body)
+    elif mishap == "edited reply":
+        delete_summary(pull)
+        thread = pull.threads[0]
+        connect(pull.server).delete_from_thread(thread, thread.comments[1])
+        pull.reply("reviewer", thread.comments[1].body[:60])
+    else:
+        pull.store = store
+        pull.monkeypatch.setenv("HOME", home)
+    ran = pull.run(same_machine=mishap == "old machine")
+    assert (ran.code, [finding["severity"] for finding in ran.json["claims"]]) == (1, ["blocker"])
+
+
+def dismiss_as(pull, login, finding, reason="It is never zero.", before_post=lambda: None):
+    """Review on another machine with another account, dismiss the finding there, and post twice."""
+    with acting_as(pull.server, login):
+        case = pull.run(a={"review": finds(finding)}, post=False).json["case"]
+        demur("mark", case, "C1", "dismissed", "--reason", reason, "--store", pull.store)
+        before_post()
+        ran = pull.run(same_machine=True)
+        pull.run(same_machine=True)
+        return ran
+
+
+@pytest.mark.parametrize("has_clone", [True, False])
+def test_a_local_dismissal_reaches_the_same_finding_on_another_accounts_list(pull, has_clone):
+    pull.server.writers.add("developer")
+    if not has_clone:
+        pull.monkeypatch.chdir(tempfile.mkdtemp())
+    pull.run(a={"review": finds(MEAN, EVAL)})
+    ran = dismiss_as(pull, "developer", EVAL, "It is trusted, @octocat.\n/merge")
+    assert (ran.code, pull.shapes) == (0, [(1, False), (2, False)])
+    assert pull.threads[1].comments[1].body == "/demur dismiss It is trusted, `@octocat`. /merge"
+    ran = pull.run()
+    assert (ids(ran), ids(ran, "dismissed")) == (["C1"], ["C2"])
+
+
+@pytest.mark.parametrize(
+    ("login", "finding"),
+    [
+        ("developer", MEAN | {"title": "Returns a float"}),
+        ("developer", MEAN | {"severity": "minor"}),
+        ("developer", EVAL | {"title": MEAN["title"]}),
+        ("stranger", MEAN),
+    ],
+)
+def test_no_other_finding_is_dismissed_on_another_accounts_list(pull, login, finding):
+    pull.server.writers.add("developer")
+    pull.run(a={"review": finds(MEAN)})
+    ran = dismiss_as(pull, login, finding)
+    assert pull.shapes == [(1, False)]
+    assert (pull.threads[0].comments[0].url in ran.err) == (finding["quote"] == BUG)
+
+
+def test_a_dismissal_is_not_passed_on_once_the_code_around_it_has_changed(pull):
+    pull.server.writers.add("developer")
+    pull.run(a={"review": finds(MEAN)})
+    changed = {"pay.py": PAY.replace("total, count", "total, count=0")}
+    dismiss_as(pull, "developer", MEAN, before_post=lambda: pull.push(changed))
+    assert pull.shapes == [(1, False)]
+
+
+def test_a_seats_key_in_the_reason_of_a_dismissal_is_not_posted(pull):
+    pull.server.writers.add("developer")
+    pull.monkeypatch.setenv("GATEWAY", "gatewayvalue00112233")
+    with Path(pull.config).open("a") as config:
+        config.write('\n[seats.c]\nmodel = "openai:unused"\nheaders = { x-gateway = "GATEWAY" }\n')
+    pull.run = partial(pull.run, "--seat", "a", "--seat", "b")
+    pull.run(a={"review": finds(MEAN)})
+    dismiss_as(pull, "developer", MEAN, "Tried with gatewayvalue00112233")
+    posted = [pull.threads[0].comments[1], connect(pull.server).list_comments()[1]]
+    assert all("Tried with" in comment.body and "00112233" not in comment.body for comment in posted)
 
 
 def test_a_finding_that_was_closed_stays_closed_when_the_summary_is_lost(pull):

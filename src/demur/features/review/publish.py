@@ -104,7 +104,7 @@ class PullRequest:
         markers = Markers(self._forge.label, _find_keys(case.panel.settings.key_names(project.config)))
 
         def read() -> Discussion:
-            return read_discussion(self._forge, markers, head, lambda text: mask(text, self._secrets)[0])
+            return read_discussion(self._forge, markers, head, self._mask)
 
         try:
             discussion = await asyncio.to_thread(read)
@@ -131,7 +131,12 @@ class PullRequest:
                 fetch_changes=lambda commit: self._fetch_changes(commit, options),
             )
         )
-        self._poster = Poster(self._forge, self._change, markers, read, discussion, checkpoint, history)
+        self._poster = Poster(
+            self._forge, self._change, markers, read, discussion, checkpoint, history, self._mask
+        )
+
+    def _mask(self, text: str) -> str:
+        return mask(text, self._secrets)[0]
 
     def _subject_at(self, commit: str, project: Project, options: ReviewOptions) -> Subject | None:
         """The pull request as it was at an earlier commit, if the clone has that commit."""

@@ -26,7 +26,8 @@ from demur.features.review.followup.threads import (
     list_cases,
     read_case,
 )
-from demur.features.review.protocol.brief import Brief, Earlier, OpenFinding
+from demur.features.review.protocol.brief import Brief, Dismissal, Earlier, OpenFinding
+from demur.features.review.protocol.claims import is_lower
 from demur.features.review.protocol.outcome import CheckedFixes, Claim, Review
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.fences import digest
@@ -52,6 +53,10 @@ def settings_digest(request: Opened, *globs: Sequence[str]) -> str:
     brief = [request.brief[name] for name in _SAME_SETTINGS]
     seats = {name: table | {"command": None} for name, table in request.seats.items()}
     return hash_of([RULES_REVISION, brief, request.brief["context"]["task"], seats, globs])[:32]
+
+
+def _is_more_serious(claim: Claim, other: Claim) -> bool:
+    return claim.is_open and is_lower(other.severity, claim.severity)
 
 
 class ReviewHistory:
@@ -112,7 +117,10 @@ class ReviewHistory:
         self.list.last_id = max(self.list.last_id, shared.last_id)
         for finding in shared.findings:
             key, claim = finding.key, finding.claim
-            if key in own:
+            if key in own and _is_more_serious(claim, own[key]):
+                # What was decided here, a dismissal included, was about a smaller fault.
+                del own[key]
+            elif key in own:
                 mark = claim.mark if finding.status == "dismissed" else own[key].mark
                 update = {"id": claim.id, "mark": mark and mark.model_copy(update={"id": claim.id})}
                 claim = own[key].model_copy(update=update)
@@ -145,8 +153,10 @@ class ReviewHistory:
         was_open = {key for key, claim in own.items() if claim.is_open}
         asked = any(claim.marked == "fixed" for claim in findings.values())
         unchecked = any(own[key].checked_on != self._work for key in still_open & own.keys())
+        is_worse = any(_is_more_serious(findings[key], own[key]) for key in still_open & own.keys())
         if (
             asked
+            or is_worse
             or (unchecked and not review.elsewhere)
             or not (still_open <= own.keys() and was_open <= findings.keys())
         ):
@@ -179,11 +189,6 @@ class ReviewHistory:
             self._now,
             may_show_others=request.brief["look_up"],
         )
-        dismissals = [
-            describe_dismissal(claim, self._dismissed_in(claim), self._now)
-            for claim in claims
-            if not claim.is_open
-        ]
         return Earlier(
             thread=self.thread.name,
             scope=self.thread.scope,
@@ -195,11 +200,19 @@ class ReviewHistory:
             open=tuple(
                 finding.model_copy(update={"may_close": self._may_close(finding)}) for finding in findings
             ),
-            dismissals=tuple(dismissals),
+            dismissals=self.list_dismissals(),
             fixed=fixed,
             diffs=diffs,
             since=since,
             changes=changes,
+        )
+
+    def list_dismissals(self) -> tuple[Dismissal, ...]:
+        """The dismissed findings, each at its place in the work under review."""
+        return tuple(
+            describe_dismissal(claim, self._dismissed_in(claim), self._now)
+            for claim in self.list.findings.values()
+            if not claim.is_open
         )
 
     def _reopen(self, stored: StoredReview) -> None:

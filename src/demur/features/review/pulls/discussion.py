@@ -1,8 +1,9 @@
 """A pull request's list of findings, read from the comments of demur's own account.
 
 The summary comment holds the list, and is believed only if its marker is signed. Each thread also holds its
-own finding, so one that the summary lacks is open unless a signed reply closed it. Resolving a thread by hand
-closes nothing. A reply of `/demur dismiss REASON` does, if its author has write access.
+own finding, so one that the summary lacks is open unless a signed reply closed it. A thread's last reply can
+open a finding again or make it more serious, whatever the summary says. Resolving a thread by hand closes
+nothing. A reply of `/demur dismiss REASON` does, if its author has write access.
 """
 
 import re
@@ -28,7 +29,7 @@ from demur.features.review.pulls.markers import (
 from demur.forges.forge import Comment, Forge, ReviewThread
 from demur.subjects.text.queries import Place
 
-_DISMISS = re.compile(r"\s*/demur[ \t]+dismiss\b(.*)", re.DOTALL)
+DISMISS = re.compile(r"\s*/demur[ \t]+dismiss\b(.*)", re.DOTALL)
 _LONGEST_KEPT = 2000
 
 
@@ -40,11 +41,11 @@ class FindingThread:
     raised: SharedFinding
     """As the first comment has it."""
     trusted: SharedFinding
-    """As the last signed reply has it, or else as it was raised."""
+    """As it was raised, with each signed reply applied, and each other reply that makes it worse."""
     said: SharedFinding
     """As the last reply has it, signed or not. This only keeps demur from repeating itself."""
     unanswered: Sequence[Comment]
-    """The comments after that reply."""
+    """The comments after the last reply that is signed or says that it is open."""
 
 
 @dataclass
@@ -78,7 +79,7 @@ def read_discussion(forge: Forge, markers: Markers, head: str, mask: Callable[[s
     for thread in threads:
         _read_fixes(discussion, thread, markers)
     openings = [
-        (thread, _read_opening(thread, markers))
+        (thread, read_open_finding(thread.comments[0], markers))
         for thread in threads
         if kind_of(thread.comments[0]) == FINDING
     ]
@@ -151,9 +152,9 @@ def _read_fixes(discussion: Discussion, thread: ReviewThread, markers: Markers) 
             discussion.fixes.setdefault(marked.content, thread)
 
 
-def _read_opening(thread: ReviewThread, markers: Markers) -> Marked[SharedFinding] | None:
-    """The finding in a thread's first comment. An unsigned marker can only say that a finding is open."""
-    marked = markers.read(thread.comments[0], FINDING, SharedFinding)
+def read_open_finding(comment: Comment, markers: Markers) -> Marked[SharedFinding] | None:
+    """The finding that a comment says is open, which is all that an unsigned marker can say."""
+    marked = markers.read(comment, FINDING, SharedFinding)
     if marked is None:
         return None
     finding, claim = marked.content, marked.content.claim
@@ -177,18 +178,33 @@ def _read_thread(
         return
 
     own_thread = FindingThread(thread, raised, raised, raised, thread.comments[1:])
+    last_open = None
     for comment in _own_comments(thread)[1:]:
         note = markers.read(comment, FINDING, SharedFinding)
         if note is None:
+            if kind_of(comment) == FINDING:
+                # It was edited, and may have said anything.
+                claim = raised.claim.model_copy(update={"severity": "blocker"})
+                own_thread.trusted = raised.model_copy(update={"claim": claim})
             continue
         if gist(note.content) == gist(own_thread.said):
             discussion.repeats.append((thread, comment))
         own_thread.said = note.content
-        if note.is_signed and note.content.key == raised.key:
-            own_thread.trusted = note.content
+        if note.content.key == raised.key and (note.is_signed or read_open_finding(comment, markers)):
+            last_open = note.content if note.content.status == "open" else None
+            if note.is_signed or _is_worse(note.content, own_thread.trusted):
+                own_thread.trusted = note.content
             own_thread.unanswered = thread.comments[thread.comments.index(comment) + 1 :]
     discussion.threads.setdefault(raised.key, own_thread)
     _add_finding(discussion, own_thread.trusted)
+    # The summary is written last, so it is out of date if a run stopped early or its old text was put back.
+    listed = discussion.findings[raised.key]
+    if last_open is own_thread.said and _is_worse(own_thread.said, listed):
+        discussion.findings[raised.key] = renumber(own_thread.said, listed.claim.number)
+
+
+def _is_worse(open_finding: SharedFinding, known: SharedFinding) -> bool:
+    return known.status != "open" or is_lower(known.claim.severity, open_finding.claim.severity)
 
 
 def _add_finding(discussion: Discussion, finding: SharedFinding) -> None:
@@ -245,7 +261,7 @@ def _read_dismissal(
     finding = discussion.findings[key]
     claim = finding.claim
     for reply in replies:
-        command = _DISMISS.match(reply.body)
+        command = DISMISS.match(reply.body)
         if command is None:
             continue
         reason = " ".join(mask(command[1]).split())[:LONGEST_REASON]

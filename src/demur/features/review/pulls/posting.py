@@ -21,6 +21,7 @@ from demur.features.review.pulls import comments
 from demur.features.review.pulls.anchors import anchor_on_file, anchor_on_lines
 from demur.features.review.pulls.discussion import Discussion, FindingThread, are_twins, gist, renumber
 from demur.features.review.pulls.markers import FINDING, FIX, SUMMARY, Markers, PostedFix, State, compact
+from demur.features.review.pulls.other_accounts import pass_on_dismissals
 from demur.features.review.pulls.suggested_changes import SuggestedChange
 from demur.forges.forge import AnchorRefusedError, Change, Forge, ForgeError, NoAnswerError, ReviewThread
 from demur.subjects.text.diff import parse_diff
@@ -49,6 +50,7 @@ class Poster:
     checkpoint: Checkpoint
     """The one that the review is if it is complete, but for its case."""
     history: ReviewHistory
+    mask: Callable[[str], str]
     _new_threads: int = 0
     _refused: set[str] = field(default_factory=set)
     _answered: set[str] = field(default_factory=set)
@@ -86,8 +88,19 @@ class Poster:
             raise ForgeError("its comments keep changing.")
         done = "posted the review:" if has_written else "nothing new to post. The review is at"
         listed = self._as_listed(review, self._merge(review, now), now)
-        message = " ".join([done, now.summary.url if now.summary else "", *self._notes])
+        passed_on = self._pass_on_dismissals(listed)
+        message = " ".join([done, now.summary.url if now.summary else "", *self._notes, *passed_on])
         return listed if listed.exit_code and not review.exit_code else review, message
+
+    def _pass_on_dismissals(self, review: Review) -> list[str]:
+        """A dismissal is passed on only while the code around it is as it was when it was made."""
+        keys = {claim.first for claim in review.dismissed}
+        dismissed = [
+            dismissal.claim
+            for dismissal in self.history.list_dismissals()
+            if dismissal.unchanged and dismissal.claim.first in keys
+        ]
+        return pass_on_dismissals(self.forge, self.markers, self.change.head, dismissed, self.mask)
 
     def _is_overtaken(self, now: Discussion) -> bool:
         if now.state is None or now.state == self.before.state or now.state.commit == self.change.head:
@@ -115,6 +128,10 @@ class Poster:
             key: (claim, "fixed") for key, claim in fixed.items() if key in merged
         }
         for key, claim in listed_in(review).items():
+            if claim.mark and claim.mark.reason:
+                # `demur mark` reads no config, so it does not know which variables hold the seats' keys.
+                mark = claim.mark.model_copy(update={"reason": self.mask(claim.mark.reason)})
+                claim = claim.model_copy(update={"mark": mark})
             ours[key] = claim, "open" if claim.is_open else "dismissed"
         for key, (claim, status) in ours.items():
             if key in merged:
