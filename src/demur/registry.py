@@ -38,7 +38,7 @@ _SHARED = Feature(
         Command(
             "list",
             Group.DAILY,
-            "List the cases: what is running, and what needs attention.",
+            "List the cases (runs of demur), and which need attention.",
             "demur.cli.commands.views:list_command",
         ),
         Command(
@@ -50,7 +50,7 @@ _SHARED = Feature(
         Command(
             "apply",
             Group.DAILY,
-            "Write a fix's or a trim's edits to your files.",
+            "Write the edits from `fix` or `trim` to your files.",
             "demur.cli.commands.closed_cases:apply_command",
         ),
         Command(

@@ -64,7 +64,7 @@ rubric = click.option(
     "--rubric",
     metavar="NAME|FILE",
     shell_complete=complete_rubrics,
-    help="What to look for. Default: picked by the subject.",
+    help="The checklist to follow, such as code or security. Default: chosen to suit the files.",
 )
 focus = click.option(
     "--focus", multiple=True, metavar="TEXT", help="Something extra for the seats to look for. Repeatable."
@@ -82,10 +82,10 @@ subject = together(
     click.argument(
         "paths", nargs=-1, metavar="[PATH...|-]", type=click.Path(readable=False, allow_dash=True)
     ),
-    click.option("--base", metavar="REF", help="The branch and its uncommitted work, against this ref."),
-    click.option("--commit", metavar="REV", help="One commit."),
-    click.option("--staged", is_flag=True, help="Only what is staged."),
-    click.option("--uncommitted", is_flag=True, help="Only uncommitted work, new files included."),
+    click.option("--base", metavar="REF", help="Compare the branch and its uncommitted work with REF."),
+    click.option("--commit", metavar="REV", help="Read only this commit."),
+    click.option("--staged", is_flag=True, help="Read only what is staged."),
+    click.option("--uncommitted", is_flag=True, help="Read only uncommitted work, new files included."),
 )
 """Gives `paths`, for `paths_or_stdin`, and four keywords that the API takes as they are."""
 

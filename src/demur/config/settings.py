@@ -100,7 +100,7 @@ class Config(Tables):
         else:
             also = f" The config's seats are {', '.join(self.seats)}." if self.seats else ""
         raise NoSeats(
-            "no seats are named. Run `demur init` to find and save a pair. Or name them, as in "
+            "no models are chosen yet. Run `demur init` to find and save two. Or name them, as in "
             "--seat openai:MODEL --seat anthropic:MODEL, or use --seat local, which needs no key. "
             'To keep a choice, write panel = ["SEAT", "SEAT"] in '
             + shown(f"{user_file() or FILE_NAME}.{also}")

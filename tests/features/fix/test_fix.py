@@ -100,6 +100,14 @@ def test_a_failed_checker_gives_no_patch(fixing):
     assert (ran.code, ran.json["patch"]) == (3, "")
 
 
+def test_a_failed_fixer_is_worth_another_run_and_not_a_dismissal(fixing):
+    assert fixing(does(exit=1)).code == 3
+    report = " ".join(demur("show").out.split())
+    assert report.endswith("then run the same command again.")
+    assert "dismiss" not in report
+    assert fixing(edits(SHOP, ADMIN)).json["fixed"] == ["C1"]
+
+
 def test_a_failing_check_goes_back_to_the_fixer(fixing, panel):
     panel.configure({"tests": [sys.executable, "-c", "import shop; shop.buy(1)"]})
     outcome = fixing([edits(ADMIN), edits(SHOP, ADMIN)], "--check", "tests").json

@@ -22,7 +22,7 @@ def test_the_report_runs_from_the_notice_and_the_verdict_to_the_cost():
         "tests failed",
         "a and b read 1 file",
         "request changes",
-        "Debate",
+        "Cross-examination",
         f"Case {CASE}",
     ]
     assert sorted(order, key=text.index) == order
@@ -39,8 +39,17 @@ def test_a_finding_shows_its_place_and_its_numbered_code():
 
 def test_a_disagreement_shows_both_sides_with_their_evidence():
     held, against = words(busy(), width=80).split(" For ")[1].split(" Against ")
-    assert "The reset job does not. Its quote was not found: │ reset()" in held
+    assert "The reset job does not. a quoted text that was not found: │ reset()" in held
     assert "holds the lock. src/auth/store.py:12 (outside the change) 12 │ with" in against
+
+
+def test_the_closing_commands_say_that_a_plain_fix_skips_disputed_findings():
+    agreed, disputed = claim("C1"), claim("C2", "contested", responses=[position("b", "dispute", "No.")])
+    both = words(review("fail", claims=(agreed, disputed), fix_with=()))
+    assert f"demur mark {CASE} C2 dismissed" in both
+    assert both.endswith("fix the findings that are not disputed: demur fix")
+    assert words(review("fail", claims=(agreed,), fix_with=())).endswith("fix the rest: demur fix")
+    assert words(review("fail", claims=(disputed,), fix_with=())).endswith("demur fix --finding C2")
 
 
 def test_a_dispute_about_severity_shows_both_severities():
@@ -89,7 +98,7 @@ def test_failures_and_unread_files_are_never_lost_in_a_fold(verdict):
     text = words(review(verdict, complete=False, failures=(failure,), coverage=Coverage(skipped=skipped)))
     for part in (
         "1 failed call and 10 unread files",
-        "b (review/b): timed out",
+        "b: timed out",
         "big0.py: too large",
         "2 more not read",
     ):
@@ -100,7 +109,7 @@ def test_failures_and_unread_files_are_never_lost_in_a_fold(verdict):
 def test_the_debate_says_what_it_changed_and_cost():
     text = words(busy().model_copy(update={"theater": True}), everything=True)
     assert "- Confirmed: C2 - Withdrawn: C4" in text
-    assert "No seat quoted evidence in the debate" in text
+    assert "No seat quoted evidence while checking the findings" in text
     assert "The debate took 3 calls, 0 tokens in and 0 out, cost $0.75." in text
 
 

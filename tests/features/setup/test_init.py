@@ -75,7 +75,7 @@ def test_with_one_lab_it_says_what_to_add_and_saves_nothing(install, own, monkey
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     ran = demur("init", "--yes")
     assert (ran.code, own.exists()) == (1, False)
-    assert "only anthropic is ready" in ran.out
+    assert "only a model from anthropic is ready" in " ".join(ran.out.split())
     assert "@openai/codex" in ran.out
 
 

@@ -66,9 +66,10 @@ def mark_command(
     outcome = mark(case, name, word, reason=reason, store=results.store)
     made = outcome.marks[-1]
     title = outcome.titles().get(made.id, "")
+    caveat = " That does not count edits made since the case ran." if outcome.verdict == "fail" else ""
     said = [
         Paragraph(f"Marked {made.id} {made.mark}: {squeezed(title, 200)}"),
-        Paragraph(["The verdict of case ", literal(outcome.case), f" is {outcome.verdict}."]),
+        Paragraph(["The verdict of case ", literal(outcome.case), f" is {outcome.verdict}.{caveat}"]),
     ]
     results.facts(
         {"case": outcome.case, **made.model_dump(), "title": title, "verdict": outcome.verdict}, said
@@ -83,7 +84,7 @@ def mark_command(
 @click.option("--dry-run", is_flag=True, help="Check and show the changes, and write nothing.")
 @options.results
 def apply_command(case: str, ids: tuple[str, ...], yes: bool, dry_run: bool, results: Output) -> int:
-    """Make the changes that a fix or a trim proposes: all, or those with these IDs.
+    """Write the edits from `demur fix` or `demur trim` to your files: all, or those with these IDs.
 
     CASE is the latest by default.
 
@@ -136,7 +137,7 @@ def _describe_application(done: "Application", flags: str) -> "list[Block]":
             f"A model wrote this code, and {when} outside the sandbox: read it before you run your tests.",
         ]
     if done.already:
-        said.append(f"Applied before: {listed(done.already)}.")
+        said.append(f"Already applied: {listed(done.already)}.")
     if done.declined:
         said.append(f"Declined: {listed(done.declined)}.")
     if not (done.applied or done.already or done.declined):

@@ -23,7 +23,9 @@ from demur.text import counted, listed
 
 @click.command("show")
 @options.case
-@click.option("--all", "everything", is_flag=True, help="Also show withdrawn claims and the whole debate.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Also show withdrawn findings, and all that the seats said."
+)
 @click.option(
     "--finding", "ids", metavar="ID", multiple=True, help="Show only this finding, in full. Repeatable."
 )

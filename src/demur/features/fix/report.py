@@ -38,7 +38,8 @@ def report(fix: Fix, view: View) -> Report:
         ),
         *checks(fix.check.checks if fix.check else (), view),
     ]
-    return Report(_headline(fix), [], body, closing=_next_commands(fix, view))
+    closing = _next_commands(fix, view)
+    return Report(_headline(fix), [], body, closing=closing if body or closing else None)
 
 
 def annotate(fix: Fix) -> list[Annotation]:
@@ -63,7 +64,11 @@ def _next_commands(fix: Fix, view: View) -> list[Block]:
     if fix.offer() and not fix.applied:
         blocks.append(Command("To make these edits in your files:", view.command("apply", fix.case)))
     unfixed = [name for name in fix.open if name not in fix.fixed]
-    if unfixed and fix.follows:
+    if unfixed and fix.failures and not fix.complete:
+        blocks.append(
+            Paragraph("A call to a model failed. Correct the cause, then run the same command again.")
+        )
+    elif unfixed and fix.follows:
         lead = "Fix what is still open yourself, and review again. Or dismiss a finding that is wrong:"
         blocks.append(
             Command(lead, view.command("mark", fix.follows, unfixed[0], "dismissed", "--reason", "WHY"))
@@ -83,8 +88,9 @@ def _finding(fix: Fix, result: FindingResult) -> Section:
     elif result.reason:
         blocks.append(Paragraph(result.reason))
     else:
-        cause = "The models disagree on it" if claim.status == "contested" else "It was not named"
-        blocks.append(Paragraph([f"{cause}. To have it fixed, add ", literal(f"--finding {claim.id}"), "."]))
+        cause = "the models disagree on it" if claim.status == "contested" else "you chose other findings"
+        lead = f"Skipped, because {cause}. To have it fixed, run again with "
+        blocks.append(Paragraph([lead, literal(f"--finding {claim.id}"), "."]))
     return Section(heading(claim), blocks)
 
 

@@ -40,16 +40,16 @@ review_settings = options.together(
         help="Hide the files that match from every seat. Repeatable.",
     ),
     options.focus,
-    click.option("--language", metavar="NAME", help="The language of the seats' prose, such as de."),
+    click.option("--language", metavar="NAME", help="Write the findings in this language, such as de."),
     options.rubric,
     options.rounds,
     click.option(
         "--check", "checks", multiple=True, metavar="NAME", help="Run this check from the config. Repeatable."
     ),
     click.option(
-        "--prove", is_flag=True, help="Have seats write a test for each claim, and run it in a sandbox."
+        "--prove", is_flag=True, help="Have seats write a test for each finding, and run it in a sandbox."
     ),
-    click.option("--diff-only", is_flag=True, help="Send nothing from outside the change."),
+    click.option("--diff-only", is_flag=True, help="Send the models nothing from outside the change."),
     options.fail_on,
     options.max_cost,
 )
@@ -99,8 +99,8 @@ def command(
 ) -> int:
     """Review a change or documents. Each seat (a model) reviews alone, then checks the others' findings.
 
-    With no subject, this is the branch and its uncommitted work, against the merge base. A PATH is a diff, a
-    document or a folder of them, and - reads standard input.
+    By default it reviews what your branch changes from the default branch, uncommitted work included. A PATH
+    is a diff, a document or a folder of them, and - reads standard input.
 
     \b
     Examples:

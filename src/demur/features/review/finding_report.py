@@ -218,7 +218,7 @@ def _status(claim: Claim) -> str:
         case "confirmed":
             return f"{raised}; confirmed by {seats('agree', with_evidence=True) or 'another seat'}."
         case "unchallenged" if seats("agree"):
-            return f"{raised}; {seats('agree')} agreed, with no evidence."
+            return f"{raised}; {seats('agree')} agreed, but quoted no further evidence."
         case "unchallenged":
             return f"{raised}; no other seat confirmed it."
         case "contested" if denied:
@@ -247,9 +247,9 @@ def _said(position: Position) -> list[Block]:
         return [words]
     note = {
         "found": "Quote found:",
-        "echo": "Its quote only repeats the claim's.",
-        "absent": "Its quote was not found:",
-        "none": "It gave no quote.",
+        "echo": f"{position.seat} quoted only the text that the finding already quotes.",
+        "absent": f"{position.seat} quoted text that was not found:",
+        "none": f"{position.seat} quoted no evidence for this.",
     }[position.evidence]
     quoted = [Code(position.quote)] if position.quote and note.endswith(":") else []
     return [words, Paragraph(Span(note, "quiet")), *quoted]

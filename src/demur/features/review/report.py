@@ -153,13 +153,18 @@ def _next_commands(review: Review, findings: Sequence[Claim], view: View) -> lis
     if not failing:
         return []
     standing = [claim for claim in failing if claim.status != "contested"]
-    dismiss = view.command("mark", review.case, failing[0].id, "dismissed", "--reason", "WHY")
-    named = () if standing else ("--finding", failing[0].id)
+    contested = [claim for claim in failing if claim.status == "contested"]
+    example = (contested or standing)[0]
+    dismiss = view.command("mark", review.case, example.id, "dismissed", "--reason", "WHY")
     commands: list[Block] = [Command("To dismiss a finding that is wrong:", dismiss)]
-    if review.fix_with is not None:
-        commands.append(
-            Command("To have a model fix the rest:", view.command("fix", *review.fix_with, *named))
-        )
+    if review.fix_with is None:
+        return commands
+    if standing:
+        which = "the findings that are not disputed" if contested else "the rest"
+        commands.append(Command(f"To have a model fix {which}:", view.command("fix", *review.fix_with)))
+    else:
+        fix = view.command("fix", *review.fix_with, "--finding", example.id)
+        commands.append(Command("To have a model fix one that is right:", fix))
     return commands
 
 
@@ -251,7 +256,7 @@ def _process(review: Review, view: View) -> list[Block]:
     ]
     blocks = locations.skipped(coverage.skipped, view)
     if finding_report.is_theater(review):
-        warning = Span("No seat quoted evidence in the debate,", "warn")
+        warning = Span("No seat quoted evidence while checking the findings,", "warn")
         blocks.append(Paragraph([warning, " so their agreement shows little."]))
     if review.sealed:
         blocks.append(view.fold(_summary(review), details))
@@ -261,7 +266,7 @@ def _process(review: Review, view: View) -> list[Block]:
 def _summary(review: Review) -> str:
     coverage, seats = review.coverage, listed([opinion.seat for opinion in review.sealed])
     if coverage.since and not coverage.parts:
-        return f"Nothing was read again, since case {coverage.since} had covered it all."
+        return f"Nothing was read again, because case {coverage.since} already checked this code."
     if not (coverage.parts or coverage.read):
         return "No seat was asked."
     summary = f"{seats} read {counted(len(coverage.read), 'file')}"
@@ -271,7 +276,9 @@ def _summary(review: Review) -> str:
     code = sum(source.kind != "rule" for source in coverage.context)
     extras = [*rules, *([f"{counted(code, 'excerpt')} of other code"] if code else [])]
     summary += f", with {listed(extras)}" if extras else ""
-    return summary + (f", then debated for {counted(review.rounds, 'round')}." if review.rounds else ".")
+    if review.rounds:
+        summary += f", then checked each other's findings in {counted(review.rounds, 'round')}"
+    return f"{summary}."
 
 
 def _context(sources: Sequence[ContextSource], rules_cut: Sequence[str]) -> list[Block]:
@@ -311,7 +318,7 @@ def _debate(review: Review) -> list[Block]:
         blocks.append(Paragraph(f"The debate took {spent(*later)}."))
     if "review" in review.usage_by_kind:
         blocks.append(Paragraph(f"The first round took {spent(review.usage_by_kind['review'])}."))
-    return section("Debate", blocks)
+    return section("Cross-examination", blocks)
 
 
 def _conduct(review: Review) -> list[Block]:

@@ -7,7 +7,7 @@ FEATURE = Feature(
         Command(
             "init",
             Group.SETUP,
-            "Find the models on this machine, and save two as the panel.",
+            "Find the models on this machine, and save two as your reviewers.",
             "demur.features.setup.command:init_command",
         ),
         Command(

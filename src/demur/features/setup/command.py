@@ -122,7 +122,7 @@ def doctor_command(seats: Sequence[str], results: Output) -> int:
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 @options.results
 def trust_command(file: Path | None, revoke: bool, results: Output) -> int:
-    """Let FILE, or the project's demur.toml, run commands and name endpoints. Read it first.
+    """Let FILE, or the project's demur.toml, run commands and choose servers. Read it first.
 
     The trust is for the file, and the project's files that its seats run, as they are now. After any change
     to them, run this again.
@@ -176,18 +176,26 @@ def describe_proposal(proposal: Proposal) -> list[Block]:
 
 def _what_to_add(proposal: Proposal) -> list[Block]:
     labs = [item.lab for item in proposal.seats.values()]
-    ready = f"only {labs[0]} is ready" if labs else "none is ready"
+    ready = f"only a model from {labs[0]} is ready" if labs else "none is ready"
     absent = {item.name for item in proposal.sources if not item.present}
     ways = [
         ("claude", "anthropic", "Claude Code, on a Claude plan", "npm install -g @anthropic-ai/claude-code"),
         ("codex", "openai", "Codex, on a ChatGPT plan", "npm install -g @openai/codex"),
         ("ANTHROPIC_API_KEY", "anthropic", "Anthropic's API", "export ANTHROPIC_API_KEY=YOUR_KEY"),
         ("OPENAI_API_KEY", "openai", "OpenAI's API", "export OPENAI_API_KEY=YOUR_KEY"),
-        ("OPENROUTER_API_KEY", "", "Two labs through one key", "export OPENROUTER_API_KEY=YOUR_KEY"),
+        (
+            "OPENROUTER_API_KEY",
+            "",
+            "Two labs through one key",
+            "export OPENROUTER_API_KEY=YOUR_KEY",
+        ),
     ]
     return [
-        Paragraph(f"A panel needs models from two labs, and {ready}. Add more, then run `demur init` again."),
+        Paragraph(
+            f"demur needs models from two different labs, and {ready}. Set up what is missing in one of "
+            "these ways, then run `demur init` again."
+        ),
         *(Command(f"{lead}:", line) for name, lab, lead, line in ways if name in absent and lab not in labs),
-        Command("Or with no account, after a 10 GB download:", install_command("local")),
-        Command("Then review with those embedded models:", "demur review --seat local"),
+        Command("Or, to run two open models on this machine with no account:", install_command("local")),
+        Command("Then review with them. The first run downloads 10 GB:", "demur review --seat local"),
     ]

@@ -115,7 +115,7 @@ def _check_config(config: Config, cwd: Path, explicit: Path | None) -> Health:
     if config.withheld:
         return health_from_error(DemurError(config.withheld.warning), "note")
     files = [str(path) for path in (user_file(), explicit or project_file(cwd)) if path and path.is_file()]
-    return Health("ok", " and ".join(dict.fromkeys(files)) or "there is none")
+    return Health("ok", " and ".join(dict.fromkeys(files)) or "no demur.toml, so the defaults apply")
 
 
 async def _check_seats(config: Config, asked: Sequence[str]) -> list[NamedHealth]:
@@ -143,7 +143,9 @@ def _choose_seats(config: Config, asked: Sequence[str]) -> tuple[dict[str, SeatS
         return config.choose_seats(asked), []
     except NoSeats:
         state: State = "note" if config.seats else "wrong"
-        return {}, [("panel", Health(state, "there is none, so a review needs --seat", "Run: demur init"))]
+        return {}, [
+            ("panel", Health(state, "no models are chosen, so a review needs --seat", "Run: demur init"))
+        ]
     except DemurError as error:
         whole = [("panel", health_from_error(error))]
     chosen: dict[str, SeatSettings] = {}

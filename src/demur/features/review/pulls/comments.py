@@ -122,7 +122,9 @@ def _verdict(review: Review, commit: str) -> list[Block]:
         results = [f"{check.name} {check.result.replace('_', ' ')}" for check in review.checks]
         lead.append(Paragraph(_cut(f"Checks: {', '.join(results)}.", 1000)))
     if finding_report.is_theater(review):
-        lead.append(Paragraph("No seat quoted evidence in the debate, so their agreement shows little."))
+        lead.append(
+            Paragraph("No seat quoted evidence while checking the findings, so their agreement shows little.")
+        )
     if not review.complete:
         lead += section("This review is incomplete", [Bullets(_gaps(review))])
     warned = f" Its full report has {counted(len(review.warnings), 'warning')}." if review.warnings else ""
