@@ -36,7 +36,7 @@ SHOWN_BY = {
     "full pipes block nothing": ["cli/seating::a_large_request_meets_a_flood_of_stderr"],
     "a stop leaves no process behind and loses no answer": [
         "field_faults::a_seat_that_times_out_takes_its_child_along_and_only_it_is_asked_again",
-        "features/hosts/hook::when_time_runs_out_the_seats_end_and_the_case_can_be_resumed",
+        "features/hosts/hook::when_time_runs_out_the_seats_end_and_the_next_stop_resumes_the_case",
         "cli/stopping::a_signal_ends_every_child_and_resume_repeats_no_recorded_call",
     ],
     "exit 0 is not an approval": [
@@ -76,15 +76,15 @@ SHOWN_BY = {
         "field_faults::ollama_gets_what_its_default_context_holds_and_is_caught_reading_less",
     ],
     "a wrong line number moves no finding": ["cli/reading::a_position_comes_from_the_quote"],
-    "GitHub gets every finding, in a single review": [
-        "features/review/pull_requests::one_review_anchors_what_it_can_and_puts_the_rest_in_its_body",
-        "features/review/pull_requests::refused_comments_go_in_the_body",
-        "features/review/pull_requests::a_lost_answer_leaves_one_review",
-        "features/review/pull_requests::a_rerun_posts_nothing_and_a_push_only_what_is_new",
+    "GitHub gets every finding, once": [
+        "features/review/pull_requests::a_thread_is_on_its_lines_or_else_on_a_changed_file",
+        "features/review/pull_requests::a_finding_whose_thread_is_refused_is_in_the_summary",
+        "features/review/pull_requests::a_lost_answer_leaves_one_comment",
+        "features/review/pull_request_findings::a_rerun_calls_no_seat_and_writes_nothing",
     ],
     "the gate never traps an agent, and owns up to what it did not review": [
         "features/hosts/hook::a_stop_with_nothing_to_review_says_and_writes_nothing",
-        "features/hosts/hook::a_failed_seat_lets_the_agent_stop_and_is_not_asked_again",
+        "features/hosts/hook::a_failed_review_is_tried_three_times_and_never_goes_unmentioned",
         "features/hosts/hook::the_same_diff_is_handed_over_once_however_it_is_committed_and_whoever_asks",
     ],
     "a review starts no review": ["field_faults::a_hook_that_a_seat_fires_reviews_nothing"],

@@ -179,7 +179,7 @@ def test_the_bar_gives_only_a_lower_bound_once_an_attempt_has_broken_off():
     assert (ran.code, "at least $" in ran.out) == (0, True)
 
 
-def test_a_commits_subject_is_in_the_table_as_text_and_reaches_no_seat(server, repo):
+def test_a_commits_subject_is_in_the_table_as_text_and_reaches_one_seat(server, repo):
     repo.commit({"pay.py": "fee = 0\n"})
     repo.commit({"pay.py": "fee = 1\n"}, "Raise \x1b[2J fees\n\ncommit BODY")
     repo.write({"pay.py": "fee = 2\n"})
@@ -188,7 +188,7 @@ def test_a_commits_subject_is_in_the_table_as_text_and_reaches_no_seat(server, r
     arguments = command(server, "--commits", "HEAD~3..")
     assert [each["subject"] for each in demur(*arguments).json["rows"]] == ["Raise \x1b[2J fees", "", "Again"]
     assert "Raise \\x1b[2J fees" in demur(*arguments[:-1], "text").out
-    assert not any("Raise" in each.prompt for each in server.requests)
+    assert sum("Raise" in each.prompt for each in server.requests) == 1
 
 
 def test_a_dry_run_prices_what_a_run_would_ask_for_and_opens_no_case(server):

@@ -11,7 +11,7 @@ FIELDS = "".join(f"  field{number}: {VALUE}-{number}\n" for number in range(12))
 
 
 def frozen(repo, tmp_path, **selection):
-    return freeze(Selection(**selection), cwd=repo.root, vault=tmp_path / "vault")
+    return freeze(Selection(**selection), cwd=repo.root, snapshot_dir=tmp_path / "snapshots")
 
 
 @pytest.mark.parametrize(

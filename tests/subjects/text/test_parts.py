@@ -54,7 +54,7 @@ def test_context_shrinks_file_by_file_before_a_second_part_is_made():
         return [" def f():", *(f"   step({n})" for n in range(size)), "+  bug()"]
 
     subject = subject_of({"long": function(200), "short": function(20)})
-    for room, context in [(9000, [80, 21]), (600, [3, 21]), (250, [3, 3])]:
+    for room, context in [(9000, [50, 21]), (600, [3, 21]), (250, [3, 3])]:
         (part,) = split(subject, room).parts
         assert [len(change.hunks[0].lines) - 1 for change in parse_diff(part.text)] == context
         assert "@@ def f():" in part.text
