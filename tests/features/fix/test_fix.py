@@ -80,6 +80,7 @@ def test_a_declined_finding_stays_open_with_the_reason(fixing):
     ran = fixing(edits(declined=[{"claim": "C1", "reason": "It needs a decision."}]))
     assert (ran.code, ran.json["open"], ran.json["passes"]) == (1, ["C1"], 1)
     assert "It needs a decision." in demur("show").out
+    assert demur("list", "--format", "json").json[0]["findings"] == ["C1"]
 
 
 def test_a_finding_can_be_dismissed_right_after_a_fix(fixing):

@@ -114,5 +114,8 @@ class Fix(CheckedFixes):
     applied: bool = False
     """Whether this run wrote the patch to the user's tree."""
 
+    def open_ids(self) -> tuple[str, ...]:
+        return self.open
+
     def offer(self) -> ChangeSet | None:
         return self.change_set if self.change_set.changes else None
