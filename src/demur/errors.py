@@ -6,4 +6,4 @@ class DemurError(Exception):
 
 
 class Stopped(DemurError):
-    """An open case could not go on, as when the disk is full. It can be resumed; the exit code is 3."""
+    """Work had to stop, as when the disk is full. An open case can be resumed. The exit code is 3."""

@@ -369,7 +369,7 @@ def test_a_review_with_no_findings_shows_its_verdict_and_any_failure_at_once(
     expect(page.locator("h1")).to_contain_text(verdict)
     assert is_uncovered(page.locator("h1"))
     expect(page.locator("#findings, .claim, .copy")).to_have_count(0)
-    assert [is_uncovered(item) for item in page.locator("#problems section:has(code) h2").all()] == [
+    assert [is_uncovered(item) for item in page.locator("#problems h2", has_text="Failed").all()] == [
         True
     ] * len(script)
     page.keyboard.press("j")

@@ -74,7 +74,8 @@ def test_an_agent_reads_only_its_filtered_copy(model, repo, home, tmp_path, monk
                 f"{repo.root}/.git/notes.txt",
             ]
             folders = [copy, str(home), str(repo.root)]
-            last = Reply(tool="StructuredOutput", arguments=APPROVE) if name == "claude" else APPROVE
+            approve = APPROVE | {"suggestions": []}
+            last = Reply(tool="StructuredOutput", arguments=approve) if name == "claude" else approve
             steps.append(iter([*tool_calls(name, inside + outside, folders, f"{home}/pixel.png"), last]))
         return next(steps[0])
 

@@ -94,7 +94,7 @@ def test_the_fallback_model_answers_within_the_schema(real_environment, monkeypa
     async def run():
         await seat.prepare()
         try:
-            async with httpx2.AsyncClient(base_url=seat._wire.base_url) as keyless:
+            async with httpx2.AsyncClient(base_url=seat._http._endpoint.url.removesuffix("/v1")) as keyless:
                 assert (await keyless.post("/v1/chat/completions", json={})).status_code == 401
                 assert (await keyless.get("/")).status_code in (401, 404)
             with pytest.raises(SeatError) as caught:

@@ -20,8 +20,8 @@ from demur.seats.seat import (
 )
 from demur.subjects.text.masking.api import mask
 from demur.system.decoding import decode
+from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import scrubbed, secret_values
-from demur.system.files import stop_if_disk_is_full
 from demur.system.processes import CannotStart, find_program, run
 from demur.system.temp_folders import empty_folder
 

@@ -13,7 +13,6 @@ from demur.system.git import printable
 
 MAX_FILE_BYTES = 50_000_000
 _SMALL_FILE_BYTES = 65_536
-_NO_ROOM = ("No space left on device", "Disk quota exceeded", "Out of diskspace")
 
 
 def read_bytes(path: Path, what: str) -> bytes:
@@ -58,13 +57,6 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise DemurError(
             f"cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
         ) from None
-
-
-def stop_if_disk_is_full(error: Exception, purpose: str) -> None:
-    """For whoever is about to record an error as a fact. This one can pass, so the case stops instead."""
-    # Git's errors come as text.
-    if any(words in str(error) for words in _NO_ROOM):
-        raise DemurError(f"there is no space left to {purpose}. Free some, in the store and in TMPDIR.")
 
 
 def user_config_dir() -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
+from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import REPOSITORY_VARIABLES, inherited_environment
 from demur.system.windows import on_path
 
@@ -88,7 +89,12 @@ def start_of(*arguments: str, cwd: Path, env: Mapping[str, str], most: int) -> b
 
 def stream_lines(*arguments: str, cwd: Path, env: Mapping[str, str]) -> Generator[bytes, None, None]:
     """The lines that a git search prints. Closing the generator stops git. No match is no error."""
-    with tempfile.TemporaryFile() as errors:
+    try:
+        errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by the `with` below)
+    except OSError as error:
+        stop_if_disk_is_full(error, "search the project")
+        raise GitError(f"git could not search: {error}") from None
+    with errors:
         pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": errors}
         try:
             child = subprocess.Popen([_git(), *arguments], cwd=cwd, env={**env, **_SETTINGS}, **pipes)

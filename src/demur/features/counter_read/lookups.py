@@ -19,7 +19,8 @@ from demur.subjects.repo.freeze import NoChange, Selection, freeze
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.text.masking.api import mask
 from demur.subjects.text.subject import Document, Origin
-from demur.system.files import is_pipe, stop_if_disk_is_full
+from demur.system.disk_space import stop_if_disk_is_full
+from demur.system.files import is_pipe
 from demur.system.git import GitError, git, git_or_none, printable, repository_root
 
 MOST_MENTIONS = 40

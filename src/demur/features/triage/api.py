@@ -132,7 +132,7 @@ def _build_brief(
     ]
     fix_with = options.fix_arguments() if review.subject.snapshot else None
     earlier = review.earlier.model_copy(update={"fix_with": fix_with, "unfinished": (), "diffs": {}})
-    return Brief(**dict(review) | {"earlier": earlier, "comments": tuple(located)})
+    return Brief.model_validate(dict(review) | {"earlier": earlier, "comments": tuple(located)})
 
 
 def _mask(comment: Comment, panel: Panel) -> Comment:

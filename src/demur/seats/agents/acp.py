@@ -14,8 +14,8 @@ from demur.seats.agents.agent import MAX_OUTPUT_BYTES, require_network, shorten
 from demur.seats.agents.copies import Copies
 from demur.seats.agents.variables import CA_FILES, build_environment
 from demur.seats.seat import IT_SAID, Answer, Request, Seat, SeatError, SeatSettings, View
+from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import secret_values
-from demur.system.files import stop_if_disk_is_full
 from demur.system.processes import Finished, find_program, run
 from demur.system.sandbox.agent import confine
 from demur.system.sandbox.run import require_sandbox

@@ -34,8 +34,8 @@ from demur.seats.seat import (
 )
 from demur.subjects.text.masking.api import mask
 from demur.subjects.text.quotes import JOINER
+from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import secret_values
-from demur.system.files import stop_if_disk_is_full
 from demur.system.network import is_loopback
 from demur.system.processes import CannotStart, Finished, find_program, run
 from demur.system.temp_folders import empty_folder

@@ -185,11 +185,13 @@ class _Events(httpx2.AsyncByteStream):
         self._response, self._state, self._client = response, state, client
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size, tail = 0, b""
+        size, line_size, tail = 0, 0, b""
         with self._client._explain_network_errors():
             async for chunk in self._response.aiter_bytes():
                 size, tail = size + len(chunk), (tail + chunk)[-32:]
-                if size > MAX_STREAM_BYTES:
+                _, line_end, rest = chunk.rpartition(b"\n")
+                line_size = len(rest) + (0 if line_end else line_size)
+                if size > MAX_STREAM_BYTES or line_size > MAX_REPLY_BYTES:
                     raise too_large()
                 self._state.said_done = _says_done(tail)
                 yield chunk

@@ -26,8 +26,8 @@ from demur.system.dependencies import (
     find_environments,
     redirect_imports,
 )
+from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import scrubbed, secret_values
-from demur.system.files import stop_if_disk_is_full
 from demur.system.processes import Finished, run
 from demur.system.temp_folders import run_to_end
 

@@ -4,15 +4,21 @@ ast-grep parses the languages in `LANGUAGES`. In any other, definitions are gues
 and every whole word is a reference. Line numbers here are indexes, which start at 0.
 """
 
+from __future__ import annotations
+
 import posixpath
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from ast_grep_py import SgNode, SgRoot
-
 from demur.subjects.text.names import defines, extent, import_lines
+
+_HAS_PARSER = sys.version_info < (3, 15)
+"""ast-grep has no wheel for later Pythons. There, every language is searched by words."""
+if _HAS_PARSER:
+    from ast_grep_py import SgNode, SgRoot
 
 LANGUAGES = {
     "python": "py pyi", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go",
@@ -66,7 +72,7 @@ class SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self._text = path, text
         self.lines = text.removesuffix("\n").split("\n")
-        self.grammar = _GRAMMARS.get(posixpath.splitext(path)[1][1:].lower())
+        self.grammar = _GRAMMARS.get(posixpath.splitext(path)[1][1:].lower()) if _HAS_PARSER else None
         self._lines_with: dict[tuple[str, ...], bool] = {}
 
     @cached_property
