@@ -21,8 +21,12 @@ CHANNELS = "channels"
 
 
 def note(snapshot_dir: Path, path: Path, data: bytes) -> None:
+    _note_digest(snapshot_dir, path, _digest(data))
+
+
+def _note_digest(snapshot_dir: Path, path: Path, digest: str) -> None:
     place = os.fsencode(os.path.realpath(path))
-    write_atomically(snapshot_dir / NOTES / _digest(place), f"{_digest(data)} ".encode() + place)
+    write_atomically(snapshot_dir / NOTES / _digest(place), f"{digest} ".encode() + place)
 
 
 def note_content(snapshot_dir: Path, data: bytes) -> None:
@@ -42,7 +46,7 @@ def copies_among(snapshot_dir: Path, paths: Iterable[Path]) -> list[Path]:
         with suppress(OSError):
             status = path.lstat()
             is_candidate = stat.S_ISREG(status.st_mode) and str(status.st_size) in sizes
-            if is_candidate and f"{status.st_size}-{_digest(path.read_bytes())}" in known:
+            if is_candidate and f"{status.st_size}-{_file_digest(path)}" in known:
                 found.append(path.resolve())
     return found
 
@@ -54,7 +58,7 @@ def own_reports(snapshot_dir: Path) -> list[Path]:
         for saved in (snapshot_dir / NOTES).iterdir():
             with suppress(OSError, ValueError):
                 digest, _, place = os.fsdecode(saved.read_bytes()).partition(" ")
-                if (path := Path(place)).is_file() and _digest(path.read_bytes()) == digest:
+                if (path := Path(place)).is_file() and _file_digest(path) == digest:
                     found.append(path)
     return found
 
@@ -64,7 +68,7 @@ def note_channel_files(paths: Iterable[Path]) -> None:
     for path in paths:
         with suppress(OSError, RuntimeError, DemurError):
             if not path.is_symlink() and user_state_dir().is_absolute():
-                note(user_state_dir() / CHANNELS, path, path.read_bytes())
+                _note_digest(user_state_dir() / CHANNELS, path, _file_digest(path))
 
 
 def own_channel_files() -> list[Path]:
@@ -86,3 +90,8 @@ def set_aside(snapshot_dir: Path, path: Path) -> Path | None:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
