@@ -79,7 +79,7 @@ def test_all_work_that_a_report_replaces_is_kept(change, panel):
     said = [demur("review", "--output", "pay.py").err]
     Path("pay.py").write_bytes(work[1])
     said.append(demur("show", "--output", "pay.py").err)
-    assert [Path(re.search("is kept in (.*)", each)[1]).read_bytes() for each in said] == work
+    assert [Path(re.search("is saved in (.*)", each)[1]).read_bytes() for each in said] == work
 
 
 def test_saving_makes_no_store_and_spoils_none(change, panel):

@@ -156,5 +156,5 @@ class Channel(RuleBasedStateMachine):
             assert_sound(self.box)
 
 
-TestChannel = Channel.TestCase
+TestChannel = pytest.mark.integration(Channel.TestCase)
 TestChannel.settings = settings(share(0.2), stateful_step_count=25)

@@ -83,7 +83,7 @@ def test_a_rerun_borrows_what_was_answered_and_asks_only_for_what_failed():
     assert [each.borrowed_from for each in transcript(new).exchanges] == [old, old, None]
     assert verify(new).ok
     assert demur("show", new, "--format", "json").json["usage"]["calls"] == 1
-    assert f"borrowed from case {old}" in demur("show", new, "--transcript").out
+    assert f"reused from case {old}" in demur("show", new, "--transcript").out
 
 
 def test_one_budget_holds_over_all_cases_and_a_rerun_finishes_the_rest():
@@ -210,7 +210,7 @@ def test_a_dry_run_never_counts_an_unknown_price_as_zero(server):
         server, *diffs(1), "--dry-run", b={"model": "external"}, price={"input": 1, "output": 2}
     )
     assert demur(*arguments).json["total"]["most_cost"] is None
-    assert "sealed rounds: unknown ($" in demur(*arguments[:-1], "text").out
+    assert "first rounds: unknown ($" in demur(*arguments[:-1], "text").out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

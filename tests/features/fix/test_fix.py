@@ -8,6 +8,8 @@ from support.seats import claim, does, every, finds, if_shown
 
 import demur as library
 
+pytestmark = pytest.mark.integration
+
 
 def edit(file, old, new, name="C1"):
     return {"claim": name, "file": file, "old": old, "new": new}

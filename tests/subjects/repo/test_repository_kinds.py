@@ -26,6 +26,8 @@ from demur.subjects.text.intake import paths_of
 from demur.subjects.text.notebooks import show_cells
 from demur.subjects.text.queries import Quote
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture
 def store(tmp_path):

@@ -79,8 +79,8 @@ class Forecast(Frozen):
         if self.judge_calls:
             notes.append(f"Left out: the judge, who is called at most {counted(self.judge_calls, 'time')}.")
         notes.append(
-            "A finished review in the store counts nothing. Answers that an unfinished one holds, or that "
-            "an earlier eval could lend, are counted as if they were asked for again."
+            "A finished review in the store costs nothing. Answers that could be reused from an unfinished "
+            "review or an earlier eval are counted as if they were asked for again."
         )
         if self.max_cost is not None:
             notes.append(f"The figures ignore --max-cost {self.max_cost:g}, which may leave rows undone.")

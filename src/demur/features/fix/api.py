@@ -230,7 +230,7 @@ def _rules_files(project: Project, subject: Subject) -> list[str]:
     assert subject.snapshot
     snapshots = SnapshotStore.holding(project.store.snapshot_dir, subject.snapshot)
     trees = [BaseTree(snapshots, tree) for tree in (subject.snapshot.base, subject.snapshot.tree) if tree]
-    found = (file for tree in trees for file in find_rules(tree, list(tree.entries), (), lambda _: False))
+    found = (file for tree in trees for file in find_rules(tree, list(tree.entries), (), tree.cannot_fetch))
     return sorted({file.path for file in found})
 
 

@@ -58,6 +58,10 @@ class BaseTree:
             path = posixpath.join(posixpath.dirname(entry.path), target, *rest)
         return None
 
+    def cannot_fetch(self, path: str) -> bool:
+        """Whether this is a file that a partial clone lacks and cannot get, as when it is offline."""
+        return path in self.entries and bool(self._snapshots.fetch([self.entries[path].id]))
+
     def read(self, path: str) -> bytes | None:
         """The unmasked bytes of a file. None if there is no such file."""
         resolved = self.resolve(path)
