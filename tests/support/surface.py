@@ -24,10 +24,7 @@ import demur
 from demur.cases.api import transcript
 from demur.cli.table import demur as top
 from demur.features.channel.command import command as channel
-from demur.features.fix.api import FixOptions
 from demur.features.review.api import estimate_review
-from demur.features.review.options import ReviewOptions
-from demur.features.triage.api import TriageOptions
 from demur.registry import TOOLS
 
 ROOT = Path(__file__).parents[2]
@@ -45,8 +42,6 @@ JSON_COMMANDS = (
 """Commands whose JSON is not all typed, and so is checked by running them on a stored case and channel."""
 NEEDS = " needs "
 """In a line that says what a caller must give. Only these may go, and none may be new."""
-OPTIONS = {"demur.review": ReviewOptions, "demur.fix": FixOptions, "demur.triage": TriageOptions}
-"""The functions whose keywords are the fields of a model."""
 
 
 def surface():
@@ -179,9 +174,7 @@ def _hints(function):
 def _signature(owner, function):
     yield f"{owner} is {'awaited' if inspect.iscoroutinefunction(function) else 'called'}"
     for place, each in enumerate(inspect.signature(function).parameters.values(), 1):
-        if each.kind is each.VAR_KEYWORD and (model := OPTIONS.get(owner.removesuffix("_async"))):
-            yield from (f"{owner} takes {name}" for name in model.model_fields if name != "paths")
-        elif each.kind is each.VAR_KEYWORD:
+        if each.kind is each.VAR_KEYWORD:
             (options,) = typing.get_args(_hints(function)[each.name])
             yield from (f"{owner} takes {name}" for name in options.__annotations__)
         elif each.kind is each.VAR_POSITIONAL:

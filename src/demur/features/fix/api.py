@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from pydantic import field_validator
 
@@ -24,6 +24,7 @@ from demur.features.review.context.rules import BaseTree, find_rules
 from demur.features.review.followup.changes import describe_findings, quotes_excluded_file
 from demur.features.review.followup.findings import listed_in
 from demur.features.review.followup.relocate import Files
+from demur.features.review.keywords import ReviewKeywords
 from demur.features.review.options import ReviewOptions, Texts
 from demur.features.review.protocol.brief import Earlier, OpenFinding
 from demur.features.review.protocol.outcome import Claim, Review, reaches
@@ -41,6 +42,15 @@ MOST_PASSES = 10
 _LONGEST_WHOLE_FILE = 30_000
 _AROUND = 80
 """The lines shown on each side of a finding's places in a longer file."""
+
+
+class FixKeywords(ReviewKeywords, total=False):
+    """The keywords of `fix()`, for editors and type checkers."""
+
+    fixer: str | None
+    findings: Sequence[str]
+    passes: int
+    apply: bool
 
 
 class FixOptions(ReviewOptions):
@@ -61,7 +71,10 @@ class FixOptions(ReviewOptions):
 
 @sets_latest
 async def fix_async(
-    *paths: PathLike, progress: Listener | None = None, notify: Notify | None = None, **keywords: Any
+    *paths: PathLike,
+    progress: Listener | None = None,
+    notify: Notify | None = None,
+    **keywords: Unpack[FixKeywords],
 ) -> Fix | Review:
     """Write and check edits for the open findings. The user's files change only with `apply=True`.
 

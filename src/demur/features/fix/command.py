@@ -6,13 +6,18 @@ from typing import Any
 import click
 
 from demur.cli import options
+from demur.cli.help import SectionedCommand
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
 from demur.features.fix.api import fix_async
-from demur.features.review.command import pull_request_options, review_settings, run_and_post
+from demur.features.review.command import HELP_SECTIONS, pull_request_options, review_settings, run_and_post
 
 
-@click.command("fix")
+@click.command(
+    "fix",
+    cls=SectionedCommand,
+    sections={"Fixing": ("--apply", "--finding", "--fixer", "--passes"), **HELP_SECTIONS},
+)
 @options.subject
 @pull_request_options
 @click.option("--fixer", metavar="SEAT", help="The seat that writes the edits. Default: the first.")

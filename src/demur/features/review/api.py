@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from demur.cases.api import blocking, sets_latest, wait_for
 from demur.cases.panel import CaseSettings, Panel
@@ -19,6 +19,7 @@ from demur.features.review.context.intent import read_messages
 from demur.features.review.definition import REVIEW
 from demur.features.review.followup.history import ReviewHistory
 from demur.features.review.followup.threads import find_thread
+from demur.features.review.keywords import ReviewKeywords
 from demur.features.review.options import ReviewOptions, read_rubric
 from demur.features.review.policy import apply_policy
 from demur.features.review.protocol.brief import Brief
@@ -50,11 +51,14 @@ class PreparedReview:
 
 @sets_latest
 async def review_async(
-    *paths: PathLike, progress: Listener | None = None, notify: Notify | None = None, **keywords: Any
+    *paths: PathLike,
+    progress: Listener | None = None,
+    notify: Notify | None = None,
+    **keywords: Unpack[ReviewKeywords],
 ) -> Review:
     """Review a diff or documents, or with no path the current branch. Bad input raises `DemurError`.
 
-    The keywords are the fields of `ReviewOptions`.
+    The keywords are named after the options of `demur review`. `text` takes the place of standard input.
     """
     options = ReviewOptions.from_keywords("review", paths=paths, **keywords)
     pull = pull_request_of(options, notify)
@@ -194,7 +198,9 @@ def pull_request_of(options: ReviewOptions, notify: Notify | None) -> PullReques
     return find_pull_request(options.pr, options.github_url, cwd, post=options.post, notify=notify)
 
 
-def estimate_review(*paths: PathLike, notify: Notify | None = None, **keywords: Any) -> Estimate:
+def estimate_review(
+    *paths: PathLike, notify: Notify | None = None, **keywords: Unpack[ReviewKeywords]
+) -> Estimate:
     """What the review would send, and to whom. Nothing is called or downloaded."""
     options = ReviewOptions.from_keywords("review", paths=paths, **keywords)
 

@@ -8,6 +8,7 @@ import click
 from demur.cases.outcome import Outcome
 from demur.cases.progress import Listener
 from demur.cli import options
+from demur.cli.help import SectionedCommand
 from demur.cli.output import Output
 from demur.cli.questions import offer_panel
 from demur.cli.run_case import in_background, run_case
@@ -19,6 +20,15 @@ from demur.features.review.publish import PostFailed
 from demur.features.review.report import estimate
 
 EMBEDDED = ("local",)
+
+HELP_SECTIONS = {
+    "What to review": ("--staged", "--uncommitted", "--base", "--commit", "--only", "--exclude"),
+    "Models and cost": ("--seat", "--max-cost", "--dry-run", "--fresh", "--diff-only", "--or-local"),
+    "How to review": ("--task", "--focus", "--check", "--prove", "--rubric", "--rounds"),
+    "The result": ("--fail-on", "--format", "--output", "--language", "--background"),
+    "Pull requests": ("--pr", "--post", "--github-url"),
+}
+"""The headings in the help of `review`, `fix` and `triage`. Each shows only the options that it has."""
 
 
 review_settings = options.together(
@@ -83,7 +93,7 @@ def run_and_post(run: Callable[[Listener], Awaitable[Outcome]], results: Output)
     return code
 
 
-@click.command("review")
+@click.command("review", cls=SectionedCommand, sections=HELP_SECTIONS)
 @options.subject
 @pull_request_options
 @review_settings

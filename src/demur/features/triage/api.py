@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from demur.cases.api import blocking, sets_latest
 from demur.cases.panel import Panel
@@ -14,6 +14,7 @@ from demur.cases.runner import Case, Runner
 from demur.errors import DemurError
 from demur.features.review.api import PreparedReview, prepare_review, project_of, pull_request_of
 from demur.features.review.followup.relocate import Files
+from demur.features.review.keywords import ReviewKeywords, SharedKeywords
 from demur.features.review.options import ReviewOptions
 from demur.features.review.publish import PostFailed
 from demur.features.triage.comment_files import read_comments
@@ -29,7 +30,7 @@ MOST_COMMENTS = 500
 MOST_CHARACTERS = 2_000_000
 """Of all the comments together."""
 _LONGEST_NAME = 1000
-_ONLY_FOR_REVIEW = ("rounds", "checks", "prove")
+_ONLY_FOR_REVIEW = sorted(ReviewKeywords.__optional_keys__ - SharedKeywords.__optional_keys__)
 
 
 class TriageOptions(ReviewOptions):
@@ -53,7 +54,7 @@ async def triage_async(
     *paths: PathLike,
     progress: Listener | None = None,
     notify: Notify | None = None,
-    **keywords: Any,
+    **keywords: Unpack[SharedKeywords],
 ) -> Triage:
     """Have every seat try to refute the comments in a SARIF or JSON file, or those on the pull request `pr`.
 

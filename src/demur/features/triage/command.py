@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from demur.cli import options
+from demur.cli.help import SectionedCommand
 from demur.cli.output import Output
 from demur.cli.terminal.streams import say
-from demur.features.review.command import run_and_post
+from demur.features.review.command import HELP_SECTIONS, run_and_post
 from demur.features.triage.api import triage_async
 
 
-@click.command("triage")
+@click.command("triage", cls=SectionedCommand, sections=HELP_SECTIONS)
 @click.argument("file", required=False, type=options.PATH)
 @options.subject
 @click.option("--pr", metavar="NUMBER|URL", help="Check this pull request's unresolved review comments.")
