@@ -54,7 +54,7 @@ def review_with(replies, monkeypatch, output_price=1000, **options):
 def test_an_attempt_that_broke_off_leaves_the_cost_unknown(last, known, max_cost, monkeypatch):
     outcome = review_with([CUT, last], monkeypatch, max_cost=max_cost)
     assert (outcome.usage.cost, outcome.usage_by_kind["review"].cost) == (None, None)
-    (warning,) = (each for each in outcome.warnings if "broke off" in each)
+    (warning,) = (each for each in outcome.warnings if "did not finish" in each)
     assert f"at least {known}" in warning
     assert demur.show(outcome.case) == outcome
 
@@ -63,7 +63,7 @@ def test_an_attempt_that_broke_off_leaves_the_cost_unknown(last, known, max_cost
 def test_an_attempt_that_nobody_bills_leaves_the_cost_known(first, output_price, cost, monkeypatch):
     outcome = review_with([first, WHOLE], monkeypatch, output_price)
     assert outcome.usage.cost == cost
-    assert not any("broke off" in each for each in outcome.warnings)
+    assert not any("did not finish" in each for each in outcome.warnings)
 
 
 def test_stats_take_no_cost_from_a_turn_with_a_broken_attempt(monkeypatch):

@@ -1,7 +1,7 @@
 """The cap on cost. A call's worst case is set aside before it starts, so no reply can overspend."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -23,12 +23,19 @@ class Allowance:
 
 
 class Budget:
-    def __init__(self, limit: float | None, spent: float = 0.0) -> None:
-        self.limit, self.spent = limit, spent
+    def __init__(self, limit: float | None) -> None:
+        self.limit, self.spent = limit, 0.0
         self.ran_out = False
         """Whether a call has been refused."""
+        self._cases: set[str] = set()
         self._set_aside: list[Allowance] = []
         self._settled = asyncio.Event()
+
+    def add_case(self, case: str, spent: float) -> None:
+        """Count what a case had spent when it first came under this budget."""
+        if case not in self._cases:
+            self._cases.add(case)
+            self.spent += spent
 
     @asynccontextmanager
     async def allow(self, seat: Seat, input_tokens: int, output_tokens: int) -> AsyncIterator[Allowance]:
@@ -57,18 +64,35 @@ class Budget:
             allowance.cost = max(allowance.cost, cost)
         return True
 
-    def for_turn(self, allowance: Allowance, seat: Seat) -> TurnBudget:
-        """How a running call asks for more."""
+    def for_turn(self, allowance: Allowance, seat: Seat, on_raise: Callable[[], None]) -> TurnBudget:
+        """How a running call asks for more. `on_raise` is called before the call may spend it."""
 
-        def repeat() -> bool:
-            paid = (turn_budget.so_far.cost or 0.0) if turn_budget.so_far else 0.0
-            attempt = max(allowance.cost - allowance.lost - paid, 0.0)
-            if fits := self.extend(allowance, allowance.cost + attempt):
-                allowance.lost += attempt
-                allowance.broke_off = seat.price(1, 1) != 0
+        def raise_to(cost: float) -> bool:
+            before = allowance.cost
+            fits = self.extend(allowance, cost)
+            if allowance.cost > before:
+                on_raise()
             return fits
 
-        turn_budget = TurnBudget(lambda cost: self.extend(allowance, cost + allowance.lost), repeat)
+        def price_attempt() -> float:
+            paid = (turn_budget.so_far.cost or 0.0) if turn_budget.so_far else 0.0
+            return max(allowance.cost - allowance.lost - paid, 0.0)
+
+        def lose(cost: float) -> None:
+            allowance.lost += cost
+            allowance.broke_off = seat.price(1, 1) != 0
+
+        def repeat() -> bool:
+            attempt = price_attempt()
+            if fits := raise_to(allowance.cost + attempt):
+                lose(attempt)
+            return fits
+
+        turn_budget = TurnBudget(
+            reserve=lambda cost: raise_to(cost + allowance.lost),
+            repeat=repeat,
+            write_off=lambda: lose(price_attempt()),
+        )
         return turn_budget
 
     def _left(self) -> float:

@@ -21,7 +21,17 @@ from demur.cases.protocol import Decision, ReplyT, Split, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
 from demur.cases.sizing import MOST_PARTS
-from demur.cases.store.entries import Answered, Asked, Entry, Failed, Found, Opened, Sealed, Unsealed
+from demur.cases.store.entries import (
+    Answered,
+    Asked,
+    Entry,
+    Failed,
+    Found,
+    Opened,
+    Reserved,
+    Sealed,
+    Unsealed,
+)
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
 from demur.seats.seat import Answer, Request, Seat, SeatError, View, most_tokens
@@ -197,7 +207,16 @@ class LiveFloor(Replay):
             raise Waiting
         started: list[float] = []
 
+        def reserve(*, raised: bool = True) -> None:
+            # It shows nothing of a reply, so it is written at once, even under the seal.
+            if seat.reports_cost or seat.price(1, 1):
+                entry = Reserved(turn=turn.key, seat=turn.seat, cost=allowance.cost, raised=raised)
+                self._write(entry)
+                self.history.add([entry])
+                self.history.running.add(turn.key)
+
         def start() -> None:
+            reserve(raised=False)
             started.append(time.monotonic())
             self._report_progress("started", turn)
 
@@ -209,7 +228,7 @@ class LiveFloor(Replay):
         tokens, charged = _tokens_to_reserve(seat, request), 0.0
         try:
             async with self._budget.allow(seat, tokens, request.max_output_tokens) as allowance:
-                budget = self._budget.for_turn(allowance, seat)
+                budget = self._budget.for_turn(allowance, seat, reserve)
                 request = replace(request, max_output_tokens=allowance.output_tokens, budget=budget)
                 self._asked(request, later=False, free=seat.name in self._calls.scripted)
                 try:
@@ -220,6 +239,7 @@ class LiveFloor(Replay):
                     raise
                 finally:
                     draft.stop()
+                    self.history.running.discard(turn.key)
                 allowance.cost = allowance.lost + (answer.cost or 0.0)
         except SeatError as error:
             so_far = request.budget.so_far and self._calls.cleaned(request.budget.so_far, request)

@@ -250,7 +250,8 @@ class Runner:
             panel.refuse_if_edited(opened.brief)
         if progress:
             progress(Progress(record.case, "opened", detail=opened.title))
-        budget = self.budget or Budget(panel.settings.max_cost, history.spent())
+        budget = self.budget or Budget(panel.settings.max_cost)
+        budget.add_case(record.case, history.spent())
         earlier_cases = self._read_cases([*opened.lenders, *borrow_from])
         return LiveFloor(record, panel.calls, panel.query_context(opened), budget, progress, earlier_cases)
 
@@ -271,7 +272,12 @@ class Runner:
             if budget and budget.ran_out and any(seat.price(1000, 1000) for seat in panel.seats.values()):
                 raise OutOfBudget(f"the budget of ${budget.limit:g} ran out before it started.")
             async with self._open_record(self._store.new_case()) as record:
-                own_fields = {"case": record.case, "shares_budget": shares_budget}
+                own_fields: dict[str, object] = {"case": record.case, "shares_budget": shares_budget}
+                if budget:
+                    budget.add_case(record.case, 0.0)
+                    if self._slots is None:
+                        # The cases run in a row, so this one may be resumed alone with what the others left.
+                        own_fields["spent_before"] = budget.spent
                 record.append(signed(opened.model_copy(update=own_fields)))
                 for key in keys:
                     self._store.remember(key, record.case)

@@ -104,6 +104,8 @@ class TurnBudget:
     """Reserves this many US dollars for the whole turn. False if the budget does not allow it."""
     repeat: Callable[[], bool] = lambda: True
     """Whether the budget allows sending again a request that may already have been billed."""
+    write_off: Callable[[], None] = lambda: None
+    """Counts the attempt that has just failed at its worst case, since it may have been billed."""
     so_far: "Answer | None" = None
     """What the turn has looked up and cost, should it fail now."""
 
@@ -216,6 +218,8 @@ class Seat(ABC):
     """Whether it reads the request's `view`."""
     metered = False
     """Whether it bills by the token, so that a budget cannot be kept unless its price is known."""
+    reports_cost = False
+    """Whether its answers may give their cost, though it has no price."""
     too_small_to_trust = False
     """Final only after `prepare`."""
 

@@ -31,7 +31,7 @@ class Opened(Stamped):
     shares_budget: bool = False
     """Whether `max_cost` is that of a whole batch."""
     spent_before: float = 0
-    """US dollars of `max_cost` that went to the cases whose failed turns this one tries again."""
+    """US dollars of `max_cost` that went to earlier cases: one that it tries again, or a fix's review."""
     signature: str = ""
     """Shows that this machine wrote the seats and checks, which is what lets `resume` run them."""
     signs_lines: bool = False
@@ -69,6 +69,18 @@ class Asked(Stamped):
     """Whether it waits for `demur answer`."""
     free: bool = False
     """Whether the answer is the user's own say or a script's, which counts as no call."""
+
+
+class Reserved(Stamped):
+    """A call that may be billed is about to go out. If its end is never recorded, it was interrupted."""
+
+    type: Literal["reserved"] = "reserved"
+    turn: str
+    seat: str
+    cost: float = 0
+    """US dollars that the budget holds for the whole call: its worst case, or 0 if there is no limit."""
+    raised: bool = False
+    """Whether it replaces the last figure, as when the call needs one more request."""
 
 
 class Answered(Stamped):
@@ -161,7 +173,7 @@ class Applied(Stamped):
     files: tuple[Written, ...]
 
 
-Entry = Opened | Sealed | Unsealed | Asked | Answered | Failed | Found | Closed | Marked | Applied
+Entry = Opened | Sealed | Unsealed | Asked | Reserved | Answered | Failed | Found | Closed | Marked | Applied
 
 
 def entry_from(value: Any) -> Entry:

@@ -13,6 +13,7 @@ from demur.cases.store.entries import (
     Found,
     Marked,
     Opened,
+    Reserved,
     Sealed,
     Unsealed,
 )
@@ -41,6 +42,10 @@ class History:
         self._hidden: set[str] = set()
         self._echoing: set[str] = set()
         """Sealed requests that may repeat their seat's own words, as a repair turn does."""
+        self._reserved: dict[str, list[float]] = {}
+        """By turn, what the budget held for each call whose end is not recorded."""
+        self.running: set[str] = set()
+        """The turns whose calls this process is making now."""
         self.add(entries)
 
     @property
@@ -54,11 +59,12 @@ class History:
                     self.asked[entry.turn] = entry
                     if entry.seat in self.spoken:
                         self._echoing.add(entry.turn)
+                case Reserved():
+                    if entry.raised:
+                        self._release(entry.turn)
+                    self._reserved.setdefault(entry.turn, []).append(entry.cost)
                 case Answered():
-                    self.answered[entry.turn] = entry
-                    if self.sealed:
-                        self.spoken.add(entry.seat)
-                        self._hidden.add(entry.turn)
+                    self._add_answer(entry)
                 case Failed():
                     self._add_failure(entry)
                 case Found():
@@ -72,7 +78,26 @@ class History:
                 case Marked():
                     self.marks.append(entry)
 
+    def _release(self, turn: str) -> None:
+        """Drop the reservation of the turn's latest call, since a later entry gives its cost."""
+        del self._reserved.get(turn, [])[-1:]
+
+    def _interrupted(self, turn: str) -> list[float]:
+        """What the budget held for each of the turn's calls that was interrupted."""
+        reserved = self._reserved.get(turn, [])
+        return reserved[:-1] if turn in self.running else reserved
+
+    def _add_answer(self, entry: Answered) -> None:
+        if not (entry.borrowed_from or entry.turn in self.failed):
+            self._release(entry.turn)
+        self.answered[entry.turn] = entry
+        if self.sealed:
+            self.spoken.add(entry.seat)
+            self._hidden.add(entry.turn)
+
     def _add_failure(self, entry: Failed) -> None:
+        if entry.called:
+            self._release(entry.turn)
         self.failed[entry.turn] = entry
         if self.sealed and entry.telling:
             self.spoken.add(entry.seat)
@@ -108,10 +133,10 @@ class History:
         )
 
     def spent(self) -> float:
-        """What the turns so far count against the budget."""
-        return self.opened.spent_before + sum(
-            self._charge_for(turn) for turn in self.asked if not self._borrowed_from(turn)
-        )
+        """What the turns so far count against the budget. An interrupted call counts at its worst case."""
+        ended = sum(self._charge_for(turn) for turn in self.asked if not self._borrowed_from(turn))
+        interrupted = sum(sum(self._interrupted(turn)) for turn in self._reserved)
+        return self.opened.spent_before + ended + interrupted
 
     def _charge_for(self, turn: str) -> float:
         answer, failed = self._answer_to(turn), self.failed.get(turn)
@@ -139,17 +164,31 @@ class History:
 
     def cost_warnings(self) -> list[str]:
         """No provider says what it billed for a reply that broke off, so only the rest can be given."""
-        paid = [asked for asked in self.asked.values() if not (asked.free or self._borrowed_from(asked.turn))]
-        if not (seats := sorted({asked.seat for asked in paid if self.broke_off(asked.turn)})):
+        seats = sorted({asked.seat for asked in self.asked.values() if self._hides_cost(asked.turn)})
+        if not seats:
             return []
+        paid = [asked for asked in self.asked.values() if not (asked.free or self._borrowed_from(asked.turn))]
         known = sum(answer.cost or 0.0 for asked in paid if (answer := self._answer_to(asked.turn)))
-        return [
-            f"An attempt by {' and '.join(seats)} broke off and may have been billed, so the cost is "
-            f"unknown. It is at least ${known:.4f}."
-        ]
+        warning = (
+            f"A call to {' and '.join(seats)} did not finish and may have been billed, so the cost is "
+            f"unknown. It is at least ${known:.4f}"
+        )
+        counted = self.spent() - self.opened.spent_before
+        if self.opened.max_cost is not None and counted > known:
+            warning += f", and ${counted:.4f} counts against --max-cost"
+        return [f"{warning}."]
+
+    def _hides_cost(self, turn: str) -> bool:
+        """Whether the turn's cost would be known, but for a call that did not finish."""
+        if answered := self.answered.get(turn):
+            return answered.answer.cost is not None and self.broke_off(turn)
+        failed = self.failed.get(turn)
+        return self.broke_off(turn) or bool(failed and failed.cost_unknown and failed.charged)
 
     def broke_off(self, turn: str) -> bool:
-        """Older records show it only in what the budget counted."""
+        """Whether an attempt broke off or was interrupted. Older records show the first only in `lost`."""
+        if self._interrupted(turn):
+            return True
         if answered := self.answered.get(turn):
             return answered.broke_off or answered.lost > 0
         return turn in self.failed and self.failed[turn].broke_off
@@ -169,8 +208,9 @@ class History:
         return {kind: total(usages) for kind, usages in kinds.items()}
 
     def _usage_of(self, asked: Asked) -> Usage:
+        unanswered = Usage(calls=1, cost=None) if self._interrupted(asked.turn) else Usage()
         if asked.free or self._borrowed_from(asked.turn):
-            return Usage()
+            return unanswered
         if answered := self.answered.get(asked.turn):
             answer = answered.answer
             return Usage(
@@ -184,7 +224,7 @@ class History:
         failed = self.failed.get(asked.turn)
         if failed and failed.called:
             paid = failed.so_far or Answer(text="", cost=0.0)
-            unknown = failed.cost_unknown or failed.broke_off or failed.cause == "timeout"
+            unknown = failed.cost_unknown or self.broke_off(asked.turn) or failed.cause == "timeout"
             return Usage(
                 calls=1,
                 input_tokens=paid.input_tokens or 0,
@@ -192,7 +232,7 @@ class History:
                 cost=None if unknown else paid.cost,
                 estimated=paid.estimated,
             )
-        return Usage()
+        return unanswered
 
     def transcript(self) -> Transcript:
         withheld = self._echoing - {pending.turn for pending in self.pending()}

@@ -34,7 +34,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from demur.cases.store.entries import Asked, Entry, Opened, Sealed, Unsealed, entry_from
+from demur.cases.store.entries import Asked, Entry, Opened, Reserved, Sealed, Unsealed, entry_from
 from demur.cases.store.head import HEAD, Head, head_of, read_head, write_head
 from demur.errors import DemurError
 from demur.subjects.text.nesting import MAX_NESTING
@@ -430,6 +430,8 @@ def open_record(folder: Path, *, lazy: bool = False) -> Iterator[Record]:
 
 def _can_wait(entry: Entry) -> bool:
     """Whether a resumed case would write it again, at no cost."""
+    if isinstance(entry, Reserved):
+        return not entry.cost
     return isinstance(entry, Sealed | Unsealed) or (isinstance(entry, Asked) and not entry.later)
 
 

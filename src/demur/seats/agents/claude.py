@@ -47,6 +47,7 @@ class ClaudeSeat(AgentSeat):
     tested_version = "2.1.358"
     login_command = "claude auth login"
     maker = "anthropic"
+    reports_cost = True
     prefixes = ("CLAUDE", "ANTHROPIC_")
     login_variables = (
         "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE",

@@ -66,6 +66,7 @@ class OpenCodeSeat(AgentSeat):
     package = "opencode-ai"
     tested_version = "1.19.5"
     login_command = "opencode auth login"
+    reports_cost = True
     prefixes = ("OPENCODE",)
     # It attaches the last three to any file that it reads beside them, whatever its settings say.
     own_files = (".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md", "CONTEXT.md")

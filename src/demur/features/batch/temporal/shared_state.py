@@ -221,12 +221,12 @@ class SharedBudget(Budget):
     def _reserve(self, seat: Seat, input_tokens: int, output_tokens: int) -> Allowance | None:
         """None while running calls may yet leave enough."""
         with self._ledger() as ledger:
-            worst = seat.price(input_tokens, output_tokens)
+            worst = seat.worst_price(input_tokens, output_tokens)
             if worst and worst > self._left():
                 if self._set_aside:
                     return None
                 output_tokens = self._affordable(seat, input_tokens, output_tokens)
-            allowance = Allowance(output_tokens, seat.price(input_tokens, output_tokens) or 0.0)
+            allowance = Allowance(output_tokens, seat.worst_price(input_tokens, output_tokens) or 0.0)
             ledger.set_aside[self._worker][id(allowance)] = allowance.cost
         return allowance
 
