@@ -65,11 +65,11 @@ class Relocation:
         )
         self.moves |= {source: target, real: target}
         self.dependencies.append(target)
-        for link in _links_in(target):
+        for link in links_in(target):
             # A relative link that leaves the project, as `npm install ../library` makes, must still arrive.
             meant = Path(os.path.normpath(real / link.parent.relative_to(target) / link.readlink()))
             if not link.readlink().is_absolute() and not meant.is_relative_to(real):
-                _relink(link, meant)
+                relink(link, meant)
 
 
 def copy_dependencies(
@@ -92,11 +92,11 @@ def copy_dependencies(
         elif not os.path.lexists(target) and target.resolve().is_relative_to(copy):
             moved.add_folder(environment, target)
     outside = [folder for folder in moved.dependencies if not folder.is_relative_to(copy)]
-    for link in [link for folder in (copy, *outside) for link in _links_in(folder)]:
+    for link in [link for folder in (copy, *outside) for link in links_in(folder)]:
         target = moved.move_path(link.parent / link.readlink())
         leads_out = not Path(os.path.realpath(link)).is_relative_to(copy.parent)
         if leads_out and target.is_relative_to(copy.parent):
-            _relink(link, target)
+            relink(link, target)
     for folder in moved.dependencies:
         _rewrite_records(folder, moved)
     return moved
@@ -110,7 +110,7 @@ def copy_link_targets(moved: Relocation, names: Sequence[str]) -> None:
     private = moved.copy.parent
     links = [moved.copy / name for name in with_workspace_folders(names, moved.copy)]
     links = [link for link in links if link.is_symlink() and link.parent.resolve().is_relative_to(private)]
-    links += [link for folder in moved.dependencies for link in _links_in(folder)]
+    links += [link for folder in moved.dependencies for link in links_in(folder)]
     while links:
         link = links.pop(0)
         real = Path(os.path.realpath(link))
@@ -131,12 +131,12 @@ def copy_link_targets(moved: Relocation, names: Sequence[str]) -> None:
             if source.is_dir():
                 moved.add_folder(source, target)
                 _rewrite_records(target, moved)
-                links += _links_in(target)
+                links += links_in(target)
             elif source.is_file():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target)
                 moved.moves[source] = target
-        _relink(link, moved.move_path(real))
+        relink(link, moved.move_path(real))
 
 
 def with_workspace_folders(names: Sequence[str], copy: Path) -> list[str]:
@@ -191,15 +191,15 @@ def _copy_file(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
-def _links_in(folder: Path | str) -> Iterator[Path]:
+def links_in(folder: Path | str) -> Iterator[Path]:
     for entry in list(os.scandir(folder)):
         if entry.is_symlink():
             yield Path(entry.path)
         elif entry.is_dir():
-            yield from _links_in(entry.path)
+            yield from links_in(entry.path)
 
 
-def _relink(link: Path, target: Path) -> None:
+def relink(link: Path, target: Path) -> None:
     is_folder = link.is_dir() or target.is_dir()
     link.unlink()
     link.symlink_to(target, target_is_directory=is_folder)

@@ -202,3 +202,53 @@ def test_a_python_package_that_was_installed_as_a_copy_is_the_staged_one(repo):
     origin.write_text(json.dumps({"url": repo.root.as_uri(), "dir_info": {}}))
     stage_only(repo, "src/shop/__init__.py", "print('staged')")
     assert check(repo, "python", "-c", "import shop").output == "staged\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "path"),
+    [
+        ("{top}", "link/project/a"),
+        ("/", "link{top}/project/a"),
+        ("..", "link/project/a"),
+        ("../project/a", "link"),
+        ("../" * 30 + "{top}", "link/project/a"),
+        ("deep/er/top/" + "../" * 30 + "{top}", "link/project/a"),
+        ("{top}/beside", "link/back/a"),
+        ("../beside", "link/back/a"),
+    ],
+)
+def test_no_committed_link_leads_to_the_live_tree(repo, tmp_path, target, path):
+    repo.write({"a": "live\n", "deep/er/x": "", "../beside/x": ""})
+    Path("../beside/back").symlink_to(repo.root)
+    Path("deep/er/top").symlink_to("../..")
+    Path("link").symlink_to(target.format(top=tmp_path))
+    repo.commit()
+    stage_only(repo, "a", "staged\n")
+    path = path.format(top=tmp_path)
+    output = check(repo, "sh", "-c", f"cat {path}; echo changed > {path}").output
+    assert (output, Path("a").read_text()) == ("staged\n", "live\n")
+
+
+def test_a_check_gets_copies_of_what_committed_links_lead_to_outside(repo, tmp_path):
+    repo.commit({"../shared/x": "folder\n", "../single": "file\n"})
+    links = {"folder": "../shared", "file": tmp_path / "single", "absent": tmp_path / "absent"}
+    for name, target in (links | {"null": os.devnull, "shell": shutil.which("sh")}).items():
+        Path(name).symlink_to(target)
+    repo.git("add", "-A")
+    script = "cat folder/x file && for name in folder/x file absent null; do echo > $name; done; cat null"
+    assert check(repo, "./shell", "-c", script).output == "folder\nfile\n"
+    assert [(tmp_path / name).read_text() for name in ("shared/x", "single")] == ["folder\n", "file\n"]
+    assert not (tmp_path / "absent").exists()
+
+
+def test_a_linked_folder_that_is_too_large_is_copied_only_if_the_check_names_it(repo, monkeypatch):
+    monkeypatch.setattr("demur.system.links.MOST_BYTES", 3)
+    repo.commit({"../data/x": "large\n"})
+    Path("data").symlink_to("../data")
+    repo.git("add", "-A")
+    result = check(repo, "cat", "data/x")
+    assert (result.result, "`link`" in result.detail, "data" in result.detail) == ("failed", True, True)
+    snapshot_dir, snapshot = staged(repo)
+    settings = CheckSettings(command=("sh", "-c", "cat data/x; rm data/x"), link=("data",))
+    assert asyncio.run(run_check("tests", settings, snapshot, snapshot_dir=snapshot_dir)).output == "large\n"
+    assert Path("data/x").exists()

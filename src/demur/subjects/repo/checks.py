@@ -25,9 +25,12 @@ from demur.system.dependencies import (
     copy_link_targets,
     find_environments,
     redirect_imports,
+    with_workspace_folders,
 )
 from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import scrubbed, secret_values
+from demur.system.git import printable
+from demur.system.links import confine_links
 from demur.system.processes import Finished, run
 from demur.system.temp_folders import run_to_end
 
@@ -78,10 +81,20 @@ async def run_check(
     time = _now()
     try:
         async with disposable_copy(snapshot_dir, snapshot) as copy:
-            result, detail, finished = await _run_in(copy, Path(snapshot.root), settings, key_names)
+            root = Path(snapshot.root)
+            left_out = await run_to_end(
+                lambda: confine_links(root, copy, with_workspace_folders(settings.link, copy))
+            )
+            result, detail, finished = await _run_in(copy, root, settings, key_names)
     except (DemurError, OSError) as error:
         stop_if_disk_is_full(error, f"run the check {name}")
         return could_not_run(name, str(error), snapshot)
+    if left_out and result != "passed":
+        names = printable(", ".join(left_out[:5]))
+        detail += (
+            f" (what these links lead to was too large to copy, or unreadable: {names}. "
+            "If the check needs one, add it to the check's `link`.)"
+        )
     output = COLOUR.sub("", finished.stderr.decode(errors="replace")).replace("\r\n", "\n")
     output = output.replace(f"{copy}{os.sep}", "").replace(str(copy), ".")
     output = mask(output, secret_values(key_names))[0][-SHOWN_CHARACTERS:]
