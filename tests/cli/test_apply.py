@@ -8,7 +8,8 @@ from support.offers import closed_trim
 from support.seats import claim, finds
 
 from demur import DemurError, apply
-from demur.subjects.text.edits import Edit, NewFile
+from demur.subjects.repo.apply import plan
+from demur.subjects.text.edits import ChangeSet, Edit, NewFile, OfferedChange, read_text_file
 
 TEXT = "# Café\n\n- one\n- two\n- three\n\npassword = 'hunter2hunter2'\n"
 ONE = {"action": "remove", "old": "- one"}
@@ -134,3 +135,53 @@ def test_when_the_latest_case_will_not_do_the_error_names_one_that_does(panel):
     assert f"run: demur mark {review} C1 dismissed --reason 'Not so.'" in said
     said = demur("mark", "latest", "--missed", "CLAUDE.md:3", "Wrong.").err
     assert f"run: demur mark {review} --missed CLAUDE.md:3 Wrong." in said
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_file_keeps_its_hard_links_mode_and_owner(tmp_path, linked):
+    names = [FILE]
+    if linked:
+        names.append(tmp_path / "other name")
+        os.link(*names)
+    if os.geteuid() == 0:
+        os.chown(FILE, 1234, 5678)
+    FILE.chmod(0o750)
+    before = FILE.stat()
+    apply(closed_trim(ONE))
+    assert {name.read_text() for name in names} == {TEXT.replace("- one\n", "")}
+    kept = ("st_mode", "st_uid", "st_gid", "st_nlink")
+    assert [getattr(FILE.stat(), name) for name in kept] == [getattr(before, name) for name in kept]
+    assert list(Path().glob(".*.tmp")) == []
+
+
+def test_two_names_of_one_file_cannot_get_different_edits(repo):
+    os.link(FILE, "twin.md")
+    files = tuple(read_text_file(name, FILE.read_bytes()) for name in (FILE.name, "twin.md"))
+    edits = tuple(Edit(path=file.path, lines=(file.path,)) for file in files)
+    changes = ChangeSet(changes=(OfferedChange(id="C1", status="accepted", edits=edits),), files=files)
+    with pytest.raises(DemurError, match="hard links to one file"):
+        plan(repo.root, changes, ["C1"], {})
+
+
+def test_a_file_keeps_its_extended_attributes():
+    try:
+        os.setxattr(FILE, "user.label", b"mine")
+    except (AttributeError, OSError):
+        pytest.skip("this file system has no extended attributes")
+    apply(closed_trim(ONE))
+    assert os.getxattr(FILE, "user.label") == b"mine"
+
+
+def test_a_hard_linked_file_is_put_back_when_its_write_fails(tmp_path, monkeypatch):
+    os.link(FILE, tmp_path / "other name")
+    case, fsync = closed_trim(ONE), os.fsync
+
+    def fail_for_the_file(descriptor):
+        if os.path.samestat(os.fstat(descriptor), FILE.stat()):
+            raise OSError(5, "Input/output error")
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fail_for_the_file)
+    with pytest.raises(DemurError, match="cannot write"):
+        apply(case)
+    assert (FILE.read_text(), FILE.stat().st_nlink) == (TEXT, 2)

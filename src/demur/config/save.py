@@ -45,7 +45,7 @@ def save_panel(path: Path, panel: Sequence[str], new_seats: Mapping[str, SeatSet
         raise DemurError(
             shown(f"the encoding of {path} cannot express the panel. Save it as UTF-8.")
         ) from None
-    write_atomically(path, data)
+    write_atomically(path, data, like_editor=True)
 
 
 def _edited(text: str, panel: Sequence[str], new_seats: Mapping[str, SeatSettings]) -> str:

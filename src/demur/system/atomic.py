@@ -11,29 +11,72 @@ PAUSES = (0.005, 0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" else
 """Windows refuses while anyone has the file open, as a reader or a virus scanner does for a moment."""
 
 
-def replace_contents(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Write a draft beside the file, then rename it. The file keeps its mode. Raises `OSError`.
+def replace_contents(path: Path, data: bytes, *, durable: bool = True, like_editor: bool = False) -> None:
+    """Write a draft beside the file, then rename it. Raises `OSError`.
 
-    A link at `path` is replaced, not followed. Unless `durable`, it does not wait for the disk.
+    The file keeps its mode and, where that is allowed, its owner and extended attributes. A symbolic link at
+    `path` is replaced, not followed. Unless `durable`, it does not wait for the disk.
+
+    With `like_editor`, a file whose hard links or owner a rename would lose is overwritten instead. That is
+    undone if it fails, and a crash in the middle of it leaves the whole new text in the draft.
     """
     draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                mode = path.lstat().st_mode
-                if stat.S_ISREG(mode):
-                    draft.chmod(stat.S_IMODE(mode))
+            can_replace = _copy_metadata(path, draft)
             file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        replace_file(draft, path)
+        if like_editor and not can_replace:
+            _overwrite(path, data)
+            draft.unlink()
+        else:
+            replace_file(draft, path)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
         raise
     if durable:
         sync_folder(path.parent)
+
+
+def _copy_metadata(path: Path, draft: Path) -> bool:
+    """Returns whether the draft can take the file's place with no loss of an owner or a hard link."""
+    try:
+        old = path.lstat()
+    except FileNotFoundError:
+        return True
+    if not stat.S_ISREG(old.st_mode):
+        return True
+    if sys.platform != "win32":
+        # One at a time, since a user who may not give a file away may still set its group.
+        for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, *owner)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            for name in os.listxattr(path):
+                with suppress(OSError):
+                    os.setxattr(draft, name, os.getxattr(path, name))
+    draft.chmod(stat.S_IMODE(old.st_mode))
+    new = draft.stat()
+    return old.st_nlink <= 1 and (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid)
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    def write(contents: bytes) -> None:
+        with path.open("r+b") as file:
+            file.write(contents)
+            file.truncate()
+            os.fsync(file.fileno())
+
+    before = path.read_bytes()
+    try:
+        write(data)
+    except BaseException:
+        write(before)
+        raise
 
 
 def replace_file(draft: Path, target: Path) -> None:

@@ -47,12 +47,12 @@ def as_text(data: bytes, path: Path, what: str) -> str:
     return text
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace the file, or the one that it links to, keeping its mode. Missing folders are made."""
+def write_atomically(path: Path, data: bytes, *, like_editor: bool = False) -> None:
+    """Replace the file, or the one that it links to, as `replace_contents` does. Missing folders are made."""
     target = Path(os.path.realpath(path))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        replace_contents(target, data)
+        replace_contents(target, data, like_editor=like_editor)
     except OSError as error:
         raise DemurError(
             f"cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 from demur.errors import DemurError
@@ -41,7 +42,9 @@ def plan(root: Path, change_set: ChangeSet, ids: Sequence[str], states: States) 
         wanted = [name for name in ids if any(edit.path == file.path for edit in change_set.edits_of([name]))]
         if wanted:
             writes.append(_plan_edits(root, file, wanted, change_set, states))
-    return [write for write in writes if write]
+    due = [write for write in writes if write]
+    _refuse_conflicting_links(root, due)
+    return due
 
 
 @contextmanager
@@ -53,7 +56,7 @@ def written(root: Path, writes: Sequence[Write]) -> Iterator[None]:
     done: list[Write] = []
     try:
         for write in writes:
-            write_atomically(root / write.path, write.after)
+            write_atomically(root / write.path, write.after, like_editor=True)
             done.append(write)
         yield
     except BaseException:
@@ -61,11 +64,21 @@ def written(root: Path, writes: Sequence[Write]) -> Iterator[None]:
             if write.before is None:
                 (root / write.path).unlink()
             else:
-                write_atomically(root / write.path, write.before)
+                write_atomically(root / write.path, write.before, like_editor=True)
         for folder in sorted(new_folders, reverse=True):
             with suppress(OSError):
                 folder.rmdir()
         raise
+
+
+def _refuse_conflicting_links(root: Path, writes: Sequence[Write]) -> None:
+    """Raise if two names of one file are edited differently, since the second write would undo the first."""
+    for one, other in combinations([write for write in writes if write.before is not None], 2):
+        if one.after != other.after and (root / one.path).samefile(root / other.path):
+            raise DemurError(
+                f"{one.path} and {other.path} are hard links to one file, and their edits differ, so nothing "
+                "was applied. Make the edits by hand, or replace one of the two with a copy."
+            )
 
 
 def _target(root: Path, name: str) -> Path:

@@ -125,7 +125,7 @@ def _put(draft: Draft, data: bytes | None) -> None:
                 with suppress(OSError):
                     draft.path.parent.rmdir()
         else:
-            write_atomically(draft.path, data)
+            write_atomically(draft.path, data, like_editor=True)
             if draft.before is None and draft.mode:
                 draft.path.chmod(draft.mode)
     except OSError as error:
