@@ -25,7 +25,6 @@ from demur.subjects.text.edits import (
     read_text_file,
 )
 from demur.subjects.text.file_types import is_rules_file, why_named
-from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.masking.markers import MARKER
 from demur.subjects.text.notebooks import is_notebook
 from demur.subjects.text.subject import Snapshot
@@ -133,7 +132,7 @@ class _Editor:
             raise _Refused(
                 f"{name} is part of the review's rules, config or tests, which a fix may not touch."
             )
-        if holds_secrets(name) or why_named(name):
+        if self._snapshot.secret_name(name) or why_named(name):
             raise _Refused(f"{name} holds secrets or is generated, so a person must change it.")
         if is_notebook(name):
             raise _Refused(f"{name} is a notebook, so a person must change it.")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.subjects.repo.digest import with_digest
+from demur.subjects.repo.moved_secrets import with_moved_secrets
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
 from demur.subjects.repo.submodules import SUBMODULE, describe, list_declared
 from demur.subjects.text.diff import FileChange, decode_diff, parse_diff
@@ -194,10 +195,12 @@ def subject_from_change(
     if snapshots and snapshot and snapshot.base and old_tree:
         changes = parse_diff(diff)
         base = _read_base(snapshots, snapshot.base, changes)
+        snapshot = with_moved_secrets(snapshots, snapshot, old_tree, changes)
         edited = [change for change in changes if change.hunks and change.status not in ("added", "deleted")]
         whole = WholeFiles(
             old=_read_for_masking(snapshots, old_tree, [change.old_path for change in edited]),
             new=_read_for_masking(snapshots, snapshot.tree, [change.path for change in edited]),
+            moved_secrets=dict(snapshot.moved_secrets),
         )
         skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
     subject = subject_from_diff(
@@ -229,8 +232,8 @@ def _show_notebooks(
     old: dict[str, str] = {}
     new: dict[str, str] = {}
     if snapshots and old_tree and new_tree:
-        old = _read_texts(snapshots, old_tree, [change.old_path for change in notebooks])
-        new = _read_texts(snapshots, new_tree, [change.path for change in notebooks])
+        old = snapshots.read_texts(old_tree, [change.old_path for change in notebooks])
+        new = snapshots.read_texts(new_tree, [change.path for change in notebooks])
     texts, skipped = [change.text for change in changes], []
     for change in notebooks:
         # With no tree to read, the diff itself may hold the whole file.
@@ -244,17 +247,9 @@ def _show_notebooks(
     return "".join(texts), skipped
 
 
-def _read_texts(snapshots: SnapshotStore, tree: str, paths: Sequence[str]) -> dict[str, str]:
-    files = snapshots.files(tree) if paths else {}
-    blobs = {path: files[path] for path in paths if path in files}
-    snapshots.fetch(blobs.values())
-    contents = dict(snapshots.read_each(blobs.values(), MAX_FILE_BYTES)) if blobs else {}
-    return {path: decode(contents.get(blob, b"")) or "" for path, blob in blobs.items()}
-
-
 def _read_for_masking(snapshots: SnapshotStore, tree: str, paths: Sequence[str]) -> dict[str, str]:
     """The text of those files whose hunks alone do not show what is a secret, by path."""
-    texts = {path: show_cells(path, text) for path, text in _read_texts(snapshots, tree, paths).items()}
+    texts = {path: show_cells(path, text) for path, text in snapshots.read_texts(tree, paths).items()}
     return {path: show_nul(text) for path, text in texts.items() if needs_whole_file(path, text)}
 
 

@@ -17,6 +17,7 @@ from demur.subjects.repo.compare import diff_between, subject_from_change
 from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.documents import name_of, read_documents
 from demur.subjects.repo.merges import Merged, repeat_unfinished, repeat_update
+from demur.subjects.repo.moved_secrets import with_moved_secrets
 from demur.subjects.repo.own_reports import own_channel_files
 from demur.subjects.repo.repository import Repository, RepositoryCache, default_base, named_base
 from demur.subjects.repo.snapshots import Entry
@@ -216,7 +217,7 @@ def _freeze_text(text: str, cwd: Path, visits: RepositoryCache, secrets: Sequenc
         )
     documents = [Document(path="stdin", text=text)]
     subject = subject_from_documents(
-        documents, title=title, snapshot=here and _snapshot(*here), known_secrets=secrets
+        documents, title=title, snapshot=here and _around_documents(*here), known_secrets=secrets
     )
     return with_digest(subject, [document.text for document in documents])
 
@@ -241,7 +242,11 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: RepositoryCache, secrets
         )
     documents, skipped = read_documents(paths, contents, top, visits)
     subject = subject_from_documents(
-        documents, title=title, snapshot=here and _snapshot(*here), skipped=skipped, known_secrets=secrets
+        documents,
+        title=title,
+        snapshot=here and _around_documents(*here),
+        skipped=skipped,
+        known_secrets=secrets,
     )
     return with_digest(subject, [document.text for document in documents])
 
@@ -259,6 +264,14 @@ def _with_diff(repository: Repository, tree: str, diff: bytes) -> Snapshot | Non
     if before := repository.snapshots.applying(tree, diff, "--reverse"):
         return _snapshot(repository, tree, before)
     return None
+
+
+def _around_documents(repository: Repository, tree: str) -> Snapshot:
+    """The snapshot for documents, which have no base. What is not committed counts as the change."""
+    snapshot = _snapshot(repository, tree)
+    return (
+        with_moved_secrets(repository.snapshots, snapshot, repository.head) if repository.head else snapshot
+    )
 
 
 def _snapshot(repository: Repository, tree: str, base: str | None = None) -> Snapshot:

@@ -112,7 +112,7 @@ class FrozenTree:
         return sum(blob in missing for blob in blobs)
 
     def _show(self, path: str, text: str) -> str:
-        return mask_file(path, show_cells(path, text), self._secrets)[0]
+        return mask_file(path, show_cells(path, text), self._secrets, self._snapshot.secret_name(path))[0]
 
     def _decoded(self, path: str) -> str | None:
         blob = self.files[path]

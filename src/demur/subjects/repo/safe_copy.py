@@ -29,6 +29,7 @@ INERT = ".inert"
 class _Filter:
     """The filter's results for one tree. Seats share them, so that each file is masked only once."""
 
+    snapshot: Snapshot
     secrets: Sequence[str]
     replacements: dict[str, bytes | None] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -36,12 +37,14 @@ class _Filter:
     def apply(self, file: Path, path: str) -> None:
         with self.lock:
             if path not in self.replacements:
-                self.replacements[path] = _replacement(file, path, self.secrets)
+                self.replacements[path] = _replacement(
+                    file, path, self.secrets, self.snapshot.secret_name(path)
+                )
         if (data := self.replacements[path]) is not None:
             file.write_bytes(data)
 
 
-_filters: WeakValueDictionary[tuple[str, ...], _Filter] = WeakValueDictionary()
+_filters: WeakValueDictionary[tuple[object, ...], _Filter] = WeakValueDictionary()
 
 
 @asynccontextmanager
@@ -49,7 +52,9 @@ async def safe_copy(
     snapshot_dir: Path, snapshot: Snapshot, *, renamed: Collection[str], secrets: Sequence[str]
 ) -> AsyncIterator[Path]:
     """`renamed` holds names of files and folders, which match at any depth and in any case."""
-    shared = _filters.setdefault((snapshot.tree, *secrets), _Filter(secrets))
+    shared = _filters.setdefault(
+        (snapshot.tree, snapshot.moved_secrets, *secrets), _Filter(snapshot, secrets)
+    )
     cancelled = threading.Event()
 
     def make_safe(folder: Path) -> None:
@@ -81,17 +86,19 @@ def _entries(folder: Path) -> list[Path]:
     return [Path(parent, name) for parent, folders, files in walk for name in files + folders]
 
 
-def _replacement(file: Path, path: str, secrets: Sequence[str]) -> bytes | None:
+def _replacement(file: Path, path: str, secrets: Sequence[str], secret_name: str | None) -> bytes | None:
     """What an agent gets in place of this file, or None if it may have the file as it is."""
     size = file.stat().st_size
     if is_notebook(path) and size <= MAX_FILE_BYTES:
         notebook = file.read_text("utf-8-sig", "replace")
-        if cells := strip_outputs(path, notebook, lambda source: mask_file(path, source, secrets)[0]):
+        if cells := strip_outputs(
+            path, notebook, lambda source: mask_file(path, source, secrets, secret_name)[0]
+        ):
             return cells.encode()
     if size > LARGEST_FILE or (decoded := decode_exactly(file.read_bytes())) is None:
         return f"{UNREADABLE}\n".encode()
     text = decoded.with_lf()
-    masked = mask_file(path, text, secrets)[0]
+    masked = mask_file(path, text, secrets, secret_name)[0]
     # The agents' tools read UTF-8, so UTF-16 is converted even when it holds no secret.
     return masked.encode() if masked != text or decoded.wide else None
 

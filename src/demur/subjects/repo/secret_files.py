@@ -10,7 +10,7 @@ from pathlib import Path
 from demur.subjects.repo.lookup import UNREADABLE
 from demur.subjects.repo.snapshots import Entry, SnapshotStore
 from demur.subjects.text.masking.api import mask_file
-from demur.subjects.text.masking.files import find_values, holds_secrets
+from demur.subjects.text.masking.files import find_values
 from demur.subjects.text.subject import Snapshot
 from demur.system.decoding import decode
 from demur.system.git import GitError
@@ -20,9 +20,11 @@ def read_secret_values(snapshot_dir: Path, snapshot: Snapshot) -> list[str]:
     """The values in the snapshot's secrets files. A tree whose objects are gone has none."""
     values: list[str] = []
     with suppress(GitError):
-        for path, text in _read_secret_files(SnapshotStore.holding(snapshot_dir, snapshot), snapshot.tree):
+        holder = SnapshotStore.holding(snapshot_dir, snapshot)
+        for path, text in _read_secret_files(holder, snapshot, snapshot.tree):
             if text:
-                values += [text[start:end] for secret in find_values(path, text) for start, end in secret]
+                secrets = find_values(snapshot.secret_name(path) or path, text)
+                values += [text[start:end] for secret in secrets for start, end in secret]
     return values
 
 
@@ -32,8 +34,10 @@ def mask_secret_files(snapshot_dir: Path, snapshot: Snapshot, known: Sequence[st
 
     def mask_tree(tree: str) -> str:
         entries = []
-        for path, text in _read_secret_files(holder, tree):
-            masked = UNREADABLE if text is None else mask_file(path, text, known)[0]
+        for path, text in _read_secret_files(holder, snapshot, tree):
+            masked = (
+                UNREADABLE if text is None else mask_file(path, text, known, snapshot.secret_name(path))[0]
+            )
             entries.append(Entry("100644", holder.store(masked.encode()), path))
         return holder.replacing(tree, entries)
 
@@ -42,9 +46,11 @@ def mask_secret_files(snapshot_dir: Path, snapshot: Snapshot, known: Sequence[st
     )
 
 
-def _read_secret_files(snapshots: SnapshotStore, tree: str) -> Iterator[tuple[str, str | None]]:
+def _read_secret_files(
+    snapshots: SnapshotStore, snapshot: Snapshot, tree: str
+) -> Iterator[tuple[str, str | None]]:
     """The path and text of each secrets file. The text of one that is binary or cannot be fetched is None."""
-    blobs = {path: blob for path, blob in snapshots.files(tree).items() if holds_secrets(path)}
+    blobs = {path: blob for path, blob in snapshots.files(tree).items() if snapshot.secret_name(path)}
     missing = snapshots.fetch(blobs.values())
     for path, blob in blobs.items():
         yield path, None if blob in missing else decode(snapshots.read(blob))

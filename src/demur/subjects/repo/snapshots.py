@@ -22,8 +22,9 @@ from demur.subjects.repo.partial_clones import fetch_objects, list_outside_check
 from demur.subjects.text.edits import ChangeSet, digest, edit_bytes
 from demur.subjects.text.parts import fill
 from demur.subjects.text.subject import Snapshot
+from demur.system.decoding import decode
 from demur.system.environment import inherited_environment
-from demur.system.files import write_atomically
+from demur.system.files import MAX_FILE_BYTES, write_atomically
 from demur.system.git import GitError, git, run_git, start_of, stream_lines
 from demur.system.locks import locked
 from demur.system.temp_folders import empty_folder, run_to_end
@@ -250,6 +251,14 @@ class SnapshotStore(NamedTuple):
             for blob in batch:
                 stream.readline()
                 yield blob, stream.read(sizes[blob] + 1)[:-1]
+
+    def read_texts(self, tree: str, paths: Sequence[str]) -> dict[str, str]:
+        """The text of those of these files that the tree has. It is empty for a binary or a huge one."""
+        files = self.files(tree) if paths else {}
+        blobs = {path: files[path] for path in paths if path in files}
+        self.fetch(blobs.values())
+        contents = dict(self.read_each(blobs.values(), MAX_FILE_BYTES)) if blobs else {}
+        return {path: decode(contents.get(blob, b"")) or "" for path, blob in blobs.items()}
 
     def applying(self, tree: str, diff: bytes, *options: str) -> str | None:
         """The tree with the diff applied, or None when it does not apply."""

@@ -88,7 +88,8 @@ def subject_from_documents(
     kept, masked = [], 0
     for document in dict.fromkeys(documents):
         if document.text.strip():
-            text, count = mask_file(document.path, show_nul(show_cells(document.path, document.text)), known)
+            path, shown = document.path, show_nul(show_cells(document.path, document.text))
+            text, count = mask_file(path, shown, known, snapshot.secret_name(path) if snapshot else None)
             kept.append(Document(path=document.path, text=text))
             masked += count
         else:

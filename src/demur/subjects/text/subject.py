@@ -8,6 +8,7 @@ from typing import Literal
 
 from demur.model import Frozen
 from demur.subjects.text.globs import compile_globs
+from demur.subjects.text.masking.files import holds_secrets
 
 EXCLUDED = "excluded"
 """The reason for skipping a file that the user or the project's policy excluded."""
@@ -47,6 +48,13 @@ class Snapshot(Frozen):
     excluded_globs: tuple[str, ...] = ()
     excluded_files: tuple[str, ...] = ()
     """These, and whatever matches `excluded_globs`, stay in the tree for checks and are shown to no seat."""
+    moved_secrets: tuple[tuple[str, str], ...] = ()
+    """Each file to which the change moves or copies a file of secrets, and the path of that file."""
+
+    def secret_name(self, path: str) -> str | None:
+        """The path of the file of secrets that this file came from or else is. None for any other file."""
+        stored = path.encode(errors="surrogateescape").decode(errors="replace")
+        return dict(self.moved_secrets).get(stored) or (path if holds_secrets(path) else None)
 
     def excluded_among(self, paths: Iterable[str]) -> set[str]:
         if not (self.excluded_globs or self.excluded_files):

@@ -17,7 +17,6 @@ from demur.features.review.context.resolution import LINKED, POSSIBLE, likelihoo
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.file_types import has_generated_header, why_named
-from demur.subjects.text.masking.files import holds_secrets
 from demur.subjects.text.names import is_aside, is_compound, is_prose, is_vendored, language, may_define
 from demur.subjects.text.subject import Snapshot
 from demur.subjects.text.syntax import Definition, Reference, SourceFile
@@ -119,7 +118,7 @@ class SymbolIndex:
         This covers the files that were loaded, and a limited number of those that may not be shown.
         """
         hidden = dict.fromkeys(hit.path for hits in sorted(self.withheld.values(), key=len) for hit in hits)
-        paths = sorted(hidden, key=lambda path: not holds_secrets(path))[:_MOST_HIDDEN_FILES]
+        paths = sorted(hidden, key=lambda path: not self._snapshot.secret_name(path))[:_MOST_HIDDEN_FILES]
         self._tree.read_ahead(paths, LARGEST_SOURCE)
         masked = {path: text.split("\n") for path in paths if (text := self._tree.read(path))}
         masked.update({path: source.lines for path, source in self._sources.items() if source})
@@ -138,7 +137,7 @@ class SymbolIndex:
 
     def may_show(self, path: str) -> bool:
         known = path in self._tracked or path in self._subject_files
-        return known and not (path in self._hidden or why_named(path) or holds_secrets(path))
+        return known and not (path in self._hidden or why_named(path) or self._snapshot.secret_name(path))
 
     def load(self, paths: Iterable[str]) -> None:
         """Read these files in one batch, in order, as far as `MOST_READ` allows."""

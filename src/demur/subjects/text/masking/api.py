@@ -26,8 +26,15 @@ def mask(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
     return hide(text, _find(tuple(known), (), text))
 
 
-def mask_file(path: str, text: str, known: Iterable[str] = ()) -> tuple[str, int]:
-    """Like `mask`, but a file that exists to hold secrets loses all of its values."""
+def mask_file(
+    path: str, text: str, known: Iterable[str] = (), secret_name: str | None = None
+) -> tuple[str, int]:
+    """Like `mask`, but a file that exists to hold secrets loses all of its values.
+
+    So does one that had the `secret_name` of such a file before it was moved.
+    """
+    if secret_name:
+        return hide(text, _find(tuple(known), (path, secret_name), text))
     if path.endswith((".diff", ".patch")) or (text.startswith("diff --git ") and not holds_secrets(path)):
         return mask_diff(text, known)
     return hide(text, _find(tuple(known), (path,), text))

@@ -31,6 +31,8 @@ class WholeFiles(NamedTuple):
 
     old: Mapping[str, str]
     new: Mapping[str, str]
+    moved_secrets: Mapping[str, str] = {}
+    """For a file that came from a file of secrets, the path of that file."""
 
 
 class Row(NamedTuple):
@@ -91,7 +93,9 @@ def hide_in_diff(diff: str, find: Finder, whole: WholeFiles | None) -> tuple[str
     files, other_rows = _read(diff)
     spans, total = merge(_find_in_rows(other_rows, (), find))
     replacements = [(span, MARKER) for span in spans]
+    moved = whole.moved_secrets if whole else {}
     for file in files:
+        file.paths += tuple(moved[name] for name in _names(file.paths) if name in moved)
         old = _find_in_side(file.old, file.paths, find, whole.old if whole else {})
         new = _find_in_side(file.new, file.paths, find, whole.new if whole else {})
         spans, count = merge(old + new)
@@ -122,14 +126,18 @@ def _find_in_side(
     rows: list[Row], paths: tuple[str, ...], find: Finder, texts: Mapping[str, str]
 ) -> list[Secret]:
     """The secrets in one side of a file's diff, judged by the whole file if the rows are lines of it."""
-    names = (name for path in paths for name in (path.partition("/")[2], path))
-    for text in (texts[name] for name in names if name in texts):
+    for text in (texts[name] for name in _names(paths) if name in texts):
         lines = list(split_lines(text))
         if places := _locate_rows(rows, lines):
             starts = [start for start, _ in lines]
             secrets = (list(_move_to_rows(secret, starts, places)) for secret in find(paths, text))
             return [secret for secret in secrets if secret]
     return list(_find_in_rows(rows, paths, find))
+
+
+def _names(paths: tuple[str, ...]) -> list[str]:
+    """The paths from a diff's headers, without and with a prefix such as `a/`."""
+    return [name for path in paths for name in (path.partition("/")[2], path)]
 
 
 def _locate_rows(rows: list[Row], lines: list[tuple[int, str]]) -> dict[int, list[Row]]:
