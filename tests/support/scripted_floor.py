@@ -3,6 +3,7 @@
 import asyncio
 
 from demur.cases.outcome import Failure
+from demur.cases.protocol import Piece
 
 
 class ScriptedFloor:
@@ -33,6 +34,9 @@ class ScriptedFloor:
             self.failures.append(Failure(turn=turn.key, seat=turn.seat, cause="error", reason="scripted"))
             return None
         return turn.reply.model_validate(reply)
+
+    async def ask_in_pieces(self, turn):
+        return [Piece(turn, await self.ask(turn))]
 
     async def query(self, key, query):
         assert key not in self.queries, f"{key} was asked twice"

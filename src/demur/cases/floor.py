@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from demur.cases.budget import Budget
@@ -17,10 +18,10 @@ from demur.cases.outcome import Failure, Outcome
 from demur.cases.progress import Listener, Progress, State
 from demur.cases.prompts import fence, packaged
 from demur.cases.prose import without_reasoning
-from demur.cases.protocol import Decision, ReplyT, Split, T, Turn, find_protocol
+from demur.cases.protocol import Decision, Piece, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
-from demur.cases.sizing import MOST_PARTS
+from demur.cases.sizing import SMALLER, advise_on_refusal, capacity, smaller_turns, why_unsendable
 from demur.cases.store.entries import (
     Answered,
     Asked,
@@ -41,8 +42,6 @@ from demur.subjects.text.queries import FactT, Query, RunCheck
 ON_TRUST = "{} may not be independent: another seat's reply was on disk before it answered."
 LONGEST_ECHO = 6000
 """Characters of an unusable reply that its repair turn shows."""
-SMALLER = 0.6
-"""The share of its material with which a request is sent again when the seat refuses it as too long."""
 LOST_OBJECTION = (
     "its first reply could not be used and seems to hold an objection that its second lacks. "
     "Read both with: demur show --transcript"
@@ -69,36 +68,57 @@ class Replay:
         self.partial = outcome
 
     async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
+        pieces = await self.ask_in_pieces(turn)
+        replies = [piece.reply for piece in pieces if piece.reply is not None]
+        if len(replies) < len(pieces):
+            return None
+        return turn.split.join(replies) if turn.split and turn.split.join else replies[0]
+
+    async def ask_in_pieces(self, turn: Turn[ReplyT]) -> list[Piece[ReplyT]]:
         heard = await self._recall(turn)
-        failed = self.history.failed.get(turn.key)
-        if failed and failed.split_to and turn.split:
-            return await self._ask_in_pieces(_smaller_turns(turn, failed.split_to), turn.split)
         if heard and heard.reply is None:
-            unusable, turn = heard.answer.text, _repair_of(turn, heard)
-            heard = await self._recall(turn)
-            repaired = turn.reply.model_validate(heard.reply) if heard and heard.reply else None
-            if isinstance(repaired, Decision) and repaired.omits_objection(without_reasoning(unusable)):
-                # The findings that are left still count, so the failure is recorded under a key of its own.
-                lost = replace(turn, key=f"{turn.key}/lost")
-                if lost.key not in self.history.failed:
-                    self._fail(lost, "bad_reply", LOST_OBJECTION, called=False)
-                return None if repaired.approves else cast(ReplyT, repaired)
+            return await self._repair(turn, heard)
+        return await self._ask_smaller_turns(turn) or [Piece(turn, _reply_of(turn, heard))]
+
+    async def _ask_smaller_turns(self, turn: Turn[ReplyT]) -> list[Piece[ReplyT]]:
+        """Empty if the turn was not split.
+
+        The first goes alone, so that a server which refuses any size is not sent all of them.
+        """
+        failed = self.history.failed.get(turn.key)
+        if not (failed and failed.split_to and turn.split):
+            return []
+        if not (turns := smaller_turns(turn, failed.split_to)):
+            return []
+        first = await self.ask_in_pieces(turns[0])
+        answered = [piece.reply is not None for piece in first]
+        if not (all(answered) if turn.split.join else any(answered)):
+            return first
+        others = await self.together(map(self.ask_in_pieces, turns[1:]))
+        return [*first, *(piece for pieces in others for piece in pieces)]
+
+    async def _repair(self, first: Turn[ReplyT], unusable: Answered) -> list[Piece[ReplyT]]:
+        turn = _repair_of(first, unusable)
+        heard = await self._recall(turn)
         if heard and heard.reply is None:
             reason = f"its reply could not be used, even after a repair turn: {heard.problem}."
             fix = (
                 self._advice_on_cut(turn) if heard.answer.cut_off else "See it with: demur show --transcript"
             )
             self._fail(turn, "bad_reply", f"{reason} {fix}", called=False)
-        return turn.reply.model_validate(heard.reply) if heard and heard.reply is not None else None
-
-    async def _ask_in_pieces(self, turns: Sequence[Turn[ReplyT]], split: Split[ReplyT]) -> ReplyT | None:
-        """The first goes alone, so that a server which refuses any size is not sent all of them."""
-        first = await self.ask(turns[0])
-        if first is None:
-            return None
-        others = await self.together(map(self.ask, turns[1:]))
-        replies = [first, *(reply for reply in others if reply is not None)]
-        return split.join(replies) if len(replies) == len(turns) else None
+        pieces = await self._ask_smaller_turns(turn) or [Piece(first, _reply_of(turn, heard))]
+        decisions = [piece.reply for piece in pieces if isinstance(piece.reply, Decision)]
+        said = without_reasoning(unusable.answer.text)
+        if not (decisions and all(decision.omits_objection(said) for decision in decisions)):
+            return pieces
+        # The findings that are left still count, so the failure is recorded under a key of its own.
+        lost = replace(turn, key=f"{turn.key}/lost")
+        if lost.key not in self.history.failed:
+            self._fail(lost, "bad_reply", LOST_OBJECTION, called=False)
+        return [
+            Piece(piece.turn, None) if isinstance(piece.reply, Decision) and piece.reply.approves else piece
+            for piece in pieces
+        ]
 
     def _advice_on_cut(self, turn: Turn[Any]) -> str:
         raise Waiting
@@ -199,6 +219,8 @@ class LiveFloor(Replay):
             self._save(cached, reveals_reply=True)
             self._report_progress("finished", turn)
             return
+        if self._fail_if_too_long(turn):
+            return
         self._seal.asking(seat.name, reads_disk=seat.reads_disk and not seat.answers_later)
         if seat.answers_later:
             if turn.key not in self.history.asked:
@@ -246,9 +268,11 @@ class LiveFloor(Replay):
             unknown = bool(started) and (error.billed or seat.price(1, 1) is None)
             spent = {"so_far": so_far, "cost_unknown": unknown, "charged": charged}
             spent["broke_off"] = bool(started) and allowance.broke_off
+            reason = str(error)
             if error.cause == "too_large" and not error.billed:
                 spent["split_to"] = _usable_share(turn, SMALLER)
-            self._fail(turn, error.cause, str(error), called=bool(started), **spent)
+                reason = reason if spent["split_to"] else advise_on_refusal(reason)
+            self._fail(turn, error.cause, reason, called=bool(started), **spent)
         else:
             seconds = round(time.monotonic() - started[0], 3)
             spent = {"lost": allowance.lost, "broke_off": allowance.broke_off}
@@ -257,6 +281,19 @@ class LiveFloor(Replay):
             finally:
                 # It is paid for, whatever the listener does.
                 self._answered(turn, request, answer, seconds=seconds, on_trust=on_trust, **spent)
+
+    def _fail_if_too_long(self, turn: Turn[Any]) -> bool:
+        """Split or fail, with no call, a turn that is estimated not to fit. False if it is to be sent."""
+        seat = turn.split.seat if turn.split else None
+        is_under_way = turn.key in self.history.asked or turn.key.endswith("/repair")
+        if seat is None or is_under_way or turn.size <= capacity(seat):
+            return False
+        if share := _usable_share(turn, SMALLER):
+            reason = "the request is longer than the seat's context_tokens allow."
+            self._fail(turn, "too_large", reason, called=False, split_to=share)
+        elif why := why_unsendable(turn, seat):
+            self._fail(turn, "too_large", why, called=False)
+        return turn.key in self.history.failed
 
     async def _run_query(self, key: str, query: Query[Any]) -> None:
         check = Progress(self._record.case, "started", key, kind="check")
@@ -318,8 +355,11 @@ class LiveFloor(Replay):
         if unread := _why_unread(request, answer):
             # The pieces are sized for the worst case, since a server that drops text gives no warning.
             read = answer.prompt_tokens or answer.input_tokens or 0
-            room = read - most_tokens(turn.system + turn.task + request.schema_instruction)
-            share = _usable_share(turn, room / max(most_tokens(turn.material), 1))
+            fixed = turn.system + turn.task + request.schema_instruction
+            if turn.split and turn.split.seat:
+                share = _usable_share(turn, read / most_tokens(fixed + turn.material))
+            else:
+                share = _usable_share(turn, (read - most_tokens(fixed)) / max(most_tokens(turn.material), 1))
             self._fail(turn, "unread", unread, called=True, split_to=share)
         try:
             reply = understand(answer, turn.reply, request.schema)
@@ -356,27 +396,21 @@ class LiveFloor(Replay):
             self._listener(Progress(self._record.case, state, turn.key, turn.seat, turn.kind, detail))
 
 
+def _reply_of(turn: Turn[ReplyT], heard: Answered | None) -> ReplyT | None:
+    return turn.reply.model_validate(heard.reply) if heard and heard.reply is not None else None
+
+
 def _repair_of(turn: Turn[ReplyT], heard: Answered) -> Turn[ReplyT]:
+    """If the repair is too long, the first turn is asked again in smaller ones."""
     shown = heard.answer.text[: min(LONGEST_ECHO, max(len(turn.material) // 4, 1500))]
     words = packaged("demur.cases", "repair.md")
     addition = words.format(problem=heard.problem, reply=fence("the start of your last reply", shown))
-    return replace(turn, key=f"{turn.key}/repair", task=turn.task + addition, split=None)
-
-
-def _smaller_turns(turn: Turn[ReplyT], share: float) -> list[Turn[ReplyT]]:
-    pieces = turn.split.turns(share) if turn.split and share > 0 else ()
-    return [
-        replace(piece, key=f"{turn.key}/piece-{number}", max_output_tokens=turn.max_output_tokens)
-        for number, piece in enumerate(pieces, 1)
-    ]
+    split = turn.split and replace(turn.split, turns=partial(smaller_turns, turn))
+    return replace(turn, key=f"{turn.key}/repair", task=turn.task + addition, split=split)
 
 
 def _usable_share(turn: Turn[Any], share: float) -> float | None:
-    """The share, if it gives turns that are all clearly shorter. That is what makes splitting end."""
-    sizes = [len(piece.material + piece.task) for piece in _smaller_turns(turn, share)]
-    return (
-        share if 0 < len(sizes) <= MOST_PARTS and max(sizes) <= 0.9 * len(turn.material + turn.task) else None
-    )
+    return share if smaller_turns(turn, share) else None
 
 
 def _tokens_to_reserve(seat: Seat, request: Request) -> int:

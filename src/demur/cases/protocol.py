@@ -87,14 +87,31 @@ class Turn(Generic[ReplyT]):
         if self.material and not self.task.startswith("\n"):
             object.__setattr__(self, "task", f"\n\n{self.task}")
 
+    @property
+    def size(self) -> int:
+        """How many characters the seat is sent."""
+        return len(self.system) + len(self.material) + len(self.task)
+
 
 @dataclass(frozen=True)
 class Split(Generic[ReplyT]):
-    """How a turn that is too long is asked in smaller turns, and how their replies become one."""
+    """How a turn that is too long is asked in smaller turns. Most protocols use `sizing.ask_to_fit`."""
 
     turns: Callable[[float], Sequence[Turn[ReplyT]]]
     """Turns that each have at most this share of the material. The floor gives them their keys."""
-    join: Callable[[Sequence[ReplyT]], ReplyT]
+    join: Callable[[Sequence[ReplyT]], ReplyT] | None = None
+    """How `Floor.ask` makes one reply of theirs. Without this, use `Floor.ask_in_pieces`."""
+    seat: SeatInfo | None = None
+    """If given, a turn that this seat is too small for is split before any call. The share is then one of
+    the whole request, and `turns` must give nothing once the smallest request is reached."""
+
+
+@dataclass(frozen=True)
+class Piece(Generic[ReplyT]):
+    """A turn that was not split any further, and its reply. The reply is None if the turn failed."""
+
+    turn: Turn[ReplyT]
+    reply: ReplyT | None
 
 
 class Floor(typing.Protocol):
@@ -104,6 +121,9 @@ class Floor(typing.Protocol):
 
     async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
         """The seat's reply, or None when the turn failed. A malformed reply first gets one repair turn."""
+
+    async def ask_in_pieces(self, turn: Turn[ReplyT]) -> list[Piece[ReplyT]]:
+        """Like `ask`, but if the turn is split, each smaller turn that was asked comes with its own reply."""
 
     async def query(self, key: str, query: Query[FactT]) -> FactT:
         """A fact about the user's machine, found once."""

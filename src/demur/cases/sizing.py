@@ -1,13 +1,18 @@
 """Fitting text to a seat: how much it holds, how a subject is divided for it, and how words are cut.
 
 A seat can see every cut. How the room is shared out is each protocol's own rule.
+
+Sizes are estimates, so a server may still refuse a turn. The floor then records that the turn was split, and
+asks `smaller_turns` in its place. These depend only on the turn, so a replay arrives at the same ones.
 """
 
+import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from demur.cases.prompts import fence, paragraphs
-from demur.cases.protocol import SeatInfo
+from demur.cases.protocol import Floor, ReplyT, SeatInfo, Split, T, Turn
 from demur.errors import DemurError
 from demur.subjects.text.parts import CHARS_PER_TOKEN, Part, outline, split
 from demur.subjects.text.queries import CheckResult
@@ -18,6 +23,14 @@ CheckT = TypeVar("CheckT", bound=CheckResult)
 MOST_PARTS = 200
 LEAST_PART = 300
 """With room for fewer characters than this, a seat cannot read a subject."""
+SMALLER = 0.6
+"""The share of its size at which a request is sent again when the seat refuses it as too long."""
+_CLEARLY_SHORTER = 0.9
+_LESS_CONTEXT = (
+    "Some context was shortened or left out so that this request fits. "
+    "If what is shown is not enough to decide, say so and do not guess."
+)
+_ADVICE_TO_LOWER = re.compile(r"(Set a lower|Lower the seat's) context_tokens\.")
 
 
 class Divided(NamedTuple):
@@ -35,6 +48,149 @@ def reply_tokens(seat: SeatInfo) -> int:
 def capacity(seat: SeatInfo, reply: Callable[[SeatInfo], int] = reply_tokens) -> int:
     """How many characters the seat can be sent, beside the tokens kept for its reply."""
     return (seat.context_tokens - reply(seat)) * CHARS_PER_TOKEN
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[T, ReplyT]):
+    """One request of `ask_to_fit`, and its reply. The reply is None if the request failed."""
+
+    items: Sequence[T]
+    seat: SeatInfo
+    """The seat that the request was built for: the real one, or a copy with less room."""
+    is_shortened: bool
+    reply: ReplyT | None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        warning = (
+            f"A request was too long for seat {self.seat.name}, so the seat was shown less context. "
+            "A model with more context_tokens would see all of it."
+        )
+        return (warning,) if self.is_shortened and self.reply is not None else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ItemSplit(Split[ReplyT]):
+    """A split that remembers what its turn was built from."""
+
+    items: Sequence[Any]
+    built_for: SeatInfo
+
+
+async def ask_to_fit(
+    floor: Floor, seat: SeatInfo, items: Sequence[T], build: Callable[[SeatInfo, Sequence[T]], Turn[ReplyT]]
+) -> list[Fitted[T, ReplyT]]:
+    """Ask about the items, such as claims, in one request or in as many smaller ones as the seat needs.
+
+    `build` makes the turn for some of the items and for a seat, which may be a copy with less room or none.
+    It must have no side effect, and must keep what a sound answer needs even if that does not fit. Take from
+    each reply only what it says of its own items. After a failure, some items may not have been asked about.
+    """
+    fitted = []
+    for piece in await floor.ask_in_pieces(_with_split(build, items, seat, seat, is_shortened=False)):
+        made = piece.turn.split
+        assert isinstance(made, _ItemSplit)
+        fitted.append(Fitted(made.items, made.built_for, made.built_for != seat, piece.reply))
+    return fitted
+
+
+async def ask_whole_or_shortened(
+    floor: Floor, seat: SeatInfo, build: Callable[[SeatInfo], Turn[ReplyT]]
+) -> Fitted[None, ReplyT]:
+    """`ask_to_fit` for a request that has no items to divide, and so can only have less context."""
+    [fitted] = await ask_to_fit(floor, seat, [None], lambda sized, _: build(sized))
+    return fitted
+
+
+def _with_split(
+    build: Callable[[SeatInfo, Sequence[T]], Turn[ReplyT]],
+    items: Sequence[T],
+    seat: SeatInfo,
+    built_for: SeatInfo,
+    *,
+    is_shortened: bool,
+) -> Turn[ReplyT]:
+    """The turn on these items, with its next step down: half of the items, or else less context.
+
+    Each step has fewer items, is clearly shorter, or is built for no room at all, so the steps end.
+    """
+    turn = build(built_for, items)
+    if is_shortened:
+        turn = replace(turn, task=f"\n\n{paragraphs(turn.task.lstrip(), _LESS_CONTEXT)}")
+
+    def step_down(share: float) -> list[Turn[ReplyT]]:
+        room, goal = int(share * turn.size), _CLEARLY_SHORTER * turn.size
+        # A share below the usual one was measured: the server read only so much, and dropped the rest.
+        known = _with_room(seat, room) if share < SMALLER else seat
+        middle = len(items) // 2
+        halves = [
+            _with_split(build, half, known, built_for, is_shortened=is_shortened)
+            for half in ((items[:middle], items[middle:]) if middle else ())
+        ]
+        # The floor gives up if the first fails, so the shortest goes first.
+        halves.sort(key=lambda half: half.size)
+        if halves and halves[-1].size <= goal:
+            return halves
+        while True:
+            room = room if room >= LEAST_PART else 0
+            shorter = _with_split(build, items, known, _with_room(seat, room), is_shortened=True)
+            if shorter.size <= goal:
+                return [shorter]
+            if not room:
+                return halves or ([shorter] if shorter.size < turn.size else [])
+            room = int(room * SMALLER)
+
+    return replace(turn, split=_ItemSplit(step_down, seat=seat, items=items, built_for=built_for))
+
+
+def _with_room(seat: SeatInfo, characters: int) -> SeatInfo:
+    return seat.model_copy(update={"context_tokens": characters // CHARS_PER_TOKEN, "max_output_tokens": 0})
+
+
+def smaller_turns(turn: Turn[ReplyT], share: float) -> list[Turn[ReplyT]]:
+    """The turns that take the place of one that is too long. Empty if it cannot be made smaller."""
+    if turn.split is None or share <= 0:
+        return []
+    pieces = turn.split.turns(share)
+    longest = max((len(piece.material + piece.task) for piece in pieces), default=0)
+    is_progress = turn.split.seat or longest <= _CLEARLY_SHORTER * len(turn.material + turn.task)
+    if not is_progress or len(pieces) > MOST_PARTS:
+        return []
+    return [
+        replace(piece, key=f"{turn.key}/piece-{number}", max_output_tokens=turn.max_output_tokens)
+        for number, piece in enumerate(pieces, 1)
+    ]
+
+
+def with_shorter_task(turn: Turn[ReplyT], share: float, task: Callable[[int], str]) -> Turn[ReplyT] | None:
+    """The turn with the task for less room, if the task is its longer part and this helps enough."""
+    shorter = replace(turn, task=task(int(share * len(turn.task))))
+    helps = len(shorter.material + shorter.task) <= _CLEARLY_SHORTER * len(turn.material + turn.task)
+    return shorter if helps and len(turn.task) > len(turn.material) else None
+
+
+def why_unsendable(turn: Turn[Any], seat: SeatInfo) -> str | None:
+    """Why a turn that cannot be made smaller is not sent. A server may cut such a prompt and not say so.
+
+    One that only takes room from the reply is sent, since the estimate of its size may be too high.
+    """
+    tokens = turn.size // CHARS_PER_TOKEN
+    if tokens <= seat.context_tokens:
+        return None
+    return (
+        f"even the smallest request has about {tokens:,} tokens, and the seat holds {seat.context_tokens:,}. "
+        "Use a larger model, or raise the seat's context_tokens if the model and its server take more."
+    )
+
+
+def advise_on_refusal(reason: str) -> str:
+    """A seat's refusal of the smallest request, without its advice to send less, which would not help."""
+    advice = (
+        "It cannot be made shorter. Use a larger model, or raise the server's context size and the seat's "
+        "context_tokens."
+    )
+    changed, count = _ADVICE_TO_LOWER.subn(advice, reason)
+    return changed if count else f"{reason} {advice}"
 
 
 def divide(
@@ -68,6 +224,14 @@ def divide(
 
 def cut(text: str, limit: int | None, mark: str = "[cut]") -> str:
     return text if limit is None or len(text) <= limit else f"{text[:limit]} {mark}"
+
+
+def cut_to_fit(text: Callable[[int | None], str], room: int, limits: Sequence[int]) -> str:
+    """The text whole if it fits, or else with the first limit on its fields that does, or with the last."""
+    for limit in (None, *limits):
+        if len(fitted := text(limit)) <= room:
+            break
+    return fitted
 
 
 def exhibit(label: str, limit: int | None, **said: str) -> str:

@@ -436,16 +436,6 @@ def test_text_that_recurs_in_a_split_file_is_placed_where_the_seat_saw_it():
     assert list(floor.turns)[-1] == "part-2/cross/b"
 
 
-def test_claims_too_long_for_an_examiner_are_shortened_and_none_is_left_out():
-    wordy = [claim(f"Fault {n}") | {"reason": "word " * 2000} for n in range(10)]
-    review, floor = run({A: says(*wordy), "cross": responds("unsure")}, seat={"context_tokens": 8000})
-    turn = floor.turns["part-1/cross/b"]
-    assert estimate_tokens(turn.system + turn.material + turn.task) <= 6000
-    assert all(f"Fault {n}" in turn.task for n in range(10))
-    assert "shortened" in review.warnings[0]
-    assert len(review.claims[0].reason) == 10_000
-
-
 def test_a_subject_that_the_panel_cannot_read_is_refused_with_the_fix():
     with pytest.raises(DemurError, match=r"seat [ab] holds 1,000 tokens.*context_tokens"):
         make_plan(brief_for(seat={"context_tokens": 1000}))

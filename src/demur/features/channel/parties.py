@@ -25,7 +25,7 @@ from demur.features.channel.mailbox import Mailbox
 from demur.features.channel.models import Entry, Overtaken, Refused
 from demur.features.channel.post.definition import POST
 from demur.features.channel.post.protocol.models import Brief, Message
-from demur.features.channel.post.protocol.requests import room_of
+from demur.features.channel.post.protocol.requests import check_room
 from demur.features.channel.post.protocol.run import body_of
 from demur.seats.kinds import build_seat
 from demur.subjects.repo.compare import diff_between, subject_from_change
@@ -82,7 +82,7 @@ async def speak(
             checks=tuple(terms.checks),
             instructions=panel.mask(instructions or "") or None,
         )
-        room_of(brief.seat, brief.instructions)
+        check_room(brief.seat, brief.instructions)
         post = await runner.run(Case(POST, brief, f"{party} in thread {thread}", panel, REUSE_POLICY))
     if post.type is None:
         why = post.failures[-1].reason.rstrip(".") if post.failures else "it gave no reply"

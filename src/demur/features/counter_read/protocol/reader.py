@@ -5,13 +5,13 @@ turn, and is then parked. The round's answer is the reader's most severe, so par
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
 from demur.cases.prompts import fence, paragraphs
 from demur.cases.protocol import Split, Turn
-from demur.cases.sizing import LEAST_PART, exhibit, reply_tokens
+from demur.cases.sizing import LEAST_PART, exhibit, reply_tokens, with_shorter_task
 from demur.features.counter_read.protocol import requests
 from demur.features.counter_read.protocol.models import ObjectionReply, ReaderReply
 from demur.features.counter_read.protocol.outcome import Answer, Idleness, Objection, Round, Unsent
@@ -66,8 +66,12 @@ def _severity(said: JudgedReply) -> int:
 
 
 async def _read_part(state: CounterReadState, number: int, part: Part, locator: Locator) -> list[JudgedReply]:
-    async def ask(turn: Turn[ReaderReply]) -> JudgedReply | None:
-        reply = await state.floor.ask(_with_split(state, turn, part))
+    async def ask(suffix: str = "", addition: str = "") -> JudgedReply | None:
+        def task(room: int) -> str:
+            return paragraphs(_task(state, number, part, room), addition)
+
+        turn = _turn(state, number, part, task(share(state.brief.reader)))
+        reply = await state.floor.ask(_with_split(state, replace(turn, key=turn.key + suffix), part, task))
         if reply is None:
             return None
         raised = reply.objection or ObjectionReply.model_validate({})
@@ -80,20 +84,32 @@ async def _read_part(state: CounterReadState, number: int, part: Part, locator: 
             return JudgedReply("close_with_change", raised, place, None, reply.parked)
         return JudgedReply("close", raised, place, "closed", reply.parked)
 
-    turn = _turn(state, number, part)
-    first = await ask(turn)
+    first = await ask()
     if first is None or first.idle is None or first.idle == "closed":
         return [first] if first else []
     shown = exhibit("your objection", share(state.brief.reader) // 4, **dict(first.raised))
     again = requests.prompt("idle", answer=first.answer, why=f"{requests.WHY[first.idle]}.")
-    second = await ask(replace(turn, key=f"{turn.key}/idle", task=paragraphs(turn.task, shown, again)))
+    second = await ask("/idle", paragraphs(shown, again))
     if second and second.idle == "no_point" and first.idle != "no_point":
         # It stands by its answer without restating the point, so the point is still the first.
         second = replace(first, answer=second.answer, parked=second.parked)
     return [first, second] if second else [first]
 
 
-def _turn(state: CounterReadState, number: int, part: Part) -> Turn[ReaderReply]:
+def _task(state: CounterReadState, number: int, part: Part, room: int) -> str:
+    """`room` is for each of the facts and the named files. The objections keep their usual room."""
+    seat = state.brief.reader
+    return paragraphs(
+        requests.facts(list(state.checks.values()), state.mentions, room),
+        requests.named_files(state.named_files, room),
+        requests.exchange(state.objections, share(seat)),
+        note_on(part, state.plan),
+        requests.prompt("explores") if seat.explores and state.subject.snapshot else None,
+        requests.prompt("first") if number == 1 else requests.prompt("second", state=_state(state)),
+    )
+
+
+def _turn(state: CounterReadState, number: int, part: Part, task: str) -> Turn[ReaderReply]:
     brief, seat, snapshot = state.brief, state.brief.reader, state.subject.snapshot
     room = share(seat)
     return Turn(
@@ -104,31 +120,29 @@ def _turn(state: CounterReadState, number: int, part: Part) -> Turn[ReaderReply]
         material=paragraphs(
             requests.aim(brief), requests.account(brief, room), state.plan.materials[part.number - 1]
         ),
-        task="\n\n"
-        + paragraphs(
-            requests.facts(list(state.checks.values()), state.mentions, room),
-            requests.named_files(state.named_files, room),
-            requests.exchange(state.objections, room),
-            note_on(part, state.plan),
-            requests.prompt("explores") if seat.explores and snapshot else None,
-            requests.prompt("first") if number == 1 else requests.prompt("second", state=_state(state)),
-        ),
+        task=task,
         reply=ReaderReply,
         max_output_tokens=reply_tokens(seat),
         snapshot=snapshot,
     )
 
 
-def _with_split(state: CounterReadState, turn: Turn[ReaderReply], part: Part) -> Turn[ReaderReply]:
+def _with_split(
+    state: CounterReadState, turn: Turn[ReaderReply], part: Part, task: Callable[[int], str]
+) -> Turn[ReaderReply]:
     """The turn, with the way to read its part in smaller ones if the reader cannot hold it."""
 
     def smaller_turns(fraction: float) -> list[Turn[ReaderReply]]:
+        if shorter := with_shorter_task(turn, fraction, lambda room: task(room // 2)):
+            return [_with_split(state, shorter, part, task)]
         room = int(fraction * len(turn.material))
         opening = paragraphs(requests.aim(state.brief), requests.account(state.brief, room // 8))
         room -= len(opening) + LEAST_PART
         label = f"one of several pieces of the work: {state.subject.kind}"
         return [
-            _with_split(state, replace(turn, material=paragraphs(opening, fence(label, piece.text))), piece)
+            _with_split(
+                state, replace(turn, material=paragraphs(opening, fence(label, piece.text))), piece, task
+            )
             for piece in (split_part(part, room) if room >= LEAST_PART else ())
         ]
 

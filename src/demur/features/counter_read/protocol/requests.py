@@ -55,11 +55,16 @@ def named_files(named: NamedFiles, room: int) -> str:
     if not named.mentions:
         return ""
     rows = "\n".join(mention.describe() for mention in named.mentions)
+    fits = sum(len(document.text) for document in named.documents) <= room
+    longest = None if fits else room // len(named.documents)
     return paragraphs(
         "Code looked up the files that the work names. One that is missing may be one that it plans to add. "
         "These files are not the work, so quote the work in an objection.",
         fence("look-ups", cut(rows, room // 8)),
-        *(fence(f"the project's file {document.path}", document.text) for document in named.documents),
+        *(
+            fence(f"the project's file {document.path}", cut(document.text, longest))
+            for document in named.documents
+        ),
     )
 
 

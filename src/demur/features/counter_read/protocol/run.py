@@ -3,9 +3,11 @@
 No reply can add a round. The builder's requests never include what was parked.
 """
 
+from functools import partial
+
 from demur.cases.prompts import paragraphs
-from demur.cases.protocol import Floor, ReplyT, Turn
-from demur.cases.sizing import reply_tokens
+from demur.cases.protocol import Floor, ReplyT, SeatInfo, Turn
+from demur.cases.sizing import ask_whole_or_shortened, reply_tokens
 from demur.errors import DemurError
 from demur.features.counter_read.protocol import requests
 from demur.features.counter_read.protocol.models import Brief, BuilderReply, DecisionReply
@@ -75,7 +77,7 @@ async def respond(state: CounterReadState, answer: Answer) -> BuilderReply | Non
         rejecting = "a second and last round follows" if number == 1 else "you decide what becomes of it"
         stand, then = "would close with one change", f"Accepting ends the case; if you reject, {rejecting}."
     task = requests.prompt("answer", stand=stand, next=then)
-    reply = await state.floor.ask(_turn(state, f"round-{number}/builder", "builder", task, BuilderReply))
+    reply = await _ask_builder(state, f"round-{number}/builder", "builder", task, BuilderReply)
     if reply:
         state.amend(action=reply.action, reason=reply.reason.strip() or None)
     return reply
@@ -87,18 +89,28 @@ async def decide(state: CounterReadState) -> Decision | None:
     if state.unread:
         standing = f"The work could not be read again: {state.unread}."
     task = requests.prompt("decide", state=standing)
-    if reply := await state.floor.ask(_turn(state, "decision", "decision", task, DecisionReply)):
+    if reply := await _ask_builder(state, "decision", "decision", task, DecisionReply):
         state.decision = Decision(decision=reply.decision, reason=reply.reason.strip())
         if reply.decision != "ship":
             state.amend(changed_outcome=True)
     return state.decision
 
 
-def _turn(state: CounterReadState, key: str, kind: str, task: str, reply: type[ReplyT]) -> Turn[ReplyT]:
-    brief, seat = state.brief, state.brief.builder
+async def _ask_builder(
+    state: CounterReadState, key: str, kind: str, task: str, reply: type[ReplyT]
+) -> ReplyT | None:
+    build = partial(_turn, state, key, kind, task, reply)
+    return (await ask_whole_or_shortened(state.floor, state.brief.builder, build)).reply
+
+
+def _turn(
+    state: CounterReadState, key: str, kind: str, task: str, reply: type[ReplyT], seat: SeatInfo
+) -> Turn[ReplyT]:
+    """The objections keep their room in a shortened request, since they are what the builder answers."""
+    brief = state.brief
     room = share(seat)
     # Whoever answers from outside has the work already, and wrote the account.
-    known = [] if seat.model == "external" else [requests.account(brief, room), _work(state)]
+    known = [] if seat.model == "external" else [requests.account(brief, room), _work(state, seat)]
     facts = requests.facts(list(state.checks.values()), state.mentions, room)
     return Turn(
         key=key,
@@ -106,18 +118,18 @@ def _turn(state: CounterReadState, key: str, kind: str, task: str, reply: type[R
         kind=kind,
         system=requests.prompt("builder"),
         material=paragraphs(requests.aim(brief), *known, facts),
-        task="\n\n" + paragraphs(requests.exchange(state.objections, room), task),
+        task="\n\n" + paragraphs(requests.exchange(state.objections, share(brief.builder)), task),
         reply=reply,
-        max_output_tokens=reply_tokens(seat),
+        max_output_tokens=reply_tokens(brief.builder),
         snapshot=state.subject.snapshot,
         users_say=True,
     )
 
 
-def _work(state: CounterReadState) -> str | None:
+def _work(state: CounterReadState, seat: SeatInfo) -> str | None:
     """The part that the objection quotes."""
     try:
-        planned = plan(state.subject, state.brief.builder)
+        planned = plan(state.subject, seat)
     except DemurError:
         return None
     parts = zip(planned.parts, planned.materials, strict=True)

@@ -24,6 +24,7 @@ from demur.features.debate.protocol.state import DebateState, eligible
 _INSTRUCTIONS = 2400
 """Characters kept for the system prompt, the order and the schema."""
 _SHORTEST_CUT = 160
+_LEAST_TRANSCRIPT = 1200
 _SOURCES_SHARE = 0.7
 
 
@@ -59,14 +60,18 @@ def transcript(
     target: int | None = None,
     longest: int | None = None,
 ) -> tuple[str, bool]:
-    """The turns in about `room` characters, and whether any was cut. The target is cut least."""
+    """The turns in about `room` characters, and whether any was cut.
+
+    The target and the latest turn are cut least. If that is not enough, the oldest turns are left out.
+    """
     show = partial(_turn, unmet={demand.turn: demand.id for demand in unmet})
     whole = paragraphs(*(show(turn, None) for turn in turns))
     if longest is None and len(whole) <= room:
         return whole, False
     limit, kept = longest or room, list(turns)
+    favoured = {target, turns[-1].number} if longest is None else set()
     while True:
-        blocks = [show(turn, max(limit, room // 6) if turn.number == target else limit) for turn in kept]
+        blocks = [show(turn, max(limit, room // 6) if turn.number in favoured else limit) for turn in kept]
         gap = f"[{len(turns) - len(kept)} earlier turns are left out for lack of room]"
         text = paragraphs(gap if len(kept) < len(turns) else None, *blocks)
         if len(text) <= room or (limit <= _SHORTEST_CUT and len(kept) <= 1):
@@ -103,24 +108,29 @@ _REFEREES_ROOM = 12_000
 _REFEREES_CUT = 1500
 
 
-def opening(state: DebateState, seat: str, number: int) -> Turn[SpeechReply]:
-    return _speech(state, seat, number, _prompt("opening", seat=seat))
+def opening(state: DebateState, number: int, seat: SeatInfo) -> Turn[SpeechReply]:
+    return _speech(state, seat.name, number, _prompt("opening", seat=seat.name))
 
 
-def speech(state: DebateState, seat: str, order: Suggestion) -> Turn[SpeechReply]:
+def speech(state: DebateState, order: Suggestion, seat: SeatInfo) -> Turn[SpeechReply]:
     if order.target is None:
         aim = "the strongest objection to your own view, since nobody else has been heard"
     else:
         aim = f"turn {order.target}, by {state.turns[order.target - 1].seat}"
     number = state.next_number
-    task = _prompt("speech", seat=seat, number=str(number), move=order.move, aim=aim, how=_prompt(order.move))
-    heard = _heard(state, state.seats[seat], order.target)
-    return _speech(state, seat, number, paragraphs(heard, task))
+    how = _prompt(order.move)
+    task = _prompt("speech", seat=seat.name, number=str(number), move=order.move, aim=aim, how=how)
+    heard, _ = transcript_for(state, seat, order.target)
+    return _speech(state, seat.name, number, paragraphs(heard, task))
+
+
+def speech_key(number: int, seat: str) -> str:
+    return f"turn-{number}/speech/{seat}"
 
 
 def _speech(state: DebateState, seat: str, number: int, task: str) -> Turn[SpeechReply]:
     return Turn(
-        key=f"turn-{number}/speech/{seat}",
+        key=speech_key(number, seat),
         seat=seat,
         kind="speech",
         system=_prompt("speaker"),
@@ -132,9 +142,9 @@ def _speech(state: DebateState, seat: str, number: int, task: str) -> Turn[Speec
     )
 
 
-def ruling(state: DebateState) -> Turn[RefereeReply]:
-    referee, speakers = state.brief.referee, eligible(state)
-    room = min(room_of(referee), _REFEREES_ROOM)
+def ruling(state: DebateState, referee: SeatInfo) -> Turn[RefereeReply]:
+    speakers = eligible(state)
+    room = max(min(room_of(referee), _REFEREES_ROOM), _LEAST_TRANSCRIPT)
     question = fence("the question", cut(state.brief.question, room // 4))
     heard, _ = transcript(state.turns, state.unmet, room * 3 // 4, longest=_REFEREES_CUT)
     moves = MOVES if state.stage == "round_two" else (*MOVES, "end")
@@ -153,7 +163,7 @@ def ruling(state: DebateState) -> Turn[RefereeReply]:
         task=paragraphs(heard, task),
         reply=RefereeReply,
         choices={"speaker": speakers, "move": moves},
-        max_output_tokens=sizing.reply_tokens(referee),
+        max_output_tokens=sizing.reply_tokens(state.brief.referee),
     )
 
 
@@ -179,8 +189,7 @@ def steering(state: DebateState, suggestion: Suggestion) -> Turn[SteerReply]:
     )
 
 
-def synthesis(state: DebateState) -> Turn[SynthesisReply]:
-    seat = state.brief.synthesizer
+def synthesis(state: DebateState, seat: SeatInfo) -> Turn[SynthesisReply]:
     standing = [str(dispute.turn) for dispute in state.outcome().dissent]
     unmet = [f"{demand.id} (turn {demand.turn})" for demand in state.unmet]
     task = _prompt("synthesis", dissent=", ".join(standing) or "none", unmet=", ".join(unmet) or "none")
@@ -190,15 +199,13 @@ def synthesis(state: DebateState) -> Turn[SynthesisReply]:
         kind="synthesis",
         system=_prompt("synthesizer"),
         material=material(state.brief.question, state.sources),
-        task=paragraphs(_heard(state, seat, None), task),
+        task=paragraphs(transcript_for(state, seat, None)[0], task),
         reply=SynthesisReply,
-        max_output_tokens=sizing.reply_tokens(seat),
+        max_output_tokens=sizing.reply_tokens(state.brief.synthesizer),
     )
 
 
-def _heard(state: DebateState, seat: SeatInfo, target: int | None) -> str:
+def transcript_for(state: DebateState, seat: SeatInfo, target: int | None) -> tuple[str, bool]:
+    """The transcript in the room that the question and the sources leave, and whether it was shortened."""
     room = room_of(seat) - len(material(state.brief.question, state.sources))
-    text, shortened = transcript(state.turns, state.unmet, room, target=target)
-    if shortened:
-        state.shortened_for.add(seat.name)
-    return text
+    return transcript(state.turns, state.unmet, max(room, _LEAST_TRANSCRIPT), target=target)

@@ -1,6 +1,10 @@
 """The debate. Round two cannot be skipped, and what follows has caps that no reply can raise."""
 
-from demur.cases.protocol import Floor
+from collections.abc import Callable
+from functools import partial
+
+from demur.cases.protocol import Floor, ReplyT, SeatInfo, Turn
+from demur.cases.sizing import ask_whole_or_shortened
 from demur.features.debate.protocol import chair, requests
 from demur.features.debate.protocol.ledger import STALLED_TURNS, has_stalled
 from demur.features.debate.protocol.models import MOST_STEERS, MOST_TURNS, Brief, SpeechReply
@@ -27,16 +31,20 @@ async def debate(floor: Floor, brief: Brief) -> Debate:
     if state.ended != "decided" and state.answerable(None):
         state.stage = "synthesis"
         floor.so_far(state.outcome())
-        state.synthesis = await floor.ask(requests.synthesis(state))
+        state.synthesis = await _ask_with_transcript(
+            floor, state, brief.synthesizer, None, partial(requests.synthesis, state)
+        )
     state.stage = "closed"
     return state.outcome()
 
 
 async def _round_one(floor: Floor, state: DebateState) -> None:
-    openings = [requests.opening(state, seat, number) for number, seat in enumerate(state.seats, 1)]
-    replies = await floor.sealed(floor.ask(turn) for turn in openings)
-    for turn, reply in zip(openings, replies, strict=True):
-        _enter(floor, state, turn.key, state.blank(turn.seat, None), reply)
+    answers = await floor.sealed(
+        ask_whole_or_shortened(floor, seat, partial(requests.opening, state, number))
+        for number, seat in enumerate(state.brief.panel, 1)
+    )
+    for seat, answer in zip(state.seats, answers, strict=True):
+        _enter(floor, state, state.blank(seat, None), answer.reply)
 
 
 async def _round_two(floor: Floor, state: DebateState) -> None:
@@ -81,21 +89,39 @@ async def _suggest(floor: Floor, state: DebateState) -> Suggestion:
     floor.so_far(state.outcome())
     if has_stalled(state.turns):
         return _STALLED
-    return ruled(state, await floor.ask(requests.ruling(state)))
+    answer = await ask_whole_or_shortened(floor, state.brief.referee, partial(requests.ruling, state))
+    return ruled(state, answer.reply)
 
 
 async def _speak(floor: Floor, state: DebateState, order: Suggestion) -> None:
     assert order.speaker
-    turn = requests.speech(state, order.speaker, order)
     floor.so_far(state.outcome(speaking=order))
-    _enter(floor, state, turn.key, state.blank(order.speaker, order), await floor.ask(turn))
+    seat, build = state.seats[order.speaker], partial(requests.speech, state, order)
+    reply = await _ask_with_transcript(floor, state, seat, order.target, build)
+    _enter(floor, state, state.blank(seat.name, order), reply)
 
 
-def _enter(floor: Floor, state: DebateState, key: str, blank: Speech, reply: SpeechReply | None) -> None:
+async def _ask_with_transcript(
+    floor: Floor,
+    state: DebateState,
+    seat: SeatInfo,
+    target: int | None,
+    build: Callable[[SeatInfo], Turn[ReplyT]],
+) -> ReplyT | None:
+    """Ask the seat, and note whether the transcript that it read was shortened."""
+    answer = await ask_whole_or_shortened(floor, seat, build)
+    _, is_shortened = requests.transcript_for(state, answer.seat, target)
+    if is_shortened and answer.reply:
+        state.shortened_for.add(seat.name)
+    return answer.reply
+
+
+def _enter(floor: Floor, state: DebateState, blank: Speech, reply: SpeechReply | None) -> None:
     if reply:
         state.enter(blank, reply)
     else:
-        reasons = (failure.reason for failure in floor.failures if failure.turn in (key, f"{key}/repair"))
+        key = requests.speech_key(blank.number, blank.seat)
+        reasons = (failure.reason for failure in floor.failures if f"{failure.turn}/".startswith(f"{key}/"))
         state.enter_failure(blank, next(reasons, None))
 
 

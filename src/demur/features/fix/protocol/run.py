@@ -8,9 +8,11 @@ edits that was checked together, exactly as it is.
 import re
 from collections.abc import Awaitable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from demur.cases.outcome import Failure, Outcome
-from demur.cases.protocol import Floor, ReplyT, T, Turn
+from demur.cases.protocol import Floor, Piece, ReplyT, T, Turn
+from demur.cases.sizing import ask_to_fit
 from demur.features.fix.protocol.models import (
     Brief,
     EditReply,
@@ -20,8 +22,9 @@ from demur.features.fix.protocol.models import (
     PlaceEdits,
     Verdict,
 )
-from demur.features.fix.protocol.requests import describe_failure, fix_turn, show_work
+from demur.features.fix.protocol.requests import Pass, describe_failure, fix_turn
 from demur.features.review.protocol.brief import Earlier
+from demur.features.review.protocol.lookups import look_up_findings
 from demur.features.review.protocol.outcome import Claim, Review, reaches
 from demur.features.review.protocol.run import review
 from demur.subjects.text.edits import ChangeSet, patch
@@ -52,6 +55,9 @@ class _Progress:
     """The last set of edits that all held together."""
     passes: int = 0
     is_cut_short: bool = False
+    is_unanswered: bool = False
+    """Whether the last pass got no reply on some of its findings."""
+    warnings: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -65,22 +71,15 @@ class _Checked:
 async def fix(floor: Floor, brief: Brief) -> Fix:
     progress = _Progress()
     floor.so_far(_outcome(brief, progress).model_copy(update={"verdict": "waiting", "complete": False}))
-    work = await show_work(floor, brief) if brief.targets else ""
+    targets = [finding for finding in brief.earlier.open if finding.claim.id in brief.targets]
+    as_fixer = brief.check.model_copy(update={"subject": brief.subject, "panel": (brief.fixer,)})
+    matches = await look_up_findings(floor, as_fixer, targets)
     tried: list[set[EditReply]] = []
     while progress.passes < brief.passes and (to_fix := _to_fix(brief, progress)):
         progress.passes += 1
         step = f"pass-{progress.passes}"
-        reply = await floor.ask(
-            fix_turn(brief, step, work, to_fix, progress.kept, progress.failed, progress.feedback)
-        )
-        if reply is None:
-            progress.is_cut_short = True
-            break
-        new = {name: tuple(edit for edit in reply.edits if edit.claim == name) for name in brief.targets}
-        new = {name: edits for name, edits in new.items() if edits}
-        for declined in reply.declined:
-            if declined.claim in to_fix and declined.claim not in new:
-                progress.declined[declined.claim] = declined.reason
+        this_pass = Pass(step, to_fix, matches, progress.kept, progress.failed, progress.feedback)
+        new = await _ask_for_edits(floor, brief, progress, this_pass)
         edits = {edit for group in (progress.kept | new).values() for edit in group}
         if not new or edits in tried:
             break
@@ -95,6 +94,29 @@ async def fix(floor: Floor, brief: Brief) -> Fix:
         if progress.kept and not (is_checked or progress.is_cut_short):
             await _check(floor, brief, progress, f"final-{number}", list(progress.kept))
     return _outcome(brief, progress)
+
+
+async def _ask_for_edits(
+    floor: Floor, brief: Brief, progress: _Progress, this_pass: Pass
+) -> dict[str, tuple[EditReply, ...]]:
+    """By finding, the fixer's new edits. If two requests both replace a kept edit, the first counts."""
+    answers = await ask_to_fit(floor, brief.fixer, this_pass.to_fix, partial(fix_turn, brief, this_pass))
+    progress.is_unanswered = not all(answer.reply for answer in answers)
+    progress.is_cut_short = not any(answer.reply for answer in answers)
+    new: dict[str, tuple[EditReply, ...]] = {}
+    for answer in answers:
+        if answer.reply is None:
+            continue
+        progress.warnings.update(answer.warnings)
+        left_to_others = set(this_pass.to_fix).difference(answer.items)
+        for name in brief.targets:
+            edits = tuple(edit for edit in answer.reply.edits if edit.claim == name)
+            if edits and name not in left_to_others:
+                new.setdefault(name, edits)
+        for declined in answer.reply.declined:
+            if declined.claim in answer.items and declined.claim not in new:
+                progress.declined[declined.claim] = declined.reason
+    return {name: new[name] for name in brief.targets if name in new}
 
 
 def _to_fix(brief: Brief, progress: _Progress) -> list[str]:
@@ -190,9 +212,10 @@ def _outcome(brief: Brief, progress: _Progress) -> Fix:
     ]
     return Fix(
         verdict=_verdict(brief, progress, still_open),
-        complete=not progress.is_cut_short and brief.review_verdict != "incomplete",
+        complete=not (progress.is_cut_short or progress.is_unanswered)
+        and brief.review_verdict != "incomplete",
         title=brief.subject.title,
-        warnings=(*made.notes, *warnings),
+        warnings=(*made.notes, *warnings, *sorted(progress.warnings)),
         follows=brief.earlier.case,
         tree=checked.tree if checked else None,
         check=checked.review if checked else None,
@@ -214,7 +237,9 @@ def _holds_tests(path: str) -> bool:
 def _verdict(brief: Brief, progress: _Progress, still_open: Sequence[str]) -> Verdict:
     if progress.checked:
         return "fail" if still_open else "patch_ready"
-    if progress.is_cut_short or (brief.review_verdict == "incomplete" and not still_open):
+    if progress.is_cut_short or progress.is_unanswered:
+        return "incomplete"
+    if brief.review_verdict == "incomplete" and not still_open:
         return "incomplete"
     passed = brief.review_verdict in ("pass", "nothing_to_review") and not still_open
     return "pass" if passed else "fail"
@@ -243,10 +268,15 @@ class _StepFloor:
 
     @property
     def failures(self) -> Sequence[Failure]:
-        return [failure for failure in self._floor.failures if failure.turn.startswith(self._prefix)]
+        """Those of the review. The fixer's own turns have the same prefix."""
+        own = (failure for failure in self._floor.failures if failure.turn.startswith(self._prefix))
+        return [failure for failure in own if not failure.turn.startswith(f"{self._prefix}fix/")]
 
     async def ask(self, turn: Turn[ReplyT]) -> ReplyT | None:
         return await self._floor.ask(replace(turn, key=self._prefix + turn.key))
+
+    async def ask_in_pieces(self, turn: Turn[ReplyT]) -> list[Piece[ReplyT]]:
+        return await self._floor.ask_in_pieces(replace(turn, key=self._prefix + turn.key))
 
     async def query(self, key: str, query: Query[FactT]) -> FactT:
         return await self._floor.query(self._prefix + key, query)

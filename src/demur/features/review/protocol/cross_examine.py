@@ -10,11 +10,11 @@ are merged, and the other seat is asked only about the claims that are left.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from demur.cases.prompts import listing, paragraphs
-from demur.cases.protocol import SeatInfo, Split, Turn
+from demur.cases.protocol import SeatInfo, Turn
+from demur.cases.sizing import ask_to_fit, describe_checks
 from demur.features.review.protocol import lookups, requests
 from demur.features.review.protocol.claims import (
     MergedClaim,
@@ -29,7 +29,7 @@ from demur.features.review.protocol.outcome import Claim, Position
 from demur.features.review.protocol.replies import CrossReply, DefenceReply, Defended, Examined
 from demur.features.review.protocol.state import ReviewState
 from demur.subjects.text.fences import digest, fence
-from demur.subjects.text.parts import CHARS_PER_TOKEN, Part
+from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import adds_evidence
 
@@ -207,16 +207,17 @@ def _may_match(claim: OpenClaim, own: OpenClaim) -> bool:
 
 
 def _material(state: ReviewState, call: _Call, excerpts: Excerpts) -> str:
-    """The claims' code, in at most half of the seat's room, after what the author meant to do."""
-    room = state.room(call.seat, "") // 2
+    """The claims' code, in half of the seat's room if it fits there, after what the author meant to do."""
+    room = max(state.room(call.seat, "") // 2, 0)
     code = ""
     for around in AROUND:
         code = excerpts.text(call.to_examine, around, call.to_match)
         if len(code) <= room:
             break
-    shown = fence(f"the lines of the {state.brief.subject.kind} that the claims are about", code[:room])
+    shown = fence(f"the lines of the {state.brief.subject.kind} that the claims are about", code)
     intent = requests.show_intent(state.brief, min(room // 4, _INTENT_ROOM))
-    return paragraphs(intent, state.check_results, shown if code else None)
+    checks = describe_checks(state.checks, min(room // 3, state.plan.check_room))
+    return paragraphs(intent, checks, shown if code else None)
 
 
 def _fit(state: ReviewState, call: _Call, material: str, task: Callable[[int | None, str], str]) -> str:
@@ -224,7 +225,7 @@ def _fit(state: ReviewState, call: _Call, material: str, task: Callable[[int | N
     spare = state.room(call.seat, material) - len(task(None, ""))
     matches = [] if call.seat.explores else [state.matches.get(claim.id, ()) for claim in call.to_examine]
     found = lookups.show_matches(matches, min(spare // 2, lookups.room_for(state.brief)))
-    return state.fit(call.seat, material, lambda limit: task(limit, found))
+    return state.fit(call.seat, material, lambda limit: task(limit, found), len(call.claims))
 
 
 def _show(call: _Call, claim: OpenClaim, said: Sequence[tuple[str, Position]], limit: int | None) -> str:
@@ -295,35 +296,40 @@ def _defence(state: ReviewState, call: _Call, material: str) -> Turn[DefenceRepl
 
 
 def _turn(state: ReviewState, call: _Call, excerpts: Excerpts) -> Turn[Any]:
-    """The call's turn. If it is too long, half of its claims are asked at a time, and one with less code."""
     material = _material(state, call, excerpts)
-    turn: Turn[Any] = _cross(state, call, material) if call.round % 2 else _defence(state, call, material)
+    return _cross(state, call, material) if call.round % 2 else _defence(state, call, material)
 
-    def smaller_turns(share: float) -> list[Turn[Any]]:
-        claims = list(call.claims.items())
-        if middle := len(claims) // 2:
-            calls = [call._replace(claims=dict(half)) for half in (claims[:middle], claims[middle:])]
-        else:
-            room = len(turn.system) + int(share * len(turn.material + turn.task))
-            sizes = {"context_tokens": room // CHARS_PER_TOKEN, "max_output_tokens": 0}
-            calls = [call._replace(seat=call.seat.model_copy(update=sizes))]
-        return [_turn(state, smaller, excerpts) for smaller in calls]
 
-    def join(replies: Sequence[Any]) -> Any:
-        responses = tuple(response for reply in replies for response in reply.responses)
-        return replies[0].model_copy(update={"responses": responses})
-
-    return replace(turn, split=Split(smaller_turns, join))
+def _narrowed(call: _Call, seat: SeatInfo, claims: Sequence[OpenClaim]) -> _Call:
+    """The call on some of its claims. With less room, only what is on their lines is shown for matching."""
+    smaller = call._replace(
+        seat=seat,
+        claims={claim: call.claims[claim] for claim in claims},
+        to_match=[claim for claim in call.to_match if claim in claims],
+    )
+    if seat == call.seat:
+        return smaller
+    places = [claim.place for claim in claims if claim.place]
+    return smaller._replace(
+        own=[
+            own
+            for own in call.own
+            if any(place.overlaps(own.place) for place in places) or set(claims).intersection(own.same_as)
+        ],
+        earlier=[old for old in call.earlier if any(place.overlaps(old.place) for place in places)],
+    )
 
 
 async def _ask_for_responses(state: ReviewState, call: _Call, excerpts: Excerpts) -> list[_Response]:
     """Ask one seat, and locate its quotes. A response to a claim that it was not asked about is ignored."""
-    reply: CrossReply | DefenceReply | None = await state.floor.ask(_turn(state, call, excerpts))
-    if reply is None:
-        return []
-    responses: Sequence[Examined | Defended] = reply.responses
-    by_id = {response.claim: response for response in reversed(responses)}
-    if missing := [claim.id for claim in call.claims if claim.id not in by_id]:
+
+    def build(seat: SeatInfo, claims: Sequence[OpenClaim]) -> Turn[Any]:
+        return _turn(state, _narrowed(call, seat, claims), excerpts)
+
+    answers = await ask_to_fit(state.floor, call.seat, list(call.claims), build)
+    by_id: dict[str, Examined | Defended] = state.collect_responses(answers, lambda claim: claim.id)
+    answered = [claim for answer in answers if answer.reply for claim in answer.items]
+    if missing := [claim.id for claim in answered if claim.id not in by_id]:
         step = "cross-examination" if call.round % 2 else "defence"
         state.warnings.add(f"Seat {call.seat.name} gave no response on {listing(missing)} in {step}.")
     said = {claim: by_id[claim.id] for claim in call.claims if claim.id in by_id}

@@ -13,8 +13,8 @@ from demur.subjects.text.names import is_compound, names_in
 from demur.subjects.text.queries import Place
 from demur.subjects.text.subject import Subject
 
-AROUND = (12, 6, 2, 0)
-"""Lines shown on each side of a quote: the first of these with which the request fits the seat."""
+AROUND = (12, 6, 2)
+"""Lines shown on each side of a quote: the first of these that fits the seat, or else the last."""
 _AROUND_MENTION = 2
 _MOST_MENTIONS = 3
 _SMALL_DIFF = 2000
@@ -71,7 +71,7 @@ class Excerpts:
             reach = around if position.stance == "claim" else min(around, AROUND[1])
             for index in self._quoted(position.place):
                 picked.update(self._near(index, reach))
-        for index in self._mentions(claim, picked) if around else ():
+        for index in self._mentions(claim, picked):
             picked.update(self._near(index, _AROUND_MENTION))
         return picked
 

@@ -5,13 +5,14 @@ repair turn, which cannot touch the claims that were found.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from demur.cases.prompts import paragraphs
 from demur.cases.protocol import SeatInfo, Split, Turn
-from demur.cases.sizing import describe_checks
+from demur.cases.sizing import cut_to_fit, describe_checks, with_shorter_task
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.brief import Earlier, StoredFinding
 from demur.features.review.protocol.claims import OpenClaim, highest, is_lower, plain
@@ -25,6 +26,9 @@ from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import locate_in_file
 
 ClaimsT = TypeVar("ClaimsT", bound=ClaimsReply)
+
+_LIMITS = (4000, 2000, 1000, 500, 250, 120)
+"""The lengths to which a seat's own claims may be cut when it is asked to correct their quotes."""
 
 
 async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
@@ -45,14 +49,21 @@ async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
     state.add_reading(reading)
 
 
-def _with_split(state: ReviewState, turn: Turn[ClaimsT], part: Part) -> Turn[ClaimsT]:
-    """The turn, with the way to read its part in smaller ones should the seat hold less than was assumed."""
+def _with_split(
+    state: ReviewState, turn: Turn[ClaimsT], part: Part, task: Callable[[int], str] | None = None
+) -> Turn[ClaimsT]:
+    """The turn, with the way to read its part in smaller ones should the seat hold less than was assumed.
+
+    `task` gives the turn's task for so many characters, if it can be shortened.
+    """
 
     def smaller_turns(share: float) -> list[Turn[ClaimsT]]:
+        if task and (shorter := with_shorter_task(turn, share, task)):
+            return [_with_split(state, shorter, part, task)]
         room = int(share * len(turn.material))
         checks = describe_checks(state.checks, min(room // 8, state.plan.check_room))
         return [
-            _with_split(state, replace(turn, material=paragraphs(material, checks)), piece)
+            _with_split(state, replace(turn, material=paragraphs(material, checks)), piece, task)
             for piece, material in smaller_materials(state.brief, part, room - len(checks))
         ]
 
@@ -124,8 +135,12 @@ async def _correct_quotes(state: ReviewState, key: str, seat: SeatInfo, first: R
         return requests.task(state.brief, seat, requests.prompt("quotes", claims=claims))
 
     material = state.material(first.part)
-    turn = state.turn(key, "review", seat, material, state.fit(seat, material, task), ClaimsReply)
-    second = await state.floor.ask(_with_split(state, turn, first.part))
+    within = partial(cut_to_fit, task, limits=_LIMITS)
+    text = within(state.room(seat, material))
+    if text != task(None):
+        state.warnings.add(f"Some claims were shortened to fit seat {seat.name}. The record has them whole.")
+    turn = state.turn(key, "review", seat, material, text, ClaimsReply)
+    second = await state.floor.ask(_with_split(state, turn, first.part, within))
     if second is None:
         return first
     found = [claim for claim in first.claims if claim.place]

@@ -5,12 +5,13 @@ trying until one fails. No claim is lost here, whatever becomes of its test.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from demur.cases.prompts import fence, paragraphs
-from demur.cases.protocol import SeatInfo, Split, Turn
+from demur.cases.protocol import SeatInfo, Turn
+from demur.cases.sizing import ask_to_fit
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.claims import OpenClaim
+from demur.features.review.protocol.excerpts import AROUND, Excerpts
 from demur.features.review.protocol.outcome import Claim, Proof, Rerun
 from demur.features.review.protocol.plan import smaller_materials
 from demur.features.review.protocol.queries import HowTestsRun, RunProof, Trial
@@ -35,24 +36,15 @@ async def prove_claims(state: ReviewState, claims: Sequence[OpenClaim]) -> None:
     )
 
 
-def _with_split(
-    state: ReviewState, turn: Turn[ProofReply], part: Part, claims: list[OpenClaim]
-) -> Turn[ProofReply]:
-    """If the turn is too long, it is asked with only those pieces of the part that hold the claims."""
-
-    def smaller_turns(share: float) -> list[Turn[ProofReply]]:
-        pieces = smaller_materials(state.brief, part, int(share * len(turn.material)))
-        places = [claim.place for claim in claims if claim.place]
-        needed = [(piece, material) for piece, material in pieces if any(map(piece.holds, places))]
-        return [
-            _with_split(state, replace(turn, material=material), piece, claims)
-            for piece, material in needed or pieces[:1]
-        ]
-
-    def join(replies: Sequence[ProofReply]) -> ProofReply:
-        return ProofReply(proofs=tuple(proof for reply in replies for proof in reply.proofs))
-
-    return replace(turn, split=Split(smaller_turns, join))
+def _material(state: ReviewState, part: Part, seat: SeatInfo, claims: Sequence[OpenClaim]) -> str:
+    """The part. With less room, its pieces that hold the claims, and at the least the lines around them."""
+    if seat in state.brief.panel:
+        return state.material(part)
+    pieces = smaller_materials(state.brief, part, state.room(seat, "") // (2 * len(claims)))
+    places = [claim.place for claim in claims if claim.place]
+    if all(any(piece.holds(place) for piece, _ in pieces) for place in places):
+        return paragraphs(*(material for piece, material in pieces if any(map(piece.holds, places))))
+    return fence("the lines that the claims are about", Excerpts(state.brief.subject).text(claims, AROUND[1]))
 
 
 async def _attempt(
@@ -61,17 +53,22 @@ async def _attempt(
     async def ask(key: str, claims: list[OpenClaim], opening: str | None = None) -> list[OpenClaim]:
         """Those whose tests did not start. Only the first test of each claim that was asked about is run."""
 
-        def task(limit: int | None) -> str:
-            shown = paragraphs(*(_shown(claim, limit) for claim in claims))
-            told = fence("how this project runs its tests", testing[:limit])
-            request = requests.prompt("proof", claims=shown, testing=told)
-            return requests.task(state.brief, seat, opening, request)
+        def build(sized: SeatInfo, some: Sequence[OpenClaim]) -> Turn[ProofReply]:
+            def task(limit: int | None) -> str:
+                shown = paragraphs(*(_shown(claim, limit) for claim in some))
+                told = fence("how this project runs its tests", testing[:limit])
+                request = requests.prompt("proof", claims=shown, testing=told)
+                return requests.task(state.brief, seat, opening, request)
 
-        material = state.material(part)
-        text, choices = state.fit(seat, material, task), {"claim": [claim.id for claim in claims]}
-        turn = state.turn(key, "proof", seat, material, text, ProofReply, choices)
-        reply = await state.floor.ask(_with_split(state, turn, part, claims))
-        by_id = {test.claim: test for test in reversed(reply.proofs)} if reply else {}
+            material, choices = _material(state, part, sized, some), {"claim": [claim.id for claim in some]}
+            text = state.fit(sized, material, task, len(some))
+            return state.turn(key, "proof", seat, material, text, ProofReply, choices)
+
+        by_id: dict[str, Written] = {}
+        for answer in await ask_to_fit(state.floor, seat, claims, build):
+            state.warnings.update(answer.warnings)
+            asked, tests = {claim.id for claim in answer.items}, answer.reply.proofs if answer.reply else ()
+            by_id |= {test.claim: test for test in reversed(tests) if test.claim in asked}
         tried = [claim for claim in claims if claim.id in by_id]
         trials = await state.floor.together(
             _run(state, f"{key}/{claim.id}", claim, by_id[claim.id]) for claim in tried

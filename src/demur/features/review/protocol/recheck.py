@@ -3,19 +3,25 @@
 A finding closes only if its test now passes, or if every seat says `fixed` and quotes text that code finds in
 the present work or among the lines removed since. Text that was evidence of the fault, and is still there,
 is no such quote.
+
+However small a request must be, it has its findings whole, with their code as it is now and the other uses of
+their names. Only the diff is shortened.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from demur.cases.prompts import listing, paragraphs
-from demur.cases.protocol import SeatInfo
-from demur.cases.sizing import cut
+from demur.cases.protocol import SeatInfo, Turn
+from demur.cases.sizing import ask_to_fit, cut
 from demur.features.review.protocol import lookups, requests
 from demur.features.review.protocol.brief import OpenFinding
 from demur.features.review.protocol.outcome import Position
-from demur.features.review.protocol.replies import RecheckReply
+from demur.features.review.protocol.plan import window
+from demur.features.review.protocol.queries import SymbolMatch
+from demur.features.review.protocol.replies import Rechecked, RecheckReply
 from demur.features.review.protocol.state import ReviewState
+from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.fences import fence
 from demur.subjects.text.parts import fill
 from demur.subjects.text.queries import FindQuotes, Place, Quote
@@ -23,16 +29,19 @@ from demur.subjects.text.quotes import Locator, adds_evidence, locate_in_file
 from demur.subjects.text.subject import Subject
 
 _LONGEST_DIFF = 24_000
+_SHORTEST_DIFF = 2000
+_FRAMING = 400
+"""Characters of the fence around a diff, and of the note that it was shortened."""
 _MOST_IN_A_REQUEST = 60_000
 """Characters of findings."""
 
 
 class Batch(NamedTuple):
-    """The findings of one recheck request, and the text that shows them."""
+    """The findings that are rechecked together, and what was looked up for them."""
 
     name: str
     findings: Sequence[OpenFinding]
-    material: str
+    matches: Mapping[str, Sequence[SymbolMatch]]
 
 
 async def prepare_rechecks(state: ReviewState) -> list[Batch]:
@@ -44,33 +53,54 @@ async def prepare_rechecks(state: ReviewState) -> list[Batch]:
     ]
     if not due:
         return []
-    room = min(state.room(seat, requests.prompt("recheck")) for seat in state.brief.panel)
-    texts = [cut(requests.show_open_finding(finding), room // 2) for finding in due]
+    sizes = [len(requests.show_open_finding(finding)) for finding in due]
     matches = await lookups.look_up_findings(state.floor, state.brief, due)
-    batches = []
-    for number, group in enumerate(fill(list(map(len, texts)), min(room // 2, _MOST_IN_A_REQUEST)), 1):
-        findings = due[group]
-        diffs = _diffs(state, findings)
-        longest = min(room // 4, _LONGEST_DIFF) // max(len(diffs), 1)
-        changes = [fence("what has changed since", cut(diff, longest)) for diff in diffs]
-        found = lookups.show_matches([matches.get(finding.claim.id, ()) for finding in findings], room // 8)
-        material = paragraphs(*texts[group], *(changes or ["Nothing has changed since."]), found)
-        batches.append(Batch("recheck" if number == 1 else f"recheck-{number}", findings, material))
-    return batches
+    return [
+        Batch("recheck" if number == 1 else f"recheck-{number}", due[group], matches)
+        for number, group in enumerate(fill(sizes, min(_room(state) // 2, _MOST_IN_A_REQUEST)), 1)
+    ]
+
+
+def _room(state: ReviewState) -> int:
+    return min(state.room(seat, requests.prompt("recheck")) for seat in state.brief.panel)
+
+
+def _turn(state: ReviewState, key: str, seat: SeatInfo, batch: Batch) -> Turn[RecheckReply]:
+    task = requests.task(state.brief, seat, requests.prompt("recheck"))
+    ids = [finding.claim.id for finding in batch.findings]
+    findings = paragraphs(*map(requests.show_open_finding, batch.findings))
+    found = lookups.show_matches([batch.matches.get(name, ()) for name in ids], _room(state) // 8)
+    spare = window(seat) - len(requests.basic_system(state.brief) + task + findings + found) - _FRAMING
+    diffs = _diffs(state, batch.findings)
+    room = max(min(_room(state) // 4, _LONGEST_DIFF, spare), _SHORTEST_DIFF)
+    changes = [_show_changes(diff, batch.findings, room // len(diffs)) for diff in diffs]
+    material = paragraphs(findings, *(changes or ["Nothing has changed since."]), found)
+    return state.turn(key, "recheck", seat, material, task, RecheckReply, {"claim": ids})
+
+
+def _show_changes(diff: str, findings: Sequence[OpenFinding], room: int) -> str:
+    """If the diff must be cut, the changes to the findings' own files come first."""
+    if len(diff) > room:
+        files = {finding.claim.file for finding in findings}
+        files |= {site.file for finding in findings for site in finding.sites}
+        changes = sorted(
+            parse_diff(diff), key=lambda change: files.isdisjoint((change.path, change.old_path))
+        )
+        diff = "".join(change.text for change in changes)
+    return fence("what has changed since", cut(diff, room))
 
 
 async def recheck(state: ReviewState, batch: Batch, seat: SeatInfo) -> None:
     """Ask one seat about one batch, and add what it said to the state."""
     key = f"{batch.name}/{seat.name}"
-    task = requests.task(state.brief, seat, requests.prompt("recheck"))
-    choices = {"claim": [finding.claim.id for finding in batch.findings]}
-    reply = await state.floor.ask(
-        state.turn(key, "recheck", seat, batch.material, task, RecheckReply, choices)
-    )
-    if reply is None:
-        return
-    by_id = {response.claim: response for response in reply.responses}
-    if missing := [name for name in choices["claim"] if name not in by_id]:
+
+    def build(sized: SeatInfo, findings: Sequence[OpenFinding]) -> Turn[RecheckReply]:
+        return _turn(state, key, sized, batch._replace(findings=findings))
+
+    answers = await ask_to_fit(state.floor, seat, batch.findings, build)
+    by_id: dict[str, Rechecked] = state.collect_responses(answers, lambda finding: finding.claim.id)
+    answered = [finding.claim.id for answer in answers if answer.reply for finding in answer.items]
+    if missing := [name for name in answered if name not in by_id]:
         state.warnings.add(f"Seat {seat.name} gave no response on {listing(missing)} in the recheck.")
     for finding in batch.findings:
         if response := by_id.get(finding.claim.id):

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from demur.cases.prompts import paragraphs
-from demur.cases.protocol import Floor, ReplyT, SeatInfo, Turn
-from demur.cases.sizing import describe_checks
+from demur.cases.protocol import Floor, ReplyT, SeatInfo, T, Turn
+from demur.cases.sizing import Fitted, cut_to_fit, describe_checks
 from demur.features.review.protocol import requests
 from demur.features.review.protocol.brief import Brief
 from demur.features.review.protocol.outcome import Position, Rerun, Suggestion
@@ -18,7 +18,7 @@ from demur.subjects.text.parts import Part
 from demur.subjects.text.queries import CheckResult, FindQuotes, Place, Quote
 from demur.subjects.text.quotes import Locator
 
-_LIMITS = (4000, 2000, 1000, 500, 250, 120)
+_LIMITS = (4000, 2000, 1000)
 """The lengths to which seats' texts may be cut when they do not fit another seat whole."""
 
 
@@ -107,18 +107,22 @@ class ReviewState:
         """How many characters a task may have."""
         return window(seat) - len(self.system) - len(material)
 
-    def fit(self, seat: SeatInfo, material: str, task: Callable[[int | None], str]) -> str:
-        """The task with every claim in it, and each text cut to the longest limit that fits the seat."""
-        room = self.room(seat, material)
-        text = whole = task(None)
-        for limit in _LIMITS:
-            if len(text) > room:
-                text = task(limit)
-        if text != whole:
-            self.warnings.add(
-                f"Some claims were shortened to fit seat {seat.name}. The record has them whole."
-            )
-        return text
+    def fit(self, seat: SeatInfo, material: str, task: Callable[[int | None], str], claims: int) -> str:
+        """The task on so many claims. Its texts are cut only for one claim that has proved too long whole."""
+        may_cut = claims == 1 and seat not in self.brief.panel
+        return cut_to_fit(task, self.room(seat, material), _LIMITS) if may_cut else task(None)
+
+    def collect_responses(
+        self, answers: Sequence[Fitted[T, Any]], id_of: Callable[[T], str]
+    ) -> dict[str, Any]:
+        """By id, the response to each item from the request that showed it. Notes any warning."""
+        by_id: dict[str, Any] = {}
+        for answer in answers:
+            self.warnings.update(answer.warnings)
+            shown = set(map(id_of, answer.items))
+            responses = answer.reply.responses if answer.reply else ()
+            by_id |= {response.claim: response for response in responses if response.claim in shown}
+        return by_id
 
     async def locate(self, key: str, part: Part | None, quotes: Sequence[Quote]) -> list[Place | None]:
         """Where each quote of one reply stands: in the subject, or else in the frozen repository."""

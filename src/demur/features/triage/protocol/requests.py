@@ -1,11 +1,10 @@
 """The requests of a triage: which comments go together, and the text that a seat gets for them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from demur.cases.prompts import fence, paragraphs, prompts
-from demur.cases.protocol import SeatInfo, Split, Turn
+from demur.cases.protocol import SeatInfo, Turn
 from demur.cases.sizing import exhibit
 from demur.features.review.protocol import lookups, requests
 from demur.features.review.protocol.claims import OpenClaim
@@ -48,46 +47,38 @@ def make_batches(
 
 
 def _measure(batch: Sequence[Question], excerpts: Excerpts) -> int:
-    return len(_show_code(batch, excerpts, AROUND[0])) + len(_show_comments(batch, None))
+    return len(_show_code(batch, excerpts, AROUND[0])) + len(_show_comments(batch))
 
 
 def build_turn(
     state: ReviewState, key: str, seat: SeatInfo, batch: Sequence[Question], excerpts: Excerpts
 ) -> Turn[TriageReply]:
-    """One seat's turn on one batch. If it proves too long, half of the comments are asked at a time."""
+    """One seat's turn on one batch. However little room it has, it gets the comments and their code."""
     material = _build_material(state, seat, batch, excerpts)
 
-    def task(limit: int | None, found: str = "") -> str:
-        comments = paragraphs(_show_comments(batch, limit), found)
+    def task(found: str) -> str:
+        comments = paragraphs(_show_comments(batch), found)
         request = prompt("cross", comments=comments, judging=requests.prompt("judging"))
         return requests.task(state.brief, seat, request)
 
-    spare = state.room(seat, material) - len(task(None))
+    spare = state.room(seat, material) - len(task(""))
     matches = [] if seat.explores else [state.matches.get(question.claim.id, ()) for question in batch]
     found = lookups.show_matches(matches, min(spare // 2, lookups.LEAST_ROOM + _LOOKUP_ROOM * len(batch)))
     ids = [question.claim.id for question in batch]
-    text = state.fit(seat, material, lambda limit: task(limit, found))
-    turn = state.turn(key, "cross", seat, material, text, TriageReply, {"claim": ids, "same_as": ids})
-    middle = len(batch) // 2
-
-    def halves(_share: float) -> list[Turn[TriageReply]]:
-        return [build_turn(state, key, seat, half, excerpts) for half in (batch[:middle], batch[middle:])]
-
-    return replace(turn, split=Split(halves, _join_replies)) if middle else turn
-
-
-def _join_replies(replies: Sequence[TriageReply]) -> TriageReply:
-    responses = tuple(response for reply in replies for response in reply.responses)
-    return replies[0].model_copy(update={"responses": responses})
+    return state.turn(key, "cross", seat, material, task(found), TriageReply, {"claim": ids, "same_as": ids})
 
 
 def _build_material(state: ReviewState, seat: SeatInfo, batch: Sequence[Question], excerpts: Excerpts) -> str:
     """The project's rules, the change's purpose and the code, in about half of the seat's room."""
     room = state.room(seat, "") // 2
-    versions = (_show_code(batch, excerpts, around) for around in AROUND)
-    code = next((text for text in versions if len(text) <= room), "")
-    rules = _show_rules(state, batch, (room - len(code)) // 2)
-    return paragraphs(rules, requests.show_intent(state.brief, (room - len(code)) // 4), code)
+    for around in AROUND:
+        code = _show_code(batch, excerpts, around)
+        if len(code) <= room:
+            break
+    spare = max(room - len(code), 0)
+    return paragraphs(
+        _show_rules(state, batch, spare // 2), requests.show_intent(state.brief, spare // 4), code
+    )
 
 
 def _show_rules(state: ReviewState, batch: Sequence[Question], room: int) -> str:
@@ -104,14 +95,14 @@ def _show_rules(state: ReviewState, batch: Sequence[Question], room: int) -> str
 
 def _show_code(batch: Sequence[Question], excerpts: Excerpts, around: int) -> str:
     changed = excerpts.text([question.claim for question in batch], around)
-    others = dict.fromkeys(question.located.code for question in batch if around and question.located.code)
+    others = dict.fromkeys(question.located.code for question in batch if question.located.code)
     return paragraphs(
         changed and fence("the lines of the change that the comments are about", changed),
         *(fence("more of the code that they are about", code) for code in others),
     )
 
 
-def _show_comments(batch: Sequence[Question], limit: int | None) -> str:
+def _show_comments(batch: Sequence[Question]) -> str:
     """The author is left out, so that no name lends a comment weight."""
     shown = []
     for located, claim in batch:
@@ -122,5 +113,5 @@ def _show_comments(batch: Sequence[Question], limit: int | None) -> str:
                 f"\n{place.excerpt}"
             )
         label = f"comment {claim.id}; {located.problem}" if located.problem else f"comment {claim.id}"
-        shown.append(exhibit(label, limit or LONGEST_SHOWN, **said))
+        shown.append(exhibit(label, LONGEST_SHOWN, **said))
     return paragraphs(*shown)

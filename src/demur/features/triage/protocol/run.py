@@ -7,6 +7,7 @@ from typing import Literal
 
 from demur.cases.prompts import listing, panel_warnings, too_small_notice
 from demur.cases.protocol import Floor, SeatInfo
+from demur.cases.sizing import ask_to_fit
 from demur.features.review.protocol.claims import OpenClaim, plain
 from demur.features.review.protocol.excerpts import Excerpts
 from demur.features.review.protocol.lookups import look_up_claims
@@ -143,11 +144,12 @@ async def _ask(
     state: ReviewState, key: str, seat: SeatInfo, batch: Sequence[Question], excerpts: Excerpts
 ) -> dict[str, Answer]:
     """One seat's answers by id, with its quotes located. An answer on any other id is ignored."""
-    reply = await state.floor.ask(build_turn(state, key, seat, batch, excerpts))
-    if reply is None:
-        return {}
-    by_id = {response.claim: response for response in reply.responses}
-    if missing := [claim.id for _, claim in batch if claim.id not in by_id]:
+    answers = await ask_to_fit(
+        state.floor, seat, batch, lambda sized, some: build_turn(state, key, sized, some, excerpts)
+    )
+    by_id: dict[str, Judged] = state.collect_responses(answers, lambda question: question.claim.id)
+    answered = [claim.id for answer in answers if answer.reply for _, claim in answer.items]
+    if missing := [name for name in answered if name not in by_id]:
         state.warnings.add(f"Seat {seat.name} gave no response on {listing(missing)}.")
     said = [(claim.reply, by_id[claim.id]) for _, claim in batch if claim.id in by_id]
     quotes = [Quote(text=response.quote or "", file=near.file, line=near.line) for near, response in said]

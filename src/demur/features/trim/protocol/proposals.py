@@ -45,6 +45,7 @@ class TrimState:
         self.entries: list[ProposalState] = []
         self.set_aside: tuple[Draft, ...] = ()
         self.round = 0
+        self.warnings: set[str] = set()
 
     @property
     def open(self) -> list[ProposalState]:

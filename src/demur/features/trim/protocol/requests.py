@@ -1,7 +1,7 @@
 """The requests of a trim, sized to fit each seat.
 
 The instruction files and a proposal's new text are always sent whole. The conversation, the outline and the
-audit's findings are shortened if needed.
+audit's findings are shortened if needed, and proposals are divided among requests.
 """
 
 from collections.abc import Sequence
@@ -29,12 +29,21 @@ class Plan:
     messages: tuple[Message, ...]
     """As the Improver sees them. No other can be cited."""
     warnings: tuple[str, ...]
+    most: int
+    """The most characters that a request may have, whichever seat it is for."""
 
 
 def plan(brief: Brief) -> Plan:
     """Raises `DemurError` when a seat cannot hold the files."""
+    for seat in (brief.improver, brief.critic):
+        _check_room(seat, _files(brief))
+    return plan_within(brief, room(brief.improver))
+
+
+def plan_within(brief: Brief, most: int) -> Plan:
+    """The plan for requests of at most so many characters, as far as the files allow that."""
     files = _files(brief)
-    spare = min(_spare(seat, files) for seat in (brief.improver, brief.critic))
+    spare = min(most, room(brief.improver), room(brief.critic)) - len(files)
     facts = _first(brief.facts, spare // 5)
     outline = _first(brief.outline, spare // 8)
     shared = paragraphs(
@@ -44,7 +53,7 @@ def plan(brief: Brief) -> Plan:
     )
     whole = brief.conversation.messages if brief.conversation else ()
     # Half of what is left is kept for the debate, which follows the same material.
-    messages = fitted(whole, (room(brief.improver) - len(shared)) // 2)
+    messages = fitted(whole, (most - len(shared)) // 2)
     warnings = []
     if messages != whole:
         warnings.append(
@@ -53,7 +62,7 @@ def plan(brief: Brief) -> Plan:
         )
     if facts != brief.facts or outline != brief.outline:
         warnings.append("The audit's findings or the project's outline were shortened to fit the seats.")
-    return Plan(paragraphs(shared, *map(quoted, messages)), shared, messages, tuple(warnings))
+    return Plan(paragraphs(shared, *map(quoted, messages)), shared, messages, tuple(warnings), most)
 
 
 def room(seat: SeatInfo) -> int:
@@ -93,15 +102,13 @@ def _files(brief: Brief) -> str:
     return paragraphs(*shown, size)
 
 
-def _spare(seat: SeatInfo, files: str) -> int:
-    spare = room(seat) - len(files)
-    if spare < _LEAST_ROOM:
+def _check_room(seat: SeatInfo, files: str) -> None:
+    if room(seat) - len(files) < _LEAST_ROOM:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens: too few for about "
             f"{estimate_tokens(files):,} of instructions, the debate and a reply. The files are never cut to "
             "fit. Raise its context_tokens, or use a larger model."
         )
-    return spare
 
 
 def _first(lines: tuple[str, ...], characters: int) -> tuple[str, ...]:
@@ -119,44 +126,59 @@ _LENGTHS = (1_000_000, 2000, 600, 200, 80)
 _ROOM_FOR_A_MESSAGE = 400
 
 
-def ask_for_proposals(brief: Brief, planned: Plan) -> Turn[Proposals]:
+def proposals_turn(brief: Brief, seat: SeatInfo) -> Turn[Proposals]:
+    planned = plan_within(brief, room(seat))
     task = _prompt("proposals", evidence=_prompt("citing" if planned.messages else "unciting"))
     return _turn("proposals", brief.improver, "improver", planned.for_improver, task, Proposals, {})
 
 
-def ask_for_critique(brief: Brief, planned: Plan, state: TrimState) -> Turn[Critique] | None:
-    """A proposal that the Critic cannot hold beside its evidence ends unheard. None when no other is left."""
-    free = room(brief.critic) - len(planned.for_critic)
+def fits_critic(brief: Brief, state: TrimState, entry: ProposalState) -> bool:
+    """Whether the Critic is estimated to hold this proposal and its evidence beside the files."""
+    free = room(brief.critic) - len(_files(brief)) - _least_room(_cited(brief, [entry]))
+    return len(_shown(brief, state, [entry], free)) <= free
+
+
+def critique_turn(
+    brief: Brief, state: TrimState, seat: SeatInfo, entries: Sequence[ProposalState]
+) -> Turn[Critique]:
+    """However little room there is, no message that a proposal cites is left out."""
+    material = plan_within(brief, room(seat)).for_critic
+    free, cited = room(seat) - len(material), _cited(brief, entries)
+    shown = _shown(brief, state, entries, free - _least_room(cited))
+    ids = [entry.id for entry in entries]
+    asked = _prompt("critique", round=str(state.round), rounds=str(MOST_ROUNDS), ids=listing(ids))
+    task = paragraphs(*map(quoted, fitted(cited, max(free - len(shown), _least_room(cited)))), shown, asked)
+    key = f"round-{state.round}/critique"
+    return _turn(key, brief.critic, "critic", material, task, Critique, {"proposal": ids})
+
+
+def _cited(brief: Brief, entries: Sequence[ProposalState]) -> list[Message]:
+    numbers = {number for entry in entries for number in entry.draft.messages}
     whole = brief.conversation.messages if brief.conversation else ()
-    while entries := state.open:
-        cited = [
-            message for message in whole if any(message.number in entry.draft.messages for entry in entries)
-        ]
-        least = sum(min(len(message.text) + 100, _ROOM_FOR_A_MESSAGE) for message in cited)
-        shown = _shown(brief, state, entries, free - least)
-        if len(shown) + least <= free:
-            ids = [entry.id for entry in entries]
-            asked = _prompt("critique", round=str(state.round), rounds=str(MOST_ROUNDS), ids=listing(ids))
-            task = paragraphs(*map(quoted, fitted(cited, free - len(shown))), shown, asked)
-            key, choices = f"round-{state.round}/critique", {"proposal": ids}
-            return _turn(key, brief.critic, "critic", planned.for_critic, task, Critique, choices)
-        longest = max(entries, key=lambda entry: len(entry.draft.new) + 100 * len(entry.draft.messages))
-        longest.end("unheard", f"It was too long for seat {brief.critic.name}. Seat a larger Critic.")
-    return None
+    return [message for message in whole if message.number in numbers]
 
 
-def ask_for_revision(brief: Brief, planned: Plan, state: TrimState) -> Turn[Revision]:
-    ids = [entry.id for entry in state.open]
-    shown = _shown(brief, state, state.standing, room(brief.improver) - len(planned.for_improver))
+def _least_room(messages: Sequence[Message]) -> int:
+    return sum(min(len(message.text) + 100, _ROOM_FOR_A_MESSAGE) for message in messages)
+
+
+def revision_turn(
+    brief: Brief, first: Plan, state: TrimState, seat: SeatInfo, entries: Sequence[ProposalState]
+) -> Turn[Revision]:
+    """`first` is the plan with which the proposals were made. No other message can be cited."""
+    planned = plan_within(brief, min(first.most, room(seat)))
+    ids = [entry.id for entry in entries]
+    visible = [entry for entry in state.standing if entry.ending or entry in entries]
+    shown = _shown(brief, state, visible, room(seat) - len(planned.for_improver))
     asked = _prompt("revision", ids=listing(ids), left=str(MOST_ROUNDS - state.round))
     task = paragraphs(shown, asked, _prompt("citing" if planned.messages else "unciting"))
     key = f"round-{state.round}/revision"
-    choices = {"proposal": ids, "merges": [entry.id for entry in state.standing]}
+    choices = {"proposal": ids, "merges": [entry.id for entry in visible]}
     return _turn(key, brief.improver, "improver", planned.for_improver, task, Revision, choices)
 
 
 def _shown(brief: Brief, state: TrimState, entries: Sequence[ProposalState], characters: int) -> str:
-    others = [entry for entry in state.standing if entry not in entries]
+    others = [entry for entry in state.standing if entry.ending and entry not in entries]
     settled = [f"{entry.id} is already accepted: {_summary(brief, entry)}." for entry in others]
     for most in _LENGTHS:
         text = paragraphs(*(_describe_proposal(brief, state, entry, most) for entry in entries), *settled)

@@ -5,10 +5,13 @@ No reply can add a round. If accepted proposals overlap, only one of them enters
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from demur.cases.prompts import listing, panel_warnings, too_small_notice
 from demur.cases.protocol import Floor
-from demur.features.trim.protocol.models import Brief
+from demur.cases.sizing import Fitted, ask_to_fit, ask_whole_or_shortened
+from demur.features.trim.protocol.models import Brief, Response, Ruling
 from demur.features.trim.protocol.outcome import (
     Change,
     Cited,
@@ -22,10 +25,13 @@ from demur.features.trim.protocol.proposals import ProposalState, TrimState, cla
 from demur.features.trim.protocol.requests import (
     MOST_ROUNDS,
     Plan,
-    ask_for_critique,
-    ask_for_proposals,
-    ask_for_revision,
+    critique_turn,
+    fits_critic,
     plan,
+    plan_within,
+    proposals_turn,
+    revision_turn,
+    room,
 )
 from demur.subjects.text.edits import patch
 
@@ -33,23 +39,52 @@ from demur.subjects.text.edits import patch
 async def trim(floor: Floor, brief: Brief) -> Trim:
     """The Improver proposes and the Critic rules, until all is settled or nothing moves."""
     planned = plan(brief)
+    floor.so_far(conclude(brief, planned, TrimState(brief, ()), complete=False))
+    proposed = await ask_whole_or_shortened(floor, brief.improver, partial(proposals_turn, brief))
+    if proposed.reply:
+        planned = plan_within(brief, room(proposed.seat))
     state = TrimState(brief, [message.number for message in planned.messages])
-    floor.so_far(conclude(brief, planned, state, complete=False))
-    proposed = await floor.ask(ask_for_proposals(brief, planned))
-    state.enter(proposed.proposals if proposed else ())
+    state.enter(proposed.reply.proposals if proposed.reply else ())
     while state.open:
         state.round += 1
         floor.so_far(conclude(brief, planned, state, complete=False))
-        turn = ask_for_critique(brief, planned, state)
-        ruled = await floor.ask(turn) if turn else None
-        state.rule(ruled.rulings if ruled else ())
+        state.rule(await _ask_for_rulings(floor, brief, state))
         if state.round == MOST_ROUNDS:
             state.end_unsettled()
         elif state.open:
             floor.so_far(conclude(brief, planned, state, complete=False))
-            answered = await floor.ask(ask_for_revision(brief, planned, state))
-            state.answer(answered.responses if answered else ())
+            state.answer(await _ask_for_responses(floor, brief, planned, state))
     return conclude(brief, planned, state, complete=not floor.failures)
+
+
+async def _ask_for_rulings(floor: Floor, brief: Brief, state: TrimState) -> list[Ruling]:
+    """A proposal that the Critic cannot hold beside its evidence ends unheard."""
+    for entry in state.open:
+        if not fits_critic(brief, state, entry):
+            advice = "Use a Critic with more context_tokens."
+            entry.end("unheard", f"It was too long for seat {brief.critic.name}. {advice}")
+    if not state.open:
+        return []
+    rulings: list[Ruling] = []
+    for answer in await ask_to_fit(floor, brief.critic, state.open, partial(critique_turn, brief, state)):
+        state.warnings.update(answer.warnings)
+        said = answer.reply.rulings if answer.reply else ()
+        rulings += [ruling for ruling in said if ruling.proposal in _ids(answer)]
+    return rulings
+
+
+async def _ask_for_responses(floor: Floor, brief: Brief, planned: Plan, state: TrimState) -> list[Response]:
+    build = partial(revision_turn, brief, planned, state)
+    responses: list[Response] = []
+    for answer in await ask_to_fit(floor, brief.improver, state.open, build):
+        state.warnings.update(answer.warnings)
+        said = answer.reply.responses if answer.reply else ()
+        responses += [response for response in said if response.proposal in _ids(answer)]
+    return responses
+
+
+def _ids(answer: Fitted[ProposalState, Any]) -> set[str]:
+    return {entry.id for entry in answer.items}
 
 
 _STATUS: dict[Ending, Status] = {
@@ -93,7 +128,7 @@ def conclude(brief: Brief, planned: Plan, state: TrimState, *, complete: bool) -
         instructions=brief.instructions,
     )
     of_the_input = (*brief.instructions.notes, *brief.warnings, *planned.warnings, *panel_warnings(panel))
-    warnings = (*_warnings(outcome), *made.notes, *of_the_input)
+    warnings = (*_warnings(outcome), *made.notes, *of_the_input, *sorted(state.warnings))
     return outcome.model_copy(update={"verdict": _verdict(outcome), "warnings": warnings})
 
 

@@ -23,20 +23,22 @@ class Shown(NamedTuple):
     gaps: tuple[str, ...] = ()
 
 
-def room_of(seat: SeatInfo, instructions: str | None = None) -> int:
-    """In characters. Raises `DemurError` when the seat cannot hold a thread."""
-    room = capacity(seat) - _FRAMING - len(instructions or "")
-    if room < _LEAST_ROOM:
+def check_room(seat: SeatInfo, instructions: str | None = None) -> None:
+    """Raises `DemurError` when the seat cannot hold a thread."""
+    if _room(seat, instructions) < _LEAST_ROOM:
         raise DemurError(
             f"seat {seat.name} holds {seat.context_tokens:,} tokens, which leaves no room for the thread. "
             "Raise its context_tokens, shorten its instructions, or use a larger model."
         )
-    return room
 
 
-def show(brief: Brief, checks: Sequence[CheckResult]) -> Shown:
+def _room(seat: SeatInfo, instructions: str | None) -> int:
+    return capacity(seat) - _FRAMING - len(instructions or "")
+
+
+def show(brief: Brief, seat: SeatInfo, checks: Sequence[CheckResult]) -> Shown:
     """The history comes first and the facts last, so that they are read as its correction."""
-    room = room_of(brief.seat, brief.instructions)
+    room = max(_room(seat, brief.instructions), _LEAST_ROOM)
     git, ran = _git(brief.git, room // 6), _checks(brief, checks, room // 6)
     room -= len(git.text) + len(ran)
     thread = _thread(brief.messages, room // 2 if brief.subject else room)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from demur.cases.prompts import paragraphs, prompts, too_small_notice
-from demur.cases.protocol import Floor, Turn
-from demur.cases.sizing import reply_tokens
+from demur.cases.protocol import Floor, SeatInfo, Turn
+from demur.cases.sizing import ask_whole_or_shortened, reply_tokens
 from demur.features.channel.post.protocol.models import Brief, LastReply, Post, Reply
-from demur.features.channel.post.protocol.requests import show
+from demur.features.channel.post.protocol.requests import check_room, show
 from demur.subjects.text.queries import CheckResult, RunCheck
 
 _prompt = prompts(__package__)
@@ -32,29 +33,37 @@ async def post(floor: Floor, brief: Brief) -> Post:
         await floor.query(f"check/{name}", RunCheck(name=name, snapshot=snapshot))
         for name in (brief.checks if snapshot else ())
     ]
-    shown = show(brief, checks)
+    check_room(brief.seat, brief.instructions)
     unrun = () if snapshot else tuple(f"The check {name} was not run." for name in brief.checks)
-    outcome = outcome.model_copy(update={"checks": tuple(checks), "gaps": (*shown.gaps, *unrun)})
+    gaps = (*show(brief, brief.seat, checks).gaps, *unrun)
+    outcome = outcome.model_copy(update={"checks": tuple(checks), "gaps": gaps})
     floor.so_far(outcome)
-    turn: Turn[Reply | LastReply] = Turn(
-        key=f"post/{brief.seat.name}",
-        seat=brief.seat.name,
-        kind="post",
-        system=paragraphs(_prompt("system"), _prompt("explores") if snapshot and brief.seat.explores else ""),
-        material=shown.text,
-        task=_task(brief),
-        reply=Reply if brief.places_left > 0 else LastReply,
-        max_output_tokens=reply_tokens(brief.seat),
-        snapshot=snapshot,
-    )
-    if (reply := await floor.ask(turn)) is None:
+    answer = await ask_whole_or_shortened(floor, brief.seat, partial(_turn, brief, checks))
+    if (reply := answer.reply) is None:
         return outcome
+    gaps = (*show(brief, answer.seat, checks).gaps, *unrun)
+    outcome = outcome.model_copy(update={"gaps": gaps, "warnings": answer.warnings})
     results = {check.result for check in checks}
     complete = not outcome.gaps and "could_not_run" not in results
     verdict = "done" if complete else "incomplete"
     if "failed" in results:
         verdict = "fail"
     return outcome.model_copy(update={**reply.model_dump(), "verdict": verdict, "complete": complete})
+
+
+def _turn(brief: Brief, checks: Sequence[CheckResult], seat: SeatInfo) -> Turn[Reply | LastReply]:
+    snapshot = brief.subject.snapshot if brief.subject else None
+    return Turn(
+        key=f"post/{seat.name}",
+        seat=seat.name,
+        kind="post",
+        system=paragraphs(_prompt("system"), _prompt("explores") if snapshot and seat.explores else ""),
+        material=show(brief, seat, checks).text,
+        task=_task(brief),
+        reply=Reply if brief.places_left > 0 else LastReply,
+        max_output_tokens=reply_tokens(brief.seat),
+        snapshot=snapshot,
+    )
 
 
 def _task(brief: Brief) -> str:

@@ -1,9 +1,10 @@
-"""The judge protocol: one turn in which a seat compares every claim with a known bug.
+"""The judge protocol: a seat compares every claim with a known bug.
 
 The judge sees no names, no severities and no debate. The order of the claims follows from their words alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -11,7 +12,7 @@ from pydantic import Field
 from demur.cases.outcome import Outcome
 from demur.cases.prompts import digest, fence, listing, paragraphs, prompts, too_small_notice
 from demur.cases.protocol import Floor, SeatInfo, Turn
-from demur.cases.sizing import capacity, exhibit, reply_tokens
+from demur.cases.sizing import ask_to_fit, capacity, exhibit, reply_tokens
 from demur.features.review.protocol.outcome import Position
 from demur.model import Frozen
 from demur.subjects.text.queries import Place
@@ -51,8 +52,8 @@ class Judgement(Outcome):
 
 
 _prompt = prompts(__package__)
-_LIMITS = (4000, 1500, 500, 200)
-"""The lengths to which a claim's texts are cut, until all the claims fit."""
+_LONGEST_TEXT = 4000
+"""Characters of each of a claim's texts. Claims that do not fit together are divided among requests."""
 
 
 class Brief(Frozen):
@@ -89,11 +90,20 @@ async def judge(floor: Floor, brief: Brief) -> Judgement:
         claims=tuple(order),
     )
     floor.so_far(unjudged)
-    reply = await floor.ask(_build_turn(brief, named)) if named else JudgeReply(labels=())
-    if reply is None:
-        return unjudged
-    ruled = {labelled.claim: labelled for labelled in reversed(reply.labels) if labelled.claim in named}
+    build = partial(_build_turn, brief)
+    answers = await ask_to_fit(floor, brief.seat, list(named.items()), build) if named else []
+    ruled: dict[str, Ruled] = {}
+    for answer in answers:
+        if answer.reply is None:
+            return unjudged
+        shown = dict(answer.items)
+        ruled |= {
+            labelled.claim: labelled for labelled in reversed(answer.reply.labels) if labelled.claim in shown
+        }
     missing = [name for name in named if name not in ruled]
+    warnings = sorted({warning for answer in answers for warning in answer.warnings})
+    if missing:
+        warnings.append(f"The judge gave no label for {listing(missing)}: counted as unclear.")
     update = {
         "verdict": "done",
         "complete": True,
@@ -101,24 +111,23 @@ async def judge(floor: Floor, brief: Brief) -> Judgement:
             claim.key: ruled[name].label if name in ruled else "unclear" for name, claim in named.items()
         },
         "reasons": {named[name].key: labelled.reason for name, labelled in ruled.items()},
-        "warnings": (f"The judge gave no label for {listing(missing)}: counted as unclear.",)
-        if missing
-        else (),
+        "warnings": tuple(warnings),
     }
     return unjudged.model_copy(update=update)
 
 
-def _build_turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply]:
+def _build_turn(brief: Brief, seat: SeatInfo, named: Sequence[tuple[str, Submitted]]) -> Turn[JudgeReply]:
     system, known = _prompt("system"), fence("the known bug", f"at: {brief.where}\nfault: {brief.bug}")
-    room = capacity(brief.seat) - len(system + known)
-    for limit in _LIMITS:
-        task = _prompt(
-            "task", claims=paragraphs(*(_format_claim(name, claim, limit) for name, claim in named.items()))
-        )
-        if len(task) <= room:
+    task = _prompt("task", claims=paragraphs(*(_format_claim(name, claim) for name, claim in named)))
+    room = capacity(seat) - len(system + known + task)
+    change = None
+    for diff in brief.diffs:
+        change = fence("the change, around the bug", diff)
+        if len(change) < room:
             break
-    changes = (fence("the change, around the bug", diff) for diff in brief.diffs)
-    change = next((diff for diff in changes if len(diff + task) < room), None)
+    # The bug's description is enough to judge by, so a last attempt on one claim does without the change.
+    if len(named) == 1 and change and len(change) >= room:
+        change = None
     return Turn(
         key=f"judge/{brief.seat.name}",
         seat=brief.seat.name,
@@ -127,15 +136,19 @@ def _build_turn(brief: Brief, named: Mapping[str, Submitted]) -> Turn[JudgeReply
         material=paragraphs(change, known),
         task=task,
         reply=JudgeReply,
-        choices={"claim": list(named)},
+        choices={"claim": [name for name, _ in named]},
         max_output_tokens=reply_tokens(brief.seat),
     )
 
 
-def _format_claim(name: str, claim: Submitted, limit: int) -> str:
+def _format_claim(name: str, claim: Submitted) -> str:
     place = claim.place
     fate = f"quote found at {place.file}:{place.line or 1}" if place else "quote absent"
     removed = ", in removed lines" if place and place.side == "old" else ""
     return exhibit(
-        f"claim {name}; {fate}{removed}", limit, title=claim.title, reason=claim.reason, quote=claim.quote
+        f"claim {name}; {fate}{removed}",
+        _LONGEST_TEXT,
+        title=claim.title,
+        reason=claim.reason,
+        quote=claim.quote,
     )
