@@ -6,8 +6,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -21,6 +20,7 @@ from demur.cases.prose import without_reasoning
 from demur.cases.protocol import Decision, Piece, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
+from demur.cases.seal import Seal
 from demur.cases.sizing import SMALLER, advise_on_refusal, capacity, smaller_turns, why_unsendable
 from demur.cases.store.entries import (
     Answered,
@@ -445,62 +445,6 @@ def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[st
     if outcome.exit_code == 0 and any(failure.cause != "bad_reply" for failure in history.failures()):
         process |= {"verdict": "incomplete", "complete": False}
     return outcome.model_copy(update={**process, **state})
-
-
-class _Task:
-    def __init__(self) -> None:
-        self.seats: set[str] = set()
-        self.readers: set[str] = set()
-
-
-_TASK: ContextVar[_Task | None] = ContextVar("task", default=None)
-
-
-class Seal:
-    """Keeps sealed replies off the disk while another seat that can read the disk is at work.
-
-    A seat is at work from its first request until the task of the round that asked it has ended, since that
-    task may yet give it a repair turn.
-    """
-
-    def __init__(self, write: Callable[..., None]) -> None:
-        self._write = write
-        self._tasks: set[_Task] = set()
-        self._pending: list[tuple[_Task, Entry]] = []
-
-    async def run_task(self, work: Awaitable[T]) -> T:
-        """Run one piece of a sealed round. It must be a task of its own."""
-        task = _Task()
-        _TASK.set(task)
-        self._tasks.add(task)
-        try:
-            return await work
-        finally:
-            self._tasks.remove(task)
-            self._release()
-
-    def asking(self, seat: str, *, reads_disk: bool) -> None:
-        if task := _TASK.get():
-            task.seats.add(seat)
-            if reads_disk:
-                task.readers.add(seat)
-
-    def write(self, entry: Entry, *, reveals_reply: bool) -> None:
-        """Write the entry as soon as that is safe."""
-        task = _TASK.get()
-        if task and (reveals_reply or any(task is holder for holder, _ in self._pending)):
-            self._pending.append((task, entry))
-            self._release()
-        else:
-            self._write(entry)
-
-    def _release(self) -> None:
-        readers = {seat for task in self._tasks for seat in task.readers}
-        safe = {task for task, _ in self._pending if not readers or len(readers | task.seats) == 1}
-        ready = [entry for task, entry in self._pending if task in safe]
-        self._pending = [(task, entry) for task, entry in self._pending if task not in safe]
-        if ready:
-            self._write(*ready)
 
 
 class AnswerCache:
