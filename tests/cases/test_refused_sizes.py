@@ -153,6 +153,15 @@ def test_a_long_diff_is_shortened_for_a_recheck_and_the_findings_own_file_is_kep
     assert any("b, so the seat was shown less context" in warning for warning in outcome.warnings)
 
 
+def test_a_shortened_diff_keeps_the_hunk_at_the_finding(repo, serve):
+    open_findings(repo, serve, 1, lines=600)
+    repo.commit({"m0.py": re.sub(r"(compute\(\d*[05]0), depth", r"\1, height", module(0, 2, 600))})
+    small = Model({"recheck": 6000}, recheck=sees_fixes)
+    demur.review(config=serve(a=Model(recheck=sees_fixes), b=small))
+    [prompt] = small.prompts("recheck")
+    assert ("[cut]" in prompt, "\n+rate_0 = 1 / 2\n" in prompt) == (True, True)
+
+
 def test_a_request_cannot_close_a_finding_that_it_did_not_show(repo, serve):
     open_findings(repo, serve, 2)
     repo.commit({f"m{number}.py": module(number, 2) for number in range(2)})

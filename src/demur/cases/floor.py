@@ -219,8 +219,10 @@ class LiveFloor(Replay):
             self._save(cached, reveals_reply=True)
             self._report_progress("finished", turn)
             return
-        if self._fail_if_too_long(turn):
-            return
+        if not self._fail_if_too_long(turn):
+            await self._ask_seat(turn, seat, request)
+
+    async def _ask_seat(self, turn: Turn[Any], seat: Seat, request: Request) -> None:
         self._seal.asking(seat.name, reads_disk=seat.reads_disk and not seat.answers_later)
         if seat.answers_later:
             if turn.key not in self.history.asked:

@@ -21,7 +21,7 @@ from demur.features.review.protocol.plan import window
 from demur.features.review.protocol.queries import SymbolMatch
 from demur.features.review.protocol.replies import Rechecked, RecheckReply
 from demur.features.review.protocol.state import ReviewState
-from demur.subjects.text.diff import parse_diff
+from demur.subjects.text.diff import FileChange, Hunk, parse_diff
 from demur.subjects.text.fences import fence
 from demur.subjects.text.parts import fill
 from demur.subjects.text.queries import FindQuotes, Place, Quote
@@ -79,15 +79,25 @@ def _turn(state: ReviewState, key: str, seat: SeatInfo, batch: Batch) -> Turn[Re
 
 
 def _show_changes(diff: str, findings: Sequence[OpenFinding], room: int) -> str:
-    """If the diff must be cut, the changes to the findings' own files come first."""
+    """If the diff must be cut, the findings' own files come first, and in each the hunks nearest to them."""
     if len(diff) > room:
         files = {finding.claim.file for finding in findings}
         files |= {site.file for finding in findings for site in finding.sites}
         changes = sorted(
             parse_diff(diff), key=lambda change: files.isdisjoint((change.path, change.old_path))
         )
-        diff = "".join(change.text for change in changes)
+        diff = "".join(_nearest_first(change, findings).text for change in changes)
     return fence("what has changed since", cut(diff, room))
+
+
+def _nearest_first(change: FileChange, findings: Sequence[OpenFinding]) -> FileChange:
+    claims = [finding.claim for finding in findings if finding.claim.file in (change.path, change.old_path)]
+    numbers = [claim.line for claim in claims if claim.line]
+
+    def distance(hunk: Hunk) -> int:
+        return min((abs(line.old - number) for line in hunk.lines for number in numbers), default=0)
+
+    return change._replace(hunks=tuple(sorted(change.hunks, key=distance)))
 
 
 async def recheck(state: ReviewState, batch: Batch, seat: SeatInfo) -> None:
