@@ -29,6 +29,7 @@ from demur.errors import DemurError
 from demur.subjects.repo.repository import Repository, default_base
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.system.git import git, git_or_none
+from demur.system.python_source import parse_python
 
 LARGEST_SCRIPT = 1_000_000
 MOST_LINKS = 40
@@ -244,11 +245,9 @@ class NamedFiles:
                 self._note(place.joinpath(*module.split(".")))
 
     def _add_imports(self, text: str, folder: Path) -> None:
-        try:
-            nodes = list(ast.walk(ast.parse(text)))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        if (tree := parse_python(text)) is None:
             return
-        for node in nodes:
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 modules, level = [alias.name for alias in node.names], 0
             elif isinstance(node, ast.ImportFrom):

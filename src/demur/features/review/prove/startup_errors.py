@@ -9,6 +9,8 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from demur.system.python_source import parse_python
+
 NO_TESTS = re.compile(
     r"^(?:Ran 0 tests in|[#\u2139] pass 0\n[#\u2139] fail 0\n[#\u2139] cancelled 0$"
     r"|No tests? (?:files )?found"
@@ -43,10 +45,9 @@ def only_defines(file: str, content: str, command: Sequence[str]) -> bool:
     """Whether Python is given, as a script, a file of tests that nothing calls. That would always pass."""
     if len(command) != 2 or "python" not in command[0] or PurePosixPath(command[1]) != PurePosixPath(file):
         return False
-    try:
-        body = ast.parse(content).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (tree := parse_python(content)) is None:
         return False
+    body = tree.body
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     rest = [top for top in body if not isinstance(top, definitions)]
     acts = (isinstance(node, ast.Call | ast.Assert | ast.Raise) for top in rest for node in ast.walk(top))
