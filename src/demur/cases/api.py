@@ -110,7 +110,7 @@ def naming_a_better_case(
 
 def _better(cases: Store, will_do: Callable[[Outcome], bool]) -> Summary | None:
     """None as well when the newest will do, since the error is then about something else."""
-    for age, summary in enumerate(cases.summaries()[:MOST_READ]):
+    for age, summary in enumerate(cases.own_summaries()[:MOST_READ]):
         with suppress(DemurError, ValidationError):
             outcome = load_outcome(History(cases.read(summary.case))) if summary.state == "closed" else None
             if outcome and will_do(outcome):
@@ -195,7 +195,7 @@ def _latest_open_case(cases: Store) -> str:
     if not history.closed or can_retry(history):
         return case
     fix = "If a command stopped before its case opened, run that command again."
-    for summary in cases.summaries():
+    for summary in cases.own_summaries():
         if summary.state == "interrupted":
             fix += f" To continue an earlier case that was interrupted, run: demur resume {summary.case}"
             break

@@ -180,7 +180,8 @@ class Policy:
             return found
         key = self.key(opened)
         case = store.recall(key)
-        if not case:
+        # Another worktree's case would run its checks, and apply its edits, in that worktree.
+        if not (case and store.is_own(case)):
             return None
         try:
             history = History(store.read(case))

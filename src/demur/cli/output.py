@@ -27,6 +27,7 @@ from demur.reports.render import FORMATS, render_annotations, render_blocks, ren
 from demur.reports.text import plain
 from demur.subjects.repo.own_reports import note, note_content, set_aside
 from demur.system.files import write_atomically
+from demur.system.git import repository_root
 
 
 def check_writable(path: Path) -> None:
@@ -100,13 +101,8 @@ def _noted(path: Path, data: bytes, store: Path | None) -> Iterator[None]:
 
 def _snapshot_dir_for(path: Path, store: Path | None) -> Path | None:
     """If the file is in this project, and the project has a store."""
-    usual = Store.locate(Path.cwd(), None)
-    found = Store.locate(Path.cwd(), store) if store else usual
-    return (
-        found.snapshot_dir
-        if path.is_relative_to(usual.root.parent.resolve()) and found.has_snapshot_dir()
-        else None
-    )
+    found, project = Store.locate(Path.cwd(), store), repository_root(Path.cwd()) or Path.cwd()
+    return found.snapshot_dir if path.is_relative_to(project.resolve()) and found.has_snapshot_dir() else None
 
 
 def _is_stream(path: Path) -> bool:

@@ -121,7 +121,7 @@ class Call:
         self._deadline, self._told = self._told_at + self._serving.wait, 0
         folder = Path(os.environ.get("CLAUDE_PROJECT_DIR", "")) / os.path.expanduser(cwd)  # noqa: PTH111 (never raises)
         project = Project(folder, store=self._serving.store)
-        self._store, self._root = project.store, project.store.root.resolve()
+        self._store, self._root = project.store, project.store.root.resolve() / project.store.worktree
         self.reading: dict[str, Any] = {"cwd": project.cwd, "store": self._serving.store}
         """Keyword arguments for an API function that calls no seat."""
         self.running: dict[str, Any] = {**self.reading, "config": self._serving.config}

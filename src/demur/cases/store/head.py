@@ -37,6 +37,11 @@ class Head(Frozen):
     findings: tuple[str, ...] = ()
     """The ids of those that are open."""
 
+    @property
+    def has_findings(self) -> bool:
+        """Whether the case may have left open or dismissed findings. Format 1 did not list their ids."""
+        return bool(self.findings) or self.marked or self.verdict in ("fail", "contested")
+
 
 def head_of(entries: Sequence[Entry], last_hash: str, size: int) -> Head:
     opened = next((entry for entry in entries if isinstance(entry, Opened)), None)

@@ -1,5 +1,7 @@
 """The folder that holds cases, and their removal. Reading it takes no lock and writes nothing.
 
+All worktrees of a repository share one, as they share their branches. Each has its own latest case.
+
 It hides itself from git, and never a file of the user's.
 
 A case goes in one rename, made under its lock, so it is either whole or gone whenever this is interrupted.
@@ -25,13 +27,15 @@ from typing import Literal, NamedTuple
 
 from demur.cases.store.entries import Entry
 from demur.cases.store.head import Head, head_of, read_head
+from demur.cases.store.migration import can_move, move_store
 from demur.cases.store.record import LOCK, PATIENCE, RECORD, Record, cannot_write, open_record, scan
 from demur.errors import DemurError
 from demur.subjects.repo.snapshots import sweep
 from demur.system.atomic import replace_contents
 from demur.system.files import write_atomically
-from demur.system.git import git_or_none, repository_root
+from demur.system.git import git_or_none
 from demur.system.locks import is_locked, locked
+from demur.system.worktrees import find_worktree
 
 _CAUTION = ("-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit")
 
@@ -60,6 +64,8 @@ LATEST = ".latest"
 
 It applies until a newer case opens.
 """
+WORKTREE = "worktree"
+"""A file in a case's folder that names the linked worktree in which the case opened."""
 TICKS = 0x10000
 """An id ends in the fraction of its second, as four hex digits."""
 
@@ -88,10 +94,37 @@ class Summary(NamedTuple):
 @dataclass(frozen=True)
 class Store:
     root: Path
+    worktree: str = ""
+    """The linked worktree from which the repository's store is used, if any."""
 
     @classmethod
     def locate(cls, cwd: Path, path: Path | None) -> "Store":
-        return cls(((repository_root(cwd) or cwd) / DEFAULT if path is None else cwd / path).absolute())
+        """The store at `path`, or else the repository's, which lies in its main working tree."""
+        if path is not None and path.name != DEFAULT:
+            return cls((cwd / path).absolute())
+        here = find_worktree(cwd.absolute())
+        shared = cls(here.main / DEFAULT, here.name)
+        if path is not None and (cwd / path).resolve() != shared.root.resolve():
+            return cls((cwd / path).absolute())
+        if path is None and here.name and not shared._take_over(here.root / DEFAULT):
+            return cls(here.root / DEFAULT)
+        return shared
+
+    def _take_over(self, old: Path) -> bool:
+        """Move a linked worktree's own store into this one. False if it has one that must stay in use."""
+        tracked = (*_CAUTION, "ls-files", "--", f":(icase){DEFAULT}")
+        if not _has_our_mark(old / "cases") or git_or_none(*tracked, cwd=old.parent):
+            return True
+        try:
+            if old.is_symlink() or not can_move(old, self.root):
+                return old.resolve() == self.root.resolve()
+            self.create()
+            for folder in filter(Path.is_dir, old.glob("cases/[!.]*")):
+                self._note_worktree(folder)
+            move_store(old, self.root)
+        except (OSError, DemurError):
+            return not old.exists()
+        return True
 
     @cached_property
     def snapshot_dir(self) -> Path:
@@ -138,12 +171,24 @@ class Store:
             case = time.strftime("%Y%m%d-%H%M%S", time.gmtime(tick // TICKS)) + f"-{tick % TICKS:04x}"
             try:
                 (self.cases / case).mkdir(mode=0o700)
+                self._note_worktree(self.cases / case)
             except FileExistsError:
                 tick += 1
             except OSError as error:
                 raise self._unwritable(error.strerror) from None
             else:
                 return case
+
+    def _note_worktree(self, folder: Path) -> None:
+        if self.worktree:
+            (folder / WORKTREE).write_bytes(os.fsencode(self.worktree))
+
+    def is_own(self, case: str) -> bool:
+        """Whether the case opened in this worktree."""
+        try:
+            return os.fsdecode((self.cases / case / WORKTREE).read_bytes()) == self.worktree
+        except OSError:
+            return not self.worktree
 
     def find(self, case: str | None) -> str:
         """The id of the latest case, or of the one whose id is, starts with or ends with `case`."""
@@ -161,7 +206,8 @@ class Store:
         return matches[0]
 
     def newest(self) -> str | None:
-        return next(filter(self._is_case, self._names()), None)
+        """This worktree's newest case."""
+        return next((case for case in self._names() if self.is_own(case) and self._is_case(case)), None)
 
     def note_request(self) -> str | None:
         """Note that a command asks for a case, so that no earlier one is `latest`. Returns the newest."""
@@ -174,14 +220,23 @@ class Store:
         if newest and newest == self.newest():
             # A store that cannot be written is reported when a case has to open in it.
             with suppress(OSError):
-                _replace(self.cases / LATEST, f"{newest} {case}")
+                _replace(self._latest_note, f"{newest} {case}")
+
+    @property
+    def _latest_note(self) -> Path:
+        return self.cases / (f"{LATEST}-{self.worktree}" if self.worktree else LATEST)
 
     def _latest(self) -> str:
         case = self.newest()
+        if case is None and any(map(self._is_case, self._names())):
+            raise DemurError(
+                "no case has run in this worktree, so it has no latest one. Run demur review, or give the id "
+                "of another worktree's case; for the ids, run: demur list"
+            )
         if case is None:
             raise DemurError(f"there is no case in {self.root}. Run demur review, or name another --store.")
         noted_after = result = ""
-        with suppress(OSError, ValueError), (self.cases / LATEST).open(encoding="ascii") as note:
+        with suppress(OSError, ValueError), self._latest_note.open(encoding="ascii") as note:
             noted_after, _, result = note.read(250).partition(" ")
         if noted_after == case:
             if not (_NAME.fullmatch(result) and self._is_case(result)):
@@ -216,6 +271,10 @@ class Store:
         """The newest first."""
         cases = str(self.cases)
         return [each for name in self._names() if (each := _summary(name, f"{cases}/{name}"))]
+
+    def own_summaries(self) -> list[Summary]:
+        """Those of the cases that opened in this worktree."""
+        return [summary for summary in self.summaries() if self.is_own(summary.case)]
 
     def remember(self, key: str, case: str) -> None:
         """Note the latest case for a key made of hex digits. It is only a hint, so it may be lost.
@@ -301,7 +360,7 @@ def _is_the_users(folder: Path) -> bool:
 
 
 def _has_our_mark(folder: Path) -> bool:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, NotADirectoryError):
         return (folder / ".gitignore").read_bytes().split() == IGNORE.split()
     return False
 

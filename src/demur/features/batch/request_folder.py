@@ -235,7 +235,7 @@ def answered_cases(project: Project, just_now: Collection[str]) -> list[str]:
     A branch can ship such a record, so another machine's counts only if its reply was given `just_now`.
     """
     cases = []
-    for summary in reversed(project.store.summaries()):
+    for summary in reversed(project.store.own_summaries()):
         if summary.state in ("waiting", "interrupted"):
             with suppress(DemurError):
                 entries = project.store.read(summary.case)
@@ -303,7 +303,7 @@ def _is_recorded(store: Store, files: RequestFiles, path: Path) -> bool:
 
 def _waiting(store: Store, folder: Path, cases: Iterable[str] | None) -> Iterator[RequestFiles]:
     if cases is None:
-        cases = (summary.case for summary in store.summaries() if summary.state in ("waiting", "running"))
+        cases = (summary.case for summary in store.own_summaries() if summary.state in ("waiting", "running"))
     for case in dict.fromkeys(cases):
         if history := _history(store, case):
             yield from (RequestFiles(folder, request) for request in history.pending())

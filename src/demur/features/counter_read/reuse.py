@@ -39,7 +39,7 @@ def _work(subject: dict[str, Any]) -> list[Any]:
 def _search(opened: Opened, store: Store) -> History | None:
     """The last counter-reading here that has seen this work, at its opening or after a revision."""
     wanted = work_key(opened)
-    cases = [summary.case for summary in store.summaries() if summary.protocol == opened.protocol]
+    cases = [summary.case for summary in store.own_summaries() if summary.protocol == opened.protocol]
     for case in cases[:MOST_SEARCHED]:
         with suppress(DemurError):
             history = History(store.read(case))

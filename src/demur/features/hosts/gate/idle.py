@@ -12,7 +12,8 @@ from pathlib import Path
 from demur.features.hosts.gate.event import Stop
 from demur.features.hosts.gate.repository import may_have_changes
 from demur.system.files import user_state_dir
-from demur.system.git import git_or_none, repository_root
+from demur.system.git import git_or_none
+from demur.system.worktrees import find_worktree
 
 
 def digest_clean_tree(stop: Stop, store: Path | None) -> str | None:
@@ -20,11 +21,12 @@ def digest_clean_tree(stop: Stop, store: Path | None) -> str | None:
     if may_have_changes(stop.cwd):
         return None
     head = git_or_none("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", cwd=stop.cwd)
-    store = store or (repository_root(stop.cwd) or stop.cwd) / ".demur"
+    here = find_worktree(stop.cwd)
     cases = []
-    # A mark replaces a file in its case's folder, which changes that folder's time.
-    with suppress(FileNotFoundError), os.scandir(store / "cases") as folders:
-        cases = sorted((folder.name, folder.stat().st_mtime_ns) for folder in folders)
+    for place in [store] if store else sorted({here.main / ".demur", here.root / ".demur"}):
+        # A mark replaces a file in its case's folder, which changes that folder's time.
+        with suppress(FileNotFoundError), os.scandir(place / "cases") as folders:
+            cases += sorted((folder.name, folder.stat().st_mtime_ns) for folder in folders)
     return hashlib.sha256(ascii([stop.session, stop.cwd, sys.argv, head, cases]).encode()).hexdigest()
 
 

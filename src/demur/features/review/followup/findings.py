@@ -28,6 +28,10 @@ def key_of(claim: Claim, case: str) -> str:
     return claim.first or f"{case}/{claim.id}"
 
 
+def _wording(claim: Claim) -> tuple[object, ...]:
+    return claim.file, claim.line, claim.quote, claim.title, claim.severity
+
+
 def listed_in(review: Review) -> dict[str, Claim]:
     """The open and dismissed findings that a review leaves, by key.
 
@@ -52,6 +56,8 @@ class FindingList:
         self.cases = cases
         self.read = cache(lambda case: read_review(store, case))
         self.findings: dict[str, Claim] = {}
+        self.taken: set[str] = set()
+        """The keys of other threads' findings that have been on the list, so that none comes back."""
         self.last_id = 0
         self.last = next(self.reviews(), None)
         self.unfinished = [case for case, head in cases.items() if not head.closed][:_MOST_UNFINISHED]
@@ -75,6 +81,7 @@ class FindingList:
         self._count_ids(last.review)
         self.findings = listed_in(last.review)
         earlier = last.brief.earlier
+        self.taken.update(earlier.taken)
         self._add_findings_of(earlier.unfinished)
         self._add_findings_of(case for case in reversed(self.others) if case not in earlier.joined)
         self._apply_marks(last)
@@ -98,6 +105,19 @@ class FindingList:
         if any(other.id == claim.id for other in self.findings.values()):
             claim = self.renumber(claim)
         self.findings[claim.first or ""] = claim
+
+    def take_over(self, claim: Claim) -> None:
+        """Add another thread's finding, unless it has been on the list. It keeps its id if that is unused."""
+        key = claim.first or ""
+        if key in self.findings or key in self.taken or self.is_own(key):
+            return
+        self.taken.add(key)
+        if _wording(claim) not in map(_wording, self.findings.values()):
+            self.add(claim if claim.number > self.last_id else self.renumber(claim))
+
+    def is_own(self, key: str) -> bool:
+        """Whether one of this thread's cases raised the finding."""
+        return key.partition("/")[0] in self.cases
 
     def renumber(self, claim: Claim) -> Claim:
         self.last_id += 1
@@ -167,14 +187,18 @@ def cases_to_keep(store: Store) -> Iterable[str]:
             threads.setdefault(head.thread, {})[case] = head
     for cases in threads.values():
         listed = FindingList(store, cases)
-        if listed.findings or (listed.last and listed.last_id and _has_branch(listed.last.brief.subject)):
+        if listed.findings or (
+            listed.last and listed.last_id and _has_branch(listed.last.brief.subject, store)
+        ):
             yield from listed.sources
             for key, claim in listed.findings.items():
                 yield claim.dismissed_in or key.partition("/")[0]
 
 
-def _has_branch(subject: Subject) -> bool:
+def _has_branch(subject: Subject, store: Store) -> bool:
     snapshot = subject.snapshot
-    if not (subject.kind == "diff" and snapshot and snapshot.branch and Path(snapshot.root).is_dir()):
+    if not (subject.kind == "diff" and snapshot and snapshot.branch):
         return False
-    return bool(git_or_none("show-ref", "--verify", f"refs/heads/{snapshot.branch}", cwd=Path(snapshot.root)))
+    # A branch outlasts the worktree in which it was reviewed.
+    folder = Path(snapshot.root) if Path(snapshot.root).is_dir() else store.root
+    return bool(git_or_none("show-ref", "--verify", f"refs/heads/{snapshot.branch}", cwd=folder))

@@ -4,7 +4,7 @@ This decides whether a stored result still holds, which findings to recheck, and
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import filterfalse, islice, takewhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +16,7 @@ from demur.cases.store.history import History
 from demur.errors import DemurError
 from demur.features.review.followup.changes import describe_dismissal, describe_findings, read_changes
 from demur.features.review.followup.findings import FindingList, key_of, listed_in
+from demur.features.review.followup.other_branches import OtherBranches
 from demur.features.review.followup.relocate import Files, relocate
 from demur.features.review.followup.shared import Checkpoint, SharedFinding, SharedList
 from demur.features.review.followup.threads import (
@@ -76,6 +77,8 @@ class ReviewHistory:
         self.list = FindingList(project.store, list_cases(thread, project.store))
         if self.list.last is None and (inherited := self._find_inherited()):
             self.list.start_from(inherited)
+        if thread.branch:
+            OtherBranches(project.store, thread, self._now, self._files_of).add_findings_to(self.list)
 
     def _find_inherited(self) -> StoredReview | None:
         """For a thread with no review yet: one that was reused for it, or whose work it continues.
@@ -146,7 +149,7 @@ class ReviewHistory:
         store, review, own = self._project.store, stored.review, listed_in(stored.review)
         if self.list.last is None or self.list.last.review.case == review.case:
             store.remember(self.thread.name, review.case)
-        if self.list.last is None:
+        if self.list.last is None and not self.list.findings:
             self.list.start_from(stored)
         findings = self.list.findings
         still_open = {key for key, claim in findings.items() if claim.is_open}
@@ -195,6 +198,7 @@ class ReviewHistory:
             case=self.list.last.review.case if self.list.last else None,
             unfinished=tuple(self.list.unfinished),
             joined=tuple(self.list.others),
+            taken=tuple(sorted(filterfalse(self.list.is_own, {*self.list.taken, *self.list.findings}))),
             last_id=self.list.last_id,
             work=self._work,
             open=tuple(

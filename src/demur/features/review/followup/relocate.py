@@ -100,6 +100,11 @@ class FileLines:
                 return list(dict.fromkeys((numbers[at(start)], numbers[at(end - 1)]) for start, end in spans))
         return []
 
+    def beside(self, span: Span) -> tuple[str, str]:
+        """The nearest line of text before the span, and the nearest after it. Empty where there is none."""
+        before, after = bisect_right(self._numbers, span[0] - 1), bisect_right(self._numbers, span[1])
+        return "".join(self.squashed[:before][-1:]), "".join(self.squashed[after : after + 1])
+
     def around(self, span: Span) -> _Surroundings:
         first, last = self._index[span[0]], self._index[span[1]]
         headings, depth = [], _depth(self.numbered[span[0]])
@@ -164,6 +169,21 @@ class Files:
                 return SnapshotStore.holding(self.snapshots, snapshot).files(snapshot.commit)
         return {}
 
+    @cached_property
+    def edits(self) -> set[tuple[str, str, str]]:
+        """The file, marker and text of each line that the change adds or removes."""
+        return {
+            (path, line.marker, squash(line.text))
+            for path, change in self.changes.items()
+            for hunk in change.hunks
+            for line in hunk.lines
+            if line.marker in "+-" and line.text.strip()
+        }
+
+    def is_committed(self, file: str) -> bool:
+        """Whether the file had no uncommitted edit."""
+        return bool(self.tree) and self._committed.get(file) == (self.tree and self.tree.files.get(file))
+
     def is_in_subject(self, file: str) -> bool:
         return file in self.changes or file in self.documents
 
@@ -215,6 +235,19 @@ def relocate(claim: Claim, old: Files | None, new: Files) -> Place | None:
         if found := trace(before, span, before.text(span), after) or trace(before, span, claim.quote, after):
             return _place(file, found, was, new)
     return None
+
+
+def is_changed_alike(claim: Claim, old: Files, new: Files) -> bool:
+    """Whether `new` also adds or removes the lines that the claim quoted in `old`, beside the same line."""
+    was, place = claim.place, relocate(claim, old, new)
+    if not (was and was.line and place and place.line and place.end_line):
+        return False
+    changed = new.shown(place.file, "-" if place.side == "old" else "+").numbered
+    if changed.keys().isdisjoint(range(place.line, place.end_line + 1)):
+        return False
+    before = old.side(was.file, was.side).beside((was.line, was.end_line or was.line))
+    after = new.side(place.file, place.side).beside((place.line, place.end_line))
+    return before == after or any(one and one == other for one, other in zip(before, after, strict=True))
 
 
 def _place(file: str, span: Span, was: Place, new: Files) -> Place:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +24,13 @@ from demur.features.review.protocol.outcome import AddedFindings, Review
 from demur.subjects.repo.freeze import Selection
 from demur.subjects.text.fences import digest
 from demur.subjects.text.intake import paths_of
-from demur.subjects.text.subject import Subject
-from demur.system.git import git_or_none
+from demur.subjects.text.subject import Snapshot, Subject
+from demur.system.git import git_or_none, list_worktrees
 from demur.system.locks import locked
+from demur.system.worktrees import worktree_at
 
 WORKING_TREE, INDEX, COMMIT = "working tree", "index", "commit"
+_DETACHED = "detached from "
 _RENAME = re.compile(r"@\{(\d+)\} Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)$", re.MULTILINE)
 
 
@@ -62,8 +65,8 @@ def find_thread(subject: Subject, selection: Selection, cwd: Path, store: Store)
         scope = COMMIT
         if snapshot.commit != git_or_none("rev-parse", "HEAD", cwd=cwd):
             return Thread(_name("commit", snapshot.commit or ""))
-    branch = snapshot.branch or f"detached from {snapshot.base}"
-    return Thread(_branch_names(snapshot.root, branch, store)[0], scope, snapshot.root, branch)
+    branch = _branch_of(snapshot)
+    return Thread(_BranchNames(snapshot.root, store).of(branch)[0], scope, snapshot.root, branch)
 
 
 def list_cases(thread: Thread, store: Store) -> dict[str, Head]:
@@ -71,14 +74,28 @@ def list_cases(thread: Thread, store: Store) -> dict[str, Head]:
     heads = {case: head for case, head in store.heads() if head.thread}
     if not (heads and thread.root and thread.branch):
         return {case: head for case, head in heads.items() if head.thread == thread.name}
-    renames = _read_renames(thread.root)
+    renames, names = _read_renames(thread.root), _BranchNames(thread.root, store)
     branches = {thread.branch, *(old for _, old, _ in renames)}
-    branch_of = {name: branch for branch in branches for name in _branch_names(thread.root, branch, store)}
+    branch_of = {name: branch for branch in branches for name in names.of(branch)}
     return {
         case: head
         for case, head in heads.items()
-        if head.thread in branch_of and _present_name(branch_of[head.thread], head, renames) == thread.branch
+        if head.thread in branch_of
+        and _present_name(branch_of[head.thread], head.time, renames) == thread.branch
     }
+
+
+def find_branch_thread(stored: StoredReview, root: str, store: Store) -> Thread | None:
+    """The thread that the review's branch has today. None for a review of anything but a branch."""
+    snapshot, opened = stored.brief.subject.snapshot, stored.history.opened
+    if snapshot is None:
+        return None
+    branch, name = _branch_of(snapshot), stored.brief.earlier.thread
+    if name in _BranchNames(root, store).of(branch):
+        branch = _present_name(branch, opened.time, _read_renames(root))
+        return Thread(name, root=root, branch=branch)
+    # A detached HEAD's thread is named for its own worktree, which may be gone.
+    return Thread(name) if name in _BranchNames(snapshot.root, store).of(branch) else None
 
 
 def read_case(store: Store, case: str) -> tuple[History, Outcome] | None:
@@ -117,9 +134,31 @@ def _name(*identity: str) -> str:
     return digest(*identity)[:32]
 
 
-def _branch_names(root: str, branch: str, store: Store) -> tuple[str, str]:
-    """The name that outlasts a move of the project with its store, and the one that format 1 also used."""
-    return _name("branch", os.path.relpath(root, store.root), branch), _name("branch", root, branch)
+def _branch_of(snapshot: Snapshot) -> str:
+    return snapshot.branch or f"{_DETACHED}{snapshot.base}"
+
+
+class _BranchNames:
+    """The names of the threads of one repository's branches."""
+
+    def __init__(self, root: str, store: Store) -> None:
+        self._root, self._store = Path(root), store
+        self._main = worktree_at(self._root).main
+
+    def of(self, branch: str) -> list[str]:
+        """First the name for new cases, which outlasts a move of the project, then those of format 1.
+
+        A branch has one thread in all worktrees. A detached HEAD belongs to its own worktree.
+        """
+        is_detached = branch.startswith(_DETACHED)
+        home = self._root if is_detached else self._main
+        roots = [self._root] if is_detached else [self._root, *self._other_roots]
+        places = [os.path.relpath(home, self._store.root), *map(str, roots)]
+        return [_name("branch", place, branch) for place in places]
+
+    @cached_property
+    def _other_roots(self) -> list[Path]:
+        return list_worktrees(self._root)
 
 
 def _read_renames(root: str) -> list[tuple[int, str, str]]:
@@ -132,11 +171,11 @@ def _read_renames(root: str) -> list[tuple[int, str, str]]:
     return sorted(renames, key=lambda rename: rename[0])
 
 
-def _present_name(branch: str, head: Head, renames: Sequence[tuple[int, str, str]]) -> str:
+def _present_name(branch: str, opened_at: str, renames: Sequence[tuple[int, str, str]]) -> str:
     """What the branch on which a case opened is called now."""
     opened = 0
     with suppress(ValueError):
-        opened = int(datetime.fromisoformat(head.time).timestamp())
+        opened = int(datetime.fromisoformat(opened_at).timestamp())
     for time, old, new in renames:
         if old == branch and time >= opened:
             branch = new

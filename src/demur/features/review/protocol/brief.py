@@ -95,6 +95,8 @@ class Earlier(Frozen):
     """The thread's cases that were still open when this one began, whose findings the next review adds."""
     joined: tuple[str, ...] = ()
     """The thread's closed cases that are no reviews. Any findings that they add are already on the list."""
+    taken: tuple[str, ...] = ()
+    """The findings of other branches that have ever been on the list, each as `CASE/ID`."""
     last_id: int | None = None
     """The highest number that a finding of the thread has had. None numbers the claims from 1."""
     work: str = ""
