@@ -351,3 +351,21 @@ def test_work_committed_to_the_default_branch_between_two_stops_is_called_unrevi
     assert hook() == {}
     change.commit({"more.py": "more = 1\n"})
     assert f"demur review --base {reviewed[:12]}" in unreviewed(hook())
+
+
+@pytest.mark.parametrize("host_says", ['{"timestamp": "%s.544Z"}', '{"kind":"main","startTime":"%sZ"}'])
+def test_work_committed_to_main_before_the_first_stop_is_reported_until_it_is_reviewed(
+    repo, panel, tmp_path, monkeypatch, host_says
+):
+    for hour, files in {"08": {"README": "Shop\n"}, "09": branch.BASE, "11": branch.CHANGE}.items():
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-01-05T{hour}:00:00+0000")
+        repo.commit(files)
+    transcript = tmp_path / "transcript.jsonl"
+    transcript.write_text(host_says % "2026-01-05T12:00:00")
+    assert hook(session_id="later", transcript_path=str(transcript)) == {}
+    transcript.write_text(host_says % "2026-01-05T10:00:00")
+    command = f"review --base {repo.git('rev-parse', 'HEAD~')[:12]}"
+    for _ in range(2):
+        assert f"Run: demur {command}" in unreviewed(hook(transcript_path=str(transcript)))
+    assert demur(*command.split()).code == 0
+    assert hook(transcript_path=str(transcript)) == {}

@@ -98,8 +98,8 @@ class _ProjectFiles:
     @cached_property
     def _base(self) -> BaseTree | None:
         snapshot, snapshot_dir = self._subject.snapshot, self._project.store.snapshot_dir
-        if snapshot and snapshot.base and not self._pull_base:
-            return BaseTree(SnapshotStore.holding(snapshot_dir, snapshot), snapshot.base)
+        if snapshot and snapshot.rules_base and not self._pull_base:
+            return BaseTree(SnapshotStore.holding(snapshot_dir, snapshot), snapshot.rules_base)
         with suppress(GitError):
             repository = Repository.open(self._project.cwd, snapshot_dir)
             if commit := self._pull_base or find_branch_start(repository.root):

@@ -194,7 +194,7 @@ def subject_from_change(
     skipped = [*skipped, *unchanged]
     if snapshots and snapshot and snapshot.base and old_tree:
         changes = parse_diff(diff)
-        base = _read_base(snapshots, snapshot.base, changes)
+        base = _read_base(snapshots, snapshot.branch_start or snapshot.base, changes)
         snapshot = with_moved_secrets(snapshots, snapshot, old_tree, changes)
         edited = [change for change in changes if change.hunks and change.status not in ("added", "deleted")]
         whole = WholeFiles(

@@ -85,7 +85,9 @@ def freeze(
         ) from None
     assert snapshot.base
     old_tree = merged.tree if merged else snapshot.base
-    snapshot = snapshot.model_copy(update={"merged": merged.tree if merged else None})
+    is_part = selection.staged or selection.uncommitted or selection.commit is not None
+    start = _find_branch_start(repository, snapshot.base) if is_part else None
+    snapshot = snapshot.model_copy(update={"merged": merged.tree if merged else None, "branch_start": start})
     snapshot, channel = _leave_out_channels(repository, snapshot, old_tree)
     diff, skipped = diff_between(repository.snapshots, old_tree, snapshot.tree, *steady)
     skipped = list({gap.file: gap for gap in [*channel, *unread, *skipped]}.values())
@@ -128,6 +130,16 @@ def _leave_out_channels(
         Skipped(file=printable(entry.path), reason="demur's channel", harmless=True) for entry in restored
     ]
     return snapshot.model_copy(update={"tree": snapshots.replacing(snapshot.tree, restored)}), skipped
+
+
+def _find_branch_start(repository: Repository, commit: str) -> str | None:
+    """Where the commit's history leaves the default branch. None if it does not, or there is none."""
+    with suppress(DemurError):
+        default = default_base(repository)
+        if default and (start := repository.ask("merge-base", default.name, commit)) not in (None, commit):
+            repository.snapshots.fetch_change(start, start)
+            return start
+    return None
 
 
 def _apart_from(merged: Merged | None) -> str:

@@ -45,6 +45,8 @@ class Snapshot(Frozen):
     branch: str | None = None
     merged: str | None = None
     """The tree that git merged by itself, if the diff starts there. The base still sets the rules."""
+    branch_start: str | None = None
+    """The commit where the branch's work starts, if the change is only a later part of that work."""
     excluded_globs: tuple[str, ...] = ()
     excluded_files: tuple[str, ...] = ()
     """These, and whatever matches `excluded_globs`, stay in the tree for checks and are shown to no seat."""
@@ -55,6 +57,11 @@ class Snapshot(Frozen):
         """The path of the file of secrets that this file came from or else is. None for any other file."""
         stored = path.encode(errors="surrogateescape").decode(errors="replace")
         return dict(self.moved_secrets).get(stored) or (path if holds_secrets(path) else None)
+
+    @property
+    def rules_base(self) -> str | None:
+        """Where rules, policy and what counts as generated are read. No commit of the branch can set them."""
+        return self.branch_start or self.base
 
     def excluded_among(self, paths: Iterable[str]) -> set[str]:
         if not (self.excluded_globs or self.excluded_files):

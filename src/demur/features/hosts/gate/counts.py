@@ -27,7 +27,7 @@ class SessionCounts(BaseModel):
     unchecked_block: bool = False
     """Whether no review has started since the last block."""
     head: str = ""
-    """The commit that was checked out at the last stop."""
+    """What was checked out at the last stop, or else before commits that are still unreviewed."""
 
 
 class WorkCounts(BaseModel):

@@ -65,10 +65,7 @@ class Gate:
         if branch.change is None:
             last = branch.list.last
             if last is None or (last.review.complete and not self._findings):
-                if previous_head in ("", head) or not branch.has_unreviewed_commits(previous_head):
-                    return {}
-                self.base = previous_head
-                return self._not_reviewed("new work is already on the default branch.", self._review_command)
+                return self._report_commits(branch, previous_head, head)
             self.base = branch.find_committed_base()
             with self._counts() as (session, _):
                 follows_up = self.base and session.blocks
@@ -173,6 +170,15 @@ class Gate:
             session.blocks += 1
             session.unchecked_block = True
         return True
+
+    def _report_commits(self, branch: Branch, previous_head: str, head: str) -> Reply:
+        """Tell the user of work that this session committed to the default branch, until it is reviewed."""
+        start = previous_head or read_head(self.stop.cwd, self.stop.read_start_time())
+        if start in ("", head) or not branch.has_unreviewed_commits(start):
+            return {}
+        with self._counts() as (session, _):
+            self.base = session.head = start
+        return self._not_reviewed("new work is already on the default branch.", self._review_command)
 
     def _report_without_change(self, last: Review) -> Reply:
         """The work was committed or undone, and the last review left something open or unread."""

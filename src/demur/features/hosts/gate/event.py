@@ -1,6 +1,7 @@
 """The event that a host sends on standard input when its agent is about to stop."""
 
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -12,6 +13,8 @@ from demur.errors import DemurError
 
 INPUT_SECONDS = 5.0
 MOST_INPUT_BYTES = 20_000_000
+_TOP_OF_TRANSCRIPT = 1_000_000
+_TIME = re.compile(rb'"(?:timestamp|startTime)": ?"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)[\d.]*Z"')
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,16 @@ class Stop:
     session: str
     follows_block: bool
     in_plan_mode: bool
+    transcript: str = ""
+
+    def read_start_time(self) -> str | None:
+        """When the session began. Every host writes that near the top of its transcript."""
+        with suppress(OSError, ValueError):
+            if Path(self.transcript).is_file():
+                with Path(self.transcript).open("rb") as file:
+                    found = _TIME.search(file.read(_TOP_OF_TRANSCRIPT))
+                return found[1].decode() + " +0000" if found else None
+        return None
 
 
 def read_stop(stream: IO[bytes]) -> Stop:
@@ -44,6 +57,7 @@ def read_stop(stream: IO[bytes]) -> Stop:
         session=str(fields.get("session_id") or time.strftime("%Y-%m-%d")),
         follows_block=bool(fields.get("stop_hook_active")),
         in_plan_mode=fields.get("permission_mode") == "plan",
+        transcript=str(fields.get("transcript_path") or ""),
     )
 
 

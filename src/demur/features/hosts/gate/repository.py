@@ -36,8 +36,10 @@ def has_committed_since(commit: str, cwd: Path) -> bool:
     return is_ancestor and len(set(trees.split())) == 2
 
 
-def read_head(cwd: Path) -> str:
-    return git_or_none("rev-parse", "--verify", "--quiet", "HEAD", cwd=cwd) or ""
+def read_head(cwd: Path, time: str | None = None) -> str:
+    """The commit that is checked out, or the one that was at that time."""
+    name = f"HEAD@{{{time}}}" if time else "HEAD"
+    return git_or_none("rev-parse", "--verify", "--quiet", name, cwd=cwd) or ""
 
 
 def last_moved_by_commit(cwd: Path) -> bool:

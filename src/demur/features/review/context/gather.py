@@ -26,8 +26,8 @@ def gather_context(
     notes = note_unshown([skip for skip in subject.skipped if not skip.is_excluded])
     items: list[ContextItem] = []
     cut: list[str] = []
-    if snapshot and snapshot.base and subject.diff and not diff_only:
-        base = BaseTree(SnapshotStore.holding(snapshots, snapshot), snapshot.base)
+    if snapshot and snapshot.rules_base and subject.diff and not diff_only:
+        base = BaseTree(SnapshotStore.holding(snapshots, snapshot), snapshot.rules_base)
         changes = parse_diff(subject.diff)
         paths = list(dict.fromkeys(change.path for change in changes))
         items, cut = fit_rules(find_rules(base, paths, secrets, subject.excludes))

@@ -163,9 +163,11 @@ class SymbolIndex:
                 self._sources[path] = SourceFile(path, text)
 
     def _marked_generated(self, paths: Sequence[str]) -> set[str]:
-        if not (self._snapshot.base and any(path.endswith(".gitattributes") for path in self._tree.files)):
+        if not (
+            self._snapshot.rules_base and any(path.endswith(".gitattributes") for path in self._tree.files)
+        ):
             return set()
-        values = self._store.attributes(self._snapshot.base, paths, "linguist-generated")
+        values = self._store.attributes(self._snapshot.rules_base, paths, "linguist-generated")
         return {path for (path, _), value in values.items() if value in ("set", "true")}
 
     def source(self, path: str) -> SourceFile | None:

@@ -78,7 +78,7 @@ class ReviewHistory:
         if self.list.last is None and (inherited := self._find_inherited()):
             self.list.start_from(inherited)
         if thread.branch:
-            OtherBranches(project.store, thread, self._now, self._files_of).add_findings_to(self.list)
+            OtherBranches(project.store, self._now, self._files_of).add_findings_to(self.list)
 
     def _find_inherited(self) -> StoredReview | None:
         """For a thread with no review yet: one that was reused for it, or whose work it continues.

@@ -16,7 +16,6 @@ from demur.cases.store.store import Store
 from demur.features.review.followup.findings import FindingList, key_of, listed_in
 from demur.features.review.followup.relocate import Files, is_changed_alike
 from demur.features.review.followup.threads import (
-    COMMIT,
     WORKING_TREE,
     StoredReview,
     Thread,
@@ -24,7 +23,6 @@ from demur.features.review.followup.threads import (
     list_cases,
 )
 from demur.features.review.protocol.outcome import Claim
-from demur.subjects.repo.named_files import find_branch_start
 from demur.subjects.text.subject import Snapshot
 from demur.system.git import git_or_none
 
@@ -36,11 +34,9 @@ _MERGE = re.compile(r"(?m)^(\w+) \S+@\{(\d+)\} (?:merge (.+?): |commit \(merge\)
 class OtherBranches:
     """The other branches' reviews, as they bear on one branch's change."""
 
-    def __init__(
-        self, store: Store, thread: Thread, now: Files, files_of: Callable[[StoredReview], Files]
-    ) -> None:
+    def __init__(self, store: Store, now: Files, files_of: Callable[[StoredReview], Files]) -> None:
         assert now.subject.snapshot
-        self._store, self._thread, self._now, self._files_of = store, thread, now, files_of
+        self._store, self._now, self._files_of = store, now, files_of
         self._snapshot: Snapshot = now.subject.snapshot
 
     def add_findings_to(self, own: FindingList) -> None:
@@ -145,23 +141,22 @@ class OtherBranches:
         """Whether the branch committed an edit to the file after that review, and this change has it too."""
         theirs, reviewed, base = (
             self._ask("rev-parse", "--verify", "--quiet", f"{version}:{file}")
-            for version in (f"refs/heads/{branch}", then.commit, self._start)
+            for version in (f"refs/heads/{branch}", then.commit, self._snapshot.rules_base)
         )
         ours = self._now.tree.files.get(file) if self._now.tree else None
         return theirs == ours and theirs not in (reviewed, base)
 
     @cached_property
-    def _start(self) -> str | None:
-        """Where the branch's work starts, also when only its staged or newest part is reviewed."""
-        now = self._snapshot
-        is_part = now.base == now.commit or self._thread.scope == COMMIT
-        return find_branch_start(Path(now.root)) if is_part else now.base
-
-    @cached_property
     def _range(self) -> list[str]:
         # What an unfinished merge brings in counts only if it is part of what is reviewed.
         merging = [] if self._snapshot.merged else ["MERGE_HEAD"]
-        return ["--ignore-missing", self._snapshot.commit or "HEAD", *merging, f"^{self._start}", "--"]
+        return [
+            "--ignore-missing",
+            self._snapshot.commit or "HEAD",
+            *merging,
+            f"^{self._snapshot.rules_base}",
+            "--",
+        ]
 
     @cached_property
     def _commits(self) -> dict[str, list[str]]:
@@ -171,7 +166,7 @@ class OtherBranches:
 
     @cached_property
     def _committed_files(self) -> list[str]:
-        names = ("diff-tree", "-r", "-z", "--name-only", self._start or "HEAD", "HEAD", "--")
+        names = ("diff-tree", "-r", "-z", "--name-only", self._snapshot.rules_base or "HEAD", "HEAD", "--")
         return self._ask(*names).split("\0")
 
     @cached_property
