@@ -50,7 +50,7 @@ def test_the_advice_to_resume_works(failure, panel, monkeypatch):
     monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
     panel.failure = failure
     failed = panel.review()
-    assert (failed.code, failed.json["failures"][0]["reason"].count("demur resume")) == (3, 1)
+    assert (failed.code, f"demur resume {failed.json['case']}\n" in demur("show").out) == (3, True)
     before = records()[0].read_bytes()
     panel.failure = None
     passed = resume()
@@ -90,7 +90,7 @@ def test_a_review_of_work_that_was_since_reviewed_anew_is_not_retried(panel, rep
     repo.write({"pay.py": "fee = 3\n"})
     panel.review()
     ran = resume(old)
-    assert (ran.code, "run: demur review" in ran.err, len(records())) == (2, True, 2)
+    assert (ran.code, "run: demur review --uncommitted" in ran.err, len(records())) == (2, True, 2)
 
 
 def test_a_retry_has_only_what_is_left_of_the_budget(panel):
@@ -106,4 +106,6 @@ def test_a_retry_has_only_what_is_left_of_the_budget(panel):
 def test_another_machines_case_is_not_retried(panel, home):
     case = panel.review().json["case"]
     next(home.rglob("machine.key")).unlink()
-    assert (resume(case).code, panel.calls_to("b"), len(records())) == (3, 1, 1)
+    ran = resume(case)
+    assert (ran.code, panel.calls_to("b"), len(records())) == (3, 1, 1)
+    assert "Run the command that started it again" in ran.err

@@ -65,7 +65,7 @@ def test_without_a_login_nothing_is_sent_unless_there_is_a_gateway_or_a_key(monk
         ("unexpected status 401 Unauthorized: no", "not_logged_in", "codex login"),
         ("You have hit your usage limit. Or try again at 3:05 PM.", "usage_limit", "3:05 PM"),
         ('{"detail": "The \'x\' model is not supported"}', "bad_model", "codex:MODEL"),
-        ("exceeded retry limit, last status: 429 Too Many Requests", "error", "demur resume"),
+        ("exceeded retry limit, last status: 429 Too Many Requests", "error", "Try again"),
         ("Connection failed: error sending request", "unreachable", "network"),
         ("stream disconnected before completion: reason: max_output_tokens", "error", "max_output_tokens"),
     ],

@@ -98,7 +98,7 @@ def test_it_gets_one_key_and_googles_goes_to_no_other_address(settings, given, m
     [
         ("no-login", "not_logged_in", "Run: export GEMINI_API_KEY="),
         ("bad-key", "not_logged_in", "API key not valid"),
-        ("quota", "usage_limit", "demur resume"),
+        ("quota", "usage_limit", "Try again"),
         ("bad-model", "bad_model", "gemini:MODEL"),
         ("unknown-flag", "unknown_flag", "npm install -g @google/gemini-cli@"),
     ],

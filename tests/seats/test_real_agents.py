@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -217,3 +218,19 @@ def test_a_flag_that_the_program_does_not_know_is_named(name, vendors, monkeypat
         with pytest.raises(SeatError, match=r"--long-gone.*npm install -g") as raised:
             ask(name)
     assert raised.value.cause == "unknown_flag"
+
+
+@pytest.mark.parametrize(
+    ("name", "used_up"),
+    [("claude", Reply(status=429, headers=PLAN_HEADERS)), ("codex", Reply(status=429, body=PLAN_BODY))],
+)
+def test_the_command_after_a_used_up_plan_finishes_the_review(name, used_up, repo, vendors):
+    repo.commit({"pay.py": "fee = 1\n"})
+    repo.write({"pay.py": "fee = 2\n"})
+    approval = {"verdict": "approve", "claims": [], "suggestions": []}
+    with ModelServer(lambda _: used_up) as server:
+        vendors(server, name)
+        failed = demur("review", "--seat", name, "--rounds", "0", "--store", "../my store")
+        server.reply = lambda call: reply_with(call, approval)
+        passed = demur(*shlex.split(re.search(r"^ +demur (resume .*)", failed.out, re.MULTILINE)[1]))
+    assert (failed.code, "has used up its plan" in failed.out, passed.code) == (3, True, 0)

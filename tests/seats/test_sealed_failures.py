@@ -126,7 +126,7 @@ def test_words_that_resemble_a_known_cause_are_sealed_too(name, turn, words, mon
 SERVERS = {
     "ollama": (
         Reply(UNPARSED, status=500),
-        "the server keeps failing (HTTP 500). Try again later, with: demur resume",
+        "the server keeps failing (HTTP 500). Try again later.",
     ),
     "groq": (
         Reply(status=400, body={"error": {"code": "tool_use_failed", "failed_generation": MISLEADING}}),

@@ -37,7 +37,7 @@ def copy(tmp_path, tools, monkeypatch):
 def test_with_no_working_sandbox_nothing_runs_and_the_install_command_is_given(repo, copy, tmp_path, cause):
     if cause == "no namespaces":
         program(tmp_path / "shims" / "bwrap", "echo no namespaces >&2; exit 1")
-    with pytest.raises(DemurError, match=f"{cause}.*apt-get install bubblewrap"):
+    with pytest.raises(DemurError, match=f"{cause}.*[Ii]nstall bubblewrap"):
         require_sandbox()
     with pytest.raises(DemurError, match=cause):
         asyncio.run(run_sandboxed(["sh", "-c", f": > {copy}/ran"], copy=copy, root=repo.root))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from demur.cases.calls import Calls, SeatPool
+from demur.cases.failures import seat_table
 from demur.cases.project import Project
 from demur.cases.protocol import SeatInfo
 from demur.cases.queries import QueryContext
@@ -134,6 +135,7 @@ def budget_warnings(limit: float | None, seats: Mapping[str, Seat]) -> list[str]
         if seat.metered:
             raise DemurError(
                 f"seat {seat.name}: its price is unknown, so --max-cost cannot be enforced. Add "
-                "price = { input = 3, output = 15 } (US dollars for a million tokens) to its table."
+                "price = { input = 3, output = 15 } (US dollars for a million tokens) to its table in "
+                f"demur.toml. If it has none, start with:\n{seat_table(seat.name)}"
             )
     return [f"--max-cost does not limit {seat.name}, which has no price." for seat in unpriced]

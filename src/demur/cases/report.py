@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from demur.cases.failures import describe_failures
 from demur.cases.outcome import Exchange, Outcome, Transcript, Usage
 from demur.reports.blocks import (
     Block,
@@ -55,7 +56,7 @@ def framed(outcome: Outcome, report: Report, view: View) -> list[Block]:
     blocks: list[Block] = [
         *([Paragraph(Span(outcome.notice, "warn"))] if outcome.notice else []),
         Section([verdict, " ", *spans(report.headline)], lead),
-        *_failures(outcome),
+        *describe_failures(outcome, view),
         *warnings(outcome.warnings),
         *report.body,
         Paragraph(["Case ", literal(outcome.case), f": {spent(outcome.usage)}."]),
@@ -94,16 +95,6 @@ def _next_step(outcome: Outcome, view: View) -> list[Block]:
 
 def awaited(outcome: Outcome) -> str:
     return f"no answer yet from {listed(list(dict.fromkeys(pending.seat for pending in outcome.waiting)))}"
-
-
-def _failures(outcome: Outcome) -> list[Block]:
-    """A seat that fails in the same way on forty parts is one item."""
-    counts = Counter((failure.seat, failure.reason) for failure in outcome.failures)
-    items: list[Text] = [
-        f"{seat} ({count} calls): {reason}" if count > 1 else f"{seat}: {reason}"
-        for (seat, reason), count in counts.items()
-    ]
-    return section(Span("Failed calls", "warn"), [Bullets(items)] if items else [])
 
 
 def warnings(texts: Sequence[str]) -> list[Block]:

@@ -101,12 +101,20 @@ def paths_or_stdin(paths: Sequence[str]) -> tuple[Sequence[str], bytes | None]:
 
 
 def results(command: Command) -> Command:
-    """Adds --config, --store, --format and --output, and passes them as one `results` argument."""
+    """Adds --config, --store, --format and --output, and passes them as one `results` argument.
+
+    A command that an error suggests gets the same --config and --store.
+    """
 
     @wraps(command)
     def bundled(**given: Any) -> int:
         shared = {name: given.pop(name) for name in ("config", "store", "form", "output")}
-        return command(results=Output.checked(**shared), **given)
+        output = Output.checked(**shared)
+        try:
+            return command(results=output, **given)
+        except DemurError as error:
+            error.args = (output.with_flags(str(error)),)
+            raise
 
     return together(
         click.option(

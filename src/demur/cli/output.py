@@ -29,6 +29,11 @@ from demur.subjects.repo.own_reports import note, note_content, set_aside
 from demur.system.files import write_atomically
 from demur.system.git import repository_root
 
+_SUGGESTED = re.compile(
+    r"^.*: (demur (?:apply|doctor|fix|list|mark|resume|review|show|streak|verify)\b.*)$", re.MULTILINE
+)
+"""Commands that take --store and --config. The API, which raises the errors, knows nothing of flags."""
+
 
 def check_writable(path: Path) -> None:
     try:
@@ -129,8 +134,19 @@ class Output(NamedTuple):
     @property
     def flags(self) -> str:
         """What a suggested command needs in order to find the same case and seats."""
+        return self._flags_missing_from("")
+
+    def with_flags(self, message: str) -> str:
+        """An error's message, with `flags` after each command that it suggests at the end of a line."""
+        return _SUGGESTED.sub(lambda found: found[0] + self._flags_missing_from(found[1]), message)
+
+    def _flags_missing_from(self, command: str) -> str:
         given = {"--store": self.store, "--config": self.config}
-        return "".join(f" {flag} {shlex.quote(str(path))}" for flag, path in given.items() if path)
+        return "".join(
+            f" {flag} {shlex.quote(str(path))}"
+            for flag, path in given.items()
+            if path and f" {flag} " not in command
+        )
 
     def refuse_overwrite(self, inputs: Sequence[str | Path | None]) -> None:
         """Refuse to write the result over a file that the command reads."""

@@ -47,8 +47,6 @@ def run_case(work: Callable[[Listener], Coroutine[Any, Any, T]], results: Output
             return until_signalled(work(listen))
         except KeyboardInterrupt:
             raise Interrupted(how_to_go_on(case, results)) from None
-        except Stopped as error:
-            raise Stopped(f"{error}{results.flags if str(error).endswith(case) else ''}") from None
 
 
 def how_to_go_on(case: str, results: Output) -> str:

@@ -18,6 +18,8 @@ from demur.seats.kinds import AGENTS, build_seat
 from demur.seats.seat import SeatError, SeatSettings
 
 OLLAMA_SECONDS = 3.0
+OLLAMA_MODELS = ("qwen3", "gemma3")
+"""Those that `demur init` suggests, from two labs."""
 
 LOGGED_IN, KEY, MAYBE_LOGGED_IN, OLLAMA = range(4)
 """The order of preference. A plan is paid for already, and a hosted model reviews better than a small one."""
@@ -136,7 +138,8 @@ async def _find_ollama() -> Source:
             )
     labs = ", ".join(dict.fromkeys(offer.lab for offer in offers))
     if not labs:
-        return Source(name="Ollama", state="has no model from a known lab", fix="Run: ollama pull qwen3")
+        fix = f"Run: ollama pull {OLLAMA_MODELS[0]}"
+        return Source(name="Ollama", state="has no model from a known lab", fix=fix)
     return Source(name="Ollama", state=f"has models from {labs}", candidates=tuple(offers))
 
 

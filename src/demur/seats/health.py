@@ -6,9 +6,9 @@ A seat is built and its programs are started exactly as in a real run, so that t
 import asyncio
 import os
 import re
+import shlex
 import ssl
 from collections.abc import Sequence
-from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -22,6 +22,7 @@ from demur.seats.agents.agent import AgentSeat
 from demur.seats.agents.variables import CA_FILES
 from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import find_endpoint
+from demur.seats.api.retirement import explain_retirement
 from demur.seats.local import MODELS, LocalSeat, cached_path
 from demur.seats.seat import IT_SAID, Seat, SeatError
 from demur.system.environment import scrubbed
@@ -39,10 +40,6 @@ State = Literal["ok", "note", "wrong"]
 _NO_SCRIPT = re.compile(r"can't open file|No module named|Cannot find module|cannot open .*No such file")
 _SERVES_ONLY_WHAT_IT_LISTS = ("openai", "ollama")
 """The others take aliases, or any name at all."""
-_RETIREMENT_TABLES = {
-    "anthropic": "ANTHROPIC", "claude": "ANTHROPIC", "openai": "OPENAI", "codex": "OPENAI",
-    "google": "GEMINI_API", "gemini": "GEMINI_API", "vertex": "GOOGLE_CLOUD",
-}  # fmt: skip
 
 
 class Health(NamedTuple):
@@ -89,21 +86,8 @@ async def _check_by_kind(seat: Seat, key_names: Sequence[str]) -> Health:
 
 def _check_retirement(seat: Seat) -> Health | None:
     """Report a model that its provider no longer serves. A gateway may serve anything under any name."""
-    kind, _, model = (part.strip() for part in (seat.settings.model or "").lower().partition(":"))
-    if kind == "opencode":
-        kind, _, model = model.partition("/")
-    if kind not in _RETIREMENT_TABLES or not model or seat.settings.base_url:
-        return None
-    from pydantic_ai.providers import _model_deprecations
-
-    found = getattr(_model_deprecations, f"{_RETIREMENT_TABLES[kind]}_MODEL_DEPRECATIONS", {}).get(model)
-    if not (found and found.retirement_date and found.retirement_date <= date.today()):
-        return None
-    if found.rerouted_to:
-        # The provider answers with another model, so a review still works.
-        return None
-    fix = "Name a current model in its place. `demur init` shows some."
-    return Health("wrong", f"{model} was retired on {found.retirement_date}", fix)
+    retired = None if seat.settings.base_url else explain_retirement(seat.settings.model or "")
+    return health_from_error(DemurError(retired)) if retired else None
 
 
 async def _check_acp(seat: AcpSeat) -> Health:
@@ -172,7 +156,7 @@ async def _check_agent(seat: AgentSeat) -> Health:
     if login.state == "no":
         for name in filter(os.environ.get, seat.withheld_keys):
             setting = f'api_key_env = "{name}"' if name.endswith("KEY") else f'pass_env = ["{name}"]'
-            fix = f"To bill it, add {setting} to the seat's table in the config. Or: {login.fix}"
+            fix = f"To bill it, add {setting} to the seat's table in the config, or else log in. {login.fix}"
             return Health("wrong", f"not logged in{version}, and {name} is withheld from it", fix)
         return Health("wrong", f"not logged in{version}", login.fix or "")
     url = seat.settings.base_url or seat.environment.get(seat.url_variable or "")
@@ -205,7 +189,7 @@ async def _check_hosted(seat: Seat, provider: str, model: str) -> Health:
         name == model or re.fullmatch(pattern, name, re.I if provider == "ollama" else 0) for name in names
     ):
         near = "".join(f"Did you mean {name}? " for name in get_close_matches(model, names, n=1))
-        fix = f"Run: ollama pull {model}" if provider == "ollama" else "Check the model's name."
+        fix = f"Run: ollama pull {shlex.quote(model)}" if provider == "ollama" else "Check the model's name."
         state: State = "wrong" if provider in _SERVES_ONLY_WHAT_IT_LISTS else "note"
         return Health(state, f"{endpoint.url} does not list {model}", near + fix)
     key = f" and takes {endpoint.key_name}" if endpoint.key_name else ""

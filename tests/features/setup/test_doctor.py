@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -130,3 +131,12 @@ def test_embedded_weights_are_looked_for_and_never_fetched():
     path.parent.mkdir(parents=True)
     path.write_bytes(b"GGUF")
     assert lines("--seat", "local")["seat local"]["state"] == "ok"
+
+
+def test_a_long_command_stays_on_one_line_for_the_shell(program, tmp_path, monkeypatch):
+    program("bwrap", "#!/bin/sh\nexit 1\n")
+    (tmp_path / "switch").write_text("1\n")
+    monkeypatch.setattr("demur.system.sandbox.run.APPARMOR_SWITCH", tmp_path / "switch")
+    [line] = [line.strip() for line in demur("doctor").out.splitlines() if "sudo" in line]
+    assert (line.startswith("sudo apt-get update && "), line.endswith("userns-restrict")) == (True, True)
+    assert subprocess.run(["sh", "-n", "-c", line], check=False).returncode == 0

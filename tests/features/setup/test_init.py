@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -201,3 +202,15 @@ def test_a_configured_panel_of_commands_counts_as_ready_while_its_programs_are_t
     assert (ran.code, "already has a panel: a, b" in ran.out, "none is ready" in ran.out) == (0, True, False)
     first.unlink()
     assert demur("init").code == 1
+
+
+@pytest.mark.parametrize("key", [None, "ANTHROPIC_API_KEY"])
+def test_pulling_the_ollama_models_that_init_names_completes_the_panel(key, server, monkeypatch):
+    if key:
+        monkeypatch.setenv(key, "made-up")
+    advice = demur("init").out
+    assert ("https://ollama.com" in advice, "demur review --seat local" in advice) == (True, True)
+    models = re.findall(r"ollama pull (\S+)", advice)
+    server.pages["/api/tags"] = {"models": [{"name": f"{model}:latest"} for model in models]}
+    ran = demur("init", "--yes", "--format", "json")
+    assert (ran.code, ran.json["saved"], len(models)) == (0, True, 1 if key else 2)

@@ -6,11 +6,13 @@ import click
 
 from demur.cases.api import answer_async
 from demur.cases.project import Project
+from demur.cases.reuse import can_retry, lacks_turns
+from demur.cases.run import load_outcome
 from demur.cases.store.history import History
 from demur.cli import options
 from demur.cli.output import Output
 from demur.cli.run_case import resume_case, run_case
-from demur.cli.terminal.streams import read_stdin
+from demur.cli.terminal.streams import read_stdin, say
 from demur.registry import find_hook
 from demur.system.files import as_text, read_text
 
@@ -26,8 +28,11 @@ def resume_command(case: str | None, results: Output) -> int:
     builder asks you, and a debate opens its screen.
     """
     store = Project(None, store=results.store).store
-    protocol = History(store.read(store.find(case))).opened.protocol
-    if dialogue := find_hook(f"resume:{protocol}"):
+    history = History(store.read(store.find(case)))
+    outcome = load_outcome(history)
+    if outcome and lacks_turns(outcome) and not can_retry(history):
+        say("demur: this case's failed calls cannot be repeated here. Run the command that started it again.")
+    if dialogue := find_hook(f"resume:{history.opened.protocol}"):
         return int(dialogue(case, results))
     return results.outcome(resume_case(case, results))
 

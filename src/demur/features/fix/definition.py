@@ -51,7 +51,7 @@ FIX = Protocol(
     agent_notes=_write_agent_notes,
     annotations=annotate,
     annotation_rules=REVIEW.annotation_rules,
-    nothing_to_apply="None of its edits passed their checks. To try again, run: demur fix --fresh",
+    nothing_to_apply="None of its edits passed their checks. To try again, add --fresh to `demur fix`.",
 )
 
 

@@ -71,5 +71,5 @@ REVIEW = Protocol(
     queries=HANDLERS,
     page=page.parts,
     offers_tests=True,
-    nothing_to_apply="For a patch, run `demur fix`. For tests, run `demur review --prove`.",
+    nothing_to_apply="For a patch, run `demur fix` on the same subject. For tests, review it with --prove.",
 )

@@ -140,7 +140,7 @@ def _asides(review: Review, findings: Sequence[Claim]) -> str:
 
 def _advice(review: Review, findings: Sequence[Claim]) -> list[str]:
     advice = [] if review.complete else [_gaps(review)]
-    if review.verdict == "incomplete" and review.closed:
+    if review.verdict == "incomplete" and review.closed and not review.failures:
         advice.append("Correct that, then review again.")
     lesser = [claim for claim in findings if not reaches(claim.severity, review.fail_on)]
     if lesser and review.fail_on != "never":

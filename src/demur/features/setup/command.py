@@ -3,6 +3,7 @@
 Only a person at a terminal is ever asked, and only after seeing who would be billed.
 """
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +16,8 @@ from demur.cli.questions import agrees, can_ask, show
 from demur.cli.run_case import run_case
 from demur.cli.terminal.streams import is_terminal, say
 from demur.config import trust
-from demur.features.setup.doctor import diagnose
+from demur.errors import DemurError
+from demur.features.setup.doctor import Line, diagnose
 from demur.features.setup.panel import Proposal, propose, save
 from demur.reports.blocks import (
     Block,
@@ -30,6 +32,10 @@ from demur.reports.blocks import (
     literal,
     section,
 )
+from demur.seats.api.providers import lab_of_family
+from demur.seats.discovery import OLLAMA_MODELS
+from demur.seats.kinds import build_seat
+from demur.seats.seat import SeatSettings
 from demur.system.extras import install_command
 from demur.text import counted
 
@@ -107,14 +113,21 @@ def doctor_command(seats: Sequence[str], results: Output) -> int:
     lines = run_case(lambda _: diagnose(Path.cwd(), seats, results.config), results)
     wrong = sum(line.state == "wrong" for line in lines)
     rows: list[list[Text]] = [[Span(line.state, TONES[line.state]), line.name, line.detail] for line in lines]
-    fixes: list[Text] = [[Span(line.name, "strong"), f": {line.fix}"] for line in lines if line.fix]
     blocks = [
         Table(("state", "what", "found"), rows),
-        *section("What to do", [Bullets(fixes)] if fixes else []),
+        *section("What to do", [_describe_fix(line) for line in lines if line.fix]),
         Paragraph(f"{counted(wrong, 'thing is', 'things are')} wrong." if wrong else "Nothing is wrong."),
     ]
     results.facts({"ok": not wrong, "lines": lines}, blocks)
     return 1 if wrong else 0
+
+
+def _describe_fix(line: Line) -> Block:
+    """A command gets a line of its own, since one that was wrapped cannot be pasted into a shell."""
+    name = Span(line.name, "strong")
+    if found := re.fullmatch(r"(.*?\b(?:[Rr]un|Install it):) (.+)", line.fix):
+        return Command([name, f": {found[1]}"], found[2])
+    return Paragraph([name, f": {line.fix}"])
 
 
 @click.command("trust")
@@ -183,6 +196,7 @@ def _what_to_add(proposal: Proposal) -> list[Block]:
         ("codex", "openai", "Codex, on a ChatGPT plan", "npm install -g @openai/codex"),
         ("ANTHROPIC_API_KEY", "anthropic", "Anthropic's API", "export ANTHROPIC_API_KEY=YOUR_KEY"),
         ("OPENAI_API_KEY", "openai", "OpenAI's API", "export OPENAI_API_KEY=YOUR_KEY"),
+        ("GEMINI_API_KEY", "google", "Google's API", "export GEMINI_API_KEY=YOUR_KEY"),
         (
             "OPENROUTER_API_KEY",
             "",
@@ -196,6 +210,26 @@ def _what_to_add(proposal: Proposal) -> list[Block]:
             "these ways, then run `demur init` again."
         ),
         *(Command(f"{lead}:", line) for name, lab, lead, line in ways if name in absent and lab not in labs),
-        Command("Or, to run two open models on this machine with no account:", install_command("local")),
-        Command("Then review with them. The first run downloads 10 GB:", "demur review --seat local"),
+        _how_to_use_ollama(labs, is_running="Ollama" not in absent),
+        *_how_to_use_embedded_models(),
     ]
+
+
+def _how_to_use_ollama(labs: Sequence[str], *, is_running: bool) -> Block:
+    missing = [model for model in OLLAMA_MODELS if lab_of_family(model) not in labs][: 2 - len(labs)]
+    lead = "Open models in Ollama, with no account"
+    if not is_running:
+        lead += ". Install it from https://ollama.com and start it, then"
+    return Command(f"{lead}:", " && ".join(f"ollama pull {model}" for model in missing))
+
+
+def _how_to_use_embedded_models() -> list[Block]:
+    review = "demur review --seat local"
+    try:
+        build_seat("local", SeatSettings(model="local"))
+    except DemurError:
+        return [
+            Command("Or have demur run two open models itself. Install the extra:", install_command("local")),
+            Command("Then review with them. The first run downloads 10 GB:", review),
+        ]
+    return [Command("Or have demur run two open models itself. The first run downloads 10 GB:", review)]

@@ -47,5 +47,5 @@ TRIAGE = Protocol(
     annotation_rules=RULES,
     gaps=describe_gaps,
     agent_notes=_write_agent_notes,
-    nothing_to_apply="To have the confirmed comments fixed, run: demur fix",
+    nothing_to_apply="To have the confirmed comments fixed, run `demur fix` on the same subject.",
 )

@@ -112,13 +112,13 @@ async def converse(pipes: Pipes, copy: Path, prompt: str | None, effort: Effort 
         if error.code == LOGIN_REQUIRED:
             fix = "Name its key in api_key_env, or its login folder in pass_files."
             raise SeatError("not_logged_in", f"the agent is not logged in. {fix}{said}") from None
-        raise SeatError("error", f"the agent failed. Try again with: demur resume.{said}") from None
+        raise SeatError("error", f"the agent failed. Try again.{said}") from None
     except ValidationError:
         raise SeatError("error", "the agent's reply does not follow ACP. Update the agent.") from None
     finally:
         await agent.close()
     if result.stop_reason not in ("end_turn", "max_tokens"):
-        message = f"the agent stopped early ({result.stop_reason}). Try again with: demur resume"
+        message = f"the agent stopped early ({result.stop_reason}). Try again."
         raise SeatError("error", message, billed=True)
     return Answer(text="".join(client.reply), cut_off=result.stop_reason == "max_tokens")
 

@@ -226,10 +226,10 @@ class AgentSeat(Seat):
         if key:
             no_access = ("was refused", f"Check the key in {key}.")
         elif self.cloud_variables():
-            no_access = ("was refused by its cloud", "Renew your login to that cloud. Then: demur resume")
+            no_access = ("was refused by its cloud", "Renew your login to that cloud.")
         problem, fix = {
             "not_logged_in": no_access,
-            "usage_limit": ("has used up its plan", "When it resets, run: demur resume"),
+            "usage_limit": ("has used up its plan", "Try again when it resets."),
             "bad_model": (
                 f"cannot use {self.chosen_model or 'its default model'}",
                 f"Name a model that your account has, as {self.program}:MODEL.",
@@ -240,11 +240,11 @@ class AgentSeat(Seat):
             ),
             "unreachable": (
                 "cannot reach its server",
-                "Check the network, the proxy and base_url. Then: demur resume",
+                "Check the network, the proxy and base_url.",
             ),
-            "timeout": ("gave up waiting for its server", "Try again with: demur resume"),
+            "timeout": ("gave up waiting for its server", "Try again."),
             "too_large": ("found the request too large", "Lower the seat's context_tokens."),
-        }.get(cause, ("failed", "Try again with: demur resume"))
+        }.get(cause, ("failed", "Try again."))
         words, rest = shorten(said, self._secrets).rstrip("."), shorten(sealed, self._secrets)
         message = f"{self.program} {problem}{words and f' ({words})'}. {fix}"
         return SeatError(cause, f"{message.rstrip('.')}.{IT_SAID}{rest}" if rest else message)

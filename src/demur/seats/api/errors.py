@@ -72,9 +72,7 @@ def own_error(error: BaseException | None) -> SeatError | None:
 
 
 def broken_off(endpoint: Endpoint) -> RetryableError:
-    return RetryableError(
-        "unreachable", f"{endpoint.url} broke off its reply. Try again with: demur resume", billed=True
-    )
+    return RetryableError("unreachable", f"{endpoint.url} broke off its reply. Try again.", billed=True)
 
 
 def too_large() -> SeatError:
@@ -145,12 +143,12 @@ def _busy(status: int, said: str, wait: float, body: str) -> SeatError:
     if wait > LONGEST_WAIT:
         minutes = math.ceil(wait / 60)
         problem = f"the limit resets in {minutes} minutes ({said})"
-        return SeatError("usage_limit", f"{problem}. Try again then, with: demur resume")
+        return SeatError("usage_limit", f"{problem}. Try again then.")
     if status in (402, 429):
-        fix = "Set a lower concurrency, or try later with: demur resume"
+        fix = "Try again later, or set a lower concurrency."
         error = RetryableError("usage_limit", f"still rate limited ({said}). {fix}")
     else:
-        message = f"the server keeps failing ({said}). Try again later, with: demur resume"
+        message = f"the server keeps failing ({said}). Try again later."
         error = RetryableError("error", message, billed=status == _GATEWAY_GAVE_UP)
     error.wait = wait
     error.overload = status in _OVERLOAD_STATUSES or bool(_OVERLOADED.search(body))

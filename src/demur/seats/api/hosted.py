@@ -5,6 +5,7 @@ are imported only when the seat is prepared or asked.
 """
 
 import asyncio
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from demur.errors import DemurError
 from demur.seats.api.providers import PROVIDERS, find_endpoint, lab_of, listed_context, listed_price
+from demur.seats.api.retirement import explain_retirement
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 from demur.subjects.repo.lookup import Browser
 from demur.system.extras import install_command
@@ -129,7 +131,12 @@ class HostedSeat(Seat):
     async def _send(
         self, request: Request, conversation: "Conversation | None"
     ) -> "tuple[ModelResponse, Answer]":
-        response = await (await self._connect()).ask(request, conversation)
+        try:
+            response = await (await self._connect()).ask(request, conversation)
+        except SeatError as error:
+            if error.cause == "bad_model" and (fix := self._advice_on_missing_model()):
+                raise error.with_fix(fix) from None
+            raise
         answer = self._answer(response)
         problem = None
         if response.finish_reason == "content_filter":
@@ -144,6 +151,11 @@ class HostedSeat(Seat):
             return response, answer
         request.budget.add_unused(answer)
         raise SeatError("error", problem, billed=answer.input_tokens is None)
+
+    def _advice_on_missing_model(self) -> str | None:
+        if self._endpoint.provider == "ollama":
+            return f"If it is not downloaded yet, run: ollama pull {shlex.quote(self._model)}"
+        return explain_retirement(self.settings.model or "")
 
     def _answer(self, response: "ModelResponse") -> Answer:
         usage = response.usage

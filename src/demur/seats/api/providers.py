@@ -51,7 +51,7 @@ PROVIDERS = {
 
 CLOUDS = {
     "azure": "Run: az login",
-    "bedrock": "Run: aws configure (or aws sso login)",
+    "bedrock": "Log in with `aws configure` or `aws sso login`.",
     "vertex": "Run: gcloud auth application-default login",
 }
 """The providers that use the cloud's own login when they have no key, and how to log in."""

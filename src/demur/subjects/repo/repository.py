@@ -86,11 +86,29 @@ class Repository(NamedTuple):
                     f"{name!r} is a range, not one commit. Use --base REF for all the work since REF, "
                     f"or pipe the range in: git diff {shlex.quote(name)} | demur review -"
                 )
+            problem = f"{name!r} is not a commit in this repository."
+            if self.ask("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{name}"):
+                raise DemurError(f"{problem} Did you mean {shlex.quote(f'origin/{name}')}?")
             raise DemurError(
-                f"{name!r} is not a commit in this repository. Check it with `git branch -a` or `git log`, "
-                "or fetch it first."
+                f"{problem} Check it with `git branch -a` or `git log`.{self.advise_on_fetching()}"
             )
         return found
+
+    def advise_on_fetching(self) -> str:
+        """How to get the branches and history that the clone lacks. Nothing if it has no remote.
+
+        A plain `git fetch` brings no other branch into a clone made with --depth or --single-branch.
+        """
+        remotes = (self.ask("remote") or "").split()
+        if not remotes:
+            return ""
+        remote = "origin" if "origin" in remotes else remotes[0]
+        deepen = ["--unshallow"] if self.is_shallow() else []
+        fetch = shlex.join(["git", "fetch", *deepen, remote, f"+refs/heads/*:refs/remotes/{remote}/*"])
+        return f" To fetch all of {printable(remote)}'s branches and history, run: {printable(fetch)}"
+
+    def is_shallow(self) -> bool:
+        return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
     def staged_tree(self) -> str:
         with self._private_index() as env:
@@ -216,7 +234,7 @@ def default_base(repository: Repository) -> Base | None:
             return None
     raise DemurError(
         "there is no default branch, such as main or origin/main, to compare with. "
-        "Name one with --base REF, or use --uncommitted or --commit REV."
+        f"Name one with --base REF, or use --uncommitted or --commit REV.{repository.advise_on_fetching()}"
     )
 
 
@@ -230,8 +248,10 @@ def _nearest(repository: Repository, candidates: dict[str, str]) -> Base:
     ]
     if not bases:
         names = " or ".join(candidates.values())
-        if repository.ask("rev-parse", "--is-shallow-repository") == "true":
-            raise DemurError(f"this shallow clone has no merge base with {names}. Run: git fetch --unshallow")
+        if repository.is_shallow():
+            raise DemurError(
+                f"this shallow clone has no merge base with {names}.{repository.advise_on_fetching()}"
+            )
         raise DemurError(
             f"HEAD has no merge base with {names}: they share no history. "
             "Name another base with --base REF, or use --uncommitted or --commit REV."

@@ -24,7 +24,8 @@ from demur.system.sandbox.limits import MIB, Confined, Limits
 from demur.system.sandbox.toolchain import SYSTEM_PATH, Toolchain, find_toolchain
 from demur.system.temp_folders import empty_folder, run_to_end
 
-INSTALL = "sudo apt-get install bubblewrap (or dnf install, or pacman -S)"
+INSTALL = "On Debian or Ubuntu, run: sudo apt-get install bubblewrap"
+APPARMOR_PROFILE = Path("/etc/apparmor.d/bwrap-userns-restrict")
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 READY = "ready:"
 SHELL_NAME = "demur-sandbox"
@@ -97,13 +98,16 @@ def advise_on_bubblewrap() -> str:
     """Return the fix for a bubblewrap that is installed and cannot start."""
     with suppress(OSError):
         if APPARMOR_SWITCH.read_bytes().strip() == b"1":
-            return (
-                "AppArmor restricts user namespaces here, so allow them for bubblewrap: "
-                "sudo apt-get install bubblewrap apparmor-profiles && "
-                "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
-                "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
-            )
-    return f"Allow it to make user namespaces, and have version 0.8 or later: {INSTALL}"
+            steps = ["sudo apt-get update", "sudo apt-get install bubblewrap"]
+            # Ubuntu has the profile in place from 25.04 on.
+            if not APPARMOR_PROFILE.exists():
+                steps[-1] += " apparmor-profiles"
+                steps.append(
+                    f"sudo cp /usr/share/apparmor/extra-profiles/{APPARMOR_PROFILE.name} {APPARMOR_PROFILE}"
+                )
+            steps.append(f"sudo apparmor_parser -r {APPARMOR_PROFILE}")
+            return f"To have AppArmor allow bubblewrap's user namespaces, run: {' && '.join(steps)}"
+    return "Install bubblewrap 0.8 or later, and allow it user namespaces, which a container may forbid."
 
 
 def find_bwrap(needed_by: str = "--prove") -> str:
@@ -113,7 +117,7 @@ def find_bwrap(needed_by: str = "--prove") -> str:
         )
     if found := shutil.which("bwrap", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))):
         return found
-    raise DemurError(f"{needed_by} needs a sandbox, and bubblewrap is not installed. Run: {INSTALL}")
+    raise DemurError(f"{needed_by} needs a sandbox, and bubblewrap is not installed. {INSTALL}")
 
 
 async def _in_bubblewrap(

@@ -3,6 +3,7 @@
 This decides whether a stored result still holds, which findings to recheck, and how much to read again.
 """
 
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 from itertools import filterfalse, islice, takewhile
 from pathlib import Path
@@ -397,9 +398,11 @@ def brief_for_retry(project: Project, failed: History) -> dict[str, Any]:
     history = ReviewHistory(project, brief.subject, Thread(before.thread, before.scope))
     last = history.list.last
     if last and work_digest(last.brief.subject) != work_digest(brief.subject):
+        same = shlex.join(["demur", "review", *(before.fix_with or ())])
+        again = "repeat your command." if before.fix_with is None else f"run: {same}"
         raise DemurError(
             f"the work has changed since case {failed.opened.case}, and case {last.review.case} reviewed it. "
-            "To review it as it is now, run: demur review"
+            f"To review it as it is now, {again}"
         )
     kept = {name: getattr(before, name) for name in ("since", "changes", "fixed", "fix_with")}
     earlier = history.earlier(failed.opened, None, fresh=True).model_copy(update=kept)
