@@ -1,6 +1,9 @@
 """Marking what a closed case found. A mark is a new entry, and the closed outcome is never rewritten."""
 
+from contextlib import suppress
 from typing import Literal
+
+from pydantic import ValidationError
 
 from demur.cases.api import naming_a_better_case
 from demur.cases.outcome import Outcome
@@ -14,6 +17,7 @@ from demur.cases.store.record import Record
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.registry import find_hook
+from demur.seats.seat import SeatSettings
 from demur.subjects.text.masking.api import mask
 from demur.system.environment import secret_values
 
@@ -36,8 +40,9 @@ def mark(
     if mark.strip().lower() == "missed":
         missed: Outcome = find_hook("mark_missed")(Project(cwd, store=store), case, id, reason, store)[0]
         return missed
-    cases = Project(cwd, store=store).store
-    found, said, word = cases.find(case), clean_reason(reason), mark.strip().lower()
+    project = Project(cwd, store=store)
+    cases, found = project.store, project.store.find(case)
+    said, word = clean_reason(reason, project, found), mark.strip().lower()
     opened = History(cases.read(found)).opened
     if case_to_mark := find_hook(f"case_to_mark:{opened.protocol}"):
         found = case_to_mark(opened) or found
@@ -54,10 +59,21 @@ def mark(
     return outcome
 
 
-def clean_reason(reason: str | None) -> str:
+def clean_reason(reason: str | None, project: Project, case: str) -> str:
+    """The reason without secrets, which include the keys of the case's seats and of the config's."""
     if len(reason or "") > LONGEST_REASON:
         raise DemurError(f"the reason is over {LONGEST_REASON:,} characters. Give a sentence or two.")
-    return mask(readable(reason or ""), secret_values(()))[0].strip()
+    if not reason:
+        return ""
+    tables = History(project.store.read(case)).opened.seats.values()
+    key_names: list[str] = []
+    for table in tables:
+        with suppress(ValidationError):
+            key_names += SeatSettings.model_validate(table).key_names
+    # A mark needs no config, so a broken one does not stop it.
+    with suppress(DemurError):
+        key_names += project.config.key_names
+    return mask(readable(reason), secret_values(key_names))[0].strip()
 
 
 def add_mark(cases: Store, case: str, name: str, word: str, reason: str | None) -> Outcome:

@@ -57,12 +57,12 @@ class Panel:
         called = {name: seat for name, seat in seats.items() if name not in scripted}
         self.warnings = (*project.config.warnings, *budget_warnings(settings.max_cost, called))
         self._key_names = settings.key_names(project.config)
-        self._secrets = secret_values(self._key_names)
-        self.calls = Calls(seats, self._secrets, pool, scripted)
+        self.secrets = secret_values(self._key_names)
+        self.calls = Calls(seats, self.secrets, pool, scripted)
 
     def mask(self, text: str) -> str:
         """The user's own words without secrets or unprintable characters, fit to send and to record."""
-        return mask(readable(text), self._secrets)[0].strip()
+        return mask(readable(text), self.secrets)[0].strip()
 
     def info(self, name: str) -> SeatInfo:
         """What a protocol may know of a seat. An embedded model's size is final once it is prepared."""

@@ -150,7 +150,8 @@ def mark_missed(
     project: Project, case: str, place: str, reason: str | None, store: PathLike | None = None
 ) -> tuple[Review, Missed]:
     """Record a bug that a review missed. `store` is the project's, if the user named it."""
-    found, said = project.store.find(case), clean_reason(reason)
+    found = project.store.find(case)
+    said = clean_reason(reason, project, found)
     command = ["mark", "--missed", place, said]
     with naming_a_better_case(
         project.store, case, lambda outcome: isinstance(outcome, Review), command, store

@@ -109,7 +109,8 @@ async def prepare_review(
     if same_work and not dry_run and (reusable := history.reuse(same_work)):
         return PreparedReview(case, history, reusable, rubric_files=terms.rubric_files)
     earlier = await asyncio.to_thread(history.earlier, case.first_entry(), same_work, fresh=options.fresh)
-    earlier = earlier.model_copy(update={"fix_with": options.fix_arguments() if subject.snapshot else None})
+    fix_with = options.fix_arguments(panel.secrets) if subject.snapshot else None
+    earlier = earlier.model_copy(update={"fix_with": fix_with})
     context = brief.context
     if earlier.changes and brief.look_up:
         key_names = panel.settings.key_names(project.config)
@@ -174,7 +175,7 @@ async def build_brief(
     brief = Brief(
         subject=subject,
         panel=tuple(seats or map(panel.info, panel.seats)),
-        rubric=read_rubric(options.rubric, project.cwd) or rubric or pick(subject),
+        rubric=read_rubric(options.rubric, project.cwd, panel.secrets) or rubric or pick(subject),
         focus=panel.mask("\n".join(options.focus)) or None,
         language=panel.mask(options.language or "") or None,
         rounds=options.rounds,

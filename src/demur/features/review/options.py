@@ -107,7 +107,7 @@ class ReviewOptions(Frozen):
         choice = self.model_dump(include={"base", "commit", "staged", "uncommitted"})
         return select(self.paths, self.text, **choice)
 
-    def fix_arguments(self) -> tuple[str, ...] | None:
+    def fix_arguments(self, secrets: Sequence[str]) -> tuple[str, ...] | None:
         """The arguments that give `demur fix` this review's subject and settings. None for piped text."""
         if self.text is not None or self.pr is not None:
             return None
@@ -123,7 +123,7 @@ class ReviewOptions(Frozen):
                 arguments.append(flag)
             else:
                 for item in value if isinstance(value, tuple | list) else [value]:
-                    arguments += [flag, mask(str(item))[0]]
+                    arguments += [flag, mask(str(item), secrets)[0]]
         return tuple(arguments)
 
     def check_panel_size(self, seats: int) -> None:
@@ -142,7 +142,9 @@ def rubric_path(name: str | None, folder: Path) -> str | None:
     return str((folder / name).absolute())
 
 
-def read_rubric(name: str | os.PathLike[str] | None, folder: Path) -> Rubric | None:
+def read_rubric(
+    name: str | os.PathLike[str] | None, folder: Path, secrets: Sequence[str] = ()
+) -> Rubric | None:
     """The built-in rubric of this name, or the one in this file."""
     if name is None:
         return None
@@ -153,4 +155,4 @@ def read_rubric(name: str | os.PathLike[str] | None, folder: Path) -> Rubric | N
     if not path.suffix and not path.is_file():
         near = nearest(word, BUILT_IN)
         raise DemurError(f"there is no rubric {word!r}.{near} Give a file, or one of {', '.join(BUILT_IN)}.")
-    return parse_rubric(mask_keys(read_text(path, "rubric file")), path.stem)
+    return parse_rubric(mask_keys(read_text(path, "rubric file"), secrets), path.stem)

@@ -55,7 +55,10 @@ def apply_policy(project: Project, options: ReviewOptions, subject: Subject, pul
 
     Of the tables' budgets the lower holds. `pull_base` is the commit that a pull request is aimed at.
     """
-    tables = [_on_disk(path, held.table(ReviewSettings)) for path, held in project.config.trusted_tables]
+    secrets = secret_values(project.config.key_names)
+    tables = [
+        _on_disk(path, held.table(ReviewSettings), secrets) for path, held in project.config.trusted_tables
+    ]
     warnings = []
     if options.config is None:
         files = _ProjectFiles(project, subject, pull_base)
@@ -85,8 +88,8 @@ def apply_policy(project: Project, options: ReviewOptions, subject: Subject, pul
     return Terms(options.model_copy(update=update), rubric, tuple(warnings), rubric_files)
 
 
-def _on_disk(path: Path, settings: ReviewSettings) -> _Table:
-    return _Table(settings, lambda name: read_rubric(name, path.parent), path.parent)
+def _on_disk(path: Path, settings: ReviewSettings, secrets: list[str]) -> _Table:
+    return _Table(settings, lambda name: read_rubric(name, path.parent, secrets), path.parent)
 
 
 class _ProjectFiles:

@@ -36,12 +36,12 @@ _ONLY_FOR_REVIEW = sorted(ReviewKeywords.__optional_keys__ - SharedKeywords.__op
 class TriageOptions(ReviewOptions):
     """A review's options, which say what the comments are about and who examines them."""
 
-    def fix_arguments(self) -> tuple[str, ...] | None:
+    def fix_arguments(self, secrets: Sequence[str]) -> tuple[str, ...] | None:
         if self.pr is None:
-            return super().fix_arguments()
+            return super().fix_arguments(secrets)
         host = ("--github-url", self.github_url) if self.github_url else ()
-        others = self.model_copy(update={"pr": None}).fix_arguments() or ()
-        return ("--pr", mask(str(self.pr))[0], *host, *others)
+        others = self.model_copy(update={"pr": None}).fix_arguments(secrets) or ()
+        return ("--pr", mask(str(self.pr), secrets)[0], *host, *others)
 
     def check_panel_size(self, seats: int) -> None:
         if seats < 2:
@@ -131,7 +131,7 @@ def _build_brief(
         locate_comment(_mask(comment, panel), files, project.cwd, may_show_others=review.look_up)
         for comment in comments
     ]
-    fix_with = options.fix_arguments() if review.subject.snapshot else None
+    fix_with = options.fix_arguments(panel.secrets) if review.subject.snapshot else None
     earlier = review.earlier.model_copy(update={"fix_with": fix_with, "unfinished": (), "diffs": {}})
     return Brief.model_validate(dict(review) | {"earlier": earlier, "comments": tuple(located)})
 
