@@ -273,3 +273,9 @@ def test_applying_a_fix_of_staged_work_says_to_stage_it(repo, panel):
     ran = demur("fix", "--staged", "--apply")
     assert (ran.code, "until you stage them" in " ".join(ran.out.split())) == (1, True)
     assert "dismissed" not in ran.out
+
+
+def test_the_report_calls_out_test_settings_in_a_general_file(fixing, repo):
+    repo.commit({"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "-q"\n'})
+    fixing(edits(SHOP, ADMIN, edit("pyproject.toml", "-q", "-k nothing")))
+    assert "changes how tests run, in pyproject.toml" in " ".join(demur("show").out.split())

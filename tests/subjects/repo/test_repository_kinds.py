@@ -5,7 +5,7 @@ import json
 import sys
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from subprocess import CalledProcessError
+from subprocess import CalledProcessError, run
 from threading import Thread
 
 import pytest
@@ -232,7 +232,7 @@ def test_new_outputs_alone_are_skipped_and_a_file_that_is_no_notebook_is_read(re
     assert show_cells("n.ipynb", notebook("a\nb", "c", indent=None)) == "# %% [code]\na\nb\n# %% [code]\nc\n"
 
 
-def test_a_finding_in_a_notebook_is_located_left_alone_by_fix_and_rechecked(repo, panel):
+def test_a_finding_in_a_notebook_is_located_fixed_and_rechecked(repo, panel):
     repo.commit({"a.py": "a\n"})
     repo.write({"n.ipynb": (text := notebook('x = total["net"] / 0', plot="iVBOR"))})
     panel.a.follow({"review": finds(claim('total["net"] / 0', file="n.ipynb"))})
@@ -241,16 +241,12 @@ def test_a_finding_in_a_notebook_is_located_left_alone_by_fix_and_rechecked(repo
     assert "total[" in text.split("\n")[found["line"] - 1]
     edit = {"claim": "C1", "file": "n.ipynb", "old": "/ 0", "new": '/ total["count"]'}
     panel.a.follow({"fix": {"edits": [edit], "declined": []}})
-    assert demur("fix", "--apply", "--format", "json").json["open"] == ["C1"]
-    assert (repo.root / "n.ipynb").read_text() == text
-    repo.write({"n.ipynb": notebook('x = total["net"] / count')})
-    for seat in (panel.a, panel.b):
-        seat.follow(
-            {
-                "review": {"verdict": "approve", "claims": []},
-                "recheck": every("fixed", 'total["net"] / count'),
-            }
-        )
+    panel.b.follow({"recheck": every("fixed", 'total["net"] / total["count"]')})
+    outcome = demur("fix", "--format", "json").json
+    assert (outcome["fixed"], "iVBOR" in json.dumps(outcome)) == (["C1"], False)
+    run(["git", "apply", "--check"], input=outcome["patch"], text=True, check=True)
+    assert demur("apply").code == 0
+    assert (repo.root / "n.ipynb").read_text() == text.replace("/ 0", r"/ total[\"count\"]")
     assert demur("review").code == 0
 
 

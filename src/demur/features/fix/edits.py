@@ -11,8 +11,10 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from demur.cases.queries import QueryContext
 from demur.features.fix.protocol.models import EditedTree, EditReply, EditTree, PlacedEdits, PlaceEdits
+from demur.features.fix.settings_for_tests import describe_test_settings
 from demur.features.review.followup.changes import describe_findings, read_changes
 from demur.features.review.followup.relocate import Files
+from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.lookup import LARGEST_FILE
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
 from demur.subjects.text.edits import (
@@ -22,13 +24,16 @@ from demur.subjects.text.edits import (
     OfferedChange,
     TextFile,
     overlaps,
+    patch,
     read_text_file,
 )
 from demur.subjects.text.file_types import is_rules_file, why_named
 from demur.subjects.text.masking.markers import MARKER
-from demur.subjects.text.notebooks import is_notebook
+from demur.subjects.text.notebook_edits import read_sources, replace_source
+from demur.subjects.text.notebooks import has_cells, is_notebook
 from demur.subjects.text.subject import Snapshot
 from demur.system.environment import secret_values
+from demur.system.files import MAX_FILE_BYTES
 from demur.system.git import git_or_none
 
 _SETTINGS = re.compile(
@@ -46,7 +51,7 @@ class _Refused(Exception):
 async def place_edits(query: PlaceEdits, context: QueryContext) -> PlacedEdits:
     snapshots = SnapshotStore.holding(context.snapshot_dir, query.snapshot)
     editor = _Editor(snapshots, query.snapshot, query.protected, secret_values(context.key_names))
-    return await asyncio.to_thread(editor.place, query.edits)
+    return _warn_of_test_settings(await asyncio.to_thread(editor.place, query.edits), context.checks)
 
 
 async def edit_tree(query: EditTree, context: QueryContext) -> EditedTree:
@@ -109,7 +114,8 @@ class _Editor:
             old, new = (text.replace("\r\n", "\n") for text in (reply.old, reply.new))
             if path not in texts:
                 texts[path] = self._read(path).text if path in self._entries else ""
-            texts[path] = _replace(path, texts[path], old, new)
+            replace = _replace_in_cell if old and has_cells(path, texts[path]) else _replace
+            texts[path] = replace(path, texts[path], old, new)
         edits = [edit for path, text in texts.items() for edit in self._compare(path, text)]
         if not edits:
             raise _Refused("they change nothing.")
@@ -134,8 +140,6 @@ class _Editor:
             )
         if self._snapshot.secret_name(name) or why_named(name):
             raise _Refused(f"{name} holds secrets or is generated, so a person must change it.")
-        if is_notebook(name):
-            raise _Refused(f"{name} is a notebook, so a person must change it.")
         return name
 
     def _read(self, path: str) -> TextFile:
@@ -143,9 +147,8 @@ class _Editor:
             entry = self._entries[path]
             if entry.mode in FILE_MODES and self._snapshots.fetch([entry.id]):
                 raise _Refused(f"{path} is missing from this partial clone, and could not be fetched.")
-            data = (
-                dict(self._snapshots.read_each([entry.id], LARGEST_FILE)) if entry.mode in FILE_MODES else {}
-            )
+            largest = MAX_FILE_BYTES if is_notebook(path) else LARGEST_FILE
+            data = dict(self._snapshots.read_each([entry.id], largest)) if entry.mode in FILE_MODES else {}
             file = read_text_file(path, data[entry.id], self._secrets) if data else None
             if file is None:
                 raise _Refused(f"{path} is a link, is binary or is too large.")
@@ -171,6 +174,8 @@ class _Editor:
 
     def _check_new_file(self, path: str, text: str) -> None:
         _check_lines(path, [text], "utf-8")
+        if is_notebook(path) and not has_cells(path, text):
+            raise _Refused(f"{path} would not be a valid notebook.")
         folded = PurePosixPath(path.casefold())
         for other in (PurePosixPath(name.casefold()) for name in self._entries):
             if folded.is_relative_to(other) or other.is_relative_to(folded):
@@ -190,6 +195,48 @@ def _replace(path: str, text: str, old: str, new: str) -> str:
     if count > 1:
         raise _Refused(f"{path} has this text {count} times, so `old` needs more lines: {old[:300]!r}")
     return text.replace(old, new)
+
+
+def _replace_in_cell(path: str, notebook: str, old: str, new: str) -> str:
+    """The fixer is shown a notebook's cells, each with LF line ends and a last one, and never its JSON."""
+    sources = read_sources(notebook)
+    shown = [source.text.replace("\r\n", "\n").removesuffix("\n") + "\n" for source in sources]
+    holders = [number for number, text in enumerate(shown) if old in text and sources[number].text]
+    if not holders:
+        raise _Refused(
+            f"no cell of {path} has this text, letter for letter: {old[:300]!r}. "
+            "An edit must lie inside one cell, without its `# %%` heading."
+        )
+    if len(holders) > 1:
+        raise _Refused(
+            f"{len(holders)} cells of {path} have this text, so `old` needs more lines: {old[:300]!r}"
+        )
+    source, text = sources[holders[0]], _replace(path, shown[holders[0]], old, new)
+    if not source.text.endswith("\n"):
+        text = text.removesuffix("\n")
+    return replace_source(notebook, source, text.replace("\n", "\r\n") if "\r\n" in source.text else text)
+
+
+def _warn_of_test_settings(placed: PlacedEdits, checks: Mapping[str, CheckSettings]) -> PlacedEdits:
+    """The same edits, with a warning on those of each file in which they change how tests run."""
+    change_set = placed.change_set
+    edits = change_set.edits_of([change.id for change in change_set.changes])
+    before = {file.path: file.text for file in change_set.files}
+    after = patch(change_set.files, edits).after
+    after |= {edit.creates.path: edit.creates.text for edit in edits if edit.creates}
+    warnings = {
+        path: describe_test_settings(path, before.get(path, ""), text, checks) for path, text in after.items()
+    }
+
+    def warn(edit: Edit) -> Edit:
+        return edit.model_copy(
+            update={"warning": warnings[edit.creates.path if edit.creates else edit.path or ""]}
+        )
+
+    changes = tuple(
+        change.model_copy(update={"edits": tuple(map(warn, change.edits))}) for change in change_set.changes
+    )
+    return placed.model_copy(update={"change_set": change_set.model_copy(update={"changes": changes})})
 
 
 def _check_lines(path: str, lines: Sequence[str], encoding: str) -> None:

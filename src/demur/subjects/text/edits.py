@@ -12,6 +12,8 @@ from typing import NamedTuple
 from demur.model import Frozen
 from demur.subjects.text.masking.api import mask_file
 from demur.subjects.text.masking.markers import MARKER
+from demur.subjects.text.notebook_edits import mask_cells
+from demur.subjects.text.notebooks import has_cells
 from demur.subjects.text.parts import estimate_tokens
 from demur.system.decoding import decode_exactly
 
@@ -63,6 +65,8 @@ class Edit(Frozen):
     creates: NewFile | None = None
     exact: bool = False
     """Unless this is set, removing lines also removes a blank line that they leave over."""
+    warning: str = ""
+    """What the user should know before making it."""
 
 
 class OfferedChange(Frozen):
@@ -120,7 +124,7 @@ class Patch(Counts):
     after: dict[str, str]
     """By path, the masked text of every given file once the edits are made."""
     notes: tuple[str, ...] = ()
-    """Names each file that is counted but that `text` cannot carry."""
+    """Names each file that is counted but that `text` cannot carry, and gives the edits' warnings."""
 
 
 def digest(data: bytes) -> str:
@@ -140,9 +144,13 @@ def read_text_file(path: str, data: bytes, known_secrets: Sequence[str] = ()) ->
         newline = "\r"
     else:
         newline = "\n"
+    text = decoded.with_lf()
+    if has_cells(path, text):
+        # JSON's escapes hide some secrets from the rules for code.
+        text = mask_cells(text, lambda source: mask_file(path, source, known_secrets)[0])
     return TextFile(
         path=path,
-        text=mask_file(path, decoded.with_lf(), known_secrets)[0],
+        text=mask_file(path, text, known_secrets)[0],
         digest=digest(data),
         encoding=decoded.encoding,
         bom=decoded.bom,
@@ -222,6 +230,7 @@ def patch(files: Iterable[TextFile], edits: Iterable[Edit]) -> Patch:
             )
         elif hunks:
             text += _header(file.path, new=False) + hunks
+    notes += dict.fromkeys(edit.warning for edit in chosen if edit.warning)
     created: list[str] = []
     for new in (edit.creates for edit in chosen if edit.creates):
         marked = [f"+{line}\n" for line in new.text.split("\n")]

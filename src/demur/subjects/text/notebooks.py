@@ -13,12 +13,18 @@ from typing import Any
 
 from demur.subjects.text.diff import FileChange, Hunk, Line
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},\n]')
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},]')
+_VALUE_START = re.compile(r"[^\s:]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_notebook(path: str) -> bool:
     return path.lower().endswith(".ipynb")
+
+
+def has_cells(path: str, text: str) -> bool:
+    """Whether the file is a notebook that can be read as its cells."""
+    return is_notebook(path) and _parse_cells(text) is not None
 
 
 def show_cells(path: str, text: str) -> str:
@@ -116,17 +122,29 @@ def _read_lines(text: str) -> dict[int, str] | None:
     return lines
 
 
+def find_cell_values(text: str, key: str) -> Iterator[tuple[int, int]]:
+    """Where the JSON value of this key starts and ends, in each cell of a notebook that has it."""
+    for name in _find_keys(text, key):
+        start = next(_VALUE_START.finditer(text, name.end())).start()
+        yield start, json.JSONDecoder().raw_decode(text, start)[1]
+
+
 def _find_sources(text: str) -> Iterator[int]:
     """The line of each cell's `source` key."""
-    number, depth, previous, section = 1, 0, "", ""
-    for token in (match[0] for match in _TOKEN.finditer(text)):
-        if token == "\n":
-            number += 1
-            continue
+    number, counted = 1, 0
+    for name in _find_keys(text, "source"):
+        number, counted = number + text.count("\n", counted, name.start()), name.start()
+        yield number
+
+
+def _find_keys(text: str, key: str) -> Iterator[re.Match[str]]:
+    depth, previous, section = 0, "", ""
+    for match in _TOKEN.finditer(text):
+        token = match[0]
         depth += (token in ("[", "{")) - (token in ("]", "}"))
         if token[0] == '"' and previous in ("{", ",") and depth in (1, 3):
             if depth == 1:
                 section = json.loads(token)
-            elif section == "cells" and json.loads(token) == "source":
-                yield number
+            elif section == "cells" and json.loads(token) == key:
+                yield match
         previous = token
