@@ -34,10 +34,11 @@ def test_a_saved_report_is_no_part_of_the_next_review(change, panel, name):
     assert "held something else" not in demur("review", "--output", name).err
 
 
-def test_a_report_is_the_users_once_they_edit_add_or_name_it(change, panel):
+def test_a_report_is_the_users_once_they_edit_or_name_it(change, panel):
     def is_read(*subject):
-        assert demur("review", "--fresh", *subject).code == 0
-        return "report.md" in panel.a.requests[-1]["prompt"]
+        ran = demur("review", "--fresh", *subject, "--format", "json")
+        assert ran.code == 0
+        return "report.md" in ran.json["coverage"]["read"]
 
     demur("review", "--output", "report.md")
     written = Path("report.md").read_bytes()
@@ -46,7 +47,7 @@ def test_a_report_is_the_users_once_they_edit_add_or_name_it(change, panel):
     assert (is_read(), is_read(".")) == (True, True)
     Path("report.md").write_bytes(written)
     change.git("add", "report.md")
-    assert (is_read(), is_read(".")) == (True, True)
+    assert (is_read(), is_read("."), is_read("report.md")) == (False, False, True)
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="only Linux says where standard output goes")
@@ -97,3 +98,12 @@ def test_a_saved_report_is_no_new_work_for_the_stop_gate(change, panel):
     assert demur("hook", stdin=event).out.strip() not in ("", "{}")
     demur("show", "--output", "report.md")
     assert demur("hook", stdin=event).out.strip() in ("", "{}")
+    change.git("add", "report.md")
+    demur("hook", stdin=event)
+    assert len(panel.a.requests) == 1
+
+
+def test_a_commit_of_only_a_report_passes_the_hook(change, panel):
+    demur("review", "--output", "report.md")
+    change.git("add", "report.md")
+    assert (demur("review", "--staged").code, len(panel.a.requests)) == (0, 1)

@@ -12,6 +12,7 @@ from demur.subjects.repo.secret_files import mask_secret_files, read_secret_valu
 from demur.subjects.repo.snapshots import SnapshotStore
 from demur.subjects.text.queries import Quote
 
+pytestmark = pytest.mark.integration
 VALUES = "MAIL=plumorchard\nSHOP=pearorchard\n"
 PROSE = "".join(f"This is line {number} of the notes.\n" for number in range(9))
 
@@ -77,6 +78,21 @@ def test_it_holds_for_every_kind_of_subject(repo, store, take, subject):
     if subject == "commit":
         repo.commit()
     assert "orchard" not in "".join(everything_seen(store, take(**choice), "notes.txt"))
+
+
+def test_a_rename_earlier_on_the_branch_counts_for_staged_work(repo, store, take):
+    repo.git("switch", "-c", "work")
+    repo.git("mv", ".env", "notes.txt")
+    repo.commit()
+    repo.write({"notes.txt": f"{VALUES}A=figorchard\n"})
+    repo.git("add", "-A")
+    assert "orchard" not in "".join(everything_seen(store, take(staged=True), "notes.txt"))
+
+
+def test_deleting_a_copy_does_not_show_it(repo, take):
+    repo.commit({"notes.txt": VALUES})
+    repo.git("rm", "notes.txt")
+    assert "-MAIL=[masked secret]" in take().diff
 
 
 def test_a_change_cannot_hide_code_by_adding_a_twin_with_a_secret_name(repo, store, take):

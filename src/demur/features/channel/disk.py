@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from demur.features.channel.models import Refused
-from demur.subjects.repo.own_reports import note_channel_files
+from demur.subjects.repo.own_channels import note_channel_files
 from demur.system import locks
 from demur.system.atomic import replace_contents
 
@@ -59,9 +59,10 @@ class Layout:
         return sorted(self.archive.glob(f"{self.stem}-[0-9][0-9][0-9][0-9]-[0-9][0-9].md"))
 
     def files(self) -> list[Path]:
-        """Those that git does not ignore."""
+        """Those that git does not ignore, but none in a linked folder, which may hold the user's files."""
         side = [self.side / ".gitignore", self.chain, self.head, self.default]
-        return [self.config, self.log, self.signal, self.index, *self.archives(), *side]
+        below = [path for path in (self.index, *self.archives(), *side) if not path.parent.is_symlink()]
+        return [self.config, self.log, self.signal, *below]
 
     def make_side(self) -> None:
         with suppress(FileExistsError):

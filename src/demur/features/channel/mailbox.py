@@ -30,7 +30,7 @@ from demur.features.channel.log import Chain, backwards
 from demur.features.channel.maintenance import compact, verify
 from demur.features.channel.models import Archived, Entry, Finding, Overtaken, Refused, Signal, Verification
 from demur.features.channel.snapshot import Snapshot
-from demur.subjects.repo.own_reports import note_channel_files
+from demur.subjects.repo.own_channels import note_channel_files
 
 UNNAMED = "legacy"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.moved_secrets import with_moved_secrets
+from demur.subjects.repo.own_files import leave_out_own_files
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
 from demur.subjects.repo.submodules import SUBMODULE, describe, list_declared
 from demur.subjects.text.diff import FileChange, decode_diff, parse_diff
@@ -190,19 +191,27 @@ def subject_from_change(
     base = whole = None
     check_size(len(diff))
     old_tree = (snapshot.merged or snapshot.base) if snapshot else None
+    if snapshots and snapshot and old_tree:
+        whole_tree = snapshot.tree
+        snapshot, own = leave_out_own_files(snapshots, snapshot, old_tree)
+        if snapshot.tree != whole_tree:
+            diff, unread = diff_between(snapshots, old_tree, snapshot.tree)
+            skipped = list({skip.file: skip for skip in (*skipped, *unread, *own)}.values())
     diff, unchanged = _show_notebooks(diff, snapshots, old_tree, snapshot.tree if snapshot else None)
     skipped = [*skipped, *unchanged]
     if snapshots and snapshot and snapshot.base and old_tree:
         changes = parse_diff(diff)
         base = _read_base(snapshots, snapshot.branch_start or snapshot.base, changes)
+        skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
         snapshot = with_moved_secrets(snapshots, snapshot, old_tree, changes)
+        if snapshot.branch_start:
+            snapshot = with_moved_secrets(snapshots, snapshot, snapshot.branch_start)
         edited = [change for change in changes if change.hunks and change.status not in ("added", "deleted")]
         whole = WholeFiles(
             old=_read_for_masking(snapshots, old_tree, [change.old_path for change in edited]),
             new=_read_for_masking(snapshots, snapshot.tree, [change.path for change in edited]),
             moved_secrets=dict(snapshot.moved_secrets),
         )
-        skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
     subject = subject_from_diff(
         diff,
         title=title,

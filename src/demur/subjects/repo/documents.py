@@ -5,7 +5,7 @@ and a link found there is never followed.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from demur.errors import DemurError
@@ -28,9 +28,16 @@ DEPENDENCY_FOLDERS = ("node_modules", "venv", "__pycache__")
 
 
 def read_documents(
-    paths: Sequence[Path], contents: Mapping[Path, bytes], top: Path, visits: RepositoryCache
+    paths: Sequence[Path],
+    contents: Mapping[Path, bytes],
+    top: Path,
+    visits: RepositoryCache,
+    own_files: Collection[str],
 ) -> tuple[list[Document], list[Skipped]]:
-    """`contents` holds the paths that are not folders. Names are relative to `top` where they can be."""
+    """`contents` holds the paths that are not folders. Names are relative to `top` where they can be.
+
+    `own_files` names the reports and channel files that git tracks. In a folder they are left out.
+    """
     found: dict[str, Document | Skipped] = {}
     for path in paths:
         if path in contents:
@@ -45,7 +52,11 @@ def read_documents(
             continue
         members = sorted(_members(path))
         reports = visits.reports_among(member for member, _ in members)
-        members = [member for member in members if not _is_loose_report(member[0], reports)] or members
+        members = [
+            (member, wanted)
+            for member, wanted in members
+            if not _is_loose_report(member, reports) and not (own_files and name_of(member, top) in own_files)
+        ] or members
         if not members:
             raise DemurError(f"folder {path} has no files that are not ignored. Name the files to review.")
         for member, wanted in members:

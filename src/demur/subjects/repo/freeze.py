@@ -5,7 +5,7 @@ The user's index, tree and refs are never written. Only a partial clone gains ob
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -18,9 +18,8 @@ from demur.subjects.repo.digest import with_digest
 from demur.subjects.repo.documents import name_of, read_documents
 from demur.subjects.repo.merges import Merged, repeat_unfinished, repeat_update
 from demur.subjects.repo.moved_secrets import with_moved_secrets
-from demur.subjects.repo.own_reports import own_channel_files
+from demur.subjects.repo.own_files import list_own_files
 from demur.subjects.repo.repository import Repository, RepositoryCache, default_base, named_base
-from demur.subjects.repo.snapshots import Entry
 from demur.subjects.text.diff import decode_diff, looks_like_diff
 from demur.subjects.text.intake import subject_from_documents
 from demur.subjects.text.subject import Document, Skipped, Snapshot, Subject
@@ -88,9 +87,8 @@ def freeze(
     is_part = selection.staged or selection.uncommitted or selection.commit is not None
     start = _find_branch_start(repository, snapshot.base) if is_part else None
     snapshot = snapshot.model_copy(update={"merged": merged.tree if merged else None, "branch_start": start})
-    snapshot, channel = _leave_out_channels(repository, snapshot, old_tree)
     diff, skipped = diff_between(repository.snapshots, old_tree, snapshot.tree, *steady)
-    skipped = list({gap.file: gap for gap in [*channel, *unread, *skipped]}.values())
+    skipped = list({gap.file: gap for gap in [*unread, *skipped]}.values())
     if merged and not diff and not skipped:
         # This is no error, or a pre-commit hook would refuse every clean merge.
         skipped = [Skipped(file=".", reason=f"all of it comes from {merged.operation}", harmless=True)]
@@ -108,28 +106,6 @@ def freeze(
         known_secrets=known_secrets,
         checkout=repository.root if selection.commit is None else None,
     )
-
-
-def _leave_out_channels(
-    repository: Repository, snapshot: Snapshot, old_tree: str
-) -> tuple[Snapshot, list[Skipped]]:
-    """The snapshot without what demur wrote to a channel that git tracks, and a note of each such file."""
-    top, snapshots = repository.root.resolve(), repository.snapshots
-    own = {path.relative_to(top).as_posix(): path for path in own_channel_files() if path.is_relative_to(top)}
-    if not own:
-        return snapshot, []
-    snapshots.fetch_change(old_tree, snapshot.tree)
-    before = {entry.path: entry for entry in snapshots.entries(old_tree)}
-    restored: list[Entry] = []
-    for entry in snapshots.entries(snapshot.tree):
-        if entry.path in own and entry.mode == "100644" and entry != before.get(entry.path):
-            with suppress(OSError):
-                if snapshots.read(entry.id) == own[entry.path].read_bytes():
-                    restored.append(before.get(entry.path, entry._replace(mode="0")))
-    skipped = [
-        Skipped(file=printable(entry.path), reason="demur's channel", harmless=True) for entry in restored
-    ]
-    return snapshot.model_copy(update={"tree": snapshots.replacing(snapshot.tree, restored)}), skipped
 
 
 def _find_branch_start(repository: Repository, commit: str) -> str | None:
@@ -252,11 +228,12 @@ def _freeze_paths(paths: list[Path], cwd: Path, visits: RepositoryCache, secrets
         return subject_from_change(
             text, here[0].snapshots if here else None, snapshot, title=title, known_secrets=secrets
         )
-    documents, skipped = read_documents(paths, contents, top, visits)
+    snapshot = here and _around_documents(*here, named={name_of(path, top) for path in contents})
+    documents, skipped = read_documents(paths, contents, top, visits, snapshot.own_files if snapshot else ())
     subject = subject_from_documents(
         documents,
         title=title,
-        snapshot=here and _around_documents(*here),
+        snapshot=snapshot,
         skipped=skipped,
         known_secrets=secrets,
     )
@@ -278,9 +255,11 @@ def _with_diff(repository: Repository, tree: str, diff: bytes) -> Snapshot | Non
     return None
 
 
-def _around_documents(repository: Repository, tree: str) -> Snapshot:
+def _around_documents(repository: Repository, tree: str, named: Collection[str] = ()) -> Snapshot:
     """The snapshot for documents, which have no base. What is not committed counts as the change."""
     snapshot = _snapshot(repository, tree)
+    own = tuple(path for path in list_own_files(repository.snapshots, snapshot) if path not in named)
+    snapshot = snapshot.model_copy(update={"own_files": own})
     return (
         with_moved_secrets(repository.snapshots, snapshot, repository.head) if repository.head else snapshot
     )

@@ -19,11 +19,13 @@ def with_moved_secrets(
 ) -> Snapshot:
     """The snapshot with the old name of each such file. `changes` adds the renames that git has found."""
     before, after = snapshots.files(old_tree), _changed_files(snapshots, old_tree, snapshot.tree)
-    contents = set(after.values())
+    # A deleted copy counts too, since the diff shows its text.
+    shown = {path: blob or before.get(path, "") for path, blob in after.items()}
+    contents = set(shown.values())
     sources = {blob: path for path, blob in before.items() if blob in contents and holds_secrets(path)}
     if sources:
         sources.pop(snapshots.store(b""), None)
-    moved = {path: sources[blob] for path, blob in after.items() if blob in sources}
+    moved = {path: sources[blob] for path, blob in shown.items() if blob in sources}
     deleted = [path for path, blob in after.items() if not blob and path in before and holds_secrets(path)]
     added = [path for path, blob in after.items() if blob and path not in before and not is_source(path)]
     if deleted and added:

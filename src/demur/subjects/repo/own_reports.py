@@ -2,8 +2,10 @@
 
 Seats would otherwise read the last review's findings in the sealed round. A case's report is known by its
 digest wherever it lies, and other output by its place and its digest. Nothing else can pass for one, and it
-becomes the user's as soon as they edit it. A channel's files are known by place and digest too. They belong
-to no store, so their notes are in the user's state folder.
+becomes the user's as soon as they edit it.
+
+The notes in the store are enough for a file that git does not track. A branch could ship such notes, so for
+a tracked file only those in the user's state folder count.
 """
 
 import hashlib
@@ -13,24 +15,23 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from demur.errors import DemurError
+from demur.subjects.repo.own_channels import is_channel_version, list_channel_files
 from demur.system.files import user_state_dir, write_atomically
 
 NOTES, CONTENTS, REPLACED = "reports", "report-digests", "replaced"
-CHANNELS = "channels"
 
 
 def note(snapshot_dir: Path, path: Path, data: bytes) -> None:
-    _note_digest(snapshot_dir, path, _digest(data))
-
-
-def _note_digest(snapshot_dir: Path, path: Path, digest: str) -> None:
-    place = os.fsencode(os.path.realpath(path))
+    """Remember output that was written to this file."""
+    real = Path(os.path.realpath(path))
+    _note_for_user(data, real)
+    place, digest = os.fsencode(real), _digest(data)
     write_atomically(snapshot_dir / NOTES / _digest(place), f"{digest} ".encode() + place)
 
 
 def note_content(snapshot_dir: Path, data: bytes) -> None:
     """Remember a case's report, which may reach a file through a pipe, a copy or a move."""
+    _note_for_user(data, None)
     write_atomically(snapshot_dir / CONTENTS / f"{len(data)}-{_digest(data)}", b"")
 
 
@@ -63,20 +64,46 @@ def own_reports(snapshot_dir: Path) -> list[Path]:
     return found
 
 
-def note_channel_files(paths: Iterable[Path]) -> None:
-    """Remember a channel's files as they are now. If that fails, they are only reviewed like any others."""
-    for path in paths:
-        with suppress(OSError, RuntimeError, DemurError):
-            if not path.is_symlink() and user_state_dir().is_absolute():
-                _note_digest(user_state_dir() / CHANNELS, path, _file_digest(path))
-
-
 def own_channel_files() -> list[Path]:
     """The real paths of the channel files that are still as demur left them on this machine."""
-    with suppress(RuntimeError):
-        if user_state_dir().is_absolute():
-            return own_reports(user_state_dir() / CHANNELS)
-    return []
+    found = []
+    for path in list_channel_files():
+        with suppress(OSError, ValueError):
+            if path.is_file() and is_channel_version(path, path.read_bytes()):
+                found.append(path)
+    return found
+
+
+def list_report_sizes() -> set[int]:
+    """The sizes in bytes of the reports that `is_report` knows."""
+    with suppress(OSError, RuntimeError):
+        return {int(folder.name) for folder in _user_notes().iterdir() if folder.name.isdecimal()}
+    return set()
+
+
+def is_report(path: Path, data: bytes) -> bool:
+    """Whether this user's demur wrote these bytes as a case's report, or to this real path."""
+    with suppress(OSError, RuntimeError):
+        return _user_note(data, None).exists() or _user_note(data, path).exists()
+    return False
+
+
+def _note_for_user(data: bytes, path: Path | None) -> None:
+    with suppress(OSError, RuntimeError):
+        empty = _user_note(data, path)
+        empty.parent.mkdir(parents=True, exist_ok=True)
+        empty.touch()
+
+
+def _user_note(data: bytes, path: Path | None) -> Path:
+    place = f"-{_digest(os.fsencode(path))}" if path else ""
+    return _user_notes() / str(len(data)) / f"{_digest(data)}{place}"
+
+
+def _user_notes() -> Path:
+    if not (state := user_state_dir()).is_absolute():
+        raise RuntimeError("the user has no home folder")
+    return state / NOTES
 
 
 def set_aside(snapshot_dir: Path, path: Path) -> Path | None:

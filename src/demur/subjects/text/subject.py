@@ -50,6 +50,8 @@ class Snapshot(Frozen):
     excluded_globs: tuple[str, ...] = ()
     excluded_files: tuple[str, ...] = ()
     """These, and whatever matches `excluded_globs`, stay in the tree for checks and are shown to no seat."""
+    own_files: tuple[str, ...] = ()
+    """The reports and channel files that demur wrote. They are hidden from seats as excluded files are."""
     moved_secrets: tuple[tuple[str, str], ...] = ()
     """Each file to which the change moves or copies a file of secrets, and the path of that file."""
 
@@ -64,9 +66,9 @@ class Snapshot(Frozen):
         return self.branch_start or self.base
 
     def excluded_among(self, paths: Iterable[str]) -> set[str]:
-        if not (self.excluded_globs or self.excluded_files):
+        if not (self.excluded_globs or self.excluded_files or self.own_files):
             return set()
-        named, matches = set(self.excluded_files), compile_globs(self.excluded_globs)
+        named, matches = {*self.excluded_files, *self.own_files}, compile_globs(self.excluded_globs)
         return {path for path in paths if path in named or matches(path)}
 
 
