@@ -42,6 +42,7 @@ def home(tmp_path_factory, tools, monkeypatch):
     monkeypatch.setenv("PATH", f"{tools}{os.pathsep}{Path(sys.executable).parent}")
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.chdir(top / "cwd")
     return top / "home"
 

@@ -202,5 +202,5 @@ def test_or_local_falls_back_only_when_there_is_no_panel(change, panel):
 
     assert seated() == ["a", "b"]
     panel.config.unlink()
-    assert seated() == ["local", "local-2"]
+    assert seated() == ["local:qwen", "local:granite"]
     assert records() == []

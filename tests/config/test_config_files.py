@@ -89,7 +89,7 @@ def test_an_explicit_file_is_trusted_and_anchors_seats_but_not_checks(configured
     [
         (["a", "A", "openai:gpt-5"], ["a", "a-2", "openai:gpt-5"]),
         (["external", "External"], ["external", "external-2"]),
-        (["local"], ["local", "local-2"]),
+        (["local"], ["local:qwen", "local:granite"]),
         (["local:qwen", "local:granite"], ["local:qwen", "local:granite"]),
     ],
 )

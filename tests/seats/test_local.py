@@ -4,16 +4,18 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import httpx2
 import jsonschema
 import pytest
+from support.command_line import demur
 from support.manual import TOP
 from support.model_server import ModelServer
 
 from demur.errors import DemurError
 from demur.seats.kinds import build_seat
-from demur.seats.local import bounded
+from demur.seats.local import MODELS, bounded, cached_path
 from demur.seats.seat import Request, SeatError, SeatSettings
 
 CACHE = TOP / ".cache"
@@ -32,7 +34,7 @@ from demur.errors import DemurError
 from demur.seats.kinds import build_seat
 from demur.seats.seat import SeatSettings
 async def prepare():
-    seat = build_seat(sys.argv[1] if sys.argv[2:] else "a", SeatSettings(model=sys.argv[1]))
+    seat = build_seat("a", SeatSettings(model=sys.argv[1]))
     try:
         await seat.prepare()
         print(seat.too_small_to_trust, seat.lab, seat.context_tokens)
@@ -46,7 +48,7 @@ asyncio.run(prepare())
 def prepare_with_an_empty_hub(*arguments):
     """In a process of its own, because the hub's client reads its settings when it is imported."""
     with ModelServer(lambda _: "") as hub:
-        environment = {**os.environ, "HF_ENDPOINT": hub.url}
+        environment = {**os.environ, "HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": "0"}
         command = [sys.executable, "-c", PREPARE, *arguments]
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
@@ -60,15 +62,27 @@ def test_bounds_reach_every_list_and_free_string():
 
 def test_when_nothing_downloads_the_error_gives_the_way_out():
     done = prepare_with_an_empty_hub("local")
-    assert "using the far smaller smollm-360m" in done.stderr
-    assert done.stdout.startswith("seat a: cannot download HuggingFaceTB/")
+    assert done.stdout.startswith("seat a: cannot download Qwen/")
     assert "local:/path/model.gguf" in done.stdout
 
 
-def test_a_seat_that_is_named_for_a_model_gets_no_other():
-    done = prepare_with_an_empty_hub("local:qwen", "as its name")
-    assert done.stdout.startswith("seat local:qwen: cannot download Qwen/")
-    assert "smollm" not in done.stderr
+@pytest.fixture
+def only_the_fallback():
+    path = cached_path(MODELS["smollm-360m"])
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b"GGUF")
+
+
+def test_a_seat_is_named_for_the_model_that_will_answer(only_the_fallback):
+    Path("plan.md").write_text("A plan.\n")
+    done = demur("review", "plan.md", "--seat", "local", "--dry-run", "--format", "json")
+    assert [seat["seat"] for seat in done.json["seats"]] == ["local:smollm-360m", "local:granite"]
+    assert "using the far smaller smollm-360m" in done.err
+
+
+def test_only_a_seat_that_names_no_model_falls_back(only_the_fallback):
+    assert prepare_with_an_empty_hub("local:qwen").stdout.startswith("seat a: cannot download Qwen/")
+    assert "SmolLM2-360M" in prepare_with_an_empty_hub("local").stdout
 
 
 def test_a_damaged_file_is_an_error_and_not_a_crash(tmp_path, capfd):
@@ -81,6 +95,7 @@ def test_a_damaged_file_is_an_error_and_not_a_crash(tmp_path, capfd):
 
 @pytest.mark.integration
 def test_the_fallback_model_answers_within_the_schema(real_environment, monkeypatch, capfd):
+    monkeypatch.delenv("HF_HUB_OFFLINE")
     for name, value in real_environment.items():
         if name.startswith(("HF_HUB_", "HF_ENDPOINT", "SSL_CERT_")) or name.endswith("_CA_BUNDLE"):
             monkeypatch.setenv(name, value)

@@ -72,11 +72,6 @@ class Config(Tables):
             raise DemurError(f"{len(names)} seats are too many. Name at most {MAX_SEATS}.")
         models = names if _match("local", self.seats) else expand_local(names)
         found = [self._seat(model) for model in models]
-        # Which model a bare `local` gets is known only after the download, so its name promises none.
-        found = [
-            (name if model in names else "local", seat)
-            for model, (name, seat) in zip(models, found, strict=True)
-        ]
         reserved = {name.casefold() for name in (*self.seats, *(name for name, _ in found))}
         chosen: dict[str, SeatSettings] = {}
         for name, seat in found:

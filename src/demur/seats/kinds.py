@@ -16,7 +16,7 @@ from demur.seats.agents.opencode import OpenCodeSeat
 from demur.seats.api.hosted import HostedSeat
 from demur.seats.api.providers import PROVIDERS, lab_of_family
 from demur.seats.command import CommandSeat
-from demur.seats.local import LocalSeat
+from demur.seats.local import LocalSeat, choose_available
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 
 PROVIDER_KEY_NAMES = tuple(name for provider in PROVIDERS.values() for name in provider.key_names)
@@ -56,10 +56,10 @@ def names_a_model(text: str) -> bool:
 
 
 def expand_local(models: Sequence[str]) -> list[str]:
-    """Replace `local` by an embedded model's name. A panel of only `local`, once or twice, gets both."""
+    """Replace `local` by an embedded model that can be had. A panel of only `local` gets two of them."""
     if len(models) in (1, 2) and all(model.lower() == "local" for model in models):
-        return ["local:qwen", "local:granite"]
-    return ["local:qwen" if model.lower() == "local" else model for model in models]
+        return [f"local:{choose_available(name)}" for name in ("qwen", "granite")]
+    return [f"local:{choose_available('qwen')}" if model.lower() == "local" else model for model in models]
 
 
 def build_seat(name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> Seat:

@@ -16,7 +16,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SMALLEST_TRUSTED_BYTES = 1_000_000_000
+_SAFETENSORS = "model.safetensors"
 _CHAT = "/v1/chat/completions"
 CONTEXT = 12_288
 """With this much, the two default models and their attention caches fit in 16 GB together."""
@@ -78,11 +79,30 @@ def cached_path(weights: Weights) -> Path:
     return user_cache_dir() / "models" / (weights.file or weights.repository.partition("/")[2] + "-Q8_0.gguf")
 
 
-def obtain(weights: Weights) -> tuple[Weights, Path]:
-    """The model's GGUF file, or else its fallback's."""
-    from huggingface_hub.utils import logging
+def choose_available(name: str) -> str:
+    """That model's name, or its fallback's if only the fallback can be had. Nothing is downloaded."""
+    weights = MODELS[name]
+    if weights.fallback is None or not find_spec("huggingface_hub"):
+        return name
+    obstacle = _find_obstacle(weights)
+    if obstacle is None or _find_obstacle(MODELS[weights.fallback]):
+        return name
+    print(f"demur: {obstacle}; using the far smaller {weights.fallback}.", file=sys.stderr)
+    return weights.fallback
 
-    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+
+def _find_obstacle(weights: Weights) -> str | None:
+    """Why a model that is not on the disk cannot be downloaded."""
+    try:
+        if not cached_path(weights).exists():
+            _check_download(weights, seconds=5)
+    except Exception as error:
+        return _describe_failure(weights, error)
+    return None
+
+
+def obtain(weights: Weights) -> Path:
+    """The model's GGUF file, which is downloaded if need be."""
     path = cached_path(weights)
     try:
         if not path.exists():
@@ -90,36 +110,42 @@ def obtain(weights: Weights) -> tuple[Weights, Path]:
             with locked(path.with_suffix(".lock")):
                 if not path.exists():
                     _download(weights, path)
-    # The hub's client raises its own errors, its HTTP library's and its transfer library's.
     except Exception as error:
-        reason = (
-            str(error).strip().partition("\n")[0][:120].rstrip(".").removesuffix(": None")
-            or type(error).__name__
-        )
-        problem = f"cannot download {weights.repository} ({reason})"
-        if weights.fallback is None:
-            raise DemurError(
-                f"{problem}. Check the network and the disk, or name a file as local:/path/model.gguf."
-            ) from None
-        print(f"demur: {problem}; using the far smaller {weights.fallback}.", file=sys.stderr)
-        return obtain(MODELS[weights.fallback])
-    return weights, path
+        raise DemurError(
+            f"{_describe_failure(weights, error)}. "
+            "Check the network and the disk, or name a file as local:/path/model.gguf."
+        ) from None
+    return path
+
+
+def _describe_failure(weights: Weights, error: Exception) -> str:
+    """The hub's client raises its own errors, its HTTP library's and its transfer library's."""
+    reason = str(error).strip().partition("\n")[0][:120].rstrip(".").removesuffix(": None")
+    return f"cannot download {weights.repository} ({reason or type(error).__name__})"
+
+
+def _check_download(weights: Weights, seconds: float) -> None:
+    """Raise if the hub or the disk rules it out. A download would keep retrying a hub that is down."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.utils import logging
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    get_hf_file_metadata(hf_hub_url(weights.repository, weights.file or _SAFETENSORS), timeout=seconds)
+    folder = next(filter(Path.exists, cached_path(weights).parents))
+    if shutil.disk_usage(folder).free < weights.gigabytes * (1.1e9 if weights.file else 1.7e9):
+        raise OSError(f"too little disk space for {weights.gigabytes} GB")
 
 
 def _download(weights: Weights, path: Path) -> None:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub import hf_hub_download
 
-    name = weights.file or "model.safetensors"
-    # One try with a short limit, because the download itself keeps retrying a hub that is out of reach.
-    get_hf_file_metadata(hf_hub_url(weights.repository, name), timeout=5 if weights.fallback else 60)
-    if shutil.disk_usage(path.parent).free < weights.gigabytes * (1.1e9 if weights.file else 1.7e9):
-        raise OSError(f"too little disk space for {weights.gigabytes} GB")
+    _check_download(weights, seconds=60)
     print(
         f"demur: downloading {weights.repository} ({weights.gigabytes} GB, once) to {path.parent}",
         file=sys.stderr,
     )
     partial = path.with_suffix(".partial")
-    whole = Path(hf_hub_download(weights.repository, name, local_dir=partial))
+    whole = Path(hf_hub_download(weights.repository, weights.file or _SAFETENSORS, local_dir=partial))
     if weights.file is None:
         from demur.seats.gguf_file import DESCRIPTIONS, convert
 
@@ -135,9 +161,7 @@ class LocalSeat(Seat):
     def __init__(self, name: str, settings: SeatSettings, model: str) -> None:
         super().__init__(name, settings)
         self._source = MODELS.get(model.lower() or "qwen") or _users_file(model)
-        if isinstance(self._source, Weights) and name.lower().startswith("local:"):
-            # No other model may answer under this one's name.
-            self._source = replace(self._source, fallback=None)
+        self._may_fall_back = not model
         if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
             raise DemurError(f"the embedded models need an extra. Run: {install_command('local')}")
         self._server: object = None
@@ -181,12 +205,12 @@ class LocalSeat(Seat):
         source = self._source
         if isinstance(source, Path):
             return source
-        weights, path = await _in_background(lambda: obtain(source))
-        self.model = next(
-            f"local:{name}" for name, known in MODELS.items() if known.repository == weights.repository
-        )
+        name = next(name for name, weights in MODELS.items() if weights == source)
+        if self._may_fall_back:
+            name = await _in_background(lambda: choose_available(name))
+        self.model, weights = f"local:{name}", MODELS[name]
         self._set_limits(weights.lab, weights.gigabytes * 1e9)
-        return path
+        return await _in_background(lambda: obtain(weights))
 
     async def ask(self, request: Request) -> Answer:
         if self._http is None:
