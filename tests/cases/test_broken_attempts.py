@@ -29,7 +29,7 @@ BUSY = Reply(status=503)
 def test_each_attempt_that_broke_off_is_charged_at_its_worst(
     replies, max_cost, calls, spent, verdict, monkeypatch
 ):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     left = iter(replies)
     with ModelServer(lambda _: next(left)) as server:
         a_dollar_at_worst = {"price": {"input": 0, "output": 1000}, "max_output_tokens": 1000}
@@ -41,7 +41,7 @@ def test_each_attempt_that_broke_off_is_charged_at_its_worst(
 
 
 def review_with(replies, monkeypatch, output_price=1000, **options):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     left = iter(replies)
     with ModelServer(lambda _: next(left)) as server:
         seat = served(server, "a", price={"input": 0, "output": output_price}, max_output_tokens=1000)

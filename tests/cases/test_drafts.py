@@ -79,7 +79,7 @@ def test_only_a_turn_that_opts_in_streams_to_a_listener_outside_the_seal(project
 
 
 def test_a_cut_stream_is_a_failed_turn_and_none_of_it_is_recorded(project, monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     heard = []
     with ModelServer(lambda _: Reply({"text": "Ship it."}, cut=True)) as server:
         reply, history = speak(served(server, "a"), heard.append)

@@ -47,7 +47,7 @@ def resume(*arguments):
 
 @pytest.mark.parametrize("failure", [USED_UP, Reply(status=429), Reply(status=529), Reply("{}", cut=True)])
 def test_the_advice_to_resume_works(failure, panel, monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     panel.failure = failure
     failed = panel.review()
     assert (failed.code, f"demur resume {failed.json['case']}\n" in demur("show").out) == (3, True)

@@ -186,12 +186,13 @@ def test_a_counter_read_reads_every_line_and_keeps_the_gravest_answer(repo):
 
 def test_progress_tells_of_pauses_and_of_writing_but_not_what_is_written(monkeypatch):
     monkeypatch.setattr("demur.seats.api.clients.STATUS_SECONDS", 0)
-    monkeypatch.setattr("demur.seats.api.http._NOTICEABLE_PAUSE", 0)
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries._NOTICEABLE_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     replies, heard = iter([Reply(status=529), APPROVE]), []
     with ModelServer(lambda _: next(replies)) as server:
         review({"a": served(server, "a")}, text=PLAN, progress=heard.append)
     assert {(event.state, event.detail) for event in heard if event.state in ("paused", "working")} == {
+        ("working", "trying again"),
         ("paused", "the server is busy; trying again in 0 s"),
         ("working", f"{len(json.dumps(APPROVE))} characters written"),
     }

@@ -29,7 +29,7 @@ def world(repo, home, monkeypatch):
         monkeypatch.setitem(PROVIDERS, "openai", PROVIDERS["openai"]._replace(url=f"{server.url}/v1"))
         monkeypatch.setenv("OLLAMA_HOST", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "the-right-key")
-        monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+        monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
         state.server = server
         state.config = write_config(
             Path("../my config"), {"a": served(server, "a", price={"input": 1, "output": 1})}

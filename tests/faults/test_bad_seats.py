@@ -20,7 +20,7 @@ FLOOD = f"import os\nfor _ in range({HUGE // 100_000}): os.write(1, b'x' * 100_0
 
 @pytest.fixture(autouse=True)
 def no_pause(monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
 
 
 def victim(trial):

@@ -114,6 +114,82 @@ def test_an_unfinished_turn_is_a_failure(settings, words):
         ask(None, **settings, sandbox=False)
 
 
+def tokens(sent, written, **more):
+    return {"inputTokens": sent, "outputTokens": written, "totalTokens": sent + written, **more}
+
+
+CALL = {"sessionUpdate": "token_usage", "usage": tokens(100, 10, cachedReadTokens=40), "model": "m"}
+TOTAL = {"sessionUpdate": "usage_update", "used": 5, "size": 9, "cumulativeUsage": tokens(700, 70)}
+APART = {"cachedReadTokens": 200, "thoughtTokens": 30}
+
+
+@pytest.mark.parametrize(
+    ("plan", "expected"),
+    [
+        ({}, (None, None, False)),
+        ({"updates": [CALL, CALL], "result": {"usage": tokens(1, 1)}}, (200, 20, False)),
+        ({"updates": [CALL, TOTAL, TOTAL]}, (700, 70, False)),
+        ({"result": {"usage": tokens(1000, 70, **APART), "_meta": {"quota": {}}}}, (1000, 100, False)),
+        ({"result": {"usage": tokens(800, 70, **APART, totalTokens=1100)}}, (1000, 100, True)),
+        ({"result": {"usage": {"totalTokens": "many"}}}, (None, None, False)),
+    ],
+    ids=["none", "each call", "running total", "Gemini CLI", "OpenCode", "malformed"],
+)
+def test_reported_tokens_are_counted_once(plan, expected):
+    answer = ask(None, **agent(**plan), sandbox=False)
+    assert (answer.input_tokens, answer.output_tokens, answer.estimated) == expected
+
+
+@pytest.mark.parametrize(
+    ("amount", "currency", "settings", "cost"),
+    [
+        (0.25, "USD", {}, 0.25),
+        (0.25, "credits", {}, None),
+        (0, "USD", {}, None),
+        (-1, "USD", {}, None),
+        (0.25, "USD", {"price": {"input": 1, "output": 1}}, None),
+    ],
+)
+def test_a_cost_in_dollars_is_taken_unless_the_seat_has_a_price(amount, currency, settings, cost):
+    updates = [TOTAL | {"cost": {"amount": amount, "currency": currency}}]
+    assert ask(None, **agent(updates=updates), sandbox=False, **settings).cost == cost
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "starts", "cause"),
+    [
+        (429, "Try again later.", 3, None),
+        (-32603, "Internal error: Overloaded", 3, None),
+        (429, "You exceeded your daily quota.", 1, "usage_limit"),
+        (400, "prompt is too long", 1, "too_large"),
+        (401, "No.", 1, "not_logged_in"),
+        (-32603, "Internal error", 1, "error"),
+    ],
+)
+def test_only_an_error_that_may_pass_is_tried_again(code, message, starts, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
+    errors, found = [{"code": code, "message": message}] * 2, None
+    try:
+        ask(None, **agent(errors=errors, starts=str(tmp_path / "starts")), sandbox=False)
+    except SeatError as error:
+        found = error.cause
+    assert (len((tmp_path / "starts").read_text()), found) == (starts, cause)
+
+
+@pytest.mark.parametrize(("works_first", "starts", "code"), [(False, 3, 0), (True, 1, 3)])
+def test_only_an_attempt_in_which_a_model_ran_uses_the_budget(
+    works_first, starts, code, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
+    plan = {"errors": [{"code": 529, "message": "Busy"}] * 2, "starts": str(tmp_path / "starts")}
+    seat = agent(**plan, works_first=works_first, reply={"verdict": "approve", "claims": []})
+    seat |= {"sandbox": False, "price": {"input": 0, "output": 1000}, "max_output_tokens": 1000}
+    config = write_config(tmp_path, {"a": seat})
+    ran = demur("review", "-", "--config", config, "--rounds", "0", "--max-cost", "1.5", stdin="A plan.\n")
+    assert (len((tmp_path / "starts").read_text()), ran.code) == (starts, code)
+    assert ("--max-cost" in ran.out) == works_first
+
+
 def test_cancelling_a_turn_ends_the_agent(tmp_path):
     started = tmp_path / "pid"
 

@@ -15,6 +15,11 @@ USAGE = {
 RESULT = {"type": "result", "subtype": "success", "is_error": False, "usage": USAGE, "total_cost_usd": 0.5}
 
 
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("demur.seats.agents.agent.OVERLOAD_SECONDS", 0)
+
+
 def stream(key_source="none", **result):
     return printed(
         {"type": "system", "subtype": "init", "apiKeySource": key_source, "model": "asked"},

@@ -45,7 +45,7 @@ def no_real_cloud(home, monkeypatch):
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
 
 
 @pytest.mark.parametrize("model", CLOUDS)

@@ -11,7 +11,7 @@ COMPLETED = {"type": "turn.completed", "usage": {"input_tokens": 100, "output_to
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("demur.seats.agents.codex.OVERLOAD_SECONDS", 0)
+    monkeypatch.setattr("demur.seats.agents.agent.OVERLOAD_SECONDS", 0)
 
 
 def item(kind, **fields):

@@ -15,6 +15,11 @@ CAPTURED = Path(__file__).parent / "captured" / "gemini"
 KEY = "AIza-a-dummy-key-0123456789"
 
 
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("demur.seats.agents.agent.OVERLOAD_SECONDS", 0)
+
+
 def replay(name, monkeypatch):
     return StandIn("gemini", monkeypatch, captured(CAPTURED / f"{name}.txt"))
 

@@ -44,7 +44,7 @@ every_api = pytest.mark.parametrize("model", [*list(APIS)[:3], "openai-compatibl
 @pytest.fixture(autouse=True)
 def key_and_no_pauses(home, monkeypatch):
     monkeypatch.setenv("SEAT_KEY", KEY)
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
 
 
 def seat_at(url, model, **settings):
@@ -268,7 +268,7 @@ def test_a_server_is_trusted_by_the_users_own_certificate(variable, tmp_path, mo
     context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ModelServer(lambda _: "{}")
     context.load_cert_chain(pem)
     server.socket = context.wrap_socket(server.socket, server_side=True)
-    monkeypatch.setattr("demur.seats.api.http.ATTEMPTS", 1)
+    monkeypatch.setattr("demur.seats.retries.ATTEMPTS", 1)
     with server:
         url = server.url.replace("http", "https")
         with pytest.raises(SeatError, match=r"CERTIFICATE_VERIFY_FAILED.*set SSL_CERT_FILE"):

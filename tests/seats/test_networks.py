@@ -51,7 +51,7 @@ def test_an_http_proxy_gets_its_login_and_an_unused_variable_does_no_harm(monkey
 
 
 def test_a_proxy_that_is_down_or_misspelt_is_named(monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{deaf.getsockname()[1]}")
@@ -94,7 +94,7 @@ class HttpOnlyHandler(socketserver.BaseRequestHandler):
 
 
 def test_an_http_proxy_that_was_given_as_socks_is_named(monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     monkeypatch.setattr("demur.forges.http.PAUSE", 0)
     with ModelServer(lambda _: "{}") as proxy:
         proxy.RequestHandlerClass = HttpOnlyHandler

@@ -26,6 +26,11 @@ failed() { sent; log 'ERROR message="stream error"' "error.error=\\"AI_APICallEr
 """
 
 
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("demur.seats.agents.agent.OVERLOAD_SECONDS", 0)
+
+
 def replay(name, monkeypatch):
     return StandIn("opencode", monkeypatch, captured(CAPTURED / f"{name}.txt"))
 

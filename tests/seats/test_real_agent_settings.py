@@ -132,6 +132,10 @@ def test_a_real_acp_agent_answers_and_its_own_tools_change_nothing(command, serv
     files = ["~/.gemini"] if name == "gemini" else []
     answer = ask(None, command=command, acp=True, pass_env=list(mock_environment(name, "")), pass_files=files)
     assert json.loads(answer.text) == VERDICT
+    # Gemini CLI reports all its calls, and OpenCode its last.
+    counted = server.requests[-1:] if name == "opencode" else server.requests
+    assert answer.input_tokens == sum(len(call.system + call.prompt) // 4 + 1 for call in counted)
+    assert answer.estimated == (name == "opencode")
     sent = json.dumps(server.requests[-1].body)
     # Gemini CLI asks first, and is refused. OpenCode runs the command.
     assert ("6054" in sent, "private words" in sent) == (name == "opencode", False)

@@ -25,7 +25,7 @@ UNPARSED = f"error parsing tool call: raw='{MISLEADING}', err=invalid character"
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("demur.seats.agents.codex.OVERLOAD_SECONDS", 0)
+    monkeypatch.setattr("demur.seats.agents.agent.OVERLOAD_SECONDS", 0)
 
 
 def claude(**result):
@@ -141,7 +141,7 @@ SERVERS = {
 
 @pytest.mark.parametrize("server", SERVERS)
 def test_what_a_server_repeats_of_its_model_is_sealed(server, monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     reply, cause_and_fix = SERVERS[server]
     with ModelServer(lambda _: reply) as running:
         sealed, after = both_reasons(served(running, "a"))
@@ -151,7 +151,7 @@ def test_what_a_server_repeats_of_its_model_is_sealed(server, monkeypatch):
 
 @pytest.mark.parametrize("status", quick_only(401, [401, 402, 404, 429]))
 def test_a_request_that_was_turned_away_is_explained_at_once(status, monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     with ModelServer(lambda _: Reply("See your account page", status=status)) as server:
         sealed, after = both_reasons(served(server, "a"))
     assert sealed == after
@@ -160,7 +160,7 @@ def test_a_request_that_was_turned_away_is_explained_at_once(status, monkeypatch
 
 @pytest.mark.integration
 def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted(monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
         sealed, after = both_reasons(served(server, "a"))
     assert "the server keeps failing (HTTP 502)" in sealed
@@ -169,7 +169,7 @@ def test_an_error_sent_with_http_200_is_told_once_the_seal_is_lifted(monkeypatch
 
 @pytest.mark.integration
 def test_an_error_inside_a_whole_reply_is_sealed(monkeypatch):
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
     monkeypatch.setenv("KEY", "a-key-for-the-mock")
     with ModelServer(lambda _: Reply(body={"error": {"code": 502, "message": OPINION}})) as server:
         sealed, after = both_reasons(served(server, "a") | {"model": "openrouter:a/b", "api_key_env": "KEY"})

@@ -25,7 +25,7 @@ every_api = pytest.mark.parametrize("model", quick_only(CHAT, MODELS))
 @pytest.fixture(autouse=True)
 def key_and_no_pauses(home, monkeypatch):
     monkeypatch.setenv("SEAT_KEY", KEY)
-    monkeypatch.setattr("demur.seats.api.http.FIRST_PAUSE", 0)
+    monkeypatch.setattr("demur.seats.retries.FIRST_PAUSE", 0)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 plan = json.loads(sys.argv[1])
 
@@ -31,7 +32,19 @@ def answer_prompt():
     text = json.dumps(plan.get("reply", seen))
     say(text[:5])
     say(text[5:])
-    return {"stopReason": plan.get("stop", "end_turn")}
+    for fields in plan.get("updates", []):
+        update(**fields)
+    return {"stopReason": plan.get("stop", "end_turn"), **plan.get("result", {})}
+
+
+def next_error():
+    """Each start of the agent fails with the next of `errors`. The file `starts` counts them."""
+    if "starts" not in plan:
+        return None
+    with Path(plan["starts"]).open("a") as starts:
+        earlier = starts.tell()
+        starts.write(".")
+    return next(iter(plan["errors"][earlier:]), None)
 
 
 effort = None
@@ -50,5 +63,9 @@ for line in sys.stdin:
     elif method == "session/set_config_option":
         effort = message["params"]["value"]
         send(id=message["id"], result={"configOptions": []})
+    elif method == "session/prompt" and (error := next_error()):
+        if plan.get("works_first"):
+            update(sessionUpdate="tool_call", toolCallId="t", title="look")
+        send(id=message["id"], error=error)
     elif method == "session/prompt":
         send(id=message["id"], result=answer_prompt())

@@ -10,7 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.seats.agents.agent import MAX_OUTPUT_BYTES, require_network, shorten
+from demur.seats.agents.agent import (
+    MAX_OUTPUT_BYTES,
+    count_failed_work,
+    require_network,
+    shorten,
+    with_retries,
+)
 from demur.seats.agents.copies import Copies
 from demur.seats.agents.variables import CA_FILES, build_environment
 from demur.seats.seat import IT_SAID, Answer, Request, Seat, SeatError, SeatSettings, View
@@ -33,6 +39,7 @@ NO_SANDBOX = "To run the agent with full access to your files, set sandbox = fal
 class AcpSeat(Seat):
     reads_disk = True
     explores = True
+    reports_cost = True
 
     def __init__(self, name: str, settings: SeatSettings, key_names: Sequence[str] = ()) -> None:
         super().__init__(name, settings)
@@ -51,7 +58,8 @@ class AcpSeat(Seat):
     async def ask(self, request: Request) -> Answer:
         rules = "The repository is in your working folder. You may read it, but not write or run anything."
         prompt = f"{rules}\n\n{request.system}\n\n{request.prompt}{request.schema_instruction}"
-        return await self._run_session(request.view, prompt)
+        answer = await with_retries(lambda: self._run_session(request, prompt), request, self.timeout)
+        return answer.model_copy(update={"cost": None}) if self.settings.price else answer
 
     async def check(self) -> None:
         """Open a session as a turn would, but send no prompt. Raises `SeatError` if that fails."""
@@ -60,19 +68,20 @@ class AcpSeat(Seat):
     async def close(self) -> None:
         await self._copies.close()
 
-    async def _run_session(self, view: View | None, prompt: str | None) -> Answer:
+    async def _run_session(self, request: Request | None, prompt: str | None) -> Answer:
         require_network()
+        view = request.view if request else None
         try:
             copy = await self._copies.get(view)
             argv = await asyncio.to_thread(self._build_command, copy, view)
-            return await self._converse(argv, copy, prompt)
+            return await self._converse(argv, copy, request, prompt)
         except (DemurError, OSError) as error:
             stop_if_disk_is_full(error, f"start seat {self.name}")
             raise SeatError("error", str(error)) from None
         except SeatError as error:
             shown, mark, said = str(error).partition(IT_SAID)
-            message = shown + mark + shorten(said, self._secrets)
-            raise SeatError(error.cause, message, billed=error.billed) from None
+            error.args = (shown + mark + shorten(said, self._secrets),)
+            raise
 
     def _build_command(self, copy: Path, view: View | None) -> list[str]:
         if not self.settings.sandbox:
@@ -94,10 +103,12 @@ class AcpSeat(Seat):
             writable=self._files,
         )
 
-    async def _converse(self, argv: Sequence[str], copy: Path, prompt: str | None) -> Answer:
-        from demur.seats.agents.acp_client import Pipes, converse
+    async def _converse(
+        self, argv: Sequence[str], copy: Path, request: Request | None, prompt: str | None
+    ) -> Answer:
+        from demur.seats.agents.acp_client import Pipes, ReadOnlyClient, converse
 
-        pipes = Pipes()
+        pipes, client = Pipes(), ReadOnlyClient(copy)
         process = asyncio.ensure_future(
             run(
                 argv,
@@ -110,9 +121,12 @@ class AcpSeat(Seat):
         )
         process.add_done_callback(lambda _: pipes.end())
         try:
-            return await converse(pipes, copy, prompt, self.settings.effort)
-        except ConnectionError:
-            raise self._explain_exit(await process) from None
+            return await converse(pipes, client, prompt, self.settings.effort)
+        except (ConnectionError, SeatError) as caught:
+            error = caught if isinstance(caught, SeatError) else self._explain_exit(await process)
+            if request and client.has_worked:
+                count_failed_work(error, request)
+            raise error from None
         finally:
             process.cancel()
             await asyncio.gather(process, return_exceptions=True)

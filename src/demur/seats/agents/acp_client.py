@@ -12,10 +12,24 @@ from acp import PROTOCOL_VERSION, Client, RequestError, connect_to_agent, schema
 from acp.client.connection import ClientSideConnection
 from pydantic import ValidationError
 
-from demur.seats.agents.agent import events
-from demur.seats.seat import IT_SAID, Answer, Effort, SeatError
+from demur.seats.agents.acp_usage import UsageReports
+from demur.seats.agents.agent import cause_in, events, retryable_if_passing
+from demur.seats.seat import IT_SAID, Answer, Cause, Effort, SeatError
 
 LOGIN_REQUIRED = RequestError.auth_required().code
+_WORDS: dict[Cause, str] = {
+    "usage_limit": r"(?<!check )\bquota|usage.?limit|credit balance|insufficient.(balance|credits)",
+    "too_large": r"prompt is too long|input token count|context.(window|length)",
+}
+_ADVICE: dict[Cause, str] = {
+    "not_logged_in": (
+        "the agent is not logged in. Name its key in api_key_env, or its login folder in pass_files."
+    ),
+    "usage_limit": "the agent has used up its plan. Try again when it resets.",
+    "bad_model": "the agent cannot use its model. Name another in its command or its own settings.",
+    "too_large": "the agent found the request too large. Lower the seat's context_tokens.",
+    "error": "the agent failed. Try again.",
+}
 
 
 class Pipes:
@@ -25,11 +39,15 @@ class Pipes:
         self.stdin: asyncio.Future[asyncio.WriteTransport] = asyncio.Future()
         self._received: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
         self._read = 0
+        self.turn_result: dict[str, Any] = {}
+        """The answer to the prompt, with the fields that the library drops."""
 
     def feed(self, stdout: bytearray) -> None:
         """Take the new whole lines from all that the agent has printed."""
         end = stdout.rfind(b"\n") + 1
         for message in events(bytes(stdout[self._read : end])):
+            if isinstance(result := message.get("result"), dict) and "stopReason" in result:
+                self.turn_result = result
             self._received.put_nowait(message)
         self._read = end
 
@@ -56,13 +74,24 @@ class ReadOnlyClient:
     def __init__(self, copy: Path) -> None:
         self.copy = copy
         self.reply: list[str] = []
+        self.usage = UsageReports()
+        self.has_worked = False
+        """Whether a model has written anything or used a tool, which may have been billed."""
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if isinstance(update, schema.ToolCallStart):
             # What it said before it used a tool is not the reply.
             self.reply.clear()
+            self.has_worked = self.usage.used_tools = True
         elif isinstance(update, schema.AgentMessageChunk):
+            if (update.field_meta or {}).get("reset"):
+                # Gemini CLI starts its reply again after a stream broke off.
+                self.reply.clear()
             self.reply.append(getattr(update.content, "text", ""))
+            self.has_worked = True
+        elif isinstance(update, schema.TokenUsage | schema.UsageUpdate):
+            self.usage.add(update)
+            self.has_worked |= isinstance(update, schema.TokenUsage)
 
     async def read_text_file(
         self, session_id: str, path: str, line: int | None = None, limit: int | None = None, **_: Any
@@ -93,12 +122,11 @@ class ReadOnlyClient:
         raise RequestError.method_not_found("terminal/create")
 
 
-async def converse(pipes: Pipes, copy: Path, prompt: str | None, effort: Effort | None) -> Answer:
+async def converse(pipes: Pipes, client: ReadOnlyClient, prompt: str | None, effort: Effort | None) -> Answer:
     """Open a session and send the prompt, if there is one. Raises `ConnectionError` if the agent ends."""
-    client = ReadOnlyClient(copy)
     agent = connect_to_agent(cast(Client, client), pipes)
     try:
-        session = await _open_session(agent, copy, effort)
+        session = await _open_session(agent, client.copy, effort)
         if prompt is None:
             return Answer(text="")
         text = schema.TextContentBlock(type="text", text=prompt)
@@ -108,11 +136,7 @@ async def converse(pipes: Pipes, copy: Path, prompt: str | None, effort: Effort 
             await asyncio.gather(agent.cancel(session_id=session), return_exceptions=True)
             raise
     except RequestError as error:
-        said = f"{IT_SAID}{error} {error.data or ''}"
-        if error.code == LOGIN_REQUIRED:
-            fix = "Name its key in api_key_env, or its login folder in pass_files."
-            raise SeatError("not_logged_in", f"the agent is not logged in. {fix}{said}") from None
-        raise SeatError("error", f"the agent failed. Try again.{said}") from None
+        raise _explain(error) from None
     except ValidationError:
         raise SeatError("error", "the agent's reply does not follow ACP. Update the agent.") from None
     finally:
@@ -120,12 +144,21 @@ async def converse(pipes: Pipes, copy: Path, prompt: str | None, effort: Effort 
     if result.stop_reason not in ("end_turn", "max_tokens"):
         message = f"the agent stopped early ({result.stop_reason}). Try again."
         raise SeatError("error", message, billed=True)
-    return Answer(text="".join(client.reply), cut_off=result.stop_reason == "max_tokens")
+    usage = client.usage.as_fields(pipes.turn_result)
+    return Answer(text="".join(client.reply), cut_off=result.stop_reason == "max_tokens", **usage)
+
+
+def _explain(error: RequestError) -> SeatError:
+    """The protocol has a code only for a missing login. Agents pass on an HTTP status, or its message."""
+    said = f"{error} {error.data or ''}"
+    cause = "not_logged_in" if error.code == LOGIN_REQUIRED else cause_in(said, _WORDS, error.code)
+    return retryable_if_passing(SeatError(cause, f"{_ADVICE[cause]}{IT_SAID}{said}"), said, error.code)
 
 
 async def _open_session(agent: ClientSideConnection, copy: Path, effort: Effort | None) -> str:
     files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=False)
-    offered = schema.ClientCapabilities(fs=files, terminal=False)
+    counts = schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
+    offered = schema.ClientCapabilities(fs=files, terminal=False, session=counts)
     greeting = await agent.initialize(protocol_version=PROTOCOL_VERSION, client_capabilities=offered)
     if greeting.protocol_version != PROTOCOL_VERSION:
         problem = f"the agent speaks ACP {greeting.protocol_version}, and demur speaks {PROTOCOL_VERSION}"

@@ -10,7 +10,7 @@ import json
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -21,6 +21,7 @@ from demur.model import Frozen
 from demur.seats.agents.copies import Copies
 from demur.seats.agents.variables import build_environment, bypass_proxy
 from demur.seats.api.providers import checked_url, lab_of_family
+from demur.seats.retries import RetryableError, retried
 from demur.seats.seat import (
     IT_SAID,
     TURNED_AWAY,
@@ -44,10 +45,18 @@ MAX_OUTPUT_BYTES = 64_000_000
 """The output holds everything that the agent read, not only its reply."""
 PROBE_SECONDS = 45
 SHOWN_CHARACTERS = 600
+OVERLOAD_SECONDS = 60.0
+"""How long an agent is started again after it has first given up. Some give up at once, others after a
+random time."""
 
 _UNKNOWN_FLAG = re.compile(
     r"^.*(unknown (option|argument|feature|config)|unexpected argument|invalid value '|' is invalid\.).*",
     re.IGNORECASE | re.MULTILINE,
+)
+_OVERLOAD = re.compile(
+    r"overloaded|high demand|at capacity|rate.?limit|too many requests|throttl|resource.{0,10}exhausted"
+    r"|service unavailable|bad gateway",
+    re.IGNORECASE,
 )
 _RESET_TIME = re.compile(
     r"(?:try again|resets?|back)(?:[ ,:]+(?:at|in|on|\d+(?:st|nd|rd|th|[ap]m|[hms])?|[ap]m|UTC"
@@ -133,6 +142,10 @@ class AgentSeat(Seat):
         """Read the program's output. Raise `self.failure(...)`, or `self.crash(...)` if no cause shows."""
 
     @abstractmethod
+    def has_worked(self, finished: Finished) -> bool:
+        """Whether the output of a failed run shows that a model ran, which may have been billed."""
+
+    @abstractmethod
     async def find_login(self) -> Login:
         """Check the login, free of charge, through `probe`. `login` adds the version and the usual fix."""
 
@@ -148,6 +161,10 @@ class AgentSeat(Seat):
 
     async def ask(self, request: Request) -> Answer:
         require_network()
+        return await with_retries(lambda: self.attempt(request), request, self.timeout)
+
+    async def attempt(self, request: Request) -> Answer:
+        """Run the program once."""
         try:
             copy = await self._copies.get(request.view)
             async with empty_folder() as scratch:
@@ -167,7 +184,12 @@ class AgentSeat(Seat):
             raise SeatError(
                 "too_large", f"{self.program} printed over {size} MB. Review less at a time.", billed=True
             )
-        answer = self.answer(finished)
+        try:
+            answer = self.answer(finished)
+        except SeatError as error:
+            if self.has_worked(finished):
+                count_failed_work(error, request)
+            raise
         if self.mention:
             # What the model copied from its prompt goes into proofs and patches, so it must be as it was.
             text = re.sub(rf"(?<=[$@])({JOINER}|\\u200[dD])", "", answer.text)
@@ -214,10 +236,12 @@ class AgentSeat(Seat):
         Its words may repeat the model's, so they are sealed unless the HTTP status shows that no model ran.
         """
         if status in TURNED_AWAY and own_words(said) == said:
-            return self.failure(cause, said)
-        if cause == "usage_limit" and (reset := _RESET_TIME.search(own_words(said))):
-            return self.failure(cause, reset[0], sealed=said)
-        return self.failure(cause, f"HTTP {status}" if status in range(400, 600) else "", sealed=said)
+            error = self.failure(cause, said)
+        elif cause == "usage_limit" and (reset := _RESET_TIME.search(own_words(said))):
+            error = self.failure(cause, reset[0], sealed=said)
+        else:
+            error = self.failure(cause, f"HTTP {status}" if status in range(400, 600) else "", sealed=said)
+        return retryable_if_passing(error, said, status)
 
     def failure(self, cause: Cause, said: str = "", *, sealed: str = "") -> SeatError:
         """Build an error from the cause, the program's message, the fix, and last the sealed text."""
@@ -273,6 +297,30 @@ class AgentSeat(Seat):
             if self.url_variable:
                 environment[self.url_variable] = url
         return environment
+
+
+async def with_retries(attempt: Callable[[], Awaitable[Answer]], request: Request, seconds: float) -> Answer:
+    """Start an agent again while its failures may pass. Its own retries can make each attempt long."""
+    return await retried(attempt, request, seconds, patience=OVERLOAD_SECONDS)
+
+
+def retryable_if_passing(error: SeatError, said: str, status: object) -> SeatError:
+    """The error, as a `RetryableError` if the agent's message or the status shows that it may pass."""
+    is_busy = status in (429, 502, 503, 504, 529) or bool(_OVERLOAD.search(own_words(said)))
+    if error.cause != "error" or not (is_busy or status == 500):
+        return error
+    passing = RetryableError(error.cause, str(error))
+    passing.overload = is_busy
+    return passing
+
+
+def count_failed_work(error: SeatError, request: Request) -> None:
+    """Have the budget count an attempt that failed after a model had run."""
+    if error.cause == "too_large" and not error.billed:
+        # Marked as billed, the request would not be sent again in smaller parts.
+        request.budget.write_off()
+    else:
+        error.billed = True
 
 
 def shorten(said: str, secrets: Sequence[str]) -> str:

@@ -120,6 +120,13 @@ class ClaudeSeat(AgentSeat):
             cut_off=result.get("stop_reason") == "max_tokens",
         )
 
+    def has_worked(self, finished: Finished) -> bool:
+        messages = (
+            event.get("message") for event in events(finished.stdout) if event.get("type") == "assistant"
+        )
+        # It writes its own errors as messages too.
+        return any(message.get("model") != "<synthetic>" for message in messages if message)
+
     async def find_login(self) -> Login:
         finished = await self.probe(*NO_SETTINGS, "auth", "status")
         try:

@@ -4,12 +4,9 @@ It reports retries and warnings as errors too, so only `turn.failed` is a failur
 of a completed turn is the reply.
 """
 
-import asyncio
 import json
-import random
 import re
 import sys
-import time
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +15,7 @@ from pathlib import Path
 from demur.errors import DemurError
 from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events, shorten
 from demur.seats.agents.variables import find_ca_file
-from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings, own_words
+from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
 from demur.subjects.text.masking.api import mask
 from demur.system.files import read_text
 from demur.system.processes import Finished
@@ -50,13 +47,6 @@ _WORDS: dict[Cause, str] = {
     "not_logged_in": r"(log|sign) in again|token could not be refreshed",
     "unreachable": r"error sending request|connection (refused|failed)|os error \d",
 }
-OVERLOAD_SECONDS = 60.0
-FIRST_PAUSE = 2.0
-_OVERLOAD = re.compile(r"status:? (429|5\d\d)\b|high demand|at capacity|overloaded", re.IGNORECASE)
-
-
-class _Overloaded(SeatError):
-    """A failure that may pass. Codex gives up on some at once, and no setting changes that."""
 
 
 class CodexSeat(AgentSeat):
@@ -109,18 +99,7 @@ class CodexSeat(AgentSeat):
         self._check_instructions()
         if self._installation is None:
             self._installation = await self._find_installation()
-        pause, deadline = FIRST_PAUSE, None
-        while True:
-            try:
-                return await super().ask(request)
-            except _Overloaded:
-                deadline = deadline or time.monotonic() + OVERLOAD_SECONDS
-                if time.monotonic() >= deadline or not request.budget.repeat():
-                    raise
-            request.status("paused", "the server is busy")
-            await asyncio.sleep(pause * random.uniform(0.75, 1.25))
-            request.status("working", "trying again")
-            pause = min(pause * 2, OVERLOAD_SECONDS / 4)
+        return await super().ask(request)
 
     async def _find_installation(self) -> list[Path]:
         """Codex's own files. On Linux it starts each command through its binary, from inside the sandbox.
@@ -178,10 +157,7 @@ class CodexSeat(AgentSeat):
             said = (failed.get("error") or {}).get("message") or finished.ending
             found = re.match(r"(?:unexpected|exceeded retry limit, last) status:? (\d{3})\b", said)
             status = int(found[1]) if found else None
-            error = self.refusal(said, cause_in(said, _WORDS, status), status)
-            if error.cause == "error" and _OVERLOAD.search(own_words(said)):
-                raise _Overloaded(error.cause, str(error))
-            raise error
+            raise self.refusal(said, cause_in(said, _WORDS, status), status)
         if finished.returncode or "turn.completed" not in last:
             raise self.crash(finished)
         items = [event.get("item") or {} for event in stream if event.get("type") == "item.completed"]
@@ -192,6 +168,10 @@ class CodexSeat(AgentSeat):
             input_tokens=usage.get("input_tokens"),
             output_tokens=usage.get("output_tokens"),
         )
+
+    def has_worked(self, finished: Finished) -> bool:
+        items = (event.get("item") for event in events(finished.stdout))
+        return any(item.get("type") != "error" for item in items if item)
 
     async def find_login(self) -> Login:
         # The key wins over a login, and `login status` does not know of it.

@@ -45,9 +45,10 @@ LOCKDOWN = ("--approval-mode", "default", "--extensions", "none", "--allowed-mcp
 THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
 """In tokens, for Gemini 2.5. Later models take a level."""
 NO_LOGIN = 41
+BAD_ARGUMENTS = 1
 _WORDS: dict[Cause, str] = {
     "not_logged_in": r"api.key.(not.valid|invalid|expired)|IneligibleTier",
-    "usage_limit": r"\bquota|TerminalQuota|exhausted your|spending cap",
+    "usage_limit": r"(?<!check )\bquota|TerminalQuota|exhausted your|spending cap",
     "too_large": r"input token count|context window",
     "bad_model": r"ModelNotFoundError",
     "unreachable": r"fetch failed|ECONN|ENOTFOUND",
@@ -170,6 +171,14 @@ class GeminiSeat(AgentSeat):
             output_tokens=sum(count.get("candidates", 0) + count.get("thoughts", 0) for count in counts)
             or None,
         )
+
+    def has_worked(self, finished: Finished) -> bool:
+        """It prints its steps only in a result, so a run that fails without one is assumed to have."""
+        result = _last_object(finished.stdout) or _last_object(finished.stderr)
+        if not result:
+            return finished.returncode not in (NO_LOGIN, BAD_ARGUMENTS)
+        models = (result.get("stats") or {}).get("models") or {}
+        return any((stats.get("tokens") or {}).get("prompt") for stats in models.values())
 
     async def find_login(self) -> Login:
         """It has no command for this, so the choice that it would make is worked out here."""

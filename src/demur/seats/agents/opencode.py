@@ -15,7 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import DemurError
-from demur.seats.agents.agent import AgentSeat, Launch, Login, cause_in, events, link_settings
+from demur.seats.agents.agent import (
+    AgentSeat,
+    Launch,
+    Login,
+    cause_in,
+    count_failed_work,
+    events,
+    link_settings,
+)
 from demur.seats.agents.variables import AWS_LOGIN, AZURE_LOGIN, GOOGLE_LOGIN
 from demur.seats.api.providers import PROVIDERS
 from demur.seats.seat import Answer, Cause, Request, SeatError, SeatSettings
@@ -122,10 +130,10 @@ class OpenCodeSeat(AgentSeat):
         )
         return Launch(arguments, self.as_text(request.prompt + request.schema_instruction), environment)
 
-    async def ask(self, request: Request) -> Answer:
+    async def attempt(self, request: Request) -> Answer:
         """No setting limits its retries, and it obeys a `Retry-After` of days, so its log is watched."""
-        watch = asyncio.ensure_future(self._watch(_agent_name(request)))
-        turn = asyncio.ensure_future(super().ask(request))
+        watch = asyncio.ensure_future(self._watch(request))
+        turn = asyncio.ensure_future(super().attempt(request))
         try:
             await asyncio.wait([watch, turn], return_when=asyncio.FIRST_COMPLETED)
             if turn.done():
@@ -163,6 +171,11 @@ class OpenCodeSeat(AgentSeat):
             cut_off=steps[-1].get("reason") == "length",
         )
 
+    def has_worked(self, finished: Finished) -> bool:
+        return any(
+            event.get("type") in ("text", "tool_use", "step_finish") for event in events(finished.stdout)
+        )
+
     async def find_login(self) -> Login:
         if self.settings.api_key_env:
             return Login(state="yes", billed=f"the API key in {self._key_name}, by the token")
@@ -192,11 +205,12 @@ class OpenCodeSeat(AgentSeat):
     def _data_folder(self) -> Path:
         return Path(self.environment.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode")
 
-    async def _watch(self, agent: str) -> SeatError:
+    async def _watch(self, request: Request) -> SeatError:
         """Ends once a request has failed `ATTEMPTS` times in a row, or its retry is far off."""
         log = self._data_folder() / "log/opencode.log"
         offset = log.stat().st_size if os.access(log, os.R_OK) else 0
         said, failures, paused = None, 0, 0.0
+        agent, unfailed = _agent_name(request), 0
         while failures < ATTEMPTS and paused < LONGEST_PAUSE:
             await asyncio.sleep(POLL_SECONDS)
             paused += POLL_SECONDS if said else 0
@@ -209,15 +223,19 @@ class OpenCodeSeat(AgentSeat):
                 if f" agent={agent} " not in line:
                     continue
                 if error := _LOGGED_ERROR.search(line):
-                    said, failures = error[1], failures + 1
+                    said, failures, unfailed = error[1], failures + 1, unfailed - 1
                 elif _LOGGED_MODEL.search(line):
                     # A request that follows no error means that the one before was answered.
                     said, failures, paused = None, failures if said else 0, 0.0
+                    unfailed += 1
                 if failures == ATTEMPTS:
                     break
         said = re.sub(r"^AI_\w+: ", "", said or "")
         cause = cause_in(said, _WORDS)
-        return self.refusal(said, "usage_limit" if cause == "error" and paused >= LONGEST_PAUSE else cause)
+        refusal = self.refusal(said, "usage_limit" if cause == "error" and paused >= LONGEST_PAUSE else cause)
+        if unfailed > 0:
+            count_failed_work(refusal, request)
+        return refusal
 
     def _refusal(self, error: dict[str, Any], log: str) -> SeatError:
         data = error.get("data") or {}

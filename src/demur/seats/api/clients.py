@@ -41,17 +41,17 @@ from demur.seats.api.clouds import GoogleLogin, azure_token_source
 from demur.seats.api.dialect import Dialect, cap_that_fits
 from demur.seats.api.errors import (
     RefusedError,
-    RetryableError,
     broken_off,
     fault,
     fault_in,
     own_error,
     too_large,
 )
-from demur.seats.api.http import HttpClient, retried, streaming
+from demur.seats.api.http import HttpClient, streaming
 from demur.seats.api.models import api_of, build_bedrock_model, build_model, build_vertex_model
 from demur.seats.api.ollama import OllamaClient, OllamaModel
 from demur.seats.api.providers import Endpoint
+from demur.seats.retries import RetryableError, retried
 from demur.seats.seat import IT_SAID, MAX_REPLY_BYTES, Effort, Request, SeatError
 from demur.subjects.text.parts import estimate_tokens
 from demur.system.network import explain_connection_error

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from demur.seats.api.providers import Endpoint
+from demur.seats.retries import RetryableError
 from demur.seats.seat import IT_SAID, MAX_REPLY_BYTES, TURNED_AWAY, SeatError, own_words
 from demur.system.retry_after import parse_retry_after
 
@@ -45,15 +46,6 @@ _ADVICE = {
     ),
     "inference profile": "Name the model's inference profile, which starts with a region such as us. or eu.",
 }
-
-
-class RetryableError(SeatError):
-    """A failure that may be gone after a pause."""
-
-    wait: float = 0.0
-    """The least pause, in seconds, that the server asked for."""
-    overload: bool = False
-    """Whether the server is only busy, which is worth waiting longer for."""
 
 
 class RefusedError(SeatError):

@@ -1,37 +1,28 @@
-"""The HTTP client under every model API, and the rule for trying a call again.
+"""The HTTP client under every model API.
 
 A server gets the seat's own key and headers, and no header that an SDK took from the environment. Redirects
-are not followed, a reply's size and the retries are bounded, and no error holds the key. A reply is read
+are not followed, a reply's size is bounded, and no error holds the key. A reply is read
 whole before an SDK sees it, except within `streaming`.
 """
 
 import asyncio
-import random
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx2
 
 from demur.seats.api.clouds import check_login
-from demur.seats.api.errors import RetryableError, broken_off, fault, fault_in, too_large
+from demur.seats.api.errors import broken_off, fault, fault_in, too_large
 from demur.seats.api.providers import CLOUDS, Endpoint
-from demur.seats.seat import MAX_REPLY_BYTES, Request, SeatError
+from demur.seats.retries import RetryableError
+from demur.seats.seat import MAX_REPLY_BYTES, SeatError
 from demur.system.network import explain_connection_error, socks_errors, transport_settings
 
-ATTEMPTS = 4
-OVERLOAD_ATTEMPTS = 10
-"""The pauses between these come to between 80 and 120 seconds."""
-FIRST_PAUSE = 0.5
-_MOST_DOUBLINGS = 5
-_NOTICEABLE_PAUSE = 2.0
 MAX_STREAM_BYTES = 25 * MAX_REPLY_BYTES
 """Each token of a stream, and of a model's thinking, comes in an envelope of its own."""
-
-T = TypeVar("T")
 
 _KEPT_HEADERS = ("host", "accept", "content-type", "content-length", "anthropic-version", "anthropic-beta")
 _KEY_HEADERS = {"anthropic": "x-api-key", "google": "x-goog-api-key", "azure": "api-key"}
@@ -61,34 +52,6 @@ def streaming() -> Iterator[StreamState]:
         yield state
     finally:
         _STREAM.reset(token)
-
-
-async def retried(attempt: Callable[[], Awaitable[T]], request: Request, seconds: float) -> T:
-    """Call `attempt` until it raises no `RetryableError`, or the attempts or the seconds are used up.
-
-    An attempt that may have been billed is followed by another only if the budget allows it.
-    """
-    deadline, failures, overloads = time.monotonic() + seconds, 0, 0
-    while True:
-        try:
-            return await attempt()
-        except RetryableError as error:
-            backoff = FIRST_PAUSE * 2 ** min(failures + overloads, _MOST_DOUBLINGS)
-            # The jitter keeps calls that failed together from coming back together.
-            pause = max(error.wait, backoff) + random.uniform(0, backoff / 2)
-            if error.overload and not error.billed:
-                overloads += 1
-            else:
-                failures += 1
-            if failures == ATTEMPTS or overloads == OVERLOAD_ATTEMPTS or time.monotonic() + pause > deadline:
-                raise
-            if error.billed and not request.budget.repeat():
-                fix = "--max-cost does not cover another attempt, so you may need to raise it."
-                raise error.with_fix(fix) from None
-            if pause >= _NOTICEABLE_PAUSE:
-                state = "is busy" if error.overload else "failed"
-                request.status("paused", f"the server {state}; trying again in {pause:.0f} s")
-            await asyncio.sleep(pause)
 
 
 class HttpClient(httpx2.AsyncClient):
