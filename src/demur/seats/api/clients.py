@@ -51,10 +51,9 @@ from demur.seats.api.http import HttpClient, streaming
 from demur.seats.api.models import api_of, build_bedrock_model, build_model, build_vertex_model
 from demur.seats.api.ollama import OllamaClient, OllamaModel
 from demur.seats.api.providers import Endpoint
-from demur.seats.retries import RetryableError, retried
+from demur.seats.retries import retried
 from demur.seats.seat import IT_SAID, MAX_REPLY_BYTES, Effort, Request, SeatError
 from demur.subjects.text.parts import estimate_tokens
-from demur.system.network import explain_connection_error
 
 SCHEMA_BESIDE_TOOLS = ("responses", "messages")
 """Gemini before 3 and Groq refuse the pair. Under a schema, vLLM and Ollama silently never call a tool."""
@@ -113,7 +112,9 @@ class ProviderClient:
             self.http = HttpClient(endpoint, timeout, login.token)
             self._model = build_vertex_model(endpoint, model, self.http, login)
         else:
-            token = azure_token_source() if endpoint.provider == "azure" and not endpoint.key else None
+            token = (
+                azure_token_source(endpoint) if endpoint.provider == "azure" and not endpoint.key else None
+            )
             self.http = (
                 OllamaClient(endpoint, timeout, ollama) if ollama else HttpClient(endpoint, timeout, token)
             )
@@ -251,9 +252,6 @@ class ProviderClient:
             return fault(
                 error.status_code, error.headers or {}, json.dumps(error.body, default=str), endpoint
             )
-        if isinstance(error, ModelAPIError) and self._api == "converse" and not has_begun:
-            fix = explain_connection_error(error) or "Check the region and the network."
-            return RetryableError("unreachable", f"cannot reach {endpoint.url} ({said}). {fix}")
         if isinstance(error, ModelAPIError):
             # After its first byte a server can no longer send a status, so its errors come as events.
             event = getattr(error, "body", None) or getattr(error.__cause__, "body", None)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from demur.errors import DemurError
+from demur.seats.api.cloud_http import LoginSession, route_botocore
 from demur.seats.api.providers import CLOUDS, Endpoint
 from demur.seats.seat import SeatError
 from demur.system.network import transport_settings
@@ -21,7 +22,7 @@ def check_login(endpoint: Endpoint) -> None:
     elif endpoint.provider == "vertex":
         GoogleLogin(endpoint).token()
     elif not endpoint.key:
-        azure_token_source()()
+        azure_token_source(endpoint)()
 
 
 def _not_logged_in(provider: str, error: Exception | None = None) -> SeatError:
@@ -29,25 +30,24 @@ def _not_logged_in(provider: str, error: Exception | None = None) -> SeatError:
     return SeatError("not_logged_in", f"no working login for {provider} was found{kind}. {CLOUDS[provider]}")
 
 
-def _ca_file() -> str | bool:
-    """These libraries do not read SSL_CERT_FILE. True stands for their own choice of CAs."""
-    return os.environ.get("SSL_CERT_FILE") or True
-
-
-def azure_token_source() -> Callable[[], str]:
+def azure_token_source(endpoint: Endpoint) -> Callable[[], str]:
     from azure.core.exceptions import AzureError
+    from azure.core.pipeline.transport import RequestsTransport
     from azure.identity import DefaultAzureCredential, get_bearer_token_provider
 
     # It would print a paragraph on every kind of login that it tried.
     logging.getLogger("azure").addHandler(logging.NullHandler())
-    credential = DefaultAzureCredential(connection_verify=_ca_file())
+    login = LoginSession(endpoint)
+    credential = DefaultAzureCredential(
+        transport=RequestsTransport(session=login.session, session_owner=False)
+    )
     get_token = get_bearer_token_provider(credential, "https://cognitiveservices.azure.com/.default")
 
     def token() -> str:
         try:
             return get_token()
         except AzureError as error:
-            raise _not_logged_in("azure", error) from None
+            raise login.failure or _not_logged_in("azure", error) from None
 
     return token
 
@@ -58,16 +58,17 @@ class GoogleLogin:
     def __init__(self, endpoint: Endpoint) -> None:
         import google.auth
         from google.auth.exceptions import GoogleAuthError
+        from google.auth.transport.requests import Request
 
-        self._key = endpoint.key
+        self._key, self._login = endpoint.key, LoginSession(endpoint)
         project = os.environ.get("GOOGLE_CLOUD_PROJECT")
         if not self._key:
             try:
                 self._credentials, own = google.auth.default(
-                    ["https://www.googleapis.com/auth/cloud-platform"]
+                    ["https://www.googleapis.com/auth/cloud-platform"], Request(self._login.session)
                 )
             except GoogleAuthError as error:
-                raise _not_logged_in("vertex", error) from None
+                raise self._login.failure or _not_logged_in("vertex", error) from None
             project = project or own
         if not project:
             raise DemurError("vertex needs a project. Run: export GOOGLE_CLOUD_PROJECT=YOUR_PROJECT")
@@ -76,52 +77,41 @@ class GoogleLogin:
     def token(self) -> str:
         from google.auth.exceptions import GoogleAuthError
         from google.auth.transport.requests import Request
-        from requests import Session
 
         if self._key:
             return self._key
         if not self._credentials.valid:
             try:
-                with Session() as session:
-                    session.verify = _ca_file()
-                    self._credentials.refresh(Request(session))  # type: ignore[no-untyped-call]
+                self._credentials.refresh(Request(self._login.session))  # type: ignore[no-untyped-call]
             except GoogleAuthError as error:
-                raise _not_logged_in("vertex", error) from None
+                raise self._login.failure or _not_logged_in("vertex", error) from None
         return str(self._credentials.token)
 
 
 def build_bedrock_client(endpoint: Endpoint, timeout: float) -> Any:
-    """A boto3 client that makes one attempt for each request. It does not go through `HttpClient`."""
+    """A boto3 client that makes one attempt for each request."""
     import boto3
+    import botocore.session
     from botocore import UNSIGNED
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
 
-    proxies = {}
-    if proxy := transport_settings(endpoint.url)["proxy"]:
-        if proxy.url.scheme.startswith("socks"):
-            raise DemurError("AWS's library cannot use a SOCKS proxy. Set HTTPS_PROXY to an HTTP proxy.")
-        username, password = proxy.auth or (None, None)
-        proxies = dict.fromkeys(
-            ("http", "https"), str(proxy.url.copy_with(username=username, password=password))
-        )
+    # A bad variable is reported now, and not as a failed call.
+    transport_settings(endpoint.url)
     headers = dict(endpoint.headers)
     if endpoint.key:
         headers = {"Authorization": f"Bearer {endpoint.key}"} | headers
     config = Config(
         signature_version=UNSIGNED if endpoint.key else "v4",
         retries={"total_max_attempts": 1},
-        connect_timeout=min(timeout, 10),
-        read_timeout=timeout,
-        tcp_keepalive=True,
-        proxies=proxies,
     )
     try:
-        session = boto3.Session(region_name=endpoint.region)
+        core = botocore.session.get_session()
+        route_botocore(core, endpoint, timeout)
+        session = boto3.Session(botocore_session=core, region_name=endpoint.region)
         if not (endpoint.key or ((found := session.get_credentials()) and found.get_frozen_credentials())):
             raise _not_logged_in("bedrock")
-        verify = None if os.environ.get("AWS_CA_BUNDLE") else os.environ.get("SSL_CERT_FILE")
-        client = session.client("bedrock-runtime", endpoint_url=endpoint.url, config=config, verify=verify)
+        client = session.client("bedrock-runtime", endpoint_url=endpoint.url, config=config)
     except (BotoCoreError, ClientError) as error:
         raise _not_logged_in("bedrock", error) from None
     client.meta.events.register("before-call", lambda params, **_: params["headers"].update(headers))

@@ -7,15 +7,21 @@ one. A server that fails after its model has written may quote the model, so suc
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
+
+import httpx2
 
 from demur.seats.api.providers import Endpoint
 from demur.seats.retries import RetryableError
 from demur.seats.seat import IT_SAID, MAX_REPLY_BYTES, TURNED_AWAY, SeatError, own_words
+from demur.system.network import explain_connection_error
 from demur.system.retry_after import parse_retry_after
 
 LONGEST_WAIT = 120.0
+MAX_STREAM_BYTES = 25 * MAX_REPLY_BYTES
+"""Each token of a stream, and of a model's thinking, comes in an envelope of its own."""
 _BAD_KEY = re.compile(r"api.key.not.valid|api_key_invalid|invalid.api.key|api.key.expired", re.I)
 _USED_UP = re.compile(
     r"insufficient.(quota|balance|credits)|credit balance|billing.hard.limit|usage limits|PerDay", re.I
@@ -65,6 +71,23 @@ def own_error(error: BaseException | None) -> SeatError | None:
 
 def broken_off(endpoint: Endpoint) -> RetryableError:
     return RetryableError("unreachable", f"{endpoint.url} broke off its reply. Try again.", billed=True)
+
+
+@contextmanager
+def explain_network_errors(endpoint: Endpoint, seconds: float, *, has_proxy: bool) -> Iterator[None]:
+    """Raise `SeatError` in place of httpx2's errors. `seconds` is the timeout for a reply."""
+    try:
+        yield
+    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        fix = "Run: ollama serve" if endpoint.provider == "ollama" else "Check base_url and the network."
+        if has_proxy:
+            fix = "Check base_url, the network, and the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY."
+        problem = f"cannot reach {endpoint.url} ({endpoint.without_key(str(error)) or 'no answer'})"
+        raise RetryableError("unreachable", f"{problem}. {explain_connection_error(error) or fix}") from None
+    except httpx2.TimeoutException:
+        raise SeatError("timeout", f"no reply in {seconds:g} s. Set a longer timeout.") from None
+    except httpx2.RequestError:
+        raise broken_off(endpoint) from None
 
 
 def too_large() -> SeatError:

@@ -7,7 +7,7 @@ whole before an SDK sees it, except within `streaming`.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -15,14 +15,10 @@ from typing import Any
 import httpx2
 
 from demur.seats.api.clouds import check_login
-from demur.seats.api.errors import broken_off, fault, fault_in, too_large
+from demur.seats.api.errors import MAX_STREAM_BYTES, explain_network_errors, fault, fault_in, too_large
 from demur.seats.api.providers import CLOUDS, Endpoint
-from demur.seats.retries import RetryableError
 from demur.seats.seat import MAX_REPLY_BYTES, SeatError
-from demur.system.network import explain_connection_error, socks_errors, transport_settings
-
-MAX_STREAM_BYTES = 25 * MAX_REPLY_BYTES
-"""Each token of a stream, and of a model's thinking, comes in an envelope of its own."""
+from demur.system.network import socks_errors, transport_settings
 
 _KEPT_HEADERS = ("host", "accept", "content-type", "content-length", "anthropic-version", "anthropic-beta")
 _KEY_HEADERS = {"anthropic": "x-api-key", "google": "x-goog-api-key", "azure": "api-key"}
@@ -63,7 +59,7 @@ class HttpClient(httpx2.AsyncClient):
         self._idle = [httpx2.AsyncHTTPTransport(**self._settings)]
         self._transports = list(self._idle)
         super().__init__(transport=self._idle[0], timeout=timeout, trust_env=False)
-        self._endpoint, self._token = endpoint, token
+        self._endpoint, self._token, self._seconds = endpoint, token, timeout
         self._limits = httpx2.Timeout(timeout, connect=min(timeout, 10)).as_dict()
 
     async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
@@ -123,24 +119,8 @@ class HttpClient(httpx2.AsyncClient):
             await transport.aclose()
         await super().aclose()
 
-    @contextmanager
-    def _explain_network_errors(self) -> Iterator[None]:
-        endpoint = self._endpoint
-        try:
-            yield
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            fix = "Run: ollama serve" if endpoint.provider == "ollama" else "Check base_url and the network."
-            if self._settings["proxy"]:
-                fix = "Check base_url, the network, and the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY."
-            problem = f"cannot reach {endpoint.url} ({endpoint.without_key(str(error)) or 'no answer'})"
-            raise RetryableError(
-                "unreachable", f"{problem}. {explain_connection_error(error) or fix}"
-            ) from None
-        except httpx2.TimeoutException:
-            seconds = self._limits["read"]
-            raise SeatError("timeout", f"no reply in {seconds:g} s. Set a longer timeout.") from None
-        except httpx2.RequestError:
-            raise broken_off(endpoint) from None
+    def _explain_network_errors(self) -> AbstractContextManager[None]:
+        return explain_network_errors(self._endpoint, self._seconds, has_proxy=bool(self._settings["proxy"]))
 
 
 class _Events(httpx2.AsyncByteStream):
