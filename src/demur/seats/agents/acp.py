@@ -18,7 +18,7 @@ from demur.seats.agents.agent import (
     with_retries,
 )
 from demur.seats.agents.copies import Copies
-from demur.seats.agents.variables import CA_FILES, build_environment
+from demur.seats.agents.variables import CA_FILES, advise_on_network, build_environment, bypass_proxy
 from demur.seats.seat import IT_SAID, Answer, Request, Seat, SeatError, SeatSettings, View
 from demur.system.disk_space import stop_if_disk_is_full
 from demur.system.environment import secret_values
@@ -46,6 +46,8 @@ class AcpSeat(Seat):
         self.timeout = settings.timeout or 1200.0
         self.concurrency = settings.concurrency or 4
         self.environment = build_environment([*settings.key_names, *settings.pass_env], key_names)
+        # OpenCode, for one, talks to a server of its own on loopback.
+        bypass_proxy(self.environment, "127.0.0.1,localhost")
         self._secrets = secret_values([*key_names, *settings.key_names])
         self._copies = Copies(AGENT_FILES, self._secrets)
         self._files = [Path(os.path.expanduser(path)) for path in settings.pass_files]  # noqa: PTH111
@@ -81,6 +83,8 @@ class AcpSeat(Seat):
         except SeatError as error:
             shown, mark, said = str(error).partition(IT_SAID)
             error.args = (shown + mark + shorten(said, self._secrets),)
+            if error.cause == "unreachable":
+                raise error.with_fix(advise_on_network(self.environment)) from None
             raise
 
     def _build_command(self, copy: Path, view: View | None) -> list[str]:

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 from demur.errors import DemurError
 from demur.model import Frozen
 from demur.seats.agents.copies import Copies
-from demur.seats.agents.variables import build_environment, bypass_proxy
+from demur.seats.agents.variables import advise_on_network, build_environment, bypass_proxy
 from demur.seats.api.providers import checked_url, lab_of_family
 from demur.seats.retries import RetryableError, retried
 from demur.seats.seat import (
@@ -56,6 +56,11 @@ _UNKNOWN_FLAG = re.compile(
 _OVERLOAD = re.compile(
     r"overloaded|high demand|at capacity|rate.?limit|too many requests|throttl|resource.{0,10}exhausted"
     r"|service unavailable|bad gateway",
+    re.IGNORECASE,
+)
+_NO_CONNECTION = re.compile(
+    r"unable to verify the first certificate|self.signed certificate|unable to get local issuer"
+    r"|UnsupportedProxyProtocol|Invalid proxy configuration|proxy refused|fetch failed",
     re.IGNORECASE,
 )
 _RESET_TIME = re.compile(
@@ -262,10 +267,7 @@ class AgentSeat(Seat):
                 "does not know a setting that demur needs",
                 f"Update demur, or run: npm install -g {self.package}@{self.tested_version}",
             ),
-            "unreachable": (
-                "cannot reach its server",
-                "Check the network, the proxy and base_url.",
-            ),
+            "unreachable": ("cannot reach its server", advise_on_network(self.environment)),
             "timeout": ("gave up waiting for its server", "Try again."),
             "too_large": ("found the request too large", "Lower the seat's context_tokens."),
         }.get(cause, ("failed", "Try again."))
@@ -280,6 +282,8 @@ class AgentSeat(Seat):
         never_started = finished.returncode and not events(finished.stdout)
         if never_started and (line := _UNKNOWN_FLAG.search(own_words(stderr))):
             return self.failure("unknown_flag", line[0])
+        if never_started and _NO_CONNECTION.search(own_words(stderr)):
+            return self.failure("unreachable", sealed=stderr)
         return self.failure("error", f"{finished.ending}, with no reply", sealed=stderr)
 
     def _environment(self, key_names: Sequence[str]) -> dict[str, str]:
@@ -352,7 +356,8 @@ def events(output: bytes) -> list[dict[str, Any]]:
 def cause_in(said: str, words: Mapping[Cause, str], status: int | None = None) -> Cause:
     """Find the cause by the message, or else by the status. A 429 alone is not a used-up plan."""
     told = (cause for cause, pattern in words.items() if re.search(pattern, own_words(said), re.IGNORECASE))
-    return next(told, _STATUSES.get(status, "error"))
+    otherwise: Cause = "unreachable" if _NO_CONNECTION.search(own_words(said)) else "error"
+    return next(told, _STATUSES.get(status, otherwise))
 
 
 def require_network() -> None:

@@ -30,11 +30,12 @@ _WORDS: dict[Cause, str] = {
     "bad_model": r"issue with the selected model",
     "timeout": r"request timed out",
     "unreachable": r"unable to connect|connection (error|refused)|can.t reach|ECONN|ENOTFOUND",
-    "not_logged_in": r"run /login",
+    "not_logged_in": r"run /login|could not load .{0,20}credentials",
 }
 _CLOUDS = {
     "BEDROCK": AWS_LOGIN,
-    "VERTEX": GOOGLE_LOGIN,
+    # The second is an administrator's list of token services. Only its name looks like a secret.
+    "VERTEX": (*GOOGLE_LOGIN, "CLAUDE_CODE_GOOGLE_CREDENTIAL_HOSTS"),
     "FOUNDRY": (*AZURE_LOGIN, "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"),
 }
 _OWN_ENDINGS = ("api_error", "prompt_too_long", "blocking_limit")

@@ -48,6 +48,18 @@ def find_ca_file(environment: dict[str, str]) -> str | None:
     return next(filter(os.path.isfile, (environment.get(name, "") for name in CA_FILES)), None)
 
 
+def advise_on_network(environment: dict[str, str]) -> str:
+    """The fix for an agent that cannot reach its server. Most agents do not say which part failed."""
+    proxy = next(filter(None, map(environment.get, PROXIES)), "")
+    if proxy.startswith("socks"):
+        return "Few agents can use a SOCKS proxy. Set HTTPS_PROXY to an HTTP proxy."
+    parts = "the proxy and its login in HTTPS_PROXY" if proxy else "the proxy"
+    return (
+        f"Check the network, {parts}, and base_url. If your network has its own CA, set SSL_CERT_FILE to "
+        "that CA's PEM file."
+    )
+
+
 def bypass_proxy(environment: dict[str, str], host: str) -> None:
     """Add `host` to the hosts that are reached without the proxy, if there is a proxy."""
     listed = environment.get("no_proxy") or environment.get("NO_PROXY")
