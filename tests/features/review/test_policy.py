@@ -60,7 +60,7 @@ def test_demur_fix_reads_a_reviews_arguments_back():
     options = ReviewOptions(
         only=["src/**", "*.py"], exclude=["a b"], focus=["x", "y"], language="de", fail_on="major"
     )
-    parsed = fix_command.make_context("fix", list(options.fix_arguments())).params
+    parsed = fix_command.make_context("fix", list(options.fix_arguments(()))).params
     again = ReviewOptions(
         **{name: parsed[name] for name in parsed.keys() & ReviewOptions.model_fields.keys()}
     )
