@@ -64,7 +64,7 @@ def test_demur_fix_reads_a_reviews_arguments_back():
     again = ReviewOptions(
         **{name: parsed[name] for name in parsed.keys() & ReviewOptions.model_fields.keys()}
     )
-    assert again.fix_arguments() == options.fix_arguments()
+    assert again.fix_arguments(()) == options.fix_arguments(())
     assert (again.only, again.fail_on) == (("src/**", "*.py"), "major")
 
 

@@ -126,11 +126,11 @@ def test_a_missing_key_is_named_and_nothing_is_sent(own, server):
 def test_embedded_weights_are_looked_for_and_never_fetched():
     pytest.importorskip("xllamacpp")
     path = cached_path(MODELS["qwen"])
-    assert "downloads 4.7 GB" in lines("--seat", "local")["seat local"]["detail"]
+    assert "downloads 4.7 GB" in lines("--seat", "local")["seat local:qwen"]["detail"]
     assert not path.parent.exists()
     path.parent.mkdir(parents=True)
     path.write_bytes(b"GGUF")
-    assert lines("--seat", "local")["seat local"]["state"] == "ok"
+    assert lines("--seat", "local")["seat local:qwen"]["state"] == "ok"
 
 
 def test_a_long_command_stays_on_one_line_for_the_shell(program, tmp_path, monkeypatch):
