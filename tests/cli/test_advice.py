@@ -1,7 +1,10 @@
 """The messages that a new user meets, each followed word for word until the review passes."""
 
+import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -184,3 +187,14 @@ def test_a_base_that_only_the_remote_has_and_a_repository_with_no_default_branch
     monkeypatch.chdir(tmp_path / "clone")
     meant = re.search(r"Did you mean (\S+)\?", demur(*review, "--base", "stable").err)[1]
     assert demur(*review, "--base", meant).code == 4
+
+
+def test_paths_with_spaces_are_quoted_for_the_shell(world, repo):
+    script = repo.root.parent / "my reviewer"
+    script.write_text(f"#!/bin/sh\ncat >/dev/null\necho '{json.dumps(APPROVE)}'\n")
+    config = write_config(repo.root / "team's config", {"b": {"command": [str(script)]}})
+    review = ("review", "--config", config, "--rounds", "0")
+    program, *arguments = shlex.split(suggested(demur(*review), "chmod"))
+    subprocess.run([shutil.which(program, path=os.defpath), *arguments], check=True)
+    assert follow(demur(*review), "demur trust").code == 0
+    assert demur(*review).code == 0

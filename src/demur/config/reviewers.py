@@ -6,6 +6,7 @@ file that is always trusted, must be as it is in the base, unless the user has t
 
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def refuse_edited_reviewers(
         config = inside[name]
         if not is_trusted(config, read_if_present(config) or b""):
             problem = f"the change edits {name}, the config that chooses its reviewers."
-            raise DemurError(shown(f"{problem} Read the file, then run: demur trust {config}"))
+            fix = f"Read the file, then run: demur trust {shlex.quote(str(config))}"
+            raise DemurError(shown(f"{problem} {fix}"))
     for seat, named in commands.items():
         if (files := named.among(edited | added)) and not is_approved(named):
             config_file = configs[-1] if configs else user_file()

@@ -3,6 +3,7 @@
 A setting that a kind would ignore is refused, since the user believes that it has an effect.
 """
 
+import shlex
 from collections.abc import Sequence
 from difflib import get_close_matches
 
@@ -45,9 +46,8 @@ class ExternalSeat(Seat):
     reads_disk = True
 
     async def ask(self, request: Request) -> Answer:
-        raise SeatError(
-            "error", f"it answers later. Run: demur answer {request.case} --seat {self.name} FILE"
-        )
+        fix = f"Run: demur answer {request.case} --seat {shlex.quote(self.name)} FILE"
+        raise SeatError("error", f"it answers later. {fix}")
 
 
 def names_a_model(text: str) -> bool:

@@ -7,6 +7,7 @@ child's process group is killed, and on POSIX that holds even when demur itself 
 import asyncio
 import errno
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -59,7 +60,8 @@ def find_program(name: str, *, cwd: Path, env: Mapping[str, str]) -> str:
         if found := windows.runnable(path) if WINDOWS else shutil.which(str(path)):
             return found
         if path.is_file():
-            fix = "Put its interpreter first in the command." if WINDOWS else f"Run: chmod +x {name}"
+            chmod = f"Run: chmod +x {shlex.quote(str(path))}"
+            fix = "Put its interpreter first in the command." if WINDOWS else chmod
             raise CannotStart("not_executable", f"{name} is not executable. {fix}")
         raise CannotStart("missing", f"there is no program at {name}. Correct the path in the config.")
     if (

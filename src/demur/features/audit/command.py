@@ -40,5 +40,6 @@ def command(folders: tuple[str, ...], config: Path | None, form: str | None, out
     if results.output:
         say(f"demur: {summary(found)} The report is in {results.output}")
     if not folders and (top := repository_root(Path.cwd())) and not top.samefile("."):
-        say(f"demur: only this folder was read. For the repository, run: demur audit {shlex.quote(str(top))}")
+        whole = f"demur audit {shlex.quote(str(top))}{results.flags}"
+        say(f"demur: only this folder was read. For the repository, run: {whole}")
     return found.exit_code

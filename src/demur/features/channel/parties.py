@@ -6,6 +6,7 @@ fails, nothing is posted. A config file in a repository counts only once it is t
 
 import asyncio
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -137,7 +138,7 @@ def _trusted(path: Path, mailbox: Mailbox) -> Path:
     if any(repository_root(folder) or any(map(folder.is_relative_to, shared)) for folder in folders):
         raise DemurError(
             f"{path} lies in a repository or in the channel's folder, and is not trusted as it is now. "
-            f"Read the file, then run: demur trust {path}"
+            f"Read the file, then run: demur trust {shlex.quote(str(path))}"
         )
     return path
 

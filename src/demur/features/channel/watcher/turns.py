@@ -7,6 +7,7 @@ polled as well as watched, since a network folder may send no events.
 
 import math
 import os
+import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -57,7 +58,8 @@ def _refuse_a_copy(mailbox: Mailbox) -> None:
     if root and folder and here != Path(root) and here.is_relative_to(folder):
         inside = here.relative_to(folder).parts
         if inside and Path(root).parts[-len(inside) :] == inside:
-            raise Refused(f"{here} is only your worktree's copy of the channel. Post with --root {root}")
+            fix = f"Post with --root {shlex.quote(root)}"
+            raise Refused(f"{here} is only your worktree's copy of the channel. {fix}")
 
 
 POLL_SECONDS = 0.1
