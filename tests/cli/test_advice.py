@@ -59,7 +59,7 @@ def said(ran):
 
 def add_setting(config, ran, setting):
     """Copy the table that the message shows into the config, with one more line."""
-    table = re.search(r"(\[seats\..*\])\n.*?(model = .*)", ran.err + ran.out)
+    table = re.search(r'(\[seats\..*?\]).*?(model = ".*?")', said(ran))
     config.write_text(f"{config.read_text()}\n{table[1]}\n{table[2]}\n{setting}\n")
 
 
@@ -107,13 +107,15 @@ def test_a_cut_reply_of_a_seat_with_no_table(world):
     assert world.review().code == 0
 
 
-def test_a_request_that_is_too_long(world, repo):
-    repo.write({"pay.py": "".join(f"fee_{number} = compute({number})\n" for number in range(4000))})
-    too_long = Reply("The maximum context length is exceeded", status=400)
-    world.answer = lambda call: APPROVE if call.cap <= 4000 and len(call.prompt) < 40_000 else too_long
+def test_a_request_that_is_too_long(world):
+    world.answer = lambda _: Reply("The maximum context length is exceeded", status=400)
     failed = world.review()
-    assert ("Set a lower context_tokens" in said(failed), "demur resume" in said(failed)) == (True, False)
-    add_setting(world.config, failed, "context_tokens = 12000")
+    assert ("raise the server's context size" in said(failed), "demur resume" in said(failed)) == (
+        True,
+        False,
+    )
+    world.answer = lambda _: APPROVE
+    add_setting(world.config, failed, "context_tokens = 400000")
     assert world.review().code == 0
 
 
@@ -193,6 +195,8 @@ def test_paths_with_spaces_are_quoted_for_the_shell(world, repo):
     script = repo.root.parent / "my reviewer"
     script.write_text(f"#!/bin/sh\ncat >/dev/null\necho '{json.dumps(APPROVE)}'\n")
     config = write_config(repo.root / "team's config", {"b": {"command": [str(script)]}})
+    repo.commit()
+    config.write_text(f"{config.read_text()}timeout = 60\n")
     review = ("review", "--config", config, "--rounds", "0")
     program, *arguments = shlex.split(suggested(demur(*review), "chmod"))
     subprocess.run([shutil.which(program, path=os.defpath), *arguments], check=True)

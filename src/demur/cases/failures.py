@@ -9,7 +9,7 @@ import re
 from collections import Counter
 
 from demur.cases.outcome import Outcome
-from demur.reports.blocks import Block, Bullets, Code, Command, Paragraph, Span, Text, View, section
+from demur.reports.blocks import Block, Bullets, Command, Paragraph, Span, Text, View, literal, section
 from demur.seats.kinds import names_a_model
 from demur.seats.seat import IT_SAID
 
@@ -38,9 +38,10 @@ def _how_to_retry(outcome: Outcome, view: View) -> list[Block]:
         for failure in outcome.failures
         if names_a_model(failure.seat) and _SEAT_SETTING.search(failure.reason.partition(IT_SAID)[0])
     )
-    if named_by_model:
-        lead = "A seat's settings go in its table in demur.toml. If it has none, start with:"
-        blocks += [Paragraph(lead), Code("\n\n".join(map(seat_table, named_by_model)))]
+    for model in named_by_model:
+        header, first_line = map(literal, seat_table(model).splitlines())
+        lead = f"The settings of {model} go in its table in demur.toml. If it has none, add "
+        blocks.append(Paragraph([lead, header, " and below that ", first_line, "."]))
     if all(failure.cause in _NEEDS_OTHER_SETTINGS for failure in outcome.failures):
         return [*blocks, Paragraph("After that change, run your original command again.")]
     lead = "If you change a setting, run your original command again. Otherwise, repeat only these calls:"
