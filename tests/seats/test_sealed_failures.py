@@ -134,7 +134,7 @@ SERVERS = {
     ),
     "unknown": (
         Reply(f"could not finish: {OPINION} beyond the context size", status=400),
-        "the request is too long (HTTP 400). Set a lower context_tokens.",
+        "the request is too long (HTTP 400). It cannot be made shorter.",
     ),
 }
 
