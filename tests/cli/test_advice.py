@@ -104,7 +104,12 @@ def test_a_cut_reply_of_a_seat_with_no_table(world):
     failed = world.review()
     cap = int(re.search(r"max_output_tokens above ([\d,]+\d)", said(failed))[1].replace(",", ""))
     add_setting(world.config, failed, f"max_output_tokens = {cap + 10_000}\ncontext_tokens = 400000")
-    assert world.review().code == 0
+    assert (world.review().code, world.calls_to_a()) == (0, 1)
+
+
+def test_raising_the_budget_does_not_pay_again_for_what_was_answered(world):
+    assert (world.review(MODEL, "--max-cost", "0.02").code, world.calls_to_a()) == (3, 1)
+    assert (world.review(MODEL, "--max-cost", "9").code, world.calls_to_a()) == (0, 1)
 
 
 def test_a_request_that_is_too_long(world):

@@ -110,10 +110,13 @@ def _has_exploring_seat(value: Any) -> bool:
     return isinstance(value, list) and any(map(_has_exploring_seat, value))
 
 
-def timeout_key(opened: Opened) -> str:
-    """The key of a case that timed out, by which it is found again after the timeout has been raised."""
-    seats = {name: table | {"timeout": None} for name, table in opened.seats.items()}
-    return hash_of(["timed out", cache_key(opened.model_copy(update={"seats": seats}))])
+def failure_key(opened: Opened) -> str:
+    """The key of a case with failed turns, by which it is found after a seat or the budget has been changed.
+
+    Only the answers of the seats whose settings are the same are then taken from it.
+    """
+    unset = {"seats": {}, "max_cost": None, "brief": opened.brief | {"panel": None}}
+    return hash_of(["failed", cache_key(opened.model_copy(update=unset))])
 
 
 def timed_out(outcome: Outcome) -> bool:
@@ -148,7 +151,7 @@ def can_retry(history: History) -> bool:
 def choose_step(opened: Opened, stored: History | None, store: Store) -> Step:
     """The usual rule: reuse a complete case, resume an interrupted one, and otherwise start."""
     if stored is None:
-        earlier = store.recall(timeout_key(opened))
+        earlier = store.recall(failure_key(opened))
         return Start((earlier,) if earlier else ())
     if outcome := load_outcome(stored):
         if outcome.complete:

@@ -35,12 +35,11 @@ from demur.cases.reuse import (
     Start,
     Step,
     cache_key,
+    failure_key,
     is_signed_locally,
     lacks_turns,
     retry_key,
     signed,
-    timed_out,
-    timeout_key,
 )
 from demur.cases.run import load_outcome, replay, run
 from demur.cases.store.entries import Opened
@@ -282,8 +281,8 @@ class Runner:
                 for key in keys:
                     self._store.remember(key, record.case)
                 outcome = await _run_and_tally(record, self.floor(record, panel, progress))
-        if timed_out(outcome):
-            self._store.remember(timeout_key(opened), record.case)
+        if lacks_turns(outcome):
+            self._store.remember(failure_key(opened), record.case)
         return outcome
 
     def _build_seat(self, name: str, settings: SeatSettings, key_names: tuple[str, ...]) -> Seat:
