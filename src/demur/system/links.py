@@ -12,11 +12,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from demur.system.dependencies import Relocation, links_in, relink
-from demur.system.git import list_worktrees
+from demur.system.disk_space import stop_if_disk_is_full
+from demur.system.git import list_worktrees, printable
 
 MOST_FILES = 10_000
 MOST_BYTES = 200_000_000
 """For all the targets together."""
+_OWN_STREAMS = ("/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self")
+"""Each process finds its own files there, so following a link to one would give demur's."""
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+"""How a script begins, and a program for Linux, Windows or macOS."""
 
 
 def confine_links(root: Path, copy: Path, dependencies: Collection[str]) -> list[str]:
@@ -61,13 +66,17 @@ class _Targets:
         pending, is_complete = [(link, meant)], True
         while pending:
             link, meant = pending.pop()
+            if any(map(meant.is_relative_to, _OWN_STREAMS)):
+                relink(link, meant)
+                continue
             target = self._moved.move_path(meant)
             if not target.is_relative_to(self._private) or ".." in target.parts:
                 target = self._moved.move_path(Path(os.path.realpath(meant)))
             if not target.is_relative_to(self._private) and not self._must_stay(target):
                 try:
                     pending += self._copy(target)
-                except OSError:
+                except OSError as error:
+                    stop_if_disk_is_full(error, f"copy what {printable(link.name)} links to")
                     is_complete = False
                 target = self._place_of(target)
             relink(link, target)
@@ -80,9 +89,7 @@ class _Targets:
         """A device cannot be copied, and an installed program needs its real place."""
         if not os.path.isfile(real):  # noqa: PTH113 (it is false for a path that may not be read)
             return os.path.lexists(real) and not real.is_dir() and not real.is_symlink()
-        return os.access(real, os.X_OK) and not any(
-            map(real.is_relative_to, list_worktrees(self._moved.root))
-        )
+        return _is_program(real) and not any(map(real.is_relative_to, list_worktrees(self._moved.root)))
 
     def _copy(self, real: Path) -> list[tuple[Path, Path]]:
         """Copy a file or a folder. Returns each link in it, with the place that the original names."""
@@ -93,6 +100,9 @@ class _Targets:
             with suppress(FileExistsError):
                 self._place_of(root).symlink_to(self._moved.copy, target_is_directory=True)
             return []
+        if real.parent.is_dir():
+            # A check may create the target, as it does a log.
+            self._place_of(real.parent).mkdir(parents=True, exist_ok=True)
         links = []
         for source in self._list_within_limits(real):
             target = self._place_of(source)
@@ -119,6 +129,15 @@ class _Targets:
         self._files_left -= len(sources)
         self._bytes_left -= size
         return sources
+
+
+def _is_program(path: Path) -> bool:
+    """The mode is not enough, since on Windows and on many shared drives every file is executable."""
+    if not os.access(path, os.X_OK):
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(4).startswith(_PROGRAM_STARTS)
+    return True
 
 
 def _walk(path: Path) -> Iterator[Path]:

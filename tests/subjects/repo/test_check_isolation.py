@@ -252,3 +252,20 @@ def test_a_linked_folder_that_is_too_large_is_copied_only_if_the_check_names_it(
     settings = CheckSettings(command=("sh", "-c", "cat data/x; rm data/x"), link=("data",))
     assert asyncio.run(run_check("tests", settings, snapshot, snapshot_dir=snapshot_dir)).output == "large\n"
     assert Path("data/x").exists()
+
+
+def test_a_linked_data_file_is_copied_even_if_it_is_marked_executable(repo, tmp_path):
+    repo.commit({"../shared.json": "mine\n"})
+    (tmp_path / "shared.json").chmod(0o777)
+    Path("settings.json").symlink_to("../shared.json")
+    repo.git("add", "-A")
+    assert check(repo, "sh", "-c", "cat settings.json; echo > settings.json").output == "mine\n"
+    assert (tmp_path / "shared.json").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize(("target", "output"), [("/dev/stdout", "line\n"), ("../new.log", "")])
+def test_a_check_can_write_to_a_linked_log(repo, tmp_path, target, output):
+    Path("app.log").symlink_to(target)
+    repo.git("add", "-A")
+    result = check(repo, "sh", "-c", "echo line >> app.log")
+    assert (result.result, result.output, (tmp_path / "new.log").exists()) == ("passed", output, False)
