@@ -8,7 +8,7 @@ from support.offers import closed_trim
 from support.seats import claim, finds
 
 from demur import DemurError, apply
-from demur.subjects.repo.apply import plan
+from demur.subjects.repo.apply import Write, plan, written
 from demur.subjects.text.edits import ChangeSet, Edit, NewFile, OfferedChange, read_text_file
 
 TEXT = "# Café\n\n- one\n- two\n- three\n\npassword = 'hunter2hunter2'\n"
@@ -185,3 +185,17 @@ def test_a_hard_linked_file_is_put_back_when_its_write_fails(tmp_path, monkeypat
     with pytest.raises(DemurError, match="cannot write"):
         apply(case)
     assert (FILE.read_text(), FILE.stat().st_nlink) == (TEXT, 2)
+
+
+def test_files_that_cannot_be_put_back_are_named_and_no_text_is_lost(repo, monkeypatch):
+    def fill_the_disk():
+        def fail(descriptor):
+            raise OSError(28, "No space left on device")
+
+        monkeypatch.setattr(os, "fsync", fail)
+        fail(0)
+
+    writes = [Write("new.md", None, b"moved", (), ()), Write("CLAUDE.md", TEXT.encode(), b"rest", (), ())]
+    with pytest.raises(DemurError, match=r"partly applied.*new\.md, CLAUDE\.md"), written(repo.root, writes):
+        fill_the_disk()
+    assert (Path("new.md").read_text(), FILE.read_text()) == ("moved", "rest")

@@ -6,11 +6,13 @@ import json
 import pytest
 
 from demur.cases.queries import QueryContext
+from demur.errors import DemurError
 from demur.features.fix.edits import place_edits
 from demur.features.fix.protocol.models import EditReply, PlaceEdits
+from demur.subjects.repo.apply import plan
 from demur.subjects.repo.checks import CheckSettings
 from demur.subjects.repo.freeze import Selection, freeze
-from demur.subjects.text.edits import edit_bytes, patch
+from demur.subjects.text.edits import digest, edit_bytes, patch
 
 
 @pytest.fixture
@@ -141,3 +143,21 @@ def test_an_edit_to_how_tests_run_is_called_out(place, file, text, old, new, che
     placed = place(file, text, (old, new), check=check)
     notes = patch(placed.change_set.files, edits_of(placed)).notes
     assert [file in note for note in notes] == [True] * warns
+
+
+@pytest.mark.parametrize("layout", [{"indent": 2}, {}])
+def test_edits_apply_one_by_one_to_a_notebook_that_was_saved_with_other_outputs(repo, place, layout):
+    first = 'password = "hunter2hunter2"\nx = 1\n'
+    placed = place(
+        "n.ipynb", notebook(first, "y = 1", indent=1), ("x = 1", "x = 2\nz = 3"), ("y = 1", "y = 2")
+    )
+    repo.write({"n.ipynb": notebook(first, "y = 1", output="other", **layout)})
+    (write,) = plan(repo.root, placed.change_set, ["C0"], {})
+    repo.write({"n.ipynb": write.after})
+    (write,) = plan(repo.root, placed.change_set, ["C1"], {("n.ipynb", digest(write.after)): write.holds})
+    edited = first.replace("x = 1", "x = 2\nz = 3")
+    assert write.after.decode() == notebook(edited, "y = 2", output="other", **layout)
+    for changed in (notebook(first, "y = 5"), notebook(first, "y = 1", "more()"), "{"):
+        repo.write({"n.ipynb": changed})
+        with pytest.raises(DemurError, match="has changed"):
+            plan(repo.root, placed.change_set, ["C0"], {})

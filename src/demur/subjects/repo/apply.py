@@ -1,6 +1,7 @@
 """Writing a change set into the project: all the changes that were asked for, or none.
 
-A file is written only while its bytes are as the case read them, or as an earlier apply left them.
+A file is written only while its bytes are as the case read them, or as an earlier apply left them. A
+notebook only needs the same cells, since running it or a git filter such as nbstripout changes the rest.
 """
 
 import os
@@ -11,7 +12,20 @@ from itertools import combinations
 from pathlib import Path
 
 from demur.errors import DemurError
-from demur.subjects.text.edits import ChangeSet, NewFile, TextFile, digest, edit_bytes, read_text_file
+from demur.subjects.text.edits import (
+    BOM,
+    ChangeSet,
+    Edit,
+    NewFile,
+    TextFile,
+    digest,
+    edit_bytes,
+    patch,
+    read_text_file,
+)
+from demur.subjects.text.notebook_edits import repeat_edits
+from demur.subjects.text.notebooks import has_cells
+from demur.system.decoding import decode_exactly
 from demur.system.files import inside, read_bytes, write_atomically
 
 States = Mapping[tuple[str, str], Sequence[str]]
@@ -60,15 +74,27 @@ def written(root: Path, writes: Sequence[Write]) -> Iterator[None]:
             done.append(write)
         yield
     except BaseException:
-        for write in reversed(done):
-            if write.before is None:
-                (root / write.path).unlink()
-            else:
-                write_atomically(root / write.path, write.before, like_editor=True)
+        _undo(root, done)
         for folder in sorted(new_folders, reverse=True):
             with suppress(OSError):
                 folder.rmdir()
         raise
+
+
+def _undo(root: Path, done: Sequence[Write]) -> None:
+    """Put the files back. If one cannot be, those written before it stay too, as they may hold its text."""
+    for count, write in reversed(list(enumerate(done, 1))):
+        try:
+            if write.before is None:
+                (root / write.path).unlink()
+            else:
+                write_atomically(root / write.path, write.before, like_editor=True)
+        except DemurError as error:
+            raise DemurError(
+                f"the changes were only partly applied, and could not be undone: {error} "
+                f"These files have their edits: {', '.join(kept.path for kept in done[:count])}. "
+                "Make the other edits by hand."
+            ) from None
 
 
 def _refuse_conflicting_links(root: Path, writes: Sequence[Write]) -> None:
@@ -109,19 +135,38 @@ def _plan_edits(
     # Git may check out with CRLF a file that it stores, and that the case read, with LF.
     is_as_read = file.digest in (digest(data), digest(data.replace(b"\r\n", b"\n")))
     applied = () if is_as_read else states.get((file.path, digest(data)))
-    if applied is None:
-        raise DemurError(
-            f"{file.path} has changed since the case read it, so nothing was applied. "
-            "Undo that change, or start a new case."
-        )
+    by_cells = not is_as_read and has_cells(file.path, file.text)
+    if applied is None and not by_cells:
+        raise _describe_changed(file)
+    applied = applied or ()
     adds = tuple(name for name in wanted if name not in applied)
     if not adds:
         return None
     if not os.access(path, os.W_OK):
         raise DemurError(f"{file.path} is read-only, so nothing was applied. Check its permissions.")
     holds = tuple(change.id for change in change_set.changes if change.id in (*applied, *adds))
+    edits, already = change_set.edits_of(holds), change_set.edits_of(applied)
+    if by_cells:
+        return Write(file.path, data, _edit_cells(file, data, edits, already), holds, adds)
     if file.newline == "\n" and not file.odd_ends and (on_disk := read_text_file(file.path, data)):
         ends = {"newline": on_disk.newline, "odd_ends": () if applied else on_disk.odd_ends}
         file = file.model_copy(update=ends)
-    after = edit_bytes(file, data, change_set.edits_of(holds), already=change_set.edits_of(applied))
-    return Write(file.path, data, after, holds, adds)
+    return Write(file.path, data, edit_bytes(file, data, edits, already), holds, adds)
+
+
+def _edit_cells(file: TextFile, data: bytes, edits: Sequence[Edit], already: Sequence[Edit]) -> bytes:
+    """A notebook's bytes with `edits` made. Its cells must be those of `file` with the edits `already`."""
+    saved = decode_exactly(data)
+    before, after = (patch([file], made).after[file.path] for made in (already, edits))
+    is_notebook = saved and all(has_cells(file.path, text) for text in (saved.text, before, after))
+    if saved and is_notebook and (text := repeat_edits(saved.text, before, after)):
+        with suppress(UnicodeError):
+            return (BOM * saved.bom + text).encode(saved.encoding)
+    raise _describe_changed(file)
+
+
+def _describe_changed(file: TextFile) -> DemurError:
+    return DemurError(
+        f"{file.path} has changed since the case read it, so nothing was applied. "
+        "Undo that change, or start a new case."
+    )

@@ -43,6 +43,26 @@ def replace_source(notebook: str, source: Source, text: str) -> str:
     return replace(notebook, [(source.span, written)])
 
 
+def repeat_edits(notebook: str, before: str, after: str) -> str | None:
+    """The notebook with the edits that turn `before` into `after`. None unless it has the cells of `before`.
+
+    Those two are masked, and no edit touches a masked line, so such lines are taken from the notebook.
+    """
+    versions = [read_sources(text) for text in (notebook, before, after)]
+    if len(set(map(len, versions))) > 1:
+        return None
+    for source, old, new in reversed(list(zip(*versions, strict=True))):
+        lines, old_lines = source.text.split("\n"), old.text.split("\n")
+        pairs = list(zip(lines, old_lines, strict=False))
+        if len(lines) != len(old_lines) or any(line != was and MARKER not in was for line, was in pairs):
+            return None
+        if new.text != old.text:
+            secrets = (line for line, was in pairs if MARKER in was)
+            edited = [next(secrets) if MARKER in line else line for line in new.text.split("\n")]
+            notebook = replace_source(notebook, source, "\n".join(edited))
+    return notebook
+
+
 def mask_cells(notebook: str, mask: Callable[[str], str]) -> str:
     """The notebook with its sources masked as a review shows them, and without the text of its outputs.
 
