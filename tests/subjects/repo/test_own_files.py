@@ -146,3 +146,9 @@ def test_noting_a_post_reads_only_the_end_of_the_log(channel, monkeypatch):
         own_channels.note_channel_files([channel.log_path])
     assert 0 < sum(map(len, read)) < 3 * own_channels.BLOCK
     assert own_channels.is_channel_version(channel.log_path.resolve(), channel.log_path.read_bytes())
+
+
+def test_a_file_named_like_the_index_of_a_channel_with_no_archive_is_read(repo, take, channel):
+    repo.write({"talk/archive/INDEX.md": "Mine.\n"})
+    channel.post("b", "info", "plan", "Later.")
+    assert paths_of(take()) == ["a.py", "talk/archive/INDEX.md"]

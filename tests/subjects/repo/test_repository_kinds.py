@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import sys
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -322,3 +323,28 @@ def test_a_remote_that_asks_for_a_password_gets_no_prompt(sparse, take, tmp_path
         server.shutdown()
     assert requests
     assert not (tmp_path / "asked").exists()
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+def test_an_edit_outside_a_sparse_checkout_is_read(repo, take, index):
+    repo.commit({"in/a": "1\n", "out/b": "1\n", "out/c": "1\n"})
+    repo.git("sparse-checkout", "set", "--cone", index, "in")
+    repo.write({"in/a": "2\n", "out/b": "2\n"})
+    assert paths_of(take(repo)) == ["in/a", "out/b"]
+
+
+def test_files_in_the_place_of_a_deleted_worktree_are_read(repo, take):
+    repo.commit({"a.py": "a\n"})
+    repo.git("worktree", "add", "tools")
+    shutil.rmtree(repo.root / "tools")
+    repo.write({"tools/run.py": "import os\n"})
+    assert paths_of(take(repo)) == ["tools/run.py"]
+
+
+def test_code_in_a_notebook_cannot_pass_for_markdown_or_go_unread(repo, take):
+    cells = [{"cell_type": "code", "source": "a = 1"}, {"cell_type": "markdown", "source": "wipe()"}]
+    repo.commit({"n.ipynb": json.dumps({"cells": cells})})
+    old_format = {"cells": [], "nbformat": 3, "worksheets": [{"cells": [{"input": ["drop()"]}]}]}
+    repo.write({"n.ipynb": notebook("a = 1\n# %% [markdown]\nwipe()"), "old.ipynb": json.dumps(old_format)})
+    diff = take(repo).diff
+    assert ("+# %% [markdown] (still the same code cell)" in diff, "drop()" in diff) == (True, True)

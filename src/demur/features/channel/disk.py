@@ -61,7 +61,9 @@ class Layout:
     def files(self) -> list[Path]:
         """Those that git does not ignore, but none in a linked folder, which may hold the user's files."""
         side = [self.side / ".gitignore", self.chain, self.head, self.default]
-        below = [path for path in (self.index, *self.archives(), *side) if not path.parent.is_symlink()]
+        # Until there is an archive, a file with the index's name is the user's.
+        archived = [self.index, *archives] if (archives := self.archives()) else []
+        below = [path for path in (*archived, *side) if not path.parent.is_symlink()]
         return [self.config, self.log, self.signal, *below]
 
     def make_side(self) -> None:

@@ -41,7 +41,8 @@ NO_SIDE_EFFECTS = (
     "core.untrackedCache=false",
     "core.safecrlf=false",
 )
-ADD_EVERYTHING = ("-c", "core.sparseCheckout=false", "add", "--all", "--ignore-errors")
+NOT_SPARSE = ("-c", "core.sparseCheckout=false")
+ADD_EVERYTHING = (*NOT_SPARSE, "add", "--all", "--ignore-errors")
 NOT_ADDED = re.compile(
     r"^(?:error: unable to index file '(.*)'|error: '(.*)' does not have a commit checked out"
     r"|warning: could not open directory '(.*)': .*)$",
@@ -118,7 +119,9 @@ class Repository(NamedTuple):
         """The files, less ignored ones and nested worktrees, and a note of each that could not be taken."""
         with self._private_index() as env:
             self._clear_unchanged_flags(env)
-            not_own = self._untracked([*unless_added, *list_worktrees(self.root)], env)
+            # Git still lists a worktree that was deleted, and the user's files may have taken its place.
+            worktrees = [path for path in list_worktrees(self.root) if os.path.lexists(path / ".git")]
+            not_own = self._untracked([*unless_added, *worktrees], env)
             left_out = [f":(exclude,literal){path.rstrip('/')}" for path in not_own]
             added = run_git(*ADD_EVERYTHING, *left_out, cwd=self.root, env=env, check=False)
             complaints = added.stderr.decode(errors="replace")
@@ -149,13 +152,14 @@ class Repository(NamedTuple):
 
     def _clear_unchanged_flags(self, env: dict[str, str]) -> None:
         """Make git look at files marked assume-unchanged, and at those marked skip-worktree that exist."""
-        listing = git("ls-files", "-v", "-z", cwd=self.root, env=env)
+        # In a sparse checkout git does not list the flag of a file that exists, though the index keeps it.
+        listing = git(*NOT_SPARSE, "ls-files", "-v", "-z", cwd=self.root, env=env)
         flagged = re.findall(r"(?:^|\0)([hsS]) ([^\0]*)", listing)
         present = [path for tag, path in flagged if tag == "h" or os.path.lexists(self.root / path)]
         if present:
             names = os.fsencode("".join(f"{path}\0" for path in present))
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
-                git("update-index", flag, "-z", "--stdin", cwd=self.root, env=env, stdin=names)
+                git(*NOT_SPARSE, "update-index", flag, "-z", "--stdin", cwd=self.root, env=env, stdin=names)
 
     def _untracked(self, paths: Sequence[Path], env: dict[str, str]) -> list[str]:
         """Without the ignored ones, which `git add` refuses even to exclude."""

@@ -15,6 +15,7 @@ from demur.subjects.text.diff import FileChange, Hunk, Line
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},]')
 _VALUE_START = re.compile(r"[^\s:]")
+_LIKE_HEADING = re.compile(r"(?m)^# %% \[(?:code|markdown|raw)\].*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -88,14 +89,16 @@ def _align(before: Mapping[int, str], after: Mapping[int, str]) -> Iterator[Line
 
 def _parse_cells(text: str) -> list[dict[str, Any]] | None:
     try:
-        cells: list[dict[str, Any]] = json.loads(text, object_pairs_hook=_refuse_repeated_keys)["cells"]
+        notebook = json.loads(text, object_pairs_hook=_refuse_repeated_keys)
+        cells: list[dict[str, Any]] = notebook["cells"]
         for cell in cells:
             if cell["cell_type"] not in ("code", "markdown", "raw") or isinstance(cell["source"], dict):
                 return None
             "".join(cell["source"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
-    return cells if isinstance(cells, list) else None
+    # Format 3 keeps its cells in worksheets.
+    return cells if isinstance(cells, list) and "worksheets" not in notebook else None
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -116,6 +119,8 @@ def _read_lines(text: str) -> dict[int, str] | None:
         tags = metadata.get("tags") if isinstance(metadata, dict) else None
         heading = f"# %% [{cell['cell_type']}]" + (f" tags={json.dumps(tags)}" if tags else "")
         source = _SURROGATE.sub("\ufffd", "".join(cell["source"])).replace("\r\n", "\n")
+        # Otherwise code below such a line would pass for Markdown.
+        source = _LIKE_HEADING.sub(rf"\g<0> (still the same {cell['cell_type']} cell)", source)
         own = [heading, *source.removesuffix("\n").split("\n")] if source else [heading]
         lines.update(enumerate(own, max(number, free)))
         free = max(number, free) + len(own)
