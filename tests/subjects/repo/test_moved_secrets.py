@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from demur.features.review.followup.changes import read_changes
+from demur.features.review.followup.relocate import Files
 from demur.subjects.repo.freeze import Selection, freeze
 from demur.subjects.repo.lookup import Browser, FrozenTree
 from demur.subjects.repo.safe_copy import safe_copy
@@ -106,3 +108,52 @@ def test_a_new_file_stays_readable_when_a_file_of_secrets_is_only_deleted(repo, 
     repo.git("rm", ".env")
     repo.write({"notes.txt": PROSE})
     assert "+This is line 3 of the notes." in take().diff
+
+
+@pytest.mark.parametrize("later", ["staged", "follow-up"])
+@pytest.mark.parametrize(("path", "added"), [("notes.txt", PROSE), ("settings.py", "A=1\n")])
+def test_deleting_a_moved_file_later_does_not_show_it(repo, store, take, later, path, added):
+    repo.git("switch", "-c", "work")
+    repo.git("rm", ".env")
+    repo.commit({path: VALUES + added})
+    earlier = Files(store, (), take())
+    repo.git("rm", path)
+    subject = take(staged=True) if later == "staged" else read_changes(earlier, Files(store, (), take()))
+    assert path in subject.diff or path in [skip.file for skip in subject.skipped]
+    assert "orchard" not in subject.diff
+
+
+def test_a_rename_earlier_on_the_branch_counts_for_documents(repo, store, take):
+    repo.git("switch", "-c", "work")
+    repo.git("mv", ".env", "notes.txt")
+    repo.commit()
+    assert "orchard" not in "".join(everything_seen(store, take(paths=("old.txt",)), "notes.txt"))
+
+
+@pytest.mark.parametrize("path", ["notes.txt", "old.txt"])
+def test_an_edited_copy_is_masked(repo, store, take, path):
+    repo.write({path: f"{VALUES}A=figorchard\n"})
+    assert "orchard" not in "".join(everything_seen(store, take(), path))
+
+
+def test_a_page_that_quotes_a_setting_stays_readable(repo, take):
+    repo.commit({".npmrc": "save-exact=true\n"})
+    repo.write({"guide.md": f"{PROSE}save-exact=true\n"})
+    assert "+This is line 3 of the notes." in take().diff
+
+
+@pytest.mark.parametrize(
+    ("path", "added", "is_unread"),
+    [
+        ("deploy.sh", "drop_database production\n", True),
+        ("settings.py", "DEBUG=True\n", True),
+        ("run", "drop_database production\n", True),
+        ("deploy.sh", "", False),
+        ("local.properties", "# The port\nPORT=80\n", False),
+        (".env.example", 'NAME="My shop"\n', False),
+    ],
+)
+def test_code_that_is_masked_with_moved_secrets_counts_as_unread(repo, take, path, added, is_unread):
+    repo.git("rm", ".env")
+    repo.write({path: VALUES + added})
+    assert [skip.file for skip in take().skipped if not skip.harmless] == [path] * is_unread

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demur.subjects.repo.digest import with_digest
-from demur.subjects.repo.moved_secrets import with_moved_secrets
+from demur.subjects.repo.moved_secrets import list_masked_additions, with_moved_secrets
 from demur.subjects.repo.own_files import leave_out_own_files
 from demur.subjects.repo.snapshots import FILE_MODES, Entry, SnapshotStore
 from demur.subjects.repo.submodules import SUBMODULE, describe, list_declared
@@ -203,9 +203,8 @@ def subject_from_change(
         changes = parse_diff(diff)
         base = _read_base(snapshots, snapshot.branch_start or snapshot.base, changes)
         skipped = [*skipped, *_newly_converted(snapshots, snapshot.base, snapshot.tree, changes, checkout)]
-        snapshot = with_moved_secrets(snapshots, snapshot, old_tree, changes)
-        if snapshot.branch_start:
-            snapshot = with_moved_secrets(snapshots, snapshot, snapshot.branch_start)
+        snapshot = with_moved_secrets(snapshots, snapshot, old_tree, changes, snapshot.branch_start)
+        skipped = [*skipped, *list_masked_additions(snapshots, snapshot, old_tree, changes)]
         edited = [change for change in changes if change.hunks and change.status not in ("added", "deleted")]
         whole = WholeFiles(
             old=_read_for_masking(snapshots, old_tree, [change.old_path for change in edited]),

@@ -260,9 +260,10 @@ def _around_documents(repository: Repository, tree: str, named: Collection[str] 
     snapshot = _snapshot(repository, tree)
     own = tuple(path for path in list_own_files(repository.snapshots, snapshot) if path not in named)
     snapshot = snapshot.model_copy(update={"own_files": own})
-    return (
-        with_moved_secrets(repository.snapshots, snapshot, repository.head) if repository.head else snapshot
-    )
+    if repository.head is None:
+        return snapshot
+    start = _find_branch_start(repository, repository.head)
+    return with_moved_secrets(repository.snapshots, snapshot, repository.head, branch_start=start)
 
 
 def _snapshot(repository: Repository, tree: str, base: str | None = None) -> Snapshot:

@@ -41,7 +41,8 @@ def read_changes(old: Files, new: Files, leave_out: Collection[str] = ()) -> Sub
         diff, unread = diff_between(snapshots, before.tree, now.tree)
         if not diff and not unread:
             return Subject(kind="diff", title=new.subject.title)
-        between = now.model_copy(update={"base": before.tree, "merged": None})
+        moved = tuple(dict(before.moved_secrets + now.moved_secrets).items())
+        between = now.model_copy(update={"base": before.tree, "merged": None, "moved_secrets": moved})
         subject = subject_from_change(
             diff, snapshots, between, title=new.subject.title, skipped=unread, known_secrets=new.secrets
         )

@@ -110,6 +110,17 @@ def is_source(path: str) -> bool:
     return bool(_SOURCE.search(path.lower()))
 
 
+def is_code(path: str) -> bool:
+    """Whether a file is source code, a script, a build file or a page, and so not only data."""
+    path, name = _normalise(path)
+    return bool(_SOURCE.search(name) or _NOT_DATA.search(name) or _CODE_PATH.search(path))
+
+
+def is_template(path: str) -> bool:
+    """Whether a file is named as an example to copy, such as `.env.example`."""
+    return bool(_TEMPLATE.search(_normalise(path)[1]))
+
+
 def find_values(path: str, text: str) -> Iterator[Secret]:
     """Every value in a file, or in a part of a file, that holds secrets."""
     path, name = _normalise(path)
