@@ -207,3 +207,11 @@ def test_the_terminal_shows_a_pause_and_keeps_the_turn_open(capsys):
         lines.show(event)
     assert (list(row.running), row.words().plain.endswith(paused.detail)) == (["turn"], True)
     assert paused.detail in capsys.readouterr().err
+
+
+def test_the_advice_works_when_a_server_refuses_the_room_for_the_reply():
+    refusal = Reply("The maximum context length is exceeded", status=400)
+    with ModelServer(lambda call: refusal if call.cap > 8000 else APPROVE) as server:
+        [failure] = review({"a": served(server, "a")}, text=PLAN).failures
+        assert "fewer than 128,000 tokens, first set context_tokens" in failure.reason.partition("It said")[0]
+        assert review({"a": served(server, "a", context_tokens=8000)}, text=PLAN).verdict == "pass"

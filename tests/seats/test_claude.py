@@ -76,7 +76,7 @@ def test_the_token_of_the_users_gateway_goes_to_that_gateway_alone(monkeypatch):
         ),
         ({"api_error_status": 404, "result": "No such model"}, "bad_model", "claude:MODEL"),
         ({"api_error_status": 429, "result": "Busy (not your usage limit)"}, "error", "Try again"),
-        ({"api_error_status": 400, "result": "Prompt is too long"}, "too_large", "context_tokens"),
+        ({"api_error_status": 400, "result": "Prompt is too long"}, "too_large", "request too large"),
         ({"errors": ["No valid output"]}, "error", "No valid output"),
     ],
 )

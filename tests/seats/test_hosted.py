@@ -161,7 +161,7 @@ FAILURES = {
     "rate limit": (Reply(status=429), "usage_limit", "concurrency", 10),
     "outage": (Reply(status=503), "error", "again later", 10),
     "crash": (Reply(status=500), "error", "again later", 4),
-    "long prompt": (Reply("prompt is too long", status=400), "too_large", "context_tokens", 1),
+    "long prompt": (Reply("prompt is too long", status=400), "too_large", "request is too long", 1),
     "redirect": (Reply(status=307, headers={"location": "/chat/completions"}), "error", "redirects", 1),
     "filter": (Reply(finish="content_filter"), "error", "content filter", 1),
     "cut": (Reply("{}", cut=True), "unreachable", "broke off", 4),

@@ -273,7 +273,8 @@ class LiveFloor(Replay):
             reason = str(error)
             if error.cause == "too_large" and not error.billed:
                 spent["split_to"] = _usable_share(turn, SMALLER)
-                reason = reason if spent["split_to"] else advise_on_refusal(reason)
+                if not spent["split_to"]:
+                    reason = str(error.with_fix(advise_on_refusal(seat.context_tokens)))
             self._fail(turn, error.cause, reason, called=bool(started), **spent)
         else:
             seconds = round(time.monotonic() - started[0], 3)

@@ -6,7 +6,6 @@ Sizes are estimates, so a server may still refuse a turn. The floor then records
 asks `smaller_turns` in its place. These depend only on the turn, so a replay arrives at the same ones.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -30,7 +29,6 @@ _LESS_CONTEXT = (
     "Some context was shortened or left out so that this request fits. "
     "If what is shown is not enough to decide, say so and do not guess."
 )
-_ADVICE_TO_LOWER = re.compile(r"(Set a lower|Lower the seat's) context_tokens\.")
 
 
 class Divided(NamedTuple):
@@ -183,14 +181,13 @@ def why_unsendable(turn: Turn[Any], seat: SeatInfo) -> str | None:
     )
 
 
-def advise_on_refusal(reason: str) -> str:
-    """A seat's refusal of the smallest request, without its advice to send less, which would not help."""
-    advice = (
+def advise_on_refusal(context_tokens: int) -> str:
+    """The fix when a seat refuses even the smallest request. The room asked for the reply may be to blame."""
+    return (
         "It cannot be made shorter. Use a larger model, or raise the server's context size and the seat's "
-        "context_tokens."
+        f"context_tokens. If the model holds fewer than {context_tokens:,} tokens, first set context_tokens "
+        "to its real size, so that less is kept for the reply."
     )
-    changed, count = _ADVICE_TO_LOWER.subn(advice, reason)
-    return changed if count else f"{reason} {advice}"
 
 
 def divide(

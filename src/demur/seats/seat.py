@@ -191,7 +191,10 @@ class Answer(Frozen):
 
 
 class SeatError(Exception):
-    """A turn that brought no answer. The message gives the cause and the fix, without the seat's name."""
+    """A turn that brought no answer. The message gives the cause and the fix, without the seat's name.
+
+    A request that is too long gets no fix here, since only the floor knows whether it can send less.
+    """
 
     def __init__(self, cause: Cause, message: str, *, billed: bool = False) -> None:
         super().__init__(message)

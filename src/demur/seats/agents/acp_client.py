@@ -27,7 +27,7 @@ _ADVICE: dict[Cause, str] = {
     ),
     "usage_limit": "the agent has used up its plan. Try again when it resets.",
     "bad_model": "the agent cannot use its model. Name another in its command or its own settings.",
-    "too_large": "the agent found the request too large. Lower the seat's context_tokens.",
+    "too_large": "the agent found the request too large.",
     "unreachable": "the agent cannot reach its server.",
     "error": "the agent failed. Try again.",
 }

@@ -269,10 +269,10 @@ class AgentSeat(Seat):
             ),
             "unreachable": ("cannot reach its server", advise_on_network(self.environment)),
             "timeout": ("gave up waiting for its server", "Try again."),
-            "too_large": ("found the request too large", "Lower the seat's context_tokens."),
+            "too_large": ("found the request too large", ""),
         }.get(cause, ("failed", "Try again."))
         words, rest = shorten(said, self._secrets).rstrip("."), shorten(sealed, self._secrets)
-        message = f"{self.program} {problem}{words and f' ({words})'}. {fix}"
+        message = f"{self.program} {problem}{words and f' ({words})'}. {fix}".rstrip()
         return SeatError(cause, f"{message.rstrip('.')}.{IT_SAID}{rest}" if rest else message)
 
     def crash(self, finished: Finished) -> SeatError:

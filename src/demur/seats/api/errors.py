@@ -133,7 +133,7 @@ def _classify(status: int, headers: Mapping[str, str], body: str, endpoint: Endp
     if _NOT_IN_PLAN.search(body):
         fix = "Turn on billing for the key, or use another model."
         return SeatError("usage_limit", f"the key's plan does not include this model ({said}). {fix}")
-    too_long = RefusedError("too_large", f"the request is too long ({said}). Set a lower context_tokens.")
+    too_long = RefusedError("too_large", f"the request is too long ({said}).")
     if status == 413 or _OVER_RATE_LIMIT.search(body):
         return too_long
     # OpenRouter's 402 with Retry-After means that calls under way have reserved the balance.

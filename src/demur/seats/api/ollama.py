@@ -135,9 +135,7 @@ class _Chunks(httpx2.AsyncByteStream):
             choice["finish_reason"] = "length" if line.get("done_reason") == "length" else "stop"
             # An older Ollama ignores `truncate` and `shift`, and drops text when its context is full.
             if read + written >= self._context and choice["finish_reason"] == "stop":
-                raise SeatError(
-                    "too_large", "the request filled Ollama's context. Set a lower context_tokens."
-                )
+                raise SeatError("too_large", "the request filled Ollama's context.")
             chunk["usage"] = {
                 "prompt_tokens": read,
                 "completion_tokens": written,
