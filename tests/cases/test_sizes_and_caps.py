@@ -215,3 +215,18 @@ def test_the_advice_works_when_a_server_refuses_the_room_for_the_reply():
         [failure] = review({"a": served(server, "a")}, text=PLAN).failures
         assert "fewer than 128,000 tokens, first set context_tokens" in failure.reason.partition("It said")[0]
         assert review({"a": served(server, "a", context_tokens=8000)}, text=PLAN).verdict == "pass"
+
+
+@pytest.mark.parametrize("context", [4096, 8191])
+def test_every_line_is_read_when_a_server_silently_drops_a_part_of_the_prompt(context):
+    lines, read = LINES[:800], set()
+
+    def keeps_the_end(call):
+        kept = (call.system + call.prompt)[-4 * context :]
+        read.update(kept.splitlines())
+        return Reply(APPROVE, input_tokens=len(kept) // 4)
+
+    with ModelServer(keeps_the_end) as server:
+        outcome = review({"a": served(server, "a")}, text="\n".join(lines))
+    assert (outcome.verdict, read >= set(lines)) == ("pass", True)
+    assert any("seat a, so it read the subject in smaller parts" in warning for warning in outcome.warnings)

@@ -21,7 +21,7 @@ from demur.cases.protocol import Decision, Piece, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
 from demur.cases.seal import Seal
-from demur.cases.sizing import SMALLER, advise_on_refusal, capacity, smaller_turns, why_unsendable
+from demur.cases.sizing import SMALLER, advise_on_refusal, capacity, smaller_turns, why_unread, why_unsendable
 from demur.cases.store.entries import (
     Answered,
     Asked,
@@ -355,7 +355,7 @@ class LiveFloor(Replay):
 
     def _answered(self, turn: Turn[Any], request: Request, answer: Answer, **how: Any) -> None:
         entry = Answered(turn=turn.key, seat=turn.seat, answer=answer, **how)
-        if unread := _why_unread(request, answer):
+        if unread := why_unread(request.system + request.prompt, answer.prompt_tokens or answer.input_tokens):
             # The pieces are sized for the worst case, since a server that drops text gives no warning.
             read = answer.prompt_tokens or answer.input_tokens or 0
             fixed = turn.system + turn.task + request.schema_instruction
@@ -419,17 +419,6 @@ def _usable_share(turn: Turn[Any], share: float) -> float | None:
 def _tokens_to_reserve(seat: Seat, request: Request) -> int:
     sent = request.system + request.prompt
     return most_tokens(sent + request.schema_instruction) if seat.metered else estimate_tokens(sent)
-
-
-def _why_unread(request: Request, answer: Answer) -> str | None:
-    """Some servers drop what does not fit and say nothing. No tokenizer packs ten characters in a token."""
-    sent, counted = len(request.system + request.prompt), answer.prompt_tokens or answer.input_tokens
-    if sent > 16_000 and counted and 512 <= counted < sent / 10:
-        return (
-            f"the server read only {counted:,} tokens of a prompt of about {estimate_tokens('.' * sent):,}. "
-            "Raise the server's context size, or set the seat's context_tokens to what it really takes."
-        )
-    return None
 
 
 def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[str, Any]) -> Outcome:

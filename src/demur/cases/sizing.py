@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from demur.cases.prompts import fence, paragraphs
 from demur.cases.protocol import Floor, ReplyT, SeatInfo, Split, T, Turn
 from demur.errors import DemurError
-from demur.subjects.text.parts import CHARS_PER_TOKEN, Part, outline, split
+from demur.subjects.text.parts import CHARS_PER_TOKEN, Part, estimate_tokens, outline, split
 from demur.subjects.text.queries import CheckResult
 from demur.subjects.text.subject import Skipped, Subject
 
@@ -178,6 +178,24 @@ def why_unsendable(turn: Turn[Any], seat: SeatInfo) -> str | None:
     return (
         f"even the smallest request has about {tokens:,} tokens, and the seat holds {seat.context_tokens:,}. "
         "Use a larger model, or raise the seat's context_tokens if the model and its server take more."
+    )
+
+
+def why_unread(sent: str, counted: int | None) -> str | None:
+    """The problem, if a server's count of tokens shows that it dropped what did not fit and said nothing.
+
+    No tokenizer packs ten characters in a token. A smaller loss shows in a count that stops at a context
+    size, which is a power of two, give or take the tokens that the server keeps.
+    """
+    if len(sent) <= 16_000 or counted is None or counted < 512:
+        return None
+    estimate = estimate_tokens(sent)
+    stops_at_limit = counted < estimate and any((counted - kept).bit_count() == 1 for kept in range(-1, 3))
+    if not (stops_at_limit or counted < len(sent) / 10):
+        return None
+    return (
+        f"the server read only {counted:,} tokens of a prompt of about {estimate:,}. "
+        "Raise the server's context size, or set the seat's context_tokens to what it really takes."
     )
 
 

@@ -37,10 +37,17 @@ async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
     material = state.material(part)
     task = requests.sealed_task(state.brief, seat)
     turn = state.turn(key, "review", seat, material, task, ReviewReply)
-    reply = await state.floor.ask(_with_split(state, turn, part))
-    if reply is None:
+    pieces = await state.floor.ask_in_pieces(_with_split(state, turn, part))
+    replies = [piece.reply for piece in pieces if piece.reply is not None]
+    if len(replies) < len(pieces):
         state.add_reading(Reading(seat.name, part, None))
         return
+    if pieces[0].turn.material != material:
+        state.warnings.add(
+            f"A request was too long for seat {seat.name}, so it read the subject in smaller parts, with less "
+            "room for rules and related code. A fault that spans parts may be missed."
+        )
+    reply = _join_replies(replies)
     claims = await _locate_claims(state, key, part, reply.claims)
     suggestions = await _locate_suggestions(state, f"{key}/suggestions", part, seat, reply.suggestions)
     reading = Reading(seat.name, part, reply.verdict, claims, suggestions=suggestions)
