@@ -230,3 +230,19 @@ def test_every_line_is_read_when_a_server_silently_drops_a_part_of_the_prompt(co
         outcome = review({"a": served(server, "a")}, text="\n".join(lines))
     assert (outcome.verdict, read >= set(lines)) == ("pass", True)
     assert any("seat a, so it read the subject in smaller parts" in warning for warning in outcome.warnings)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("framing", "verdict"), [(400, "pass"), (3000, "incomplete")])
+def test_a_case_does_not_pass_when_an_upgrade_has_moved_the_ends_of_its_parts(framing, verdict, monkeypatch):
+    Path("big.py").write_text("\n".join(LINES[:600]))
+    config = write_config(Path.home(), {"a": {"model": "external", "context_tokens": 8000}})
+    outcome = demur.review("big.py", config=config, rounds=0)
+    demur.answer(outcome.case, seat="a", turn="part-2/review/a", reply=json.dumps(APPROVE))
+    monkeypatch.setattr("demur.features.review.protocol.plan._FRAMING", framing)
+    outcome = demur.resume(outcome.case)
+    while outcome.waiting:
+        outcome = demur.answer(
+            outcome.case, seat="a", turn=outcome.waiting[0].turn, reply=json.dumps(APPROVE)
+        )
+    assert outcome.verdict == verdict

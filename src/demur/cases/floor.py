@@ -21,7 +21,15 @@ from demur.cases.protocol import Decision, Piece, ReplyT, T, Turn, find_protocol
 from demur.cases.queries import QueryContext
 from demur.cases.replies import UnusableError, schema_for, understand, without_secrets
 from demur.cases.seal import Seal
-from demur.cases.sizing import SMALLER, advise_on_refusal, capacity, smaller_turns, why_unread, why_unsendable
+from demur.cases.sizing import (
+    SMALLER,
+    advise_on_refusal,
+    capacity,
+    is_shown_in,
+    smaller_turns,
+    why_unread,
+    why_unsendable,
+)
 from demur.cases.store.entries import (
     Answered,
     Asked,
@@ -45,6 +53,10 @@ LONGEST_ECHO = 6000
 LOST_OBJECTION = (
     "its first reply could not be used and seems to hold an objection that its second lacks. "
     "Read both with: demur show --transcript"
+)
+MOVED_PART = (
+    "it answered under another version of demur, which divided the subject differently, so some lines may "
+    "be unread."
 )
 
 
@@ -202,6 +214,15 @@ class LiveFloor(Replay):
         if self.history.sealed and self.history.sealed_rounds == self._rounds:
             self._save(Unsealed())
         return results
+
+    async def _recall(self, turn: Turn[Any]) -> Answered | None:
+        """A recorded reply to a request that lacked some of the turn's part still counts, but cannot pass."""
+        heard = await super()._recall(turn)
+        if heard and turn.part and (sent := self.history.asked[turn.key].material) != turn.material:
+            moved = replace(turn, key=f"{turn.key}/moved")
+            if moved.key not in self.history.failed and not is_shown_in(turn.part, sent):
+                self._fail(moved, "unread", MOVED_PART, called=False)
+        return heard
 
     def accept(self, turn: Turn[Any], text: str) -> None:
         """Record a waiting seat's reply. One that cannot be used raises, and leaves the turn open."""

@@ -20,6 +20,7 @@ from demur.registry import PROTOCOLS
 from demur.reports.annotations import Annotation, Rule
 from demur.reports.blocks import View
 from demur.reports.html.markup import Part
+from demur.subjects.text.parts import Part as SubjectPart
 from demur.subjects.text.queries import FactT, Query
 from demur.subjects.text.subject import Snapshot, Subject
 
@@ -79,6 +80,8 @@ class Turn(Generic[ReplyT]):
     """Whether an external seat's answer is the user's own say, and so no call and no cost."""
     streams: bool = False
     """Whether the reply's `text` field is shown as it is written. It never is while a round is sealed."""
+    part: SubjectPart | None = field(default=None, compare=False)
+    """The part of the subject that counts as read once this turn is answered."""
     split: "Split[ReplyT] | None" = field(default=None, compare=False)
     """What to ask in its place if it proves too long for the seat. Without this, such a turn fails."""
 

@@ -6,6 +6,7 @@ Sizes are estimates, so a server may still refuse a turn. The floor then records
 asks `smaller_turns` in its place. These depend only on the turn, so a replay arrives at the same ones.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -197,6 +198,16 @@ def why_unread(sent: str, counted: int | None) -> str | None:
         f"the server read only {counted:,} tokens of a prompt of about {estimate:,}. "
         "Raise the server's context size, or set the seat's context_tokens to what it really takes."
     )
+
+
+def is_shown_in(part: Part, material: str) -> bool:
+    """Whether the material has each line of the part's documents, and each changed line of its diff."""
+    needed: Counter[str] = Counter()
+    for piece in part.pieces:
+        lines = piece.text.split("\n")[1:-1]
+        is_diff = not piece.text.startswith("=== ")
+        needed.update(line for line in lines if not is_diff or line.startswith(("+", "-")))
+    return needed <= Counter(material.split("\n"))
 
 
 def advise_on_refusal(context_tokens: int) -> str:

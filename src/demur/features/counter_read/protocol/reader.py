@@ -146,7 +146,7 @@ def _with_split(
             for piece in (split_part(part, room) if room >= LEAST_PART else ())
         ]
 
-    return replace(turn, split=Split(smaller_turns, _join_replies))
+    return replace(turn, part=part, split=Split(smaller_turns, _join_replies))
 
 
 def _join_replies(replies: Sequence[ReaderReply]) -> ReaderReply:

@@ -74,7 +74,7 @@ def _with_split(
             for piece, material in smaller_materials(state.brief, part, room - len(checks))
         ]
 
-    return replace(turn, split=Split(smaller_turns, _join_replies))
+    return replace(turn, part=part, split=Split(smaller_turns, _join_replies))
 
 
 def _join_replies(replies: Sequence[ClaimsT]) -> ClaimsT:
