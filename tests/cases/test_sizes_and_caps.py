@@ -246,3 +246,17 @@ def test_a_case_does_not_pass_when_an_upgrade_has_moved_the_ends_of_its_parts(fr
             outcome.case, seat="a", turn=outcome.waiting[0].turn, reply=json.dumps(APPROVE)
         )
     assert outcome.verdict == verdict
+
+
+def test_an_objection_with_a_false_quote_does_not_displace_a_sound_one_from_another_piece(repo):
+    repo.write({"big.py": "\n".join(LINES[:800]) + "\n"})
+
+    def reads(call):
+        quote = LINES[700] if LINES[700] in call.prompt else "no such words anywhere"
+        objection = {"point": "The width is unset.", "quote": quote, "if_right": "The import crashes."}
+        return {"decision": "close_with_change", "objection": objection, "parked": []}
+
+    with ModelServer(holding(8192, reads)) as server:
+        config = write_config(Path.home(), {"a": served(server, "a")})
+        outcome = demur.counter_read("big.py", account="It computes the values.", seat="a", config=config)
+    assert (outcome.verdict, [raised.place.line for raised in outcome.objections]) == ("waiting", [701])

@@ -66,16 +66,23 @@ def _severity(said: JudgedReply) -> int:
 
 
 async def _read_part(state: CounterReadState, number: int, part: Part, locator: Locator) -> list[JudgedReply]:
+    def locate(raised: ObjectionReply) -> Place | None:
+        return locator.locate(Quote(text=raised.quote), part.files) if raised.quote.strip() else None
+
+    def join(replies: Sequence[ReaderReply]) -> ReaderReply:
+        return _join_replies(replies, lambda raised: why_idle(raised, locate(raised)) is None)
+
     async def ask(suffix: str = "", addition: str = "") -> JudgedReply | None:
         def task(room: int) -> str:
             return paragraphs(_task(state, number, part, room), addition)
 
         turn = _turn(state, number, part, task(share(state.brief.reader)))
-        reply = await state.floor.ask(_with_split(state, replace(turn, key=turn.key + suffix), part, task))
+        turn = _with_split(state, replace(turn, key=turn.key + suffix), part, task, join)
+        reply = await state.floor.ask(turn)
         if reply is None:
             return None
         raised = reply.objection or ObjectionReply.model_validate({})
-        place = locator.locate(Quote(text=raised.quote), part.files) if raised.quote.strip() else None
+        place = locate(raised)
         idle = why_idle(raised, place)
         if reply.decision != "close":
             return JudgedReply(reply.decision, raised, place, idle, reply.parked)
@@ -128,37 +135,46 @@ def _turn(state: CounterReadState, number: int, part: Part, task: str) -> Turn[R
 
 
 def _with_split(
-    state: CounterReadState, turn: Turn[ReaderReply], part: Part, task: Callable[[int], str]
+    state: CounterReadState,
+    turn: Turn[ReaderReply],
+    part: Part,
+    task: Callable[[int], str],
+    join: Callable[[Sequence[ReaderReply]], ReaderReply],
 ) -> Turn[ReaderReply]:
     """The turn, with the way to read its part in smaller ones if the reader cannot hold it."""
 
     def smaller_turns(fraction: float) -> list[Turn[ReaderReply]]:
         if shorter := with_shorter_task(turn, fraction, lambda room: task(room // 2)):
-            return [_with_split(state, shorter, part, task)]
+            return [_with_split(state, shorter, part, task, join)]
         room = int(fraction * len(turn.material))
         opening = paragraphs(requests.aim(state.brief), requests.account(state.brief, room // 8))
         room -= len(opening) + LEAST_PART
         label = f"one of several pieces of the work: {state.subject.kind}"
         return [
             _with_split(
-                state, replace(turn, material=paragraphs(opening, fence(label, piece.text))), piece, task
+                state,
+                replace(turn, material=paragraphs(opening, fence(label, piece.text))),
+                piece,
+                task,
+                join,
             )
             for piece in (split_part(part, room) if room >= LEAST_PART else ())
         ]
 
-    return replace(turn, part=part, split=Split(smaller_turns, _join_replies))
+    return replace(turn, part=part, split=Split(smaller_turns, join))
 
 
-def _join_replies(replies: Sequence[ReaderReply]) -> ReaderReply:
-    """The gravest reply. As with whole parts, the points of the others are parked."""
-    gravest, *others = sorted(
-        replies,
-        key=lambda reply: (get_args(Answer).index(reply.decision), bool(reply.objection)),
-        reverse=True,
-    )
-    points = (reply.objection.point for reply in others if reply.objection)
+def _join_replies(replies: Sequence[ReaderReply], can_send: Callable[[ObjectionReply], bool]) -> ReaderReply:
+    """As with whole parts: the gravest answer, and the gravest objection that can be sent. Others are parked."""
+
+    def gravity(reply: ReaderReply) -> tuple[int, bool]:
+        return get_args(Answer).index(reply.decision), bool(reply.objection)
+
+    ranked = sorted(replies, key=gravity, reverse=True)
+    chosen = next((reply for reply in ranked if reply.objection and can_send(reply.objection)), ranked[0])
+    points = (reply.objection.point for reply in ranked if reply.objection and reply is not chosen)
     parked = (*(point for reply in replies for point in reply.parked), *points)
-    return gravest.model_copy(update={"parked": parked})
+    return chosen.model_copy(update={"decision": ranked[0].decision, "parked": parked})
 
 
 def _state(state: CounterReadState) -> str:
