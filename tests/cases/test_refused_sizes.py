@@ -483,3 +483,16 @@ def test_a_judge_labels_every_claim_or_none(limit, labelled, home, tmp_path, mon
     [judged] = [outcome for outcome in trial.outcomes() if outcome["protocol"] == "judge"]
     assert (list(judged["labels"].values()), bool(model.refused)) == (["same_fault"] * labelled, True)
     assert sum(prompt.count(WORDY) for prompt in model.prompts("judge")) == labelled
+
+
+def test_a_claim_is_not_matched_with_a_dismissed_finding_that_its_request_left_out(repo, serve):
+    open_findings(repo, serve, 1, reason="Zero.")
+    demur.dismiss("C1", reason="It is never called.")
+    repo.commit({"m0.py": module(0).replace("compute(3, depth", "compute(3, None")})
+    new = finds(claim("compute(3, None, width)", "m0.py", title="No depth", reason=WORDY * 4))
+    guess = {"responses": [{"claim": "C2", "stance": "agree", "quote": "", "reason": "So.", "same_as": "C1"}]}
+    small = Model({"cross": 9000}, cross=guess)
+    outcome = demur.review(config=serve(a=Model(review=new), b=small))
+    [prompt] = small.prompts("cross")
+    assert ("Zero 0" in small.refused[0].prompt, "Zero 0" in prompt) == (True, False)
+    assert (outcome.verdict, [found.title for found in outcome.claims]) == ("fail", ["No depth"])

@@ -334,11 +334,14 @@ async def _ask_for_responses(state: ReviewState, call: _Call, excerpts: Excerpts
         state.warnings.add(f"Seat {call.seat.name} gave no response on {listing(missing)} in {step}.")
     said = {claim: by_id[claim.id] for claim in call.claims if claim.id in by_id}
     places = await state.locate(call.key, call.part, [_quote(*pair) for pair in said.items()])
+    shown_in = {
+        claim: _narrowed(call, answer.seat, answer.items) for answer in answers for claim in answer.items
+    }
     heard = []
     for (claim, response), place in zip(said.items(), places, strict=True):
         position = _position(call, claim, response, place)
         named = response.same_as if isinstance(response, Examined) else None
-        heard.append(_Response(claim, position, _match(call, position, named)))
+        heard.append(_Response(claim, position, _match(shown_in[claim], position, named)))
     return heard
 
 
