@@ -1,5 +1,6 @@
 """A reply that breaks off may have been billed, so each attempt counts against the budget."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ BUSY = Reply(status=503)
         ([CUT] * 4, 9, 4, 4, "incomplete"),
         ([CUT, CUT, WHOLE], 9, 3, 2.1, "pass"),
         ([CUT, Reply(status=401)], 9, 2, 1, "incomplete"),
+        ([Reply(status=504), WHOLE], 9, 2, 1.1, "pass"),
+        ([Reply(status=408)] * 4, 9, 4, 4, "incomplete"),
         ([BUSY, BUSY, WHOLE], 1.5, 3, 0.1, "pass"),
     ],
 )
@@ -70,3 +73,13 @@ def test_stats_take_no_cost_from_a_turn_with_a_broken_attempt(monkeypatch):
     review_with([CUT, WHOLE], monkeypatch)
     total = demur.stats().reviews.total
     assert (total.cost, total.known_cost) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    ("thinking", "finish"), [("", "length"), ("Hmm. " * 1000, "stop")], ids=["cut", "long"]
+)
+def test_thinking_is_charged_when_the_server_gives_no_counts(thinking, finish, monkeypatch):
+    choice = {"index": 0, "delta": {"reasoning_content": thinking, "content": "{"}, "finish_reason": finish}
+    uncounted = Reply(body=f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+    outcome = review_with([uncounted], monkeypatch, max_cost=1.5)
+    assert ([failure.cause for failure in outcome.failures], outcome.usage.cost) == (["budget"], 1)

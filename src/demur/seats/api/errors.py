@@ -42,8 +42,8 @@ _NO_MODEL = re.compile(
 _NO_STREAM = re.compile(r"\bstream\w* (is )?(not |un)supported|not support stream", re.I)
 _OVERLOADED = re.compile(r"overload|capacity|high demand|rate.limit|throttl|unavailable", re.I)
 _OVERLOAD_STATUSES = (402, 429, 502, 503, 504, 529)
-_GATEWAY_GAVE_UP = 524
-"""Cloudflare stopped waiting. The model behind it may have gone on, and been billed."""
+_GATEWAY_GAVE_UP = (408, 504, 524)
+"""A gateway stopped waiting. The model behind it may have gone on, and been billed."""
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "overloaded_error": 529}
 _ADVICE = {
     "anthropic-workspace-id": 'Export the id as WORKSPACE_ID, and set headers = { anthropic-workspace-id = "WORKSPACE_ID" }.',  # noqa: E501
@@ -164,7 +164,7 @@ def _busy(status: int, said: str, wait: float, body: str) -> SeatError:
         error = RetryableError("usage_limit", f"still rate limited ({said}). {fix}")
     else:
         message = f"the server keeps failing ({said}). Try again later."
-        error = RetryableError("error", message, billed=status == _GATEWAY_GAVE_UP)
+        error = RetryableError("error", message, billed=status in _GATEWAY_GAVE_UP)
     error.wait = wait
     error.overload = status in _OVERLOAD_STATUSES or bool(_OVERLOADED.search(body))
     return error

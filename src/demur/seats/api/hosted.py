@@ -16,6 +16,7 @@ from demur.seats.api.providers import PROVIDERS, find_endpoint, lab_of, listed_c
 from demur.seats.api.retirement import explain_retirement
 from demur.seats.seat import Answer, Request, Seat, SeatError, SeatSettings
 from demur.subjects.repo.lookup import Browser
+from demur.subjects.text.parts import estimate_tokens
 from demur.system.extras import install_command
 
 if TYPE_CHECKING:
@@ -42,6 +43,12 @@ _ABANDONED = ("error", "abort", "cancelled", "insufficient_system_resource", "pa
 
 def _server_reason(response: "ModelResponse") -> str:
     return str((response.provider_details or {}).get("finish_reason")).lower()
+
+
+def _estimate_output(response: "ModelResponse", cap: int, *, cut_off: bool) -> int:
+    """The output tokens of a reply that came with no counts. Thinking is billed too."""
+    written = estimate_tokens((response.thinking or "") + (response.text or ""))
+    return cap if cut_off else min(written, cap)
 
 
 class HostedSeat(Seat):
@@ -137,7 +144,7 @@ class HostedSeat(Seat):
             if error.cause == "bad_model" and (fix := self._advice_on_missing_model()):
                 raise error.with_fix(fix) from None
             raise
-        answer = self._answer(response)
+        answer = self._answer(response, request.max_output_tokens)
         problem = None
         if response.finish_reason == "content_filter":
             problem = "the model refused, or a content filter stopped it. Use another model."
@@ -157,16 +164,19 @@ class HostedSeat(Seat):
             return f"If it is not downloaded yet, run: ollama pull {shlex.quote(self._model)}"
         return explain_retirement(self.settings.model or "")
 
-    def _answer(self, response: "ModelResponse") -> Answer:
+    def _answer(self, response: "ModelResponse", cap: int) -> Answer:
         usage = response.usage
         is_counted = usage.input_tokens > 0
+        cut_off = response.finish_reason == "length" or _server_reason(response) in _OUT_OF_ROOM
         return Answer(
             text="".join(part.content for part in response.parts if part.part_kind == "text"),
             model=response.model_name or None,
             input_tokens=usage.input_tokens if is_counted else None,
-            output_tokens=usage.output_tokens if is_counted else None,
+            output_tokens=usage.output_tokens
+            if is_counted
+            else _estimate_output(response, cap, cut_off=cut_off),
             cost=self._cost(response) if is_counted or self._free else None,
-            cut_off=response.finish_reason == "length" or _server_reason(response) in _OUT_OF_ROOM,
+            cut_off=cut_off,
             off_schema=_server_reason(response) == "schema_enforcement_failed",
         )
 

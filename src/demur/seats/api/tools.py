@@ -132,6 +132,7 @@ class Exploration:
         response, answer = await self._send(request, conversation)
         if answer.input_tokens is None:
             written = _tokens(answer.text + "".join(str(call.args) for call in response.tool_calls))
+            written = max(written, answer.output_tokens or 0)
             guess = {"input_tokens": size, "output_tokens": written, "cost": self._seat.price(size, written)}
             answer = answer.model_copy(update={**guess, "estimated": True})
         if not self._answers:
