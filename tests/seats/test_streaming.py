@@ -194,3 +194,8 @@ def test_words_arrive_before_the_server_has_finished(model, monkeypatch):
     monkeypatch.setattr(model_server.Handler, "send", send)
     answer, _, _ = exchange(model, SPEECH, writing=lambda text: text and seen.set())
     assert (answer.text, in_time) == (SPEECH, [True])
+
+
+@pytest.mark.parametrize("finish", ["network_error", "timeout", "repetition", "sensitive", "OTHER"])
+def test_a_reply_that_the_server_ended_early_is_not_used(finish):
+    assert "no finished reply" in str(exchange(CHAT, Reply(SPEECH, finish=finish))[0])

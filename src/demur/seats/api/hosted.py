@@ -36,8 +36,11 @@ OLLAMA_DEFAULT_CONTEXT = 4096
 LARGEST_ASSUMED_CONTEXT = 200_000
 """Larger listed sizes often depend on the account, include room kept for output, or cost more."""
 
-_OUT_OF_ROOM = ("max_tokens", "model_length")
-_ABANDONED = ("error", "abort", "cancelled", "insufficient_system_resource", "pause_turn")
+_OUT_OF_ROOM = ("length", "max_tokens", "model_length")
+_ABANDONED = (
+    "error", "network_error", "timeout", "abort", "cancelled", "insufficient_system_resource", "pause_turn",
+    "repetition", "sensitive", "other",
+)  # fmt: skip
 """Servers' own words for a reply that ended early. pydantic-ai passes them on without a meaning."""
 
 
