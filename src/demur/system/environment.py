@@ -62,7 +62,10 @@ def secret_values(extra_names: Iterable[str] = ()) -> list[str]:
     for name, value in os.environ.items():
         if name in named or (SECRET_NAME.search(name) and not GIT_SETTINGS.fullmatch(name)):
             values.add(value.strip())
-        for password, token in URL_CREDENTIALS.findall(value):
+        if name in named:
+            # A header's value may be a scheme and then the secret, as in "Bearer TOKEN".
+            values.update(value.split()[1:][-1:])
+        for password, token in _find_logins(name, value):
             values |= {password or token, unquote(password or token)}
     # A seat's key is a secret whatever it looks like, unless it is a placeholder such as "not-needed".
     keys = {value for name in named if len(value := os.environ.get(name, "").strip()) >= 16}
@@ -71,4 +74,11 @@ def secret_values(extra_names: Iterable[str] = ()) -> list[str]:
 
 
 def _is_sensitive(name: str, value: str) -> bool:
-    return bool(SECRET_NAME.search(name) or GIT_SETTINGS.fullmatch(name) or URL_CREDENTIALS.search(value))
+    return bool(SECRET_NAME.search(name) or GIT_SETTINGS.fullmatch(name) or _find_logins(name, value))
+
+
+def _find_logins(name: str, value: str) -> list[tuple[str, str]]:
+    """The password or the token of each address in the value. A proxy's address needs no scheme."""
+    return URL_CREDENTIALS.findall(
+        f"://{value}" if name.lower().endswith("_proxy") and "://" not in value else value
+    )

@@ -147,6 +147,9 @@ def _classify(status: int, headers: Mapping[str, str], body: str, endpoint: Endp
     if status == 404 or _NO_MODEL.search(body):
         fix = "Check the model's name and base_url."
         return RefusedError("bad_model", f"no such model or path ({said}). {fix}")
+    if status == 407:
+        fix = "Check the login in HTTP_PROXY or ALL_PROXY, or list the host in NO_PROXY."
+        return SeatError("unreachable", f"the proxy refused the request ({said}). {fix}")
     if status < 400:
         return SeatError("error", f"the server redirects (HTTP {status}). Set base_url to the final address.")
     fixes = (fix for pattern, fix in _ADVICE.items() if re.search(pattern, body, re.I))

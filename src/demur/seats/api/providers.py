@@ -139,7 +139,8 @@ class Endpoint:
         # Local servers take placeholder keys such as "x", and masking those would garble the message.
         for secret in (self.key, *(value.rpartition(" ")[2] for _, value in self.headers)):
             if secret and len(secret) > 4:
-                text = text.replace(secret, "[key]")
+                # Some servers escape a slash in JSON.
+                text = text.replace(secret, "[key]").replace(secret.replace("/", "\\/"), "[key]")
         return text
 
 
