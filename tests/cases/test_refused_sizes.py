@@ -487,7 +487,7 @@ def test_a_judge_labels_every_claim_or_none(limit, labelled, home, tmp_path, mon
 
 def test_a_claim_is_not_matched_with_a_dismissed_finding_that_its_request_left_out(repo, serve):
     open_findings(repo, serve, 1, reason="Zero.")
-    demur.dismiss("C1", reason="It is never called.")
+    demur.mark("latest", "C1", "dismissed", reason="It is never called.")
     repo.commit({"m0.py": module(0).replace("compute(3, depth", "compute(3, None")})
     new = finds(claim("compute(3, None, width)", "m0.py", title="No depth", reason=WORDY * 4))
     guess = {"responses": [{"claim": "C2", "stance": "agree", "quote": "", "reason": "So.", "same_as": "C1"}]}

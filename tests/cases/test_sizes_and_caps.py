@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.model_server import ModelServer, Reply
-from support.seats import APPROVE, served, write_config
+from support.seats import APPROVE, claim, finds, served, write_config
 
 import demur
 from demur.cases.progress import Progress
@@ -260,3 +260,14 @@ def test_an_objection_with_a_false_quote_does_not_displace_a_sound_one_from_anot
         config = write_config(Path.home(), {"a": served(server, "a")})
         outcome = demur.counter_read("big.py", account="It computes the values.", seat="a", config=config)
     assert (outcome.verdict, [raised.place.line for raised in outcome.objections]) == ("waiting", [701])
+
+
+@pytest.mark.integration
+def test_a_case_does_not_pass_when_an_upgrade_adds_a_part_to_a_closed_round(monkeypatch):
+    Path("big.py").write_text("\n".join(LINES[:150]))
+    seats = {name: {"model": "external", "context_tokens": 8000} for name in "ab"}
+    outcome = demur.review("big.py", config=write_config(Path.home(), seats))
+    demur.answer(outcome.case, "a", finds(claim(LINES[0], "big.py", severity="minor")))
+    assert [request.kind for request in demur.answer(outcome.case, "b", APPROVE).waiting] == ["cross"]
+    monkeypatch.setattr("demur.features.review.protocol.plan._FRAMING", 10_000)
+    assert {failure.cause for failure in demur.resume(outcome.case).failures} == {"unread"}

@@ -44,7 +44,7 @@ from demur.cases.store.entries import (
 from demur.cases.store.history import History
 from demur.cases.store.record import Record
 from demur.seats.seat import Answer, Request, Seat, SeatError, View, most_tokens
-from demur.subjects.text.parts import estimate_tokens
+from demur.subjects.text.parts import Part, estimate_tokens
 from demur.subjects.text.queries import FactT, Query, RunCheck
 
 ON_TRUST = "{} may not be independent: another seat's reply was on disk before it answered."
@@ -55,8 +55,8 @@ LOST_OBJECTION = (
     "Read both with: demur show --transcript"
 )
 MOVED_PART = (
-    "it answered under another version of demur, which divided the subject differently, so some lines may "
-    "be unread."
+    "the case was begun by another version of demur, which divided the subject differently, so some lines "
+    "may be unread."
 )
 
 
@@ -216,13 +216,20 @@ class LiveFloor(Replay):
         return results
 
     async def _recall(self, turn: Turn[Any]) -> Answered | None:
-        """A recorded reply to a request that lacked some of the turn's part still counts, but cannot pass."""
-        heard = await super()._recall(turn)
-        if heard and turn.part and (sent := self.history.asked[turn.key].material) != turn.material:
+        """If the subject is no longer divided as in the record, the replies still count, but cannot pass."""
+        if turn.part and self._has_moved(turn, turn.part):
             moved = replace(turn, key=f"{turn.key}/moved")
-            if moved.key not in self.history.failed and not is_shown_in(turn.part, sent):
+            if moved.key not in self.history.failed:
                 self._fail(moved, "unread", MOVED_PART, called=False)
-        return heard
+        return await super()._recall(turn)
+
+    def _has_moved(self, turn: Turn[Any], part: Part) -> bool:
+        """Whether the answered request lacked some of the part, or the sealed round closed without it."""
+        if turn.key in self.history.answered:
+            sent = self.history.asked[turn.key].material
+            return sent != turn.material and not is_shown_in(part, sent)
+        is_open = self.history.sealed and self.history.sealed_rounds == self._rounds
+        return self._rounds > 0 and not is_open and turn.key not in self.history.failed
 
     def accept(self, turn: Turn[Any], text: str) -> None:
         """Record a waiting seat's reply. One that cannot be used raises, and leaves the turn open."""

@@ -165,7 +165,7 @@ def _with_split(
 
 
 def _join_replies(replies: Sequence[ReaderReply], can_send: Callable[[ObjectionReply], bool]) -> ReaderReply:
-    """As with whole parts: the gravest answer, and the gravest objection that can be sent. Others are parked."""
+    """The gravest answer, and the gravest objection that can be sent. The other points are parked."""
 
     def gravity(reply: ReaderReply) -> tuple[int, bool]:
         return get_args(Answer).index(reply.decision), bool(reply.objection)

@@ -44,8 +44,8 @@ async def read_alone(state: ReviewState, part: Part, seat: SeatInfo) -> None:
         return
     if pieces[0].turn.material != material:
         state.warnings.add(
-            f"A request was too long for seat {seat.name}, so it read the subject in smaller parts, with less "
-            "room for rules and related code. A fault that spans parts may be missed."
+            f"A request was too long for seat {seat.name}, so it read the subject in smaller parts, with "
+            "less room for rules and related code. A fault that spans parts may be missed."
         )
     reply = _join_replies(replies)
     claims = await _locate_claims(state, key, part, reply.claims)
