@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.model_server import ModelServer, Reply
-from support.seats import APPROVE, served, write_config
+from support.seats import APPROVE, claim, finds, served, write_config
 
 import demur
 from demur.cases.store.history import History
@@ -83,3 +83,14 @@ def test_thinking_is_charged_when_the_server_gives_no_counts(thinking, finish, m
     uncounted = Reply(body=f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
     outcome = review_with([uncounted], monkeypatch, max_cost=1.5)
     assert ([failure.cause for failure in outcome.failures], outcome.usage.cost) == (["budget"], 1)
+
+
+def test_that_a_repair_lost_an_objection_shows_only_when_the_seal_is_lifted():
+    replies, heard = iter([json.dumps(finds(claim("A plan", "plan.md")))[:-5], APPROVE]), []
+    with ModelServer(lambda _: next(replies)) as server:
+        config = write_config(Path.cwd(), {"a": served(server, "a"), "b": {"model": "external"}})
+        sealed = demur.review(text="A plan.\n", config=config, progress=heard.append)
+    assert (sealed.failures, demur.show().failures) == ((), ())
+    assert "failed" not in {event.state for event in heard}
+    closed = demur.answer(sealed.case, "b", APPROVE)
+    assert (closed.verdict, "an objection" in closed.failures[0].reason) == ("incomplete", True)

@@ -406,7 +406,7 @@ class LiveFloor(Replay):
         self._save(failed, reveals_reply=failed.telling)
         if failed.split_to:
             self._report_progress("finished", turn)
-        else:
+        elif not (failed.is_lost_objection and self.history.sealed):
             self._report_progress("failed", turn, self.history.failure(turn.key).reason)
 
     def _is_exposed(self, seat: str) -> bool:

@@ -126,9 +126,14 @@ class Failed(Stamped):
         return IT_SAID in self.reason
 
     @property
+    def is_lost_objection(self) -> bool:
+        """Whether it notes that a repair turn dropped an objection. Even that shows what the seat thought."""
+        return self.turn.endswith("/repair/lost")
+
+    @property
     def telling(self) -> bool:
         """Whether it shows what the seat thought, as what it looked up does."""
-        return self.quotes_seat or self.so_far is not None
+        return self.quotes_seat or self.is_lost_objection or self.so_far is not None
 
 
 class Found(Stamped):

@@ -112,7 +112,11 @@ class History:
 
     def failures(self) -> tuple[Failure, ...]:
         """A turn that was split is no failure. Its smaller turns succeed or fail in its place."""
-        return tuple(self.failure(turn) for turn in sorted(self.failed) if self.failed[turn].split_to is None)
+        return tuple(
+            self.failure(turn)
+            for turn, failed in sorted(self.failed.items())
+            if failed.split_to is None and not (failed.is_lost_objection and turn in self._hidden)
+        )
 
     def pending(self) -> tuple[Pending, ...]:
         """Under the seal, requests that repeat a seat's words come last, and for one seat at a time."""
