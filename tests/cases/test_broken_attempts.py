@@ -94,3 +94,15 @@ def test_that_a_repair_lost_an_objection_shows_only_when_the_seal_is_lifted():
     assert "failed" not in {event.state for event in heard}
     closed = demur.answer(sealed.case, "b", APPROVE)
     assert (closed.verdict, "an objection" in closed.failures[0].reason) == ("incomplete", True)
+
+
+@pytest.mark.integration
+def test_a_fix_whose_review_used_up_the_budget_ends_with_a_report(repo):
+    repo.commit({"pay.py": "rate = 1\n"})
+    repo.write({"pay.py": "rate = 1 / 0\n"})
+    with ModelServer(lambda _: Reply(finds(claim("rate = 1 / 0", "pay.py")), output_tokens=1000)) as server:
+        a_dollar = {"price": {"input": 0, "output": 1000}, "max_output_tokens": 1000}
+        config = write_config(Path.home(), {name: served(server, name, **a_dollar) for name in "ab"})
+        outcome = demur.fix(config=config, max_cost=1.5)
+    assert (outcome.verdict, outcome.open, len(server.requests)) == ("incomplete", ("C1",), 1)
+    assert "Raise --max-cost" in outcome.failures[0].reason

@@ -67,7 +67,7 @@ _PAID: ContextVar[list[Usage] | None] = ContextVar("paid", default=None)
 
 
 class OutOfBudget(DemurError):
-    """A case was not started, because the runner's budget has already refused a call."""
+    """A case of a batch was not started, because the runner's budget has already refused a call."""
 
 
 @dataclass(frozen=True)
@@ -268,7 +268,9 @@ class Runner:
         budget = self.budget
         shares_budget = budget is not None and budget.limit is not None
         async with self._slot():
-            if budget and budget.ran_out and any(seat.price(1000, 1000) for seat in panel.seats.values()):
+            # Cases that run in a row are the steps of one command, which must still end with a report.
+            is_over = budget and budget.ran_out and self._slots is not None
+            if budget and is_over and any(seat.price(1000, 1000) for seat in panel.seats.values()):
                 raise OutOfBudget(f"the budget of ${budget.limit:g} ran out before it started.")
             async with self._open_record(self._store.new_case()) as record:
                 own_fields: dict[str, object] = {"case": record.case, "shares_budget": shares_budget}
