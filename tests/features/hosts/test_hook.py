@@ -369,3 +369,23 @@ def test_work_committed_to_main_before_the_first_stop_is_reported_until_it_is_re
         assert f"Run: demur {command}" in unreviewed(hook(transcript_path=str(transcript)))
     assert demur(*command.split()).code == 0
     assert hook(transcript_path=str(transcript)) == {}
+
+
+@pytest.mark.parametrize("then", ["edit", "amend", "pull"])
+def test_a_commit_to_main_is_reported_whatever_follows_it(repo, panel, then):
+    repo.commit({"README": "Shop\n"})
+    start = repo.commit(branch.BASE)
+    repo.git("switch", "-c", "theirs")
+    repo.commit({"theirs.txt": "x\n"})
+    repo.git("switch", "main")
+    assert hook() == {}
+    repo.write(branch.CHANGE)
+    repo.git("commit", "-am", "Add a currency", *(["--amend"] if then == "amend" else []))
+    if then == "edit":
+        repo.write({"notes.txt": "x\n"})
+    if then == "pull":
+        repo.git("pull", "--rebase", ".", "theirs")
+    for _ in range(2):
+        assert f"Run: demur review --base {start[:12]}" in told(hook())
+    assert demur("review", "--base", start).code == 0
+    assert "not reviewed" not in str(hook())

@@ -7,7 +7,12 @@ from itertools import islice
 from pathlib import Path
 
 from demur.cases.project import Project
-from demur.features.hosts.gate.repository import has_committed_since, last_moved_by_commit, may_have_changes
+from demur.features.hosts.gate.repository import (
+    has_committed_since,
+    is_ancestor,
+    list_commits_made,
+    may_have_changes,
+)
 from demur.features.review.finding_report import rank
 from demur.features.review.followup.findings import FindingList
 from demur.features.review.followup.history import ReviewHistory
@@ -55,12 +60,23 @@ class Branch:
         return other.review if other else None
 
     def has_unreviewed_commits(self, since: str) -> bool:
-        """Whether commits were made here after that one, and the last review did not read their result."""
+        """Whether commits were made here after that one, and were reviewed neither singly nor together."""
         cwd = self.project.cwd
-        if not (has_committed_since(since, cwd) and last_moved_by_commit(cwd)):
+        if not (made := list_commits_made(since, cwd)):
             return False
-        reviewed = self.list.last.brief.subject.snapshot if self.list.last else None
-        return reviewed is None or reviewed.tree != git_or_none("rev-parse", "HEAD^{tree}", cwd=cwd)
+        reviews = filter(None, [self.list.last, *islice(self.list.reviews(), MOST_SEARCHED)])
+        reviewed = [then for stored in reviews if (then := stored.brief.subject.snapshot)]
+        unread = [commit for commit, tree in made.items() if all(tree != then.tree for then in reviewed)]
+        if not unread:
+            return False
+        head, commits = git_or_none("rev-parse", "HEAD", cwd=cwd), list(made)
+        later = commits[: commits.index(unread[0]) + 1]
+        trees = {*map(made.get, later), self.snapshot.tree if self.snapshot else None}
+        return not any(
+            (then.commit in (head, *later) or then.tree in trees)
+            and is_ancestor(then.base or "", f"{unread[-1]}^", cwd)
+            for then in reviewed
+        )
 
     def find_committed_base(self) -> str | None:
         """The base of the last review, if the work has been committed since rather than undone."""

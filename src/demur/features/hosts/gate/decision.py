@@ -62,6 +62,10 @@ class Gate:
         head = read_head(project.cwd)
         with self._counts() as (session, _):
             previous_head, session.head = session.head, head
+        if branch.snapshot and branch.snapshot.base == head:
+            # The change is only what is uncommitted, so its review says nothing of new commits.
+            commits = self._report_commits(branch, previous_head, head)
+            return replies.add_message(await self._decide_on(project, branch, progress), commits)
         if branch.change is None:
             last = branch.list.last
             if last is None or (last.review.complete and not self._findings):
@@ -73,7 +77,9 @@ class Gate:
             if not follows_up:
                 return self._report_without_change(last.review)
             self.branch = branch = await read_branch(project, self.base)
+        return await self._decide_on(project, branch, progress)
 
+    async def _decide_on(self, project: Project, branch: Branch, progress: Listener) -> Reply:
         with self._counts() as (session, work):
             review = branch.find_review(work.case)
         is_settled = review is not None and not review.failures and not self._awaits_recheck(branch)
@@ -177,8 +183,9 @@ class Gate:
         if start in ("", head) or not branch.has_unreviewed_commits(start):
             return {}
         with self._counts() as (session, _):
-            self.base = session.head = start
-        return self._not_reviewed("new work is already on the default branch.", self._review_command)
+            session.head = start
+        advice = f"Run: demur review --base {start[:12]}{self.flags}"
+        return replies.not_reviewed("new work is already on the default branch.", advice, HOW_TO_TURN_OFF)
 
     def _report_without_change(self, last: Review) -> Reply:
         """The work was committed or undone, and the last review left something open or unread."""

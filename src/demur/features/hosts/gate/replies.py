@@ -27,6 +27,12 @@ def _fit(sentence: str) -> str:
     return line if len(line) <= LONGEST_LINE else f"{line[:half]} ... {line[-half:]}"
 
 
+def add_message(reply: Reply, other: Reply) -> Reply:
+    """The reply, with what another one tells the user after its own message."""
+    messages = [part["systemMessage"] for part in (reply, other) if "systemMessage" in part]
+    return reply | {"systemMessage": "\n".join(messages)} if messages else reply
+
+
 def not_reviewed(cause: str, *sentences: str) -> Reply:
     return tell_user(f"not reviewed: {cause}", *sentences)
 

@@ -1,11 +1,14 @@
 """The quick questions that the gate asks git, so that a stop with nothing to review ends early."""
 
+import re
 from pathlib import Path
 
 from demur.errors import DemurError
 from demur.system.git import git_or_none, run_git
 
 DEFAULT_BRANCHES = ("main", "master")
+MOST_MOVES = 200
+"""Entries of the reflog that are read."""
 
 
 def is_gated(cwd: Path) -> bool:
@@ -31,9 +34,8 @@ def may_have_changes(cwd: Path) -> bool:
 
 def has_committed_since(commit: str, cwd: Path) -> bool:
     """Whether HEAD descends from this commit and its files differ from the commit's."""
-    is_ancestor = run_git("merge-base", "--is-ancestor", commit, "HEAD", cwd=cwd, check=False).returncode == 0
     trees = git_or_none("rev-parse", f"{commit}^{{tree}}", "HEAD^{tree}", cwd=cwd) or ""
-    return is_ancestor and len(set(trees.split())) == 2
+    return is_ancestor(commit, "HEAD", cwd) and len(set(trees.split())) == 2
 
 
 def read_head(cwd: Path, time: str | None = None) -> str:
@@ -42,10 +44,29 @@ def read_head(cwd: Path, time: str | None = None) -> str:
     return git_or_none("rev-parse", "--verify", "--quiet", name, cwd=cwd) or ""
 
 
-def last_moved_by_commit(cwd: Path) -> bool:
-    """Whether HEAD got where it is by `git commit`, rather than by a pull or a checkout."""
-    action = git_or_none("log", "--walk-reflogs", "-1", "--format=%gs", "HEAD", "--", cwd=cwd) or ""
-    return action.startswith("commit")
+def list_commits_made(since: str, cwd: Path) -> dict[str, str]:
+    """The trees of what `git commit` has made since HEAD was there or changed branch, the newest first.
+
+    Commits that were pulled are not among them, and there are none once the work is undone.
+    """
+    if not git_or_none("diff-tree", "--name-only", since, "HEAD", "--", cwd=cwd) or is_ancestor(
+        "HEAD", since, cwd
+    ):
+        return {}
+    options = ("--walk-reflogs", "--no-show-signature", f"-{MOST_MOVES}", "--format=%H %T %gs")
+    log = git_or_none("log", *options, "HEAD", "--", cwd=cwd) or ""
+    made = {}
+    for commit, tree, action in re.findall(r"(?m)^(\w+) (\w+) (\w*)", log):
+        if commit == since or action == "checkout":
+            break
+        if action == "commit":
+            made[commit] = tree
+    return made
+
+
+def is_ancestor(commit: str, of: str, cwd: Path) -> bool:
+    """A commit counts as its own ancestor."""
+    return run_git("merge-base", "--is-ancestor", commit, of, cwd=cwd, check=False).returncode == 0
 
 
 def _may_have_commits(cwd: Path) -> bool:
