@@ -1,5 +1,6 @@
 """A repository's working trees: the main one, and those that `git worktree add` linked to it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ class Worktree(NamedTuple):
     main: Path
     """The main working tree. For a bare repository, which has none, it is the repository's own folder."""
     name: str = ""
-    """What git calls a linked worktree. Empty for the main one."""
+    """Empty for the main one. A linked one keeps its name when it moves, and no later one gets it."""
 
 
 def find_worktree(cwd: Path) -> Worktree:
@@ -27,8 +28,12 @@ def worktree_at(root: Path) -> Worktree:
     if len(folders) != 2 or folders[0] == folders[1]:
         return Worktree(root, root)
     own, common = folders
+    name = own.name
+    # Git gives a removed worktree's name to the next. It writes this file once, when it adds a worktree.
+    with suppress(OSError):
+        name += f"-{(own / 'commondir').stat().st_mtime_ns:x}"
     if common.name == ".git":
-        return Worktree(root, common.parent, own.name)
+        return Worktree(root, common.parent, name)
     # A submodule's repository names its main working tree in its config.
     main = git_or_none("config", "--file", str(common / "config"), "core.worktree", cwd=root) or "."
-    return Worktree(root, (common / main).resolve(), own.name)
+    return Worktree(root, (common / main).resolve(), name)

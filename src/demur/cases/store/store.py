@@ -119,9 +119,11 @@ class Store:
             if old.is_symlink() or not can_move(old, self.root):
                 return old.resolve() == self.root.resolve()
             self.create()
-            for folder in filter(Path.is_dir, old.glob("cases/[!.]*")):
-                self._note_worktree(folder)
-            move_store(old, self.root)
+            # A command that lost the race must not go on in a store that is being deleted.
+            with locked(self.cases / ".move.lock"):
+                for folder in filter(Path.is_dir, old.glob("cases/[!.]*")):
+                    self._note_worktree(folder)
+                move_store(old, self.root)
         except (OSError, DemurError):
             return not old.exists()
         return True
@@ -183,12 +185,16 @@ class Store:
         if self.worktree:
             (folder / WORKTREE).write_bytes(os.fsencode(self.worktree))
 
+    def worktree_of(self, case: str) -> str:
+        """The linked worktree in which the case opened, if any."""
+        try:
+            return os.fsdecode((self.cases / case / WORKTREE).read_bytes())
+        except OSError:
+            return ""
+
     def is_own(self, case: str) -> bool:
         """Whether the case opened in this worktree."""
-        try:
-            return os.fsdecode((self.cases / case / WORKTREE).read_bytes()) == self.worktree
-        except OSError:
-            return not self.worktree
+        return self.worktree_of(case) == self.worktree
 
     def find(self, case: str | None) -> str:
         """The id of the latest case, or of the one whose id is, starts with or ends with `case`."""

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -95,7 +96,8 @@ def find_branch_thread(stored: StoredReview, root: str, store: Store) -> Thread 
         branch = _present_name(branch, opened.time, _read_renames(root))
         return Thread(name, root=root, branch=branch)
     # A detached HEAD's thread is named for its own worktree, which may be gone.
-    return Thread(name) if name in _BranchNames(snapshot.root, store).of(branch) else None
+    there = replace(store, worktree=store.worktree_of(opened.case))
+    return Thread(name) if name in _BranchNames(snapshot.root, there).of(branch) else None
 
 
 def read_case(store: Store, case: str) -> tuple[History, Outcome] | None:
@@ -151,9 +153,11 @@ class _BranchNames:
         A branch has one thread in all worktrees. A detached HEAD belongs to its own worktree.
         """
         is_detached = branch.startswith(_DETACHED)
-        home = self._root if is_detached else self._main
+        # A store inside a linked worktree names its threads as the shared one does, into which it may move.
+        home = self._root if is_detached or self._store.root.parent == self._root else self._main
+        place = (is_detached and self._store.worktree) or os.path.relpath(home, self._store.root)
         roots = [self._root] if is_detached else [self._root, *self._other_roots]
-        places = [os.path.relpath(home, self._store.root), *map(str, roots)]
+        places = [place, *map(str, roots)]
         return [_name("branch", place, branch) for place in places]
 
     @cached_property
