@@ -16,6 +16,9 @@ HALF_FIX = {"pay.py": "def charge(amount, unit):\n    return amount, unit\n"}
 NEW_BUG = {"review": finds(claim("total = 1 / 0", "new.py"))}
 
 
+IN_A_CALLER = {"review": finds(BUG | {"quote": "return charge(fee)", "file": "admin.py"})}
+
+
 def review(*arguments):
     return demur("review", *arguments, "--format", "json").json
 
@@ -111,6 +114,28 @@ def test_detached_worktrees_do_not_share_a_list(repo, raise_bug, enter):
     raise_bug()
     enter("../two", "--detach").write({"notes.txt": "x\n"})
     assert state(review()) == ("pass", [])
+
+
+def test_a_worktree_does_not_take_over_from_a_removed_one_of_its_name(repo, raise_bug, enter, monkeypatch):
+    repo.commit(BASE)
+    enter("../w", "--detach").write(CHANGE)
+    raise_bug()
+    monkeypatch.chdir(repo.root)
+    repo.git("worktree", "remove", "--force", "../w")
+    enter("../w", "--detach").write({"notes.txt": "x\n"})
+    assert "no case has run in this worktree" in demur("show").err
+    assert state(review()) == ("pass", [])
+
+
+@pytest.mark.parametrize("step", ["worktree move . ../moved", "switch -c named"])
+def test_a_detached_worktree_keeps_its_list(repo, raise_bug, enter, step):
+    repo.commit(BASE)
+    linked = enter("../w", "--detach")
+    linked.write(CHANGE)
+    raise_bug()
+    linked.write(HALF_FIX)
+    linked.git(*step.split())
+    assert state(review()) == ("fail", ["C1"])
 
 
 def test_a_patch_is_made_for_the_worktree_that_asks_for_it(repo, raise_bug, enter, panel):
@@ -222,7 +247,7 @@ def test_a_finding_comes_along_with_its_code(target, raise_bug, bring, is_commit
 @pytest.mark.parametrize("bring", [merge_and_delete, squash])
 def test_so_does_one_that_quotes_an_unchanged_caller(target, raise_bug, bring):
     target.commit(CHANGE)
-    raise_bug({"review": finds(BUG | {"quote": "return charge(fee)", "file": "admin.py"})})
+    raise_bug(IN_A_CALLER)
     target.git("switch", "target")
     bring(target)
     assert state(review()) == ("fail", ["C1"])
@@ -321,3 +346,107 @@ def test_the_same_line_in_other_code_brings_no_finding(target, raise_bug):
     target.git("switch", "target")
     target.commit({"pay.py": f"{BASE['pay.py']}\n\nclass Card:\n    {SIGNATURE}\n        pass\n"})
     assert state(review()) == ("pass", [])
+
+
+def close_findings(panel, script=FIXED):
+    panel.a.follow(script)
+    panel.b.follow(script)
+    assert review()["fixed"]
+    panel.a.follow({})
+    panel.b.follow({})
+
+
+@pytest.mark.parametrize("with_fix", [False, True])
+@pytest.mark.parametrize("fix_adds_lines", [False, True])
+def test_a_cherry_pick_brings_a_fixed_finding_unless_it_has_the_fix(
+    target, raise_bug, panel, fix_adds_lines, with_fix
+):
+    faulty = target.commit(CHANGE | {"ok.py": "ok = 1\n"})
+    raise_bug()
+    fix = target.commit(SHOP_FIX | ADMIN_FIX if fix_adds_lines else BASE)
+    close_findings(panel, FIXED if fix_adds_lines else {"recheck": every("fixed", "def charge(amount):")})
+    target.commit({"later.txt": "x\n"})
+    review()
+    target.git("switch", "target")
+    target.git("cherry-pick", faulty, *([fix] if with_fix else []))
+    assert state(review()) == (("pass", []) if with_fix else ("fail", ["C1"]))
+
+
+def test_a_branch_that_left_the_faulty_code_out_closes_nothing_here(target, raise_bug, panel):
+    target.commit(CHANGE | {"ok.py": "ok = 1\n"})
+    raise_bug()
+    target.git("switch", "-c", "part")
+    target.commit(BASE)
+    close_findings(panel, {"recheck": every("fixed", "def charge(amount):")})
+    target.git("switch", "target")
+    merge(target)
+    assert state(review()) == ("fail", ["C1"])
+
+
+@pytest.mark.parametrize("raises", [IN_A_CALLER, {"review": finds(BUG | {"quote": "return amount"})}])
+def test_a_finding_on_an_unchanged_line_comes_with_part_of_a_branch_and_no_other_code_does(
+    target, raise_bug, panel, raises
+):
+    faulty = target.commit({"pay.py": f"{SIGNATURE}\n    return amount\n"})
+    target.commit({"plan.py": "PRIVATE = 1\n"})
+    raise_bug(raises)
+    target.git("switch", "target")
+    target.git("cherry-pick", faulty)
+    sent = len(panel.a.requests)
+    assert state(review()) == ("fail", ["C1"])
+    assert not any("PRIVATE" in request["prompt"] for request in panel.a.requests[sent:])
+
+
+def test_a_new_branch_is_not_compared_with_code_that_it_left_behind(repo, raise_bug, panel):
+    repo.commit(BASE)
+    repo.git("switch", "-c", "work")
+    faulty = repo.commit(CHANGE | {"long.txt": "".join(f"line {n}\n" for n in range(200))})
+    repo.commit({"plan.py": "PRIVATE = 1\n"})
+    raise_bug()
+    repo.git("switch", "-c", "part", faulty)
+    sent = len(panel.a.requests)
+    assert state(review()) == ("fail", ["C1"])
+    assert not any("PRIVATE" in request["prompt"] for request in panel.a.requests[sent:])
+
+
+def test_a_dismissal_on_a_later_branch_counts_only_where_that_is_merged(target, raise_bug):
+    target.commit(CHANGE)
+    raise_bug()
+    target.git("switch", "-c", "demo")
+    target.commit({"demo.txt": "x\n"})
+    review()
+    demur("mark", "latest", "C1", "dismissed")
+    target.git("switch", "target")
+    merge(target)
+    assert state(review()) == ("fail", ["C1"])
+    target.git("merge", "--no-edit", "demo")
+    assert state(review()) == ("pass", [])
+    demur("mark", "latest", "C1", "fixed")
+    for name in ("one.txt", "two.txt"):
+        target.commit({name: "x\n"})
+        assert state(review()) == ("fail", ["C1"])
+
+
+def test_a_finding_that_a_later_branch_fixed_stays_closed_in_a_squash_of_it(target, raise_bug, panel):
+    target.commit(CHANGE)
+    raise_bug()
+    target.git("switch", "-c", "child")
+    target.commit(SHOP_FIX | ADMIN_FIX)
+    close_findings(panel)
+    target.git("switch", "target")
+    target.git("merge", "--squash", "child")
+    assert state(review()) == ("pass", [])
+
+
+@pytest.mark.parametrize("is_reviewed_first", [False, True])
+def test_removing_the_code_closes_a_finding_from_another_branch(target, raise_bug, panel, is_reviewed_first):
+    target.commit({"new.py": "total = 1 / 0\n"})
+    target.write({"draft.txt": "x\n"})
+    raise_bug(NEW_BUG)
+    Path("draft.txt").unlink()
+    target.git("switch", "target")
+    merge(target)
+    if is_reviewed_first:
+        assert state(review()) == ("fail", ["C1"])
+    Path("new.py").unlink()
+    close_findings(panel, {"recheck": every("fixed", "total = 1 / 0")})

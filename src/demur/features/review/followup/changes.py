@@ -80,26 +80,52 @@ def _without_ignored_text(change: FileChange, new: Files) -> FileChange:
 
 
 def describe_findings(
-    findings: Sequence[tuple[Claim, Claim, Files | None, bool]], now: Files, *, may_show_others: bool
+    findings: Sequence[tuple[Claim, Claim, Files | None, bool]],
+    now: Files,
+    *,
+    may_show_others: bool,
+    foreign: Collection[Files] = (),
 ) -> tuple[list[OpenFinding], dict[str, str]]:
     """The open findings at their present places, and the diffs that those which are due refer to.
 
     Each is given as it is listed, as it was first raised, with the files of that time, and whether it is due.
+    `foreign` files are another branch's. Of them, only a finding's own quote is shown.
     """
     described = []
     named: dict[Files | None, set[str]] = {}
+    removals: dict[Files | None, str] = {}
     for claim, original, old, due in findings:
         place = relocate(original, old, now)
         claim = _moved(claim, place)
         excluded = quotes_excluded_file(claim, now.subject)
         due = due and not excluded
         sites = tuple(_sites(claim, place, now, may_show_others=may_show_others)) if due else ()
+        if old in foreign:
+            if due and place is None:
+                removals[old] = removals.get(old, "") + _as_removed(original)
+            sites = tuple(
+                site if site.still_there or number == 0 else site.model_copy(update={"quote": ""})
+                for number, site in enumerate(sites)
+            )
         if due:
             named.setdefault(old, set()).update(site.file for site in sites)
         key = str(list(named).index(old)) if due else ""
         described.append(OpenFinding(claim=claim, due=due, sites=sites, changes=key, excluded=excluded))
-    diffs = {str(number): _diff_since(old, now, files) for number, (old, files) in enumerate(named.items())}
+    diffs = {
+        str(number): removals.get(old, "") + _diff_since(old, now, files, is_foreign=old in foreign)
+        for number, (old, files) in enumerate(named.items())
+    }
     return described, diffs
+
+
+def _as_removed(claim: Claim) -> str:
+    """A diff that removes only the quoted lines, so that a seat can quote their removal as evidence."""
+    place = claim.place
+    if not (place and place.line and place.side == "new"):
+        return ""
+    lines = place.excerpt.split("\n")
+    header = f"--- a/{place.file}\n+++ b/{place.file}\n@@ -{place.line},{len(lines)} +{place.line - 1},0 @@\n"
+    return header + "".join(f"-{line}\n" for line in lines)
 
 
 def quotes_excluded_file(claim: Claim, subject: Subject) -> bool:
@@ -161,9 +187,11 @@ def _excerpt(file: str, lines: FileLines, line: int, height: int) -> Excerpt | N
     return Excerpt(file=file, first=numbers[0], last=numbers[-1], text=text)
 
 
-def _diff_since(old: Files | None, now: Files, named: Collection[str]) -> str:
+def _diff_since(old: Files | None, now: Files, named: Collection[str], *, is_foreign: bool) -> str:
     """The changes to the work's own files, those that the findings name first."""
-    changes = sorted(_changes_between(old, now, named), key=lambda change: change.path not in named)
+    # A diff from another branch's files would show, as removed, all of its code that never came here.
+    between = now.changes.values() if is_foreign else _changes_between(old, now, named)
+    changes = sorted(between, key=lambda change: change.path not in named)
     texts, room = [], _MOST_DIFF
     for change in changes:
         if room > 0:

@@ -17,6 +17,7 @@ from demur.cases.store.head import Head
 from demur.cases.store.store import Store
 from demur.errors import DemurError
 from demur.features.review.followup.threads import StoredReview, Thread, list_cases, read_review
+from demur.features.review.protocol.claims import is_lower
 from demur.features.review.protocol.outcome import Claim, Review
 from demur.subjects.text.subject import Subject
 from demur.system.git import git_or_none
@@ -26,6 +27,10 @@ _MOST_UNFINISHED = 20
 
 def key_of(claim: Claim, case: str) -> str:
     return claim.first or f"{case}/{claim.id}"
+
+
+def _dismissal_key(claim: Claim) -> str:
+    return f"{claim.dismissed_in}/dismissed/{claim.first}"
 
 
 def _wording(claim: Claim) -> tuple[object, ...]:
@@ -57,7 +62,7 @@ class FindingList:
         self.read = cache(lambda case: read_review(store, case))
         self.findings: dict[str, Claim] = {}
         self.taken: set[str] = set()
-        """The keys of other threads' findings that have been on the list, so that none comes back."""
+        """The keys of other threads' findings and dismissals that the list has had, so none comes back."""
         self.last_id = 0
         self.last = next(self.reviews(), None)
         self.unfinished = [case for case, head in cases.items() if not head.closed][:_MOST_UNFINISHED]
@@ -112,8 +117,23 @@ class FindingList:
         if key in self.findings or key in self.taken or self.is_own(key):
             return
         self.taken.add(key)
+        if claim.dismissed_in:
+            self.taken.add(_dismissal_key(claim))
         if _wording(claim) not in map(_wording, self.findings.values()):
             self.add(claim if claim.number > self.last_id else self.renumber(claim))
+
+    def take_dismissal(self, claim: Claim) -> None:
+        """Apply another thread's dismissal of a finding that is open here. It can be taken back for good."""
+        own, key = self.findings.get(claim.first or ""), _dismissal_key(claim)
+        if not (own and claim.mark and claim.dismissed_in) or key in self.taken or self.is_own(key):
+            return
+        self.taken.add(key)
+        if own.is_open and own.mark is None and not is_lower(claim.severity, own.severity):
+            update = {
+                "mark": claim.mark.model_copy(update={"id": own.id}),
+                "dismissed_in": claim.dismissed_in,
+            }
+            self.findings[claim.first or ""] = own.model_copy(update=update)
 
     def is_own(self, key: str) -> bool:
         """Whether one of this thread's cases raised the finding."""

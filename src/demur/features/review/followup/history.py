@@ -33,7 +33,7 @@ from demur.features.review.protocol.claims import is_lower
 from demur.features.review.protocol.outcome import CheckedFixes, Claim, Review
 from demur.subjects.text.diff import parse_diff
 from demur.subjects.text.fences import digest
-from demur.subjects.text.subject import Subject
+from demur.subjects.text.subject import Snapshot, Subject
 from demur.system.git import git_or_none
 
 _MOST_SEARCHED = 10
@@ -78,8 +78,9 @@ class ReviewHistory:
         self.list = FindingList(project.store, list_cases(thread, project.store))
         if self.list.last is None and (inherited := self._find_inherited()):
             self.list.start_from(inherited)
-        if thread.branch:
-            OtherBranches(project.store, self._now, self._files_of).add_findings_to(self.list)
+        self._others = OtherBranches(project.store, self._now, self._files_of) if thread.branch else None
+        if self._others:
+            self._others.add_findings_to(self.list)
 
     def _find_inherited(self) -> StoredReview | None:
         """For a thread with no review yet: one that was reused for it, or whose work it continues.
@@ -112,7 +113,15 @@ class ReviewHistory:
             before.commit in commits.split()
             or any(place.within == "subject" for place in places)
             or any(change == self._now.changes.get(path) for path, change in old.changes.items())
+            or self._took_uncommitted_work(old, before)
         )
+
+    def _took_uncommitted_work(self, old: Files, before: Snapshot) -> bool:
+        """Whether this change has some of the uncommitted edits, and their own branch never got them."""
+        if all(old.is_committed(file) for file, *_ in old.edits & self._now.edits):
+            return False
+        tip = ("rev-parse", "--verify", "--quiet", f"refs/heads/{before.branch}")
+        return not before.branch or git_or_none(*tip, cwd=Path(before.root)) in (None, before.commit)
 
     def adopt(self, shared: SharedList) -> None:
         """Join the list with one that was kept elsewhere, whose ids and dismissals win."""
@@ -182,7 +191,9 @@ class ReviewHistory:
         elif not fresh and (followed := self._find_followed(request)):
             if fixes := self._find_fixes(followed):
                 since, changes, fixed = fixes.case, self._no_changes(), self._apply_fixes(fixes)
-            elif changes := self._changes_since(self._files_of(followed)):
+            elif self._may_compare_with(followed) and (
+                changes := self._changes_since(self._files_of(followed))
+            ):
                 since = followed.review.case
         if not (fresh or since) and self._shared and self._shared.followed:
             changes = self._shared_changes(self._shared, self._shared.followed)
@@ -192,6 +203,7 @@ class ReviewHistory:
             [(claim, *self._origin(claim), self._is_due(claim)) for claim in claims if claim.is_open],
             self._now,
             may_show_others=request.brief["look_up"],
+            foreign=self._find_foreign_files(claims),
         )
         return Earlier(
             thread=self.thread.name,
@@ -211,6 +223,22 @@ class ReviewHistory:
             since=since,
             changes=changes,
         )
+
+    def _is_own_work(self, stored: StoredReview) -> bool:
+        """Whether the reviewed files were once this thread's, and not only another branch's."""
+        case = stored.review.case
+        if self._others is None or case in self.list.cases:
+            return True
+        return case == self._project.store.recall(self.thread.name) or self._others.has_committed(stored)
+
+    def _may_compare_with(self, stored: StoredReview) -> bool:
+        """False if the changes since that review would show code that stayed on another branch."""
+        return self._is_own_work(stored) or bool(self._others and self._others.includes(stored))
+
+    def _find_foreign_files(self, claims: Sequence[Claim]) -> list[Files]:
+        """The work in which other branches raised these findings."""
+        origins = (self.list.read((claim.first or "").partition("/")[0]) for claim in claims)
+        return [self._files_of(stored) for stored in origins if stored and not self._is_own_work(stored)]
 
     def list_dismissals(self) -> tuple[Dismissal, ...]:
         """The dismissed findings, each at its place in the work under review."""
@@ -357,7 +385,14 @@ class ReviewHistory:
         if stored is None:
             return self._as_shared(claim)
         original = listed_in(stored.review).get(claim.first or "", claim)
-        return original if original.quote == claim.quote else claim, self._files_of(stored)
+        original, files = original if original.quote == claim.quote else claim, self._files_of(stored)
+        if not self._is_own_work(stored):
+            # Its history on this branch starts at the first review that had its code.
+            for own in reversed(list(self._recent_reviews())):
+                is_listed = own.review.case in self.list.cases and claim.first in listed_in(own.review)
+                if is_listed and (place := relocate(original, files, self._files_of(own))):
+                    return original.model_copy(update={"place": place}), self._files_of(own)
+        return original, files
 
     def _dismissed_in(self, claim: Claim) -> tuple[Claim, Files] | None:
         shared = self._adopted.get(claim.first or "")

@@ -6,7 +6,7 @@ finding never passes from one copy to another.
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from demur.features.review.protocol.outcome import Claim
 from demur.subjects.repo.lookup import FrozenTree
 from demur.subjects.repo.snapshots import SnapshotStore
-from demur.subjects.text.diff import FileChange, parse_diff
+from demur.subjects.text.diff import FileChange, Hunk, parse_diff
 from demur.subjects.text.intake import paths_of
 from demur.subjects.text.queries import Place, Quote
 from demur.subjects.text.quotes import Haystack, Locator, between_elisions, squash, unwrapped
@@ -25,6 +25,8 @@ from demur.system.git import GitError
 
 Span = tuple[int, int]
 """The first and the last line."""
+Edit = tuple[str, str, str]
+"""The file, marker and text of a line that a change adds or removes."""
 _NEAR = 5
 _FURTHEST_HEADING = 300
 _CONTAINER = re.compile(r"\s*(\w+ )*(class|struct|impl|interface|trait|namespace|module|object)\b")
@@ -143,6 +145,17 @@ def _depth(line: str) -> int:
     return -1 if re.match(r"#{2,6} ", line) else len(line) - len(line.lstrip())
 
 
+def edits_in(file: str, hunk: Hunk, names: Set[str] | None = None) -> set[Edit]:
+    """The hunk's edits. With `names`, only those that have one of them."""
+    return {
+        (file, line.marker, squash(line.text))
+        for line in hunk.lines
+        if line.marker in "+-"
+        and line.text.strip()
+        and (names is None or not names.isdisjoint(re.findall(r"\w+", line.text)))
+    }
+
+
 class Files:
     """One subject's files: whole where they were frozen, and else as far as its diff shows them."""
 
@@ -170,15 +183,9 @@ class Files:
         return {}
 
     @cached_property
-    def edits(self) -> set[tuple[str, str, str]]:
-        """The file, marker and text of each line that the change adds or removes."""
-        return {
-            (path, line.marker, squash(line.text))
-            for path, change in self.changes.items()
-            for hunk in change.hunks
-            for line in hunk.lines
-            if line.marker in "+-" and line.text.strip()
-        }
+    def edits(self) -> set[Edit]:
+        hunks = ((path, hunk) for path, change in self.changes.items() for hunk in change.hunks)
+        return {edit for path, hunk in hunks for edit in edits_in(path, hunk)}
 
     def is_committed(self, file: str) -> bool:
         """Whether the file had no uncommitted edit."""
