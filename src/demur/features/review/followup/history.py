@@ -113,7 +113,7 @@ class ReviewHistory:
             before.commit in commits.split()
             or any(place.within == "subject" for place in places)
             or any(change == self._now.changes.get(path) for path, change in old.changes.items())
-            or self._took_uncommitted_work(old, before)
+            or (any(claim.is_open for claim in claims) and self._took_uncommitted_work(old, before))
         )
 
     def _took_uncommitted_work(self, old: Files, before: Snapshot) -> bool:
