@@ -101,7 +101,7 @@ def test_the_fallback_model_answers_within_the_schema(real_environment, monkeypa
             monkeypatch.setenv(name, value)
     monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE))
     subprocess.run([sys.executable, "-c", PREPARE, "local:smollm-135m"], check=True)
-    assert prepare_with_an_empty_hub("local:granite").stdout == "True huggingface 8192\n"
+    assert prepare_with_an_empty_hub("local:smollm-135m").stdout == "True huggingface 8192\n"
     capfd.readouterr()
     seat = build_seat("a", SeatSettings(model="local:smollm-135m"))
     request = Request("c", "t", "a", "review", "You review code.", "+ x = 1 / 0\n", "Review it.", SCHEMA, 400)

@@ -389,3 +389,34 @@ def test_a_commit_to_main_is_reported_whatever_follows_it(repo, panel, then):
         assert f"Run: demur review --base {start[:12]}" in told(hook())
     assert demur("review", "--base", start).code == 0
     assert "not reviewed" not in str(hook())
+
+
+@pytest.mark.parametrize("how", ["--ff", "--no-ff"])
+@pytest.mark.parametrize("stop_on_the_branch", ["none", "passes", "fails"])
+def test_work_that_is_merged_into_main_is_reported_unless_it_passed(repo, panel, how, stop_on_the_branch):
+    start = repo.commit(branch.BASE)
+    assert hook() == {}
+    repo.git("switch", "-c", "work")
+    repo.commit(branch.CHANGE)
+    panel.a.follow(branch.RAISES if stop_on_the_branch == "fails" else {})
+    if stop_on_the_branch != "none":
+        hook()
+    panel.a.follow({})
+    repo.git("switch", "main")
+    repo.git("merge", how, "--no-edit", "work")
+    repo.git("branch", "-d", "work")
+    if stop_on_the_branch == "passes":
+        assert hook() == {}
+        return
+    assert f"demur review --base {start[:12]}" in unreviewed(hook())
+    assert demur("review", "--base", start).code == (stop_on_the_branch == "fails")
+    assert ("C1" in str(hook())) == (stop_on_the_branch == "fails")
+
+
+def test_a_merge_of_fetched_work_is_not_reported(repo, panel):
+    start = repo.commit(branch.BASE)
+    repo.git("update-ref", "refs/remotes/origin/main", repo.commit(branch.CHANGE))
+    repo.git("reset", "--hard", start)
+    assert hook() == {}
+    repo.git("merge", "origin/main")
+    assert hook() == {}

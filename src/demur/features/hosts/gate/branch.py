@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from demur.features.hosts.gate.repository import (
 from demur.features.review.finding_report import rank
 from demur.features.review.followup.findings import FindingList
 from demur.features.review.followup.history import ReviewHistory
-from demur.features.review.followup.threads import find_thread, list_cases
+from demur.features.review.followup.threads import WORKING_TREE, find_thread, list_cases
 from demur.features.review.protocol.outcome import Claim, FailOn, Review, reaches
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
 from demur.subjects.text.subject import Snapshot, Subject
@@ -66,7 +67,8 @@ class Branch:
             return False
         reviews = filter(None, [self.list.last, *islice(self.list.reviews(), MOST_SEARCHED)])
         reviewed = [then for stored in reviews if (then := stored.brief.subject.snapshot)]
-        unread = [commit for commit, tree in made.items() if all(tree != then.tree for then in reviewed)]
+        read = {*(then.tree for then in reviewed), *self._trees_that_passed()}
+        unread = [commit for commit, tree in made.items() if tree not in read]
         if not unread:
             return False
         head, commits = git_or_none("rev-parse", "HEAD", cwd=cwd), list(made)
@@ -77,6 +79,15 @@ class Branch:
             and is_ancestor(then.base or "", f"{unread[-1]}^", cwd)
             for then in reviewed
         )
+
+    def _trees_that_passed(self) -> Iterator[str]:
+        """The work that recent reviews of any branch have passed."""
+        heads = self.project.store.heads()
+        passed = (case for case, head in heads if head.protocol == "review" and head.verdict == "pass")
+        for stored in filter(None, map(self.list.read, islice(passed, MOST_SEARCHED))):
+            subject, is_whole = stored.brief.subject, stored.brief.earlier.scope == WORKING_TREE
+            if subject.kind == "diff" and subject.snapshot and is_whole and not stored.brief.narrowed:
+                yield subject.snapshot.tree
 
     def find_committed_base(self) -> str | None:
         """The base of the last review, if the work has been committed since rather than undone."""
@@ -96,7 +107,11 @@ def read_list(project: Project, change: Subject | None) -> FindingList:
     thread = find_thread(change or _empty_change(project.cwd), Selection(), project.cwd, project.store)
     if change and project.store.has_snapshot_dir():
         return ReviewHistory(project, change, thread).list
-    return FindingList(project.store, list_cases(thread, project.store))
+    listed = FindingList(project.store, list_cases(thread, project.store))
+    # The branch's only review may be another branch's, which was reused for the same work.
+    if listed.last is None and (reused := listed.read(project.store.recall(thread.name) or "")):
+        listed.start_from(reused)
+    return listed
 
 
 async def _freeze(project: Project, selection: Selection) -> Subject | None:

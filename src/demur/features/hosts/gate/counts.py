@@ -28,6 +28,8 @@ class SessionCounts(BaseModel):
     """Whether no review has started since the last block."""
     head: str = ""
     """What was checked out at the last stop, or else before commits that are still unreviewed."""
+    branch: str = ""
+    """The branch that was checked out at the last stop."""
 
 
 class WorkCounts(BaseModel):

@@ -19,7 +19,7 @@ from demur.features.hosts.gate.counts import SessionCounts, WorkCounts, open_cou
 from demur.features.hosts.gate.event import Stop
 from demur.features.hosts.gate.handover import write_handover
 from demur.features.hosts.gate.replies import HOW_TO_TURN_OFF, Reply
-from demur.features.hosts.gate.repository import read_head
+from demur.features.hosts.gate.repository import read_branch_name, read_head, read_last_checkout
 from demur.features.review.api import review_async
 from demur.features.review.protocol.outcome import Claim, Review
 from demur.subjects.text.fences import digest
@@ -59,9 +59,12 @@ class Gate:
     async def _decide(self, progress: Listener) -> Reply:
         project = Project(self.stop.cwd, self.options["config"], self.options["store"])
         self.branch = branch = await read_branch(project)
-        head = read_head(project.cwd)
+        head, name = read_head(project.cwd), read_branch_name(project.cwd)
         with self._counts() as (session, _):
-            previous_head, session.head = session.head, head
+            previous_head, previous_name = session.head, session.branch
+            session.head, session.branch = head, name
+        if previous_head and previous_name != name:
+            previous_head = read_last_checkout(project.cwd) or previous_head
         if branch.snapshot and branch.snapshot.base == head:
             # The change is only what is uncommitted, so its review says nothing of new commits.
             commits = self._report_commits(branch, previous_head, head)

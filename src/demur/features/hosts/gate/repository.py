@@ -45,23 +45,49 @@ def read_head(cwd: Path, time: str | None = None) -> str:
 
 
 def list_commits_made(since: str, cwd: Path) -> dict[str, str]:
-    """The trees of what `git commit` has made since HEAD was there or changed branch, the newest first.
+    """The commits and merges of local branches since HEAD was there or changed branch, the newest first.
 
-    Commits that were pulled are not among them, and there are none once the work is undone.
+    Each comes with its tree, or a merge with that of the merged branch. Commits that were pulled are not
+    among them, and there are none once the work is undone.
     """
     if not git_or_none("diff-tree", "--name-only", since, "HEAD", "--", cwd=cwd) or is_ancestor(
         "HEAD", since, cwd
     ):
         return {}
-    options = ("--walk-reflogs", "--no-show-signature", f"-{MOST_MOVES}", "--format=%H %T %gs")
-    log = git_or_none("log", *options, "HEAD", "--", cwd=cwd) or ""
     made = {}
-    for commit, tree, action in re.findall(r"(?m)^(\w+) (\w+) (\w*)", log):
+    for commit, tree, action, rest in _read_moves(cwd):
         if commit == since or action == "checkout":
             break
         if action == "commit":
             made[commit] = tree
+        elif action == "merge" and not _is_fetched(rest.partition(":")[0].strip(), cwd):
+            merged = commit if "Fast-forward" in rest else f"{commit}^2"
+            made[commit] = git_or_none("rev-parse", f"{merged}^{{tree}}", cwd=cwd) or tree
     return made
+
+
+def read_last_checkout(cwd: Path) -> str:
+    """The commit at which the present branch was checked out."""
+    return next((commit for commit, _, action, _ in _read_moves(cwd) if action == "checkout"), "")
+
+
+def read_branch_name(cwd: Path) -> str:
+    return git_or_none("branch", "--show-current", cwd=cwd) or ""
+
+
+def _read_moves(cwd: Path) -> list[tuple[str, str, str, str]]:
+    """HEAD's reflog, the newest first: each commit, its tree, git's command, and the rest of the line."""
+    options = ("--walk-reflogs", "--no-show-signature", f"-{MOST_MOVES}", "--format=%H %T %gs")
+    return re.findall(
+        r"(?m)^(\w+) (\w+) (\w*)(.*)", git_or_none("log", *options, "HEAD", "--", cwd=cwd) or ""
+    )
+
+
+def _is_fetched(name: str, cwd: Path) -> bool:
+    """Whether a merge's argument is anything but a local branch, such as origin/main or FETCH_HEAD."""
+    ref = git_or_none("rev-parse", "--verify", "--quiet", "--symbolic-full-name", name, cwd=cwd)
+    # A local branch may have been deleted since, and is then no revision at all.
+    return ref is not None and not ref.startswith("refs/heads/")
 
 
 def is_ancestor(commit: str, of: str, cwd: Path) -> bool:
