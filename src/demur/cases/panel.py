@@ -93,7 +93,7 @@ class Panel:
         if isinstance(subject, dict) and subject.get("snapshot"):
             snapshot = Snapshot.model_validate(subject["snapshot"])
         project = self._project
-        if root := repository_root(Path(snapshot.root) if snapshot else project.cwd):
+        if root := repository_root(Path(snapshot.root)) if snapshot else project.repository_root:
             configs = project.config.always_trusted
             refuse_edited_reviewers(self.settings.seats, configs, root, project.store.snapshot_dir, snapshot)
 

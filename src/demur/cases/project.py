@@ -16,6 +16,7 @@ from demur.subjects.repo.repository import RepositoryCache
 from demur.subjects.text.diff import decode_diff
 from demur.subjects.text.subject import Subject
 from demur.system.environment import secret_values
+from demur.system.git import repository_root
 
 PathLike = str | os.PathLike[str]
 
@@ -35,6 +36,11 @@ class Project:
     @cached_property
     def config(self) -> Config:
         return load_config(self.cwd, self._config)
+
+    @cached_property
+    def repository_root(self) -> Path | None:
+        """The top of the working tree around the folder, if it is in one."""
+        return repository_root(self.cwd)
 
     async def freeze(
         self, selection: Selection, cwd: Path | None = None, repositories: RepositoryCache | None = None

@@ -27,7 +27,7 @@ from demur.subjects.text.masking.api import mask_file
 from demur.subjects.text.subject import Subject
 from demur.system.decoding import decode
 from demur.system.environment import secret_values
-from demur.system.git import GitError, repository_root
+from demur.system.git import GitError
 
 _NAMES_THE_TABLE = re.compile(r"^\W*review\W*[\].=]", re.IGNORECASE | re.MULTILINE)
 
@@ -111,7 +111,7 @@ class _ProjectFiles:
 
     @cached_property
     def _has_no_history(self) -> bool:
-        return not (self._pull_base or self._base or repository_root(self._project.cwd))
+        return not (self._pull_base or self._base or self._project.repository_root)
 
     def read_settings(self) -> ReviewSettings:
         if self._has_no_history:

@@ -12,7 +12,6 @@ from demur.features.stats.sections import InstructionSizes, ObjectionYield, inst
 from demur.model import Frozen
 from demur.reports.blocks import Block
 from demur.system.dates import first_day
-from demur.system.git import repository_root
 
 PROTOCOLS = ("review", "counter-read", "trim")
 
@@ -70,5 +69,5 @@ def stats(
 ) -> Stats:
     """Figures from the closed cases that opened on or after `since`: a day, a month, `30d` or `8w`."""
     project = Project(cwd, store=store)
-    root = repository_root(project.cwd) or project.cwd
+    root = project.repository_root or project.cwd
     return gather(project.store, None if since is None else first_day(since), root, progress)

@@ -28,7 +28,6 @@ from demur.subjects.repo.checks import (
 from demur.subjects.text.masking.api import mask
 from demur.subjects.text.queries import CheckResult
 from demur.system.environment import REPOSITORY_VARIABLES, scrubbed, secret_values
-from demur.system.git import repository_root
 from demur.system.processes import Finished, run
 
 MAX_REASON = 500
@@ -62,7 +61,7 @@ async def check_health_async(
     ((name, chosen),) = settings.choose_checks([wanted]).items()
     zone = _choose_zone(project, log.read(project.store.root))
     project.store.create()
-    root = repository_root(project.cwd) or project.cwd
+    root = project.repository_root or project.cwd
     result = await run_health_check(name, chosen, root, settings.key_names)
     try:
         log.append(project.store.root, result.result, f"{name}: {result.detail}", zone.key)

@@ -48,6 +48,7 @@ from demur.features.batch.temporal.shared_state import (
 )
 from demur.features.batch.temporal.workflow import ACTIVITY, JobWorkflow, Ticket
 from demur.seats.seat import Seat
+from demur.system.git import repository_root
 
 BEAT_SECONDS = 0.5
 FAREWELL_SECONDS = 5
@@ -197,6 +198,7 @@ class _Desk:
         # Relative paths mean what they did to the client. The config, already read, stays this worker's.
         project = copy(self._project)
         project.cwd, project.store = Path(terms["cwd"]), Store(project.store.root / terms["store"])
+        project.repository_root = repository_root(project.cwd)
         budget = Budget(None)
         if max_cost is not None:
             is_alive = Roster(self._project.store).is_alive
