@@ -4,13 +4,13 @@
 """
 
 import asyncio
-import json
 import time
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
+from demur.cases.answer_cache import AnswerCache
 from demur.cases.budget import Budget
 from demur.cases.calls import Calls
 from demur.cases.outcome import Failure, Outcome
@@ -36,7 +36,6 @@ from demur.cases.store.entries import (
     Entry,
     Failed,
     Found,
-    Opened,
     Reserved,
     Sealed,
     Unsealed,
@@ -465,38 +464,3 @@ def add_failures_and_usage(outcome: Outcome, history: History, state: Mapping[st
     if outcome.exit_code == 0 and any(failure.cause != "bad_reply" for failure in history.failures()):
         process |= {"verdict": "incomplete", "complete": False}
     return outcome.model_copy(update={**process, **state})
-
-
-class AnswerCache:
-    """Answers that a case takes from earlier cases, so that no request is paid for twice.
-
-    The seat must have the same name and settings, since two seats on one model are two opinions. It must have
-    been sent the same words and schema, and if it explores, the same files. An answer that is still sealed is
-    never used.
-    """
-
-    def __init__(self, current: Opened, earlier_cases: Sequence[History]) -> None:
-        self.seats: set[str] = set()
-        """The seats with a cached answer, which is therefore on the disk already."""
-        self._answers: dict[tuple[str, ...], list[tuple[str | None, Answered]]] = {}
-        for earlier in earlier_cases:
-            opened = earlier.opened
-            for asked, answered in earlier.reusable_answers():
-                if not asked.free and opened.seats.get(asked.seat) == current.seats.get(asked.seat):
-                    cached = answered.model_copy(
-                        update={"borrowed_from": answered.borrowed_from or opened.case}
-                    )
-                    sent = (asked.system, asked.material, asked.task, json.dumps(asked.reply_schema))
-                    self._answers.setdefault((asked.seat, asked.kind, *sent), []).append(
-                        (opened.tree, cached)
-                    )
-                    self.seats.add(asked.seat)
-
-    def answer_to(self, request: Request, *, explores: bool) -> Answered | None:
-        if request.seat not in self.seats:
-            return None
-        sent = (request.system, request.material, request.task, json.dumps(request.schema))
-        for tree, cached in self._answers.get((request.seat, request.kind, *sent), ()):
-            if not (explores and request.view) or request.view.snapshot.tree == tree:
-                return cached.model_copy(update={"turn": request.turn})
-        return None
