@@ -17,7 +17,7 @@ from demur.features.hosts.gate.repository import (
 from demur.features.review.finding_report import rank
 from demur.features.review.followup.findings import FindingList
 from demur.features.review.followup.history import ReviewHistory
-from demur.features.review.followup.threads import WORKING_TREE, find_thread, list_cases
+from demur.features.review.followup.threads import find_thread, list_cases
 from demur.features.review.protocol.outcome import Claim, FailOn, Review, reaches
 from demur.subjects.repo.freeze import NoChange, Selection, freeze
 from demur.subjects.text.subject import Snapshot, Subject
@@ -85,8 +85,8 @@ class Branch:
         heads = self.project.store.heads()
         passed = (case for case, head in heads if head.protocol == "review" and head.verdict == "pass")
         for stored in filter(None, map(self.list.read, islice(passed, MOST_SEARCHED))):
-            subject, is_whole = stored.brief.subject, stored.brief.earlier.scope == WORKING_TREE
-            if subject.kind == "diff" and subject.snapshot and is_whole and not stored.brief.narrowed:
+            subject = stored.brief.subject
+            if subject.kind == "diff" and subject.snapshot and stored.is_whole:
                 yield subject.snapshot.tree
 
     def find_committed_base(self) -> str | None:

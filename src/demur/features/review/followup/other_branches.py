@@ -16,11 +16,10 @@ from demur.cases.store.store import Store
 from demur.features.review.followup.findings import FindingList, key_of, listed_in
 from demur.features.review.followup.relocate import Edit, Files, edits_in, is_changed_alike, relocate
 from demur.features.review.followup.threads import (
-    WORKING_TREE,
     StoredReview,
     Thread,
     find_branch_thread,
-    list_cases,
+    select_cases,
 )
 from demur.features.review.protocol.outcome import Claim
 from demur.subjects.text.names import names_in
@@ -36,11 +35,6 @@ _MERGE = re.compile(r"(?m)^(\w+) \S+@\{(\d+)\} (?:merge (.+?): |commit \(merge\)
 
 def _reviews_of(other: FindingList) -> list[str]:
     return [case for case, head in other.cases.items() if head.closed and head.protocol == "review"]
-
-
-def _is_whole(stored: StoredReview) -> bool:
-    """A staged or narrowed change is only part of the work that the findings of its review are about."""
-    return stored.brief.earlier.scope == WORKING_TREE and not stored.brief.narrowed
 
 
 def _edits_behind(claim: Claim, old: Files) -> set[Edit]:
@@ -144,20 +138,21 @@ class OtherBranches:
     def _keeps_dropped_edits(self, earlier: StoredReview, later: StoredReview) -> bool:
         """Whether this change makes edits that were taken out between two reviews, as a fix may do."""
         then = later.brief.subject.snapshot
-        if not (then and _is_whole(later)) or then.branch_start:
+        if not (then and later.is_whole) or then.branch_start:
             return False
         return not self._now.edits.isdisjoint(self._files_of(earlier).edits - self._files_of(later).edits)
 
     def _lists(self, own: FindingList) -> Iterator[tuple[Thread, FindingList]]:
         """The lists of the branches that may have given work to this one, the last reviewed first."""
-        heads = {case: head for case, head in self._store.heads() if head.thread and head.closed}
+        heads = {case: head for case, head in self._store.heads() if head.thread}
         seen = set(own.cases)
-        for case in self._choose_cases({case: head for case, head in heads.items() if case not in seen}):
+        closed = {case: head for case, head in heads.items() if head.closed and case not in seen}
+        for case in self._choose_cases(closed):
             stored = None if case in seen else own.read(case)
             if stored is None or not self._shares_a_file_with(stored):
                 continue
             if thread := find_branch_thread(stored, self._snapshot.root, self._store):
-                cases = list_cases(thread, self._store)
+                cases = select_cases(thread, self._store, heads)
                 if case in cases:
                     seen.update(cases)
                     yield thread, FindingList(self._store, cases)
@@ -197,7 +192,7 @@ class OtherBranches:
     def includes(self, stored: StoredReview) -> bool:
         """Whether a commit here has exactly the reviewed files, or this change makes all the same edits."""
         edits = self._files_of(stored).edits
-        return self.has_committed(stored) or (_is_whole(stored) and bool(edits) and edits <= self._now.edits)
+        return self.has_committed(stored) or (stored.is_whole and bool(edits) and edits <= self._now.edits)
 
     def _has_code_of(self, claim: Claim, stored: StoredReview, branch: str | None) -> bool:
         then, old = stored.brief.subject.snapshot, self._files_of(stored)

@@ -5,7 +5,7 @@ Only sound cases that this machine signed count, since a branch can bring a stor
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -52,6 +52,11 @@ class StoredReview(NamedTuple):
     """With its own marks applied."""
     brief: Brief
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it covers all of the work. A staged or narrowed change is only a part."""
+        return self.brief.earlier.scope == WORKING_TREE and not self.brief.narrowed
+
 
 def find_thread(subject: Subject, selection: Selection, cwd: Path, store: Store) -> Thread:
     snapshot = subject.snapshot
@@ -72,7 +77,11 @@ def find_thread(subject: Subject, selection: Selection, cwd: Path, store: Store)
 
 def list_cases(thread: Thread, store: Store) -> dict[str, Head]:
     """The thread's cases, the newest first. A branch's include those from before it was renamed."""
-    heads = {case: head for case, head in store.heads() if head.thread}
+    return select_cases(thread, store, {case: head for case, head in store.heads() if head.thread})
+
+
+def select_cases(thread: Thread, store: Store, heads: Mapping[str, Head]) -> dict[str, Head]:
+    """`list_cases` for a caller that has already read the store's side files."""
     if not (heads and thread.root and thread.branch):
         return {case: head for case, head in heads.items() if head.thread == thread.name}
     renames, names = _read_renames(thread.root), _BranchNames(thread.root, store)
